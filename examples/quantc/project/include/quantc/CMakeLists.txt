@@ -1,0 +1,8 @@
+set(LLVM_TARGET_DEFINITIONS Ops.td)
+mlir_tablegen(Dialect.h.inc -gen-dialect-decls -dialect=qc)
+mlir_tablegen(Dialect.cpp.inc -gen-dialect-defs -dialect=qc)
+mlir_tablegen(Ops.h.inc -gen-op-decls)
+mlir_tablegen(Ops.cpp.inc -gen-op-defs)
+set(LLVM_TARGET_DEFINITIONS Passes.td)
+mlir_tablegen(Passes.h.inc -gen-pass-decls -name Quantc)
+add_public_tablegen_target(QuantcIncGen)

@@ -1,0 +1,26 @@
+#include "quantc/Passes.h"
+
+namespace quantc {
+#define GEN_PASS_DEF_INITCOMPILER
+#include "quantc/Passes.h.inc"
+} // namespace quantc
+
+using namespace mlir;
+using namespace quantc;
+
+namespace {
+
+struct InitCompilerPass : quantc::impl::InitCompilerBase<InitCompilerPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    const std::string &name = arch;
+    if (name != "q1" && name != "q2") {
+      emitError(getOperation().getLoc()) << "unknown arch '" << name << "'";
+      return signalPassFailure();
+    }
+    getOperation()->setAttr("qc.arch", StringAttr::get(&getContext(), name));
+  }
+};
+
+} // namespace
