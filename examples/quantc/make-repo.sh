@@ -62,7 +62,7 @@ git tag v0.1
 
 squash 02-hardware-docs 03-matmul-test 04-free-reshapes 05-peel-tail
 git tag zero-dim-introduced
-squash 06-softmax-test 07-match-failure 08-rename-width 09-fix-build 10-location-docs
+squash 06-softmax-test 07-match-failure 08-rename 09-fix-build 10-location-docs
 git tag pr-base
 
 branch q2-lite pr-base 11a-q2-lite 11b-q2-lite-test
