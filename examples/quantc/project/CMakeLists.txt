@@ -24,9 +24,11 @@ add_executable(quantc-opt tools/quantc-opt.cpp ${sources})
 add_dependencies(quantc-opt QuantcIncGen)
 target_precompile_headers(quantc-opt PRIVATE include/quantc/Precompiled.h)
 # Assertions stay on. The prefix maps keep the checkout's path out of their messages,
-# so that the same sources give the same binary anywhere. ccache's base_dir turns paths into ../
+# so that the same sources give the same binary anywhere. The last is for ccache,
+# whose base_dir makes paths relative to the build folder.
 target_compile_options(quantc-opt PRIVATE
   -O0 -UNDEBUG -Wall -fno-exceptions "SHELL:-Xclang -fno-pch-timestamp"
-  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=../=)
+  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${PROJECT_BINARY_DIR}/=
+  -ffile-prefix-map=../=)
 target_link_options(quantc-opt PRIVATE -fuse-ld=lld)
 target_link_libraries(quantc-opt PRIVATE MLIR LLVM)

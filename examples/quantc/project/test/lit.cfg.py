@@ -1,5 +1,6 @@
 # ruff: noqa: F821
 import os
+from pathlib import Path
 
 import lit.formats
 
@@ -9,15 +10,14 @@ config.suffixes = [".mlir"]
 # Whole models, some of which don't compile yet. passblame watches them.
 config.excludes = ["regressions"]
 
-config.test_source_root = os.path.dirname(os.path.abspath(__file__))
-build = lit_config.params.get("build", os.path.join(config.test_source_root, "..", "build"))
-build = os.path.abspath(build)
-config.test_exec_root = os.path.join(build, "test")
+tests = Path(__file__).resolve().parent
+build = Path(lit_config.params.get("build", tests.parent / "build")).resolve()
+config.test_source_root = str(tests)
+config.test_exec_root = str(build / "test")
 
 llvm_bin = lit_config.params.get("llvm_bin", "/usr/lib/llvm-22/bin")
-config.environment["PATH"] = os.pathsep.join(
-    [os.path.join(build, "bin"), llvm_bin, config.environment["PATH"]]
-)
+path = [str(build / "bin"), llvm_bin, config.environment["PATH"]]
+config.environment["PATH"] = os.pathsep.join(path)
 
 arch = lit_config.params.get("arch", "q2")
 config.substitutions.append(("%arch%", arch))
