@@ -1,0 +1,1 @@
+"""Talk to people: the command line, GitHub and the reports."""

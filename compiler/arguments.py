@@ -1,0 +1,80 @@
+"""A compiler's command-line arguments, in LLVM's style: one dash or two, `=` or a space."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import NamedTuple
+
+from compiler.pipeline import Leaf, parse_pipeline
+
+PIPELINE_FLAGS = frozenset({"pass-pipeline", "p"})
+
+# These write files, or change what an exit status means.
+_SIDE_EFFECTS = frozenset(
+    {
+        *("o", "mlir-print-ir-tree-dir", "log-actions-to", "mlir-generate-reproducer"),
+        *("mlir-pass-pipeline-crash-reproducer", "mlir-pass-pipeline-local-reproducer"),
+        *("verify-diagnostics", "split-input-file", "run-reproducer"),
+    }
+)
+_PRINTING = frozenset(
+    {
+        *("emit-bytecode", "emit-bytecode-version", "dump-pass-pipeline"),
+        *("mlir-pretty-debuginfo", "mlir-use-nameloc-as-prefix", "mlir-disable-threading"),
+    }
+)
+_PRINTING_PREFIXES = ("mlir-print-", "mlir-elide-")
+_TAKES_VALUE = PIPELINE_FLAGS | {
+    *("o", "mlir-print-ir-tree-dir", "log-actions-to", "mlir-generate-reproducer"),
+    *("mlir-pass-pipeline-crash-reproducer", "mlir-print-ir-before", "mlir-print-ir-after"),
+    *("mlir-elide-elementsattrs-if-larger", "mlir-elide-resource-strings-if-larger"),
+    "mlir-print-elementsattrs-with-hex-if-larger",
+}
+
+
+class Flag(NamedTuple):
+    name: str  # empty for a word that is no flag
+    value: str | None
+    words: Sequence[str]
+
+
+def flags(args: Sequence[str]) -> Iterator[Flag]:
+    words = iter(args)
+    for word in words:
+        name, equals, value = word.lstrip("-").partition("=")
+        if not word.startswith("-"):
+            yield Flag("", word, [word])
+        elif not equals and name in _TAKES_VALUE and (following := next(words, None)) is not None:
+            yield Flag(name, following, [word, following])
+        else:
+            yield Flag(name, value if equals else None, [word])
+
+
+def find_flag(args: Sequence[str], name: str) -> Flag | None:
+    return next((flag for flag in flags(args) if flag.name == name), None)
+
+
+def without(args: Sequence[str], unwanted: Callable[[str], bool]) -> list[str]:
+    return [word for flag in flags(args) if not unwanted(flag.name) for word in flag.words]
+
+
+def without_side_effects(args: Sequence[str]) -> list[str]:
+    return without(args, lambda name: name in _SIDE_EFFECTS or name.startswith("mlir-print-ir-"))
+
+
+def without_printing(args: Sequence[str]) -> list[str]:
+    """Drop the flags that an observed run sets for itself."""
+    return without(args, lambda name: name in _PRINTING or name.startswith(_PRINTING_PREFIXES))
+
+
+def without_passes(args: Sequence[str], passes: Container[str]) -> list[str]:
+    return without(args, lambda name: name in PIPELINE_FLAGS or name in passes)
+
+
+def typed_leaves(args: Sequence[str], passes: Container[str]) -> list[Leaf]:
+    """The passes as the user wrote them. Those given as flags have no anchors."""
+    leaves = []
+    for flag in flags(args):
+        if flag.name in PIPELINE_FLAGS:
+            leaves += parse_pipeline(flag.value or "")
+        elif flag.name in passes:
+            leaves.append(Leaf(flag.name, f"{{{flag.value}}}" if flag.value else "", ()))
+    return leaves

@@ -1,0 +1,100 @@
+"""A project's `.passblame.toml`."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+import msgspec
+
+from compiler.errors import PassblameError
+from compiler.text import decode
+
+CONFIG_NAME = ".passblame.toml"
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * 86400)]
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    """A table of the file."""
+
+
+class Recipe(Section, frozen=True):
+    """How to build the compiler."""
+
+    command: Text
+    tool: Text
+    artifacts: tuple[Text, ...] = ()
+    env: dict[str, str] = {}
+    mounts: tuple[Text, ...] = ()
+    timeout: Seconds = 7200
+    fetch: str | None = None
+
+    def __post_init__(self) -> None:
+        for path in map(PurePosixPath, (self.tool, *self.artifacts)):
+            if path.is_absolute() or ".." in path.parts or not path.parts:
+                raise ValueError(f"'{path}' must be a path inside the checkout")
+
+
+class ReproducerSettings(Section, frozen=True):
+    paths: tuple[Text, ...] = ()
+    timeout: Seconds | None = None
+
+
+class CheckSettings(Section, frozen=True):
+    enabled: bool = True
+    exempt: tuple[str, ...] | None = None
+    also_exempt: tuple[str, ...] = ()
+    compare: Literal["structure", "names"] = "structure"
+
+
+class LitSettings(Section, frozen=True):
+    substitutions: dict[Text, str] = {}
+
+
+class Config(Section, frozen=True):
+    build: Recipe | None = None
+    reproducers: ReproducerSettings = ReproducerSettings()
+    checks: dict[str, CheckSettings] = {}
+    lit: LitSettings = LitSettings()
+
+
+def parse_config(data: bytes, origin: str) -> Config:
+    try:
+        return msgspec.toml.decode(decode(data), type=Config)
+    except msgspec.ValidationError as error:
+        raise PassblameError(f"{origin}: {_explain(str(error))}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise PassblameError(f"{origin} is not valid TOML: {error}") from None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or nothing."""
+    import difflib
+
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def _explain(problem: str) -> str:
+    """Reword msgspec's message in the terms of a TOML file."""
+    problem, _, path = problem.partition(" - at `$.")
+    path = path.rstrip("`")
+    where = f" in [{path}]" if path else ""
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        key = unknown.group(1)
+        return f"unknown key '{key}'{where}.{did_you_mean(key, _keys_at(path))}"
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        return f"the key '{missing.group(1)}' is missing{where}."
+    return f"{path}: {problem.replace('`', '')}."
+
+
+def _keys_at(path: str) -> list[str]:
+    sections: dict[str, type[Section]] = {
+        "build": Recipe,
+        "reproducers": ReproducerSettings,
+        "checks[...]": CheckSettings,
+        "lit": LitSettings,
+    }
+    return [field.encode_name for field in msgspec.structs.fields(sections.get(path, Config))]

@@ -1,0 +1,1 @@
+"""Collect the IR dumps of a compiler run."""

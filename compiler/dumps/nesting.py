@@ -1,0 +1,67 @@
+"""Which pass is running, from the Before and After headers."""
+
+import time
+from typing import NamedTuple
+
+from compiler.dumps.header import Dump
+from compiler.host.process import Excerpt
+from compiler.ir.scanner import identify
+
+
+class PassRun(NamedTuple):
+    """One run of an outermost pass on one op."""
+
+    ordinal: int
+    name: str
+    function: str | None
+    inner: str | None  # the innermost pass that it was running itself
+    output: str
+
+
+class Nesting:
+    """Pairs the headers up, to tell a pipeline's passes from those that run inside them."""
+
+    def __init__(self) -> None:
+        self.started = 0
+        self.finished = 0
+        self.failed: PassRun | None = None  # the first; a compiler may go on to other functions
+        self.since = time.monotonic()
+        self.preamble = Excerpt(4 << 20)  # all before the first pass, such as the pipeline
+        self.all_output = Excerpt()
+        self.output = self.preamble  # what was said since the last outermost header
+        self._open: list[tuple[str, str | None]] = []
+        self._failed_inside: tuple[str, str | None] | None = None
+
+    def on_text(self, data: bytes) -> None:
+        self.output.add(data)
+        self.all_output.add(data)
+
+    def on_dump(self, dump: Dump) -> bool:
+        """True for a dump of an outermost pass."""
+        if dump.is_before:
+            self._open.append((dump.pass_name, identify(dump.text)[1]))
+            if len(self._open) > 1:
+                return False
+            self.started += 1
+            self.since, self.output, self._failed_inside = time.monotonic(), Excerpt(), None
+            return True
+        if len(self._open) > 1:
+            inner = self._open.pop()
+            if dump.failed:
+                self._failed_inside = self._failed_inside or inner
+            return False
+        if dump.failed and self.failed is None:
+            self.failed = self.running(self._failed_inside)
+        self.finished = self.started
+        self._open.clear()
+        self.output = Excerpt()
+        return True
+
+    def running(self, inner: tuple[str, str | None] | None = None) -> PassRun | None:
+        if not self._open:
+            return None
+        name, function = self._open[0]
+        inner = inner or (self._open[-1] if len(self._open) > 1 else None)
+        if inner is not None:
+            return PassRun(self.started, name, inner[1] or function, inner[0], str(self.output))
+        return PassRun(self.started, name, function, None, str(self.output))

@@ -1,0 +1,87 @@
+"""What a compiler's last words mean, and when two failures are the same one."""
+
+import re
+from typing import NamedTuple
+
+from compiler.host.process import Finished
+from compiler.model import Kind, Outcome
+from compiler.text import shorten
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_ERROR = re.compile(r"(?m)(?:^|: )error: (.+)$")
+_FATAL = re.compile(
+    r"(?m)Assertion [`'\"].*|Assertion failed.*|LLVM ERROR: .*|^.*\n?UNREACHABLE executed.*"
+    r"|^ *what\(\): .*"
+)
+_USAGE = re.compile(
+    r"(?m)Unknown command line argument '.*?'|for the --?\S* option: .*|Too many positional.*!"
+    r"|'[^'\n]*' does not refer to a registered pass.*|no such option .*|failed to add `.*"
+    r"|'-pass-pipeline' option can't be used.*"
+)
+_BACKTRACE = re.compile(r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)")
+# What differs between two reports of one failure.
+_INCIDENTAL = re.compile(
+    r"(?:[\w.~-]*+/)++[\w.+-]++"  # paths
+    r"|\b(?:tensor|memref|vector)<[^'\n]*>|\('[^'\n]*'\)"  # types
+    r"|%[\w.$#-]+|\b0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+\b"  # values, addresses, numbers
+)
+
+
+class Signature(NamedTuple):
+    """A failure's identity. It survives changes of path, address, line number and count."""
+
+    kind: Kind
+    pass_name: str | None
+    message: str
+
+
+def signature(outcome: Outcome) -> Signature:
+    name = outcome.pass_.name if outcome.pass_ else None
+    return Signature(outcome.kind, name, normalize(outcome.message))
+
+
+def normalize(message: str) -> str:
+    # One wild pointer gives either signal, depending on where it happens to point.
+    return _INCIDENTAL.sub("_", message.replace("SIGBUS", "SIGSEGV"))
+
+
+def first_error(output: str) -> str | None:
+    match = _ERROR.search(_COLOUR.sub("", output))
+    return shorten(match.group(1).strip(), 600) if match else None
+
+
+def usage_error(output: str) -> str | None:
+    """The compiler's complaint about its command line, which is no failure to blame."""
+    match = _USAGE.search(output)
+    return shorten(match.group(), 300) if match else None
+
+
+def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure") -> Outcome:
+    """The outcome of a run, from how it ended and what it said while it failed.
+
+    An exit status doesn't tell which kind of error it was, so the caller does.
+    """
+    fatal = _fatal_message(output)
+    if finished.timed_out:
+        return Outcome(kind="timeout", message="no exit before the timeout", log=excerpt(output))
+    if finished.ok:
+        return Outcome(kind="ok", message=first_error(output) or "")
+    if finished.signal or fatal:
+        message = fatal or first_error(output) or finished.signal or ""
+        return Outcome(kind="crash", message=message, signal=finished.signal, log=excerpt(output))
+    last_line = shorten(output.strip().rpartition("\n")[2], 600)
+    message = first_error(output) or last_line or f"exit status {finished.status}"
+    return Outcome(kind=error_kind, message=message, log=excerpt(output))
+
+
+def excerpt(output: str) -> str:
+    """The first lines of a failure's output, up to the backtrace."""
+    text = _BACKTRACE.split(_COLOUR.sub("", output), maxsplit=1)[0]
+    return "\n".join(shorten(line, 300) for line in text.strip("\n").splitlines()[:12])
+
+
+def _fatal_message(output: str) -> str | None:
+    if not any(word in output for word in ("Assertion", "LLVM ERROR", "UNREACHABLE", "what():")):
+        return None
+    match = _FATAL.search(output)
+    return shorten(" ".join(match.group().split()), 600) if match else None

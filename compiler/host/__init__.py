@@ -1,0 +1,1 @@
+"""What the machine does for us: processes, git, builds and stored files."""

@@ -1,0 +1,58 @@
+"""Where caches and local state live."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+from compiler.errors import PassblameError
+
+_EVIDENCE_DAYS = 14
+
+
+def cache_folder(name: str) -> Path:
+    """A folder for what can be made again: builds, checkouts, the IR that reports point to."""
+    return _folder("cache", name)
+
+
+def state_folder(name: str) -> Path:
+    return _folder("state", name)
+
+
+def _folder(kind: str, name: str) -> Path:
+    if home := os.environ.get("PASSBLAME_HOME"):
+        root = Path(home).expanduser().absolute() / kind
+    else:
+        import platformdirs
+
+        find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_state_path
+        root = find("passblame")
+    try:
+        (root / name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PassblameError(
+            f"cannot create '{root / name}': {error.strerror}. "
+            "Set PASSBLAME_HOME to a folder that you can write."
+        ) from None
+    return root / name
+
+
+def keep_evidence(file: Path, name: str) -> Path:
+    """Copy IR that a report points to out of the scratch folder, and drop what has grown old."""
+    import hashlib
+
+    root = cache_folder("evidence")
+    stamp = root / ".pruned"
+    if not stamp.exists() or time.time() - stamp.stat().st_mtime > 86400:
+        stamp.touch()
+        for old in root.iterdir():
+            if time.time() - old.stat().st_mtime > _EVIDENCE_DAYS * 86400:
+                shutil.rmtree(old, ignore_errors=True)
+    with file.open("rb") as stream:
+        folder = root / hashlib.file_digest(stream, "sha256").hexdigest()[:12]
+    folder.mkdir(exist_ok=True)
+    folder.touch()
+    kept = folder / name
+    if not kept.exists() or kept.stat().st_size != file.stat().st_size:
+        shutil.copyfile(file, kept)
+    return kept

@@ -1,0 +1,173 @@
+"""Run a program under a deadline, and leave nothing of it behind."""
+
+import contextlib
+import fcntl
+import os
+import resource
+import select
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compiler.errors import Cancelled, PassblameError
+
+# Whoever runs a step sets this event to end the step's processes from another thread.
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
+
+_TICK = 0.05
+_CHUNK = 1 << 20
+_FATAL = (
+    *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
+    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV),
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    timeout: float
+    env: Mapping[str, str] = field(default_factory=dict)  # on top of what the launcher gives
+    cwd: Path | None = None
+    stdout: Path | None = None  # discarded by default
+    merge_stdout: bool = False  # into the error stream
+    on_output: Callable[[bytes], None] | None = None  # the error stream, as it comes
+    on_tick: Callable[[], None] | None = None
+    # All that a sandbox shows the program, besides the system's own folders.
+    readable: Sequence[Path] = ()
+    writable: Sequence[Path] = ()
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    timed_out: bool
+    output: str  # the start and the end of the error stream
+    seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def signal(self) -> str | None:
+        """The fatal signal, also as a shell (128 + n) or a Python wrapper (256 - n) reports it."""
+        if self.timed_out:
+            return None
+        if -self.status in set(signal.Signals):
+            return signal.Signals(-self.status).name
+        return next((each.name for each in _FATAL if self.status in (128 + each, 256 - each)), None)
+
+
+Launcher = Callable[[Command], Finished]
+
+
+class Excerpt:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self, kept: int = 32 << 10) -> None:
+        self._kept = kept
+        self._start = b""
+        self._end = b""
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        room = self._kept - len(self._start)
+        self._start += data[:room]
+        self._end = (self._end + data[room:][-self._kept :])[-self._kept :]
+        self._size += len(data)
+
+    def __str__(self) -> str:
+        gap = b"\n...\n" if self._size > 2 * self._kept else b""
+        return (self._start + gap + self._end).decode("utf-8", "replace")
+
+
+def run_directly(command: Command) -> Finished:
+    """The launcher for the user's own code: no sandbox, and the user's environment."""
+    return supervise(command, command.argv, {**os.environ, **command.env})
+
+
+def supervise(
+    command: Command, argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
+) -> Finished:
+    """Run `argv` on behalf of `command`. A callback that raises ends the program."""
+    started = time.monotonic()
+    with contextlib.ExitStack() as stack:
+        reader, writer = os.pipe()
+        stack.callback(os.close, reader)
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, _CHUNK)
+        try:
+            sink = stack.enter_context((command.stdout or Path(os.devnull)).open("wb"))
+            process = subprocess.Popen(
+                argv,
+                env=env,
+                cwd=command.cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=writer if command.merge_stdout else sink,
+                stderr=writer,
+                start_new_session=True,
+                pass_fds=pass_fds,
+            )
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise PassblameError(f"cannot run '{argv[0]}': {reason}.") from None
+        finally:
+            os.close(writer)
+        stack.callback(_end_with_children, process)
+        with contextlib.suppress(AttributeError, OSError):
+            resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+        output = Excerpt()
+        timed_out = _follow(process, reader, command, output, started + command.timeout)
+    return Finished(process.returncode, timed_out, str(output), time.monotonic() - started)
+
+
+def _follow(
+    process: subprocess.Popen[bytes], pipe: int, command: Command, output: Excerpt, deadline: float
+) -> bool:
+    """Pass the output on until the program ends. True if the deadline came first."""
+    cancelled = cancellation.get()
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    is_open = True
+    while True:
+        if cancelled is not None and cancelled.is_set():
+            raise Cancelled
+        had_exited = process.poll() is not None
+        data = b""
+        if is_open and poller.poll(0 if had_exited else _TICK * 1000):
+            data = os.read(pipe, _CHUNK)
+            is_open = bool(data)
+        elif not is_open:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_TICK)
+        output.add(data)
+        if data and command.on_output:
+            command.on_output(data)
+        if command.on_tick:
+            command.on_tick()
+        if had_exited and (not data or time.monotonic() > deadline):
+            return False
+        if time.monotonic() > deadline and process.poll() is None:
+            return True
+        if 0 < len(data) < 4096:
+            # LLVM writes its error stream a few bytes at a time; let them gather.
+            time.sleep(0.001)
+
+
+def _end_with_children(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        import psutil
+
+        # A child may have left the process group.
+        with contextlib.suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    child.kill()
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,1 @@
+"""Read printed MLIR by its lexical grammar, in any dialect."""

@@ -1,0 +1,113 @@
+"""What a trace found. These records are also the JSON that users read."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+Kind = Literal["ok", "crash", "verifier", "pass-failure", "rejected", "timeout", "stopped"]
+
+
+class Pass(Struct, frozen=True):
+    name: str
+    position: int
+
+
+class Note(Struct, frozen=True):
+    """Something that limits or qualifies a result. The templates word each code."""
+
+    code: str
+    detail: str = ""
+
+
+class Replay(Struct, frozen=True, kw_only=True):
+    """The IR just before a pass, and the command that runs that pass alone on it."""
+
+    file: str
+    command: str | None
+    confirmed: bool  # the command was run, and showed the same problem
+    ir: str | None = None  # the file's text, when it is short
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    kind: Kind
+    pass_: Pass | None = field(default=None, name="pass")
+    message: str = ""
+    signal: str | None = None
+    function: str | None = None
+    inner: str | None = None  # the pass that `pass_` was running inside itself
+    log: str = ""
+    replay: Replay | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.kind not in ("ok", "stopped")
+
+
+class OpView(Struct, frozen=True):
+    text: str
+    trail: list[str]
+    function: str | None
+
+
+class Change(Struct, frozen=True):
+    """A pass after which a check's count was different."""
+
+    pass_: Pass = field(name="pass")
+    count: int
+
+
+class Finding(Struct, kw_only=True):
+    """One stretch of the pipeline in which a check is violated."""
+
+    check: str
+    origin: Literal["pass", "input"]
+    pass_: Pass | None = field(default=None, name="pass")  # None also where no dump tells which
+    count: int
+    at_end: bool | None = True
+    pattern: str | None = None
+    first_seen: int = 0  # the position after which it first exists; 0 is the input
+    changes: list[Change] = []  # the last is the removal, unless it lasts to the end
+    subject: str = ""  # the offending type or location
+    inner: str | None = None
+    before: list[OpView] = []
+    after: list[OpView] = []
+    replay: Replay | None = None
+
+    def count_at(self, position: int) -> int:
+        count = self.count if position >= self.first_seen else 0
+        for change in self.changes:
+            if change.pass_.position <= position:
+                count = change.count
+        return count
+
+    @property
+    def last_count(self) -> int:
+        return self.changes[-1].count if self.changes else self.count
+
+    @property
+    def function(self) -> str | None:
+        return self.after[0].function if self.after else None
+
+
+class Trace(Struct, kw_only=True):
+    schema: int = 1
+    outcome: Outcome
+    findings: list[Finding] = []
+    reproducer: str = ""
+    tool: str = ""
+    checks: list[str] = []
+    passes: list[str] = []
+    numbering: Literal["pipeline", "as-run"] = "pipeline"
+    reached: int = 0  # the checks saw the IR up to this position
+    # Nested passes run function by function, so a failure leaves later functions behind:
+    # for each of them, the last position that it got through.
+    behind: dict[str, int] = {}
+    flaky: bool = False
+    notes: list[Note] = []
+
+    @property
+    def has_problem(self) -> bool:
+        return self.outcome.failed or bool(self.findings)
+
+    def count_at(self, check: str, position: int) -> int:
+        return sum(each.count_at(position) for each in self.findings if each.check == check)

@@ -1,0 +1,72 @@
+"""Textual pass pipelines, as a list of leaf passes."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from compiler.errors import PassblameError
+
+ANY_OP = "any"
+
+_NAME = re.compile(r"\s*(unknown<.*?>(?=[,){\s]|$)|[^\s,(){}]*)\s*")
+_OPTION_TOKEN = re.compile(r"""[{}]|"[^"]*"|'[^']*'""")
+_DEEPEST = 64
+
+
+class Leaf(NamedTuple):
+    name: str
+    options: str  # with its braces
+    anchors: tuple[str, ...]  # the ops that it is nested under, outermost first
+
+
+def parse_pipeline(text: str) -> list[Leaf]:
+    """The leaf passes of `builtin.module(a,func.func(b{x=1}))`, left to right."""
+    leaves: list[Leaf] = []
+    anchors: list[str] = []
+    index = 0
+    while index < len(text):
+        match = _NAME.match(text, index)
+        assert match is not None
+        name, index = match.group(1), match.end()
+        follower = text[index : index + 1]
+        if follower == "(":
+            anchors.append(name)
+            if len(anchors) > _DEEPEST:
+                raise PassblameError(f"the pass pipeline is nested more than {_DEEPEST} deep.")
+            index += 1
+        elif name:
+            end = _options_end(text, index) if follower == "{" else index
+            leaves.append(Leaf(name, text[index:end], tuple(anchors)))
+            index = end
+        elif follower == ")" and anchors:
+            anchors.pop()
+            index += 1
+        elif follower in (",", ""):
+            index += 1
+        else:
+            raise PassblameError(f"the pass pipeline has a stray '{follower}'.")
+    if anchors:
+        raise PassblameError("the pass pipeline has a '(' that is never closed.")
+    return leaves
+
+
+def format_pipeline(leaves: Sequence[Leaf]) -> str:
+    text = ""
+    anchors: tuple[str, ...] = ()
+    for leaf in leaves:
+        while leaf.anchors[: len(anchors)] != anchors:
+            text, anchors = text + ")", anchors[:-1]
+        text += "," if text else ""
+        text += "".join(f"{anchor}(" for anchor in leaf.anchors[len(anchors) :])
+        text += leaf.name + leaf.options
+        anchors = leaf.anchors
+    return text + ")" * len(anchors)
+
+
+def _options_end(text: str, opening: int) -> int:
+    depth = 0
+    for match in _OPTION_TOKEN.finditer(text, opening):
+        depth += (match.group() == "{") - (match.group() == "}")
+        if depth == 0:
+            return match.end()
+    raise PassblameError("the pass pipeline has a '{' that is never closed.")

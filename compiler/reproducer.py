@@ -1,0 +1,149 @@
+"""A reproducer: an input, and the arguments that a compiler takes with it."""
+
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePath
+
+from msgspec import Struct
+
+from compiler.arguments import find_flag
+from compiler.errors import PassblameError
+from compiler.ir.lexer import STRING, unquote
+from compiler.run_lines import compiler_arguments
+from compiler.text import decode
+
+# A larger file is handed to the compiler as it is, and only its first lines are read.
+LARGEST_IN_MEMORY = 32 << 20
+
+_BYTECODE = b"ML\xefR"
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_CRASH_RESOURCE = re.compile(rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?')
+_STORED_PIPELINE = re.compile(rf"pipeline: *({STRING})")
+_EXPECTED_ERROR = re.compile(r"expected-error(-re)?[^{\n]{0,40}\{\{(.*)\}\}")
+
+
+class Reproducer(Struct, frozen=True, kw_only=True):
+    name: str
+    args: tuple[str, ...] | None  # None where neither the user nor the file gives any
+    path: str | None = None  # a file that the compiler can read as it is
+    content: bytes = b""  # otherwise, the input
+    suffix: str = ".mlir"
+    expected_errors: tuple[str, ...] = ()  # what its own test expects the compiler to say
+
+    def materialize(self, folder: Path) -> Path:
+        if self.path is not None:
+            return Path(self.path)
+        path = folder / f"input{self.suffix}"
+        path.write_bytes(self.content)
+        return path
+
+    def expects(self, message: str) -> bool:
+        """Whether one of the test's `expected-error` lines accounts for `message`."""
+        return any(
+            all(piece in message for piece in expected.split("\0"))
+            for expected in self.expected_errors
+        )
+
+
+def read_reproducers(
+    file: str, args: Sequence[str] | None, substitutions: Mapping[str, str]
+) -> list[Reproducer]:
+    """The reproducers in a file on disk: one, or one for each part of a split test."""
+    path = Path(file)
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(LARGEST_IN_MEMORY + 1)
+    except OSError as error:
+        raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
+    if len(data) > LARGEST_IN_MEMORY and not path.is_file():
+        raise PassblameError(f"'{file}' is a stream of over 32 MiB. Save it as a file first.")
+    on_disk = path.resolve() if path.is_file() else None
+    if len(data) > LARGEST_IN_MEMORY:
+        if args is None:
+            args = compiler_arguments(decode(data[: 1 << 20]), substitutions, str(path.parent))
+        return [Reproducer(name=file, args=_frozen(args), path=str(on_disk))]
+    return parse_reproducers(file, data, args, substitutions, on_disk)
+
+
+def parse_reproducers(
+    name: str,
+    data: bytes,
+    args: Sequence[str] | None,
+    substitutions: Mapping[str, str],
+    on_disk: Path | None = None,
+) -> list[Reproducer]:
+    suffix = PurePath(name).suffix
+    suffix = suffix if re.fullmatch(r"\.\w{1,16}", suffix, re.ASCII) else ".mlir"
+
+    def make(label: str, content: bytes, expected: tuple[str, ...] = ()) -> Reproducer:
+        as_is = on_disk is not None and content == data
+        return Reproducer(
+            name=label,
+            args=_frozen(args),
+            path=str(on_disk) if as_is else None,
+            content=b"" if as_is else content,
+            suffix=suffix,
+            expected_errors=expected,
+        )
+
+    if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
+        return [make(name, data)]
+    text, stored_args = _take_stored_pipeline(decode(data))
+    if args is None:
+        folder = str(on_disk.parent if on_disk else PurePath(name).parent)
+        try:
+            args = compiler_arguments(text, substitutions, folder)
+        except PassblameError as error:
+            raise PassblameError(f"{name}: {error}") from None
+    if stored_args and (args is None or find_flag(args, "run-reproducer")):
+        args = [*(args or ()), *stored_args]
+    verifies = find_flag(args or (), "verify-diagnostics") is not None
+    parts = _parts(text, args or ())
+    return [
+        make(
+            name if len(parts) == 1 else f"{name}:{line}",
+            # Blank lines keep the line numbers in the compiler's messages true.
+            ("\n" * (line - 1) + part).encode(),
+            _expected_errors(part) if verifies else (),
+        )
+        for line, part in parts
+    ]
+
+
+def _frozen(args: Sequence[str] | None) -> tuple[str, ...] | None:
+    return None if args is None else tuple(args)
+
+
+def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
+    """Cut a crash reproducer's pipeline out of it: some compilers would run it unasked."""
+    resource = _CRASH_RESOURCE.search(text, max(text.rfind("{-#"), 0)) if "{-#" in text else None
+    pipeline = resource and _STORED_PIPELINE.search(resource.group(1))
+    if not resource or not pipeline:
+        return text, []
+    args = [f"--pass-pipeline={unquote(pipeline.group(1))}"]
+    if re.search(r"verify_each: *false", resource.group(1)):
+        args.append("--verify-each=false")
+    return text[: resource.start()] + text[resource.end() :], args
+
+
+def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
+    """The parts that `--split-input-file` makes, each with its first line, less the empty ones."""
+    flag = find_flag(args, "split-input-file")
+    if flag is None:
+        return [(1, text)]
+    marker = re.escape(flag.value or "// -----")
+    parts, line = [], 1
+    for part in re.split(rf"(?m)^[ \t]*{marker}.*\n?", text):
+        if re.search(r"(?m)^[ \t]*+(?!//)\S", part):
+            parts.append((line, part))
+        line += part.count("\n") + 1
+    return parts or [(1, text)]
+
+
+def _expected_errors(text: str) -> tuple[str, ...]:
+    """The literal pieces of each expectation, joined by NUL. A test's own regex is never run."""
+    return tuple(
+        re.sub(r"\{\{.*?\}\}", "\0", expected) if is_regex else expected
+        for is_regex, expected in _EXPECTED_ERROR.findall(text)
+    )

@@ -1,0 +1,1 @@
+"""Follow one reproducer through one compiler."""

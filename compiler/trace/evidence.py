@@ -1,0 +1,44 @@
+"""The ops that a report shows for a finding."""
+
+import itertools
+
+from compiler.checks.base import Check, Tally
+from compiler.ir.locations import split_location, trail
+from compiler.ir.scanner import Ir, Op
+from compiler.model import OpView
+from compiler.text import shorten
+
+_MOST_OPS = 4
+
+
+def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
+    """The first offending key in `ir`, and some of the ops that have it."""
+    marks = ((key, op) for key, op in check.marks(ir) if check.offends(key, tally))
+    subject, first = next(marks, ("", None))
+    if first is None:
+        return subject, []
+    others = dict.fromkeys(op for key, op in itertools.islice(marks, 10_000) if key == subject)
+    return subject, list(dict.fromkeys([first, *others]))[:_MOST_OPS]
+
+
+def predecessor(op: Op, before: Ir) -> Op | None:
+    """The op that `op` was made from, as far as locations tell: rewrites hand them on."""
+    parts = trail(op.location or "")
+    function = op.function
+    best, best_score = None, (0, False, False, False)
+    for candidate in before.ops if parts else ():
+        own = trail(candidate.location or "")
+        if own and set(own) <= set(parts):
+            same_place = candidate.function == function
+            score = (len(set(own)), own[0] == parts[0], candidate.name == op.name, same_place)
+            if score > best_score:
+                best, best_score = candidate, score
+    return best
+
+
+def view(op: Op) -> OpView:
+    text, location = split_location(op.text)
+    text = text.encode("latin-1").decode("utf-8", "replace")
+    text = shorten(text, 400) + (f" loc({shorten(op.location or '', 300)})" if location else "")
+    names = [shorten(name, 120) for name in trail(op.location or "")[:24]]
+    return OpView(text, names, op.function)

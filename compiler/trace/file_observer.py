@@ -1,0 +1,86 @@
+"""Watch a run through a file after every pass. Cheap, but gives up where it could be wrong."""
+
+import os
+import time
+from pathlib import Path
+
+from compiler.dumps.header import Dump, LostDumps
+from compiler.dumps.tree import DumpTree
+from compiler.model import Pass
+from compiler.pipeline import ANY_OP, Leaf
+from compiler.trace.observer import Observer, Stop
+from compiler.trace.session import OBSERVED, Session
+from compiler.trace.units import Unit
+
+
+class FileObserver(Observer):
+    def __init__(self, session: Session, first_only: bool) -> None:
+        super().__init__(session, first_only)
+        self._failed: list[Unit] = []
+        self._last_dump = time.monotonic()
+
+    @staticmethod
+    def is_possible(session: Session) -> bool:
+        return session.supports("mlir-print-ir-tree-dir") and session.supports("dump-pass-pipeline")
+
+    def _run(self, timeout: float) -> None:
+        session = self.session
+        leaves, module = self._ask_for_pipeline(), self._read_input()
+        if module is None:
+            raise LostDumps("the compiler refuses the input")
+        self._begin(module, leaves)
+        del module
+        folder = session.new_path("")
+        folder.mkdir()
+        tree = DumpTree(folder, self._on_dump)
+        flags = [*OBSERVED, "--mlir-print-ir-after-all", f"--mlir-print-ir-tree-dir={folder}"]
+        self.finished = session.compiler.run(
+            [*session.quiet_args, *flags],
+            session.source,
+            timeout,
+            on_tick=tree.poll,
+            writable=[folder],
+        )
+        seconds = time.monotonic() - self._last_dump
+        self.output = self.finished.output
+        tree.close()
+        if self.finished.ok:
+            self._settle_through(len(leaves))
+        else:
+            self._note_stop(seconds)
+
+    def _ask_for_pipeline(self) -> list[Leaf]:
+        said = bytearray()
+        args = [*self.session.quiet_args, "--dump-pass-pipeline"]
+
+        def collect(data: bytes) -> None:
+            said.extend(data if len(said) < 4 << 20 else b"")
+
+        self.session.compiler.run(args, Path(os.devnull), self.session.timeout, on_output=collect)
+        leaves = self.session.announced_leaves(said.decode("utf-8", "replace"))
+        if not leaves or any(ANY_OP in leaf.anchors[1:] for leaf in leaves):
+            raise LostDumps("the pipeline does not say which ops its passes run on")
+        return leaves
+
+    def _on_dump(self, dump: Dump) -> None:
+        assert self.schedule is not None and dump.folders is not None
+        self._last_dump = time.monotonic()
+        placed = self.schedule.place_by_folders(dump.folders, dump.pass_name)
+        if placed and dump.failed:
+            self._failed.append(placed[0])
+        elif placed:
+            self._record(placed[1], placed[0], dump.text, {})
+
+    def _note_stop(self, seconds: float) -> None:
+        """The pass at fault is the first that left no dump, or a `Failed` one."""
+        assert self.schedule is not None
+        unit, position = next(self.schedule.pending(), (None, 0))
+        if unit is None:
+            raise LostDumps("the compiler failed after its last pass")
+        self.stop = Stop(
+            pass_=Pass(self.passes[position - 1], position),
+            function=unit.key[1],
+            reported=unit in self._failed,
+            checkpoint=self._checkpoint_at_failure(position, unit),
+            seconds=seconds,
+        )

@@ -1,0 +1,96 @@
+"""Run the guilty pass alone on the IR from just before it."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from compiler.checks.base import Check
+from compiler.model import Pass, Replay
+from compiler.pipeline import Leaf
+from compiler.trace.session import OBSERVED, ONE_THREAD, WHOLE_IR, Session, read_ir
+from compiler.trace.timeline import Checkpoint
+
+Keep = Callable[[Path, str], Path]
+Test = Callable[[Leaf, Path], bool]
+
+READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+_LARGEST_REPRINTED = 256 << 10
+_LARGEST_INLINE = 12 << 10
+
+
+@dataclass(frozen=True)
+class Attempt:
+    file: Path
+    leaf: Leaf | None  # None for a driver, which cannot run one pass
+    confirmed: bool
+
+
+@dataclass(frozen=True)
+class Replayer:
+    session: Session
+    leaves: Sequence[Leaf]  # as the compiler announced them; empty if it didn't
+    for_reading: bool
+
+    def attempt(self, guilty: Pass, checkpoint: Checkpoint, shows_problem: Test) -> Attempt:
+        """The first IR and spelling of the pass that show the problem; failing that, the best."""
+        if not self.session.takes_pipelines:
+            return Attempt(checkpoint.file, None, confirmed=False)
+        spellings = self._spellings(guilty, checkpoint)
+        files = []
+        for file in self._inputs(guilty, checkpoint):
+            files.append(file)
+            for leaf in spellings:
+                if shows_problem(leaf, file):
+                    return Attempt(file, leaf, confirmed=True)
+        return Attempt(files[0], spellings[-1], confirmed=False)
+
+    def shows_finding(self, check: Check) -> Test:
+        def test(leaf: Leaf, file: Path) -> bool:
+            finished, result = self.session.compile_to_file([leaf], OBSERVED, file)
+            return finished.ok and check.count_in(read_ir(result)) > 0
+
+        return test
+
+    def publish(self, attempt: Attempt, guilty: Pass, keep: Keep, flags: Sequence[str]) -> Replay:
+        safe_name = re.sub(r"[^\w-]+", "_", guilty.name, flags=re.ASCII)[:80]
+        kept = keep(attempt.file, f"before-{guilty.position}-{safe_name}.mlir")
+        command = None
+        if attempt.leaf is not None:
+            args = self.session.with_pipeline(self.session.quiet_args, [attempt.leaf])
+            command = shlex.join([self.session.compiler.program, *args, *flags, str(kept)])
+        is_short = attempt.file.stat().st_size <= _LARGEST_INLINE
+        ir = attempt.file.read_text("utf-8", "replace").strip() if is_short else None
+        return Replay(file=str(kept), command=command, confirmed=attempt.confirmed, ir=ir)
+
+    def prefix(self, length: int) -> list[Leaf]:
+        return [self._as_typed(index) or self.leaves[index] for index in range(length)]
+
+    def _as_typed(self, index: int) -> Leaf | None:
+        """The leaf with only the options that the user gave, unless a named pipeline is in play."""
+        typed = self.session.typed_leaves()
+        if [leaf.name for leaf in typed] != [leaf.name for leaf in self.leaves]:
+            return None
+        return self.leaves[index]._replace(options=typed[index].options)
+
+    def _spellings(self, guilty: Pass, checkpoint: Checkpoint) -> list[Leaf]:
+        if not self.leaves:
+            return [Leaf(guilty.name, "", checkpoint.anchors)]
+        if typed := self._as_typed(guilty.position - 1):
+            return [typed]
+        announced = self.leaves[guilty.position - 1]
+        return list(dict.fromkeys([announced._replace(options=""), announced]))
+
+    def _inputs(self, guilty: Pass, checkpoint: Checkpoint) -> Iterator[Path]:
+        file = checkpoint.file
+        if self.for_reading and file.stat().st_size <= _LARGEST_REPRINTED:
+            finished, reprinted = self.session.compile_to_file([], READABLE, file)
+            file = reprinted if finished.ok else file
+        yield file
+        # Dumps leave large constants and resources out. The pipeline's start has them all.
+        if self.leaves and b"dense_resource<" in checkpoint.file.read_bytes():
+            flags = [ONE_THREAD, *WHOLE_IR[:2]]
+            finished, whole = self.session.compile_to_file(self.prefix(guilty.position - 1), flags)
+            if finished.ok:
+                yield whole

@@ -1,0 +1,124 @@
+"""The runs of one compiler on one input."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from compiler import arguments
+from compiler.checks.base import Check
+from compiler.dumps.nesting import Nesting
+from compiler.dumps.stream import LARGEST_DUMP, DumpStream
+from compiler.errors import PassblameError
+from compiler.host.process import Finished
+from compiler.pipeline import Leaf, format_pipeline, parse_pipeline
+from compiler.tool import Compiler
+
+ONE_THREAD = "--mlir-disable-threading"
+# Generic form spells out every value's type, and prints without verifying; local scope puts each
+# location on its op.
+WHOLE_IR = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope")
+OBSERVED = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
+AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
+
+_MODULE = "builtin.module"
+_serial = itertools.count()
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Session:
+    compiler: Compiler
+    source: Path
+    typed_args: Sequence[str]
+    checks: Sequence[Check]
+    timeout: float
+    scratch: Path
+    progress: Progress = field(default=lambda _: None)
+
+    @cached_property
+    def args(self) -> list[str]:
+        """The user's arguments, less those that write files or hide a failure."""
+        args = [*self.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
+        leaves = self.typed_leaves(args)
+        if self._has_implicit_module and leaves and leaves[0].anchors[:1] == (_MODULE,):
+            return self.with_pipeline(args, leaves)
+        return args
+
+    @cached_property
+    def quiet_args(self) -> list[str]:
+        return arguments.without_printing(self.args)
+
+    @property
+    def takes_pipelines(self) -> bool:
+        """False for a driver, whose pipeline is built in."""
+        return bool(self.compiler.features.passes)
+
+    @property
+    def _has_implicit_module(self) -> bool:
+        # Up to MLIR 15, `builtin.module(...)` means a module inside the module: it runs nothing.
+        return self.takes_pipelines and not self.supports("dump-pass-pipeline")
+
+    def supports(self, flag: str) -> bool:
+        return flag in self.compiler.features.flags
+
+    def typed_leaves(self, args: Sequence[str] | None = None) -> list[Leaf]:
+        if args is None:
+            args = [*self.compiler.own_args, *self.typed_args]
+        return arguments.typed_leaves(args, self.compiler.features.passes)
+
+    def announced_leaves(self, output: str) -> list[Leaf] | None:
+        """The pipeline, from what the compiler said before its first pass."""
+        if self._has_implicit_module:
+            flag = arguments.find_flag(self.args, "pass-pipeline")
+            return parse_pipeline(f"{_MODULE}({flag.value})") if flag else None
+        _, marker, text = output.partition("Pass Manager with ")
+        text = text.partition("\n")[2].replace("(\n\n", "(")
+        try:
+            return parse_pipeline(text.partition("\n\n")[0]) if marker else None
+        except PassblameError:
+            return None
+
+    def with_pipeline(self, args: Sequence[str], leaves: Sequence[Leaf]) -> list[str]:
+        args = arguments.without_passes(args, self.compiler.features.passes)
+        if self._has_implicit_module:
+            leaves = [leaf._replace(anchors=leaf.anchors[1:]) for leaf in leaves]
+        return [*args, f"--pass-pipeline={format_pipeline(leaves)}"] if leaves else args
+
+    def new_path(self, suffix: str = ".mlir") -> Path:
+        return self.scratch / f"run-{next(_serial)}{suffix}"
+
+    def plain(self, *, one_thread: bool = False) -> Finished:
+        is_set = arguments.find_flag(self.args, ONE_THREAD.lstrip("-"))
+        args = [*self.args, ONE_THREAD] if one_thread and not is_set else self.args
+        return self.compiler.run(args, self.source, self.timeout)
+
+    def compile_to_file(
+        self, leaves: Sequence[Leaf], flags: Sequence[str], source: Path | None = None
+    ) -> tuple[Finished, Path]:
+        """Run another pipeline than the user's, and keep what it prints."""
+        output = self.new_path()
+        args = [*self.with_pipeline(self.quiet_args, leaves), *flags]
+        return self.compiler.run(args, source or self.source, self.timeout, stdout=output), output
+
+    def follow_headers(self, args: Sequence[str], source: Path) -> tuple[Finished, Nesting]:
+        """A run that shows only which pass is running."""
+        nesting = Nesting()
+        stream = DumpStream(nesting.on_dump, nesting.on_text)
+        brief = ["--mlir-print-skip-regions"] if self.supports("mlir-print-skip-regions") else []
+        flags = [*OBSERVED, *AROUND_EVERY_PASS, *brief]
+        finished = self.compiler.run([*args, *flags], source, self.timeout, on_output=stream.feed)
+        if cut_off := stream.close():
+            nesting.on_dump(cut_off)
+        return finished, nesting
+
+
+def read_ir(file: Path) -> str:
+    """Read and delete the IR that a run printed."""
+    if file.stat().st_size > LARGEST_DUMP:
+        raise PassblameError("the IR is larger than 1 GiB. Reduce the input.")
+    text = file.read_bytes().decode("latin-1").strip("\n")
+    file.unlink()
+    return text

@@ -1,0 +1,185 @@
+"""Run one reproducer through one compiler, and tell what went wrong where."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from compiler import checks
+from compiler.config import CheckSettings
+from compiler.dumps.header import LostDumps, UnexpectedDump
+from compiler.errors import PassblameError
+from compiler.host.process import Finished
+from compiler.model import Note, Outcome, Trace
+from compiler.reproducer import Reproducer
+from compiler.tool import Compiler
+from compiler.trace.blame import blame
+from compiler.trace.confirm import confirm
+from compiler.trace.file_observer import FileObserver
+from compiler.trace.observer import Observer
+from compiler.trace.replay import READABLE, Keep, Replayer
+from compiler.trace.session import Progress, Session
+from compiler.trace.stream_observer import StreamObserver
+
+DEFAULT_TIMEOUT = 120.0
+
+# Below this size the stream's cost is less than that of the two extra runs that files need.
+_SMALL_INPUT = 4 << 10
+# Above this size, nothing is run a second time merely to be thorough.
+_LARGE_INPUT = 256 << 10
+# What dumps on the error stream can cost, in compiles, with room to spare.
+_WORST_SLOWDOWN = 400
+_TRIES_TO_CATCH_A_FLAKE = 8
+
+
+class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
+    checks: tuple[str, ...] | None = None
+    settings: dict[str, CheckSettings] = {}
+    timeout: float = DEFAULT_TIMEOUT
+    first: bool = False
+    dumps: Literal["auto", "files", "stream"] = "auto"
+    plain_runs: int = 1  # to confirm with; more find a flaky failure
+    evidence: bool = True  # replay the guilty pass, and keep the IR from before it
+
+
+def trace(
+    compiler: Compiler,
+    reproducer: Reproducer,
+    options: TraceOptions,
+    keep: Keep,
+    progress: Progress = lambda _: None,
+) -> Trace:
+    with open_session(compiler, reproducer, options, progress) as session:
+        result = _trace(session, options, _renaming(keep, session, reproducer))
+    result.reproducer, result.tool = reproducer.name, compiler.label
+    result.checks = [check.name for check in session.checks]
+    # The compiler read a copy, or an absolute path. Users know the file by its name.
+    document = msgspec.json.encode(result).replace(
+        msgspec.json.encode(str(session.source))[1:-1], msgspec.json.encode(reproducer.name)[1:-1]
+    )
+    return msgspec.json.decode(document, type=Trace)
+
+
+@contextlib.contextmanager
+def open_session(
+    compiler: Compiler, reproducer: Reproducer, options: TraceOptions, progress: Progress
+) -> Iterator[Session]:
+    if reproducer.args is None and not compiler.own_args:
+        raise PassblameError(
+            f"{reproducer.name} has no `// RUN:` line that compiles %s. "
+            "Add one, or give the compiler's arguments after `--`."
+        )
+    selected = checks.select(options.checks, options.settings)
+    with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
+        source = reproducer.materialize(Path(folder))
+        args = reproducer.args or ()
+        yield Session(compiler, source, args, selected, options.timeout, Path(folder), progress)
+
+
+def _trace(session: Session, options: TraceOptions, keep: Keep) -> Trace:
+    result, seen, plain = _observe(session, options, keep)
+    is_large = session.source.stat().st_size > _LARGE_INPUT
+    needs_no_proof = is_large and not result.outcome.failed and options.plain_runs == 1
+    if seen.finished is None or options.plain_runs == 0 or needs_no_proof:
+        return result
+    session.progress("confirming with a plain run")
+    outcome, flaky, note = confirm(
+        session, result.outcome, seen.finished, options.plain_runs, plain
+    )
+    for _ in range(_TRIES_TO_CATCH_A_FLAKE if flaky and not is_large else 0):
+        if result.outcome.failed:
+            outcome = result.outcome
+            break
+        result = _observe(session, options, keep)[0]
+    result.outcome, result.flaky = outcome, flaky
+    result.notes += [note] if note else []
+    return result
+
+
+def _observe(
+    session: Session, options: TraceOptions, keep: Keep
+) -> tuple[Trace, Observer, Finished | None]:
+    """Try the ways of watching from the cheapest on, until the dumps of one add up."""
+    timeout, plain = session.timeout, None
+    doubt: LostDumps | None = None
+    for way in _ways(session, options):
+        try:
+            seen = _observer(way, session, options)
+            seen.observe(timeout)
+            if seen.finished and seen.finished.timed_out and plain is None:
+                plain = session.plain()
+                if not plain.timed_out:
+                    # It was the dumps that took the time.
+                    timeout += _WORST_SLOWDOWN * plain.seconds
+                    seen = _observer(way, session, options)
+                    seen.observe(timeout)
+            result = _interpret(seen, keep if options.evidence else None)
+        except LostDumps as error:
+            doubt = error
+            # Counting passes as they run cures a surplus of dumps, never a lack of them.
+            if way == "files" or isinstance(error, UnexpectedDump):
+                continue
+            break
+        return result, seen, plain
+    raise PassblameError(
+        f"the dumps of {session.compiler.label} are incomplete ({doubt}), so nothing can be "
+        "concluded. If it is a wrapper, let it pass on every flag and all of the error stream."
+    )
+
+
+def _ways(session: Session, options: TraceOptions) -> list[str]:
+    is_small = session.source.stat().st_size < _SMALL_INPUT
+    wants_files = options.dumps == "files" or (options.dumps == "auto" and not is_small)
+    files = ["files"] if wants_files and FileObserver.is_possible(session) else []
+    return [*files, "stream", "as-run"]
+
+
+def _observer(way: str, session: Session, options: TraceOptions) -> Observer:
+    if way == "files":
+        return FileObserver(session, options.first)
+    return StreamObserver(session, options.first, use_pipeline=way == "stream")
+
+
+def _interpret(seen: Observer, keep: Keep | None) -> Trace:
+    session, timeline = seen.session, seen.timeline
+    replayer = Replayer(session, seen.leaves, for_reading=keep is not None)
+    notes = list(dict.fromkeys(timeline.notes)) if timeline else []
+    outcome = blame(seen, replayer, keep, notes) if seen.finished else Outcome(kind="stopped")
+    result = Trace(outcome=outcome, passes=seen.passes, behind=seen.behind(), notes=notes)
+    if timeline is None:
+        return result
+    result.findings, result.reached = timeline.findings, timeline.settled
+    if seen.schedule is None:
+        result.numbering = "as-run"
+    elif seen.passes and not seen.last_position and outcome.kind == "ok":
+        notes.append(Note("no-pass-ran"))
+    if not timeline.has_locations:
+        notes.append(Note("no-locations"))
+    by_name = {check.name: check for check in session.checks}
+    for finding in result.findings:
+        if seen.finished is None:
+            finding.at_end = None
+        checkpoint = timeline.checkpoints.get((finding.check, finding.first_seen))
+        if keep is not None and finding.pass_ is not None and checkpoint is not None:
+            session.progress(f"running {finding.pass_.name} alone")
+            test = replayer.shows_finding(by_name[finding.check])
+            attempt = replayer.attempt(finding.pass_, checkpoint, test)
+            finding.replay = replayer.publish(attempt, finding.pass_, keep, READABLE)
+    return result
+
+
+def _renaming(keep: Keep, session: Session, reproducer: Reproducer) -> Keep:
+    """Kept IR must not point into the scratch folder, which is about to go."""
+    if reproducer.path is not None:
+        return keep
+
+    def rename_and_keep(file: Path, name: str) -> Path:
+        known_as = json.dumps(reproducer.name.encode("ascii", "replace").decode()).encode()
+        file.write_bytes(file.read_bytes().replace(f'"{session.source}"'.encode(), known_as))
+        return keep(file, name)
+
+    return rename_and_keep

@@ -1,0 +1,155 @@
+"""The module as a tree of the ops that passes run on, each with its recent versions on disk.
+
+Nested passes run function by function, so no dump shows the whole module between two of them.
+This tree can put that module together.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from compiler.checks.base import Tally
+from compiler.dumps.tree import folder_name
+from compiler.ir.scanner import Ir, identify
+
+Key = tuple[str, str | None]
+Span = tuple[int, int]
+
+_serial = itertools.count()
+
+
+class Version:
+    """A unit's text after the pass at `position`: a file, or a span of its parent's."""
+
+    def __init__(self, unit: "Unit", position: int, file: Path, span: Span, owned: bool) -> None:
+        self.unit = unit
+        self.position = position
+        self._file = file
+        self._span = span
+        self._owned = owned
+
+    def text(self) -> str:
+        with self._file.open("rb") as stream:
+            stream.seek(self._span[0])
+            return stream.read(self._span[1] - self._span[0]).decode("latin-1")
+
+    @cached_property
+    def children(self) -> list["Unit"]:
+        ir = Ir(self.text())
+        children = []
+        for op in ir.ops:
+            if op.labels is not None and op.parent is not None and op.parent.parent is None:
+                child = Unit((op.name, op.symbol), self.unit, (op.start, op.end))
+                span = (self._span[0] + op.start, self._span[0] + op.end)
+                child.versions.append(Version(child, -1, self._file, span, owned=False))
+                child.line_count = ir.text.count("\n", op.start, op.end)
+                children.append(child)
+        ir.forget()
+        return children
+
+    @cached_property
+    def by_key(self) -> dict[Key, list["Unit"]]:
+        index = defaultdict(list)
+        for child in self.children:
+            index[child.key].append(child)
+        return index
+
+    @cached_property
+    def by_folder(self) -> dict[str, list["Unit"]]:
+        index = defaultdict(list)
+        for child in self.children:
+            index[folder_name(*child.key)].append(child)
+        return index
+
+    @cached_property
+    def by_name(self) -> dict[str, list["Unit"]]:
+        index = defaultdict(list)
+        for child in self.children:
+            index[child.key[0]].append(child)
+        return index
+
+    @property
+    def known_children(self) -> list["Unit"]:
+        """The children, if anyone has asked for them. Otherwise none has changed."""
+        return self.children if "children" in self.__dict__ else []
+
+    def discard(self) -> None:
+        for child in self.known_children:
+            for version in child.versions:
+                version.discard()
+        if self._owned:
+            self._file.unlink()
+        # Units and versions point at each other; don't wait for the garbage collector.
+        self.__dict__.clear()
+
+
+class Unit:
+    """An op that passes run on: the module, a function, a nested module."""
+
+    def __init__(self, key: Key, parent: "Unit | None", span: Span | None) -> None:
+        self.key = key
+        self.parent = parent
+        self.span = span  # in the parent's text; None for an op that no dump of the parent shows
+        self.path: tuple[str, ...] = (*parent.path, key[0]) if parent else ()
+        self.versions: list[Version] = []
+        self.ran = 0  # the last position that ran on this very unit
+        self.line_count = 0
+        self.digest: int | None = None  # of the latest text, until a descendant changes
+        self.tallies: list[Tally] | None = None
+
+    @property
+    def latest(self) -> Version:
+        return self.versions[-1]
+
+    @property
+    def cursor(self) -> int:
+        """The last position that ran on this unit, or on one around it."""
+        return max(self.ran, self.parent.cursor) if self.parent else self.ran
+
+    @property
+    def execution_order(self) -> tuple[float, ...]:
+        """Sorts units as a pass manager visits them: left to right, the inner ones first."""
+        outer = self.parent.execution_order[:-1] if self.parent else ()
+        return (*outer, self.span[0] if self.span else math.inf, math.inf)
+
+    def ancestors(self) -> Iterator["Unit"]:
+        unit = self.parent
+        while unit is not None:
+            yield unit
+            unit = unit.parent
+
+    def add_version(self, position: int, text: str, folder: Path) -> None:
+        file = folder / f"{next(_serial)}.mlir"
+        file.write_bytes(text.encode("latin-1"))
+        self.versions.append(Version(self, position, file, (0, len(text)), owned=True))
+        growth = text.count("\n") - self.line_count
+        self.line_count += growth
+        self.digest = hash(text)
+        for ancestor in self.ancestors():
+            ancestor.digest = ancestor.tallies = None
+            ancestor.line_count += growth
+        key = identify(text)
+        if key != self.key and self.parent is not None:
+            self.parent.latest.by_key.setdefault(key, []).append(self)
+        self.key = key
+
+    def forget_before(self, position: int) -> None:
+        while len(self.versions) > 1 and self.versions[1].position <= position:
+            self.versions.pop(0).discard()
+
+    def text_at(self, position: float) -> str:
+        """The unit as it was once every pass up to `position` had run on all of it."""
+        shown = [each for each in self.versions if each.position <= position] or self.versions[:1]
+        text, pieces, start = shown[-1].text(), [], 0
+        for child in shown[-1].known_children:
+            if child.span is not None and child.has_changed():
+                pieces += [text[start : child.span[0]], child.text_at(position)]
+                start = child.span[1]
+        return "".join([*pieces, text[start:]])
+
+    def has_changed(self) -> bool:
+        latest = self.latest
+        return latest.position >= 0 or any(each.has_changed() for each in latest.known_children)

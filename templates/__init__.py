@@ -1,0 +1,1 @@
+"""The layout and wording of every report, in Jinja2."""

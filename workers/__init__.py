@@ -1,0 +1,1 @@
+"""Turn a job into steps, and run them."""

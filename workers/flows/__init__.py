@@ -1,0 +1,1 @@
+"""Pure functions from a job and its observations to the next steps, or the report."""
