@@ -8,7 +8,7 @@ from compiler.model import Kind, Outcome
 from compiler.text import shorten
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_ERROR = re.compile(r"(?m)(?:^|: )error: (.+)$")
+_ERROR = re.compile(r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$")
 _FATAL = re.compile(
     r"(?m)Assertion [`'\"].*|Assertion failed.*|LLVM ERROR: .*|^.*\n?UNREACHABLE executed.*"
     r"|^ *what\(\): .*"

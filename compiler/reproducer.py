@@ -31,6 +31,13 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     suffix: str = ".mlir"
     expected_errors: tuple[str, ...] = ()  # what its own test expects the compiler to say
 
+    def require_arguments(self) -> None:
+        if self.args is None:
+            raise PassblameError(
+                f"{self.name} has no `// RUN:` line that compiles %s. "
+                "Add one, or give the compiler's arguments after `--`."
+            )
+
     def materialize(self, folder: Path) -> Path:
         if self.path is not None:
             return Path(self.path)

@@ -1,16 +1,16 @@
 """Every corpus case, on Debian's real compilers, by both ways of observing."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from compiler.host.home import keep_evidence
 from compiler.reproducer import read_reproducers
 from compiler.tool import Compiler
-from compiler.trace.tracer import TraceOptions, trace
+from compiler.trace.options import TraceOptions
+from compiler.trace.tracer import trace
+from tests.helpers import CORPUS
 
-CORPUS = Path(__file__).parent / "corpus"
 DEBIAN = ("mlir-opt-16", "mlir-opt-19", "mlir-opt-22")
 
 

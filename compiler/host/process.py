@@ -86,6 +86,12 @@ class Excerpt:
         return (self._start + gap + self._end).decode("utf-8", "replace")
 
 
+def raise_if_cancelled() -> None:
+    event = cancellation.get()
+    if event is not None and event.is_set():
+        raise Cancelled
+
+
 def run_directly(command: Command) -> Finished:
     """The launcher for the user's own code: no sandbox, and the user's environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
@@ -130,13 +136,11 @@ def _follow(
     process: subprocess.Popen[bytes], pipe: int, command: Command, output: Excerpt, deadline: float
 ) -> bool:
     """Pass the output on until the program ends. True if the deadline came first."""
-    cancelled = cancellation.get()
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     is_open = True
     while True:
-        if cancelled is not None and cancelled.is_set():
-            raise Cancelled
+        raise_if_cancelled()
         had_exited = process.poll() is not None
         data = b""
         if is_open and poller.poll(0 if had_exited else _TICK * 1000):

@@ -1,7 +1,7 @@
 """The runs of one compiler on one input."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from compiler.dumps.stream import LARGEST_DUMP, DumpStream
 from compiler.errors import PassblameError
 from compiler.host.process import Finished
 from compiler.pipeline import Leaf, format_pipeline, parse_pipeline
+from compiler.progress import Progress, silent
 from compiler.tool import Compiler
 
 ONE_THREAD = "--mlir-disable-threading"
@@ -25,8 +26,6 @@ AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 _MODULE = "builtin.module"
 _serial = itertools.count()
 
-Progress = Callable[[str], None]
-
 
 @dataclass(frozen=True)
 class Session:
@@ -36,7 +35,7 @@ class Session:
     checks: Sequence[Check]
     timeout: float
     scratch: Path
-    progress: Progress = field(default=lambda _: None)
+    progress: Progress = field(default=silent)
 
     @cached_property
     def args(self) -> list[str]:

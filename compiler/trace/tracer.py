@@ -5,27 +5,25 @@ import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from compiler import checks
-from compiler.config import CheckSettings
 from compiler.dumps.header import LostDumps, UnexpectedDump
 from compiler.errors import PassblameError
 from compiler.host.process import Finished
 from compiler.model import Note, Outcome, Trace
+from compiler.progress import Progress, silent
 from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
 from compiler.trace.blame import blame
 from compiler.trace.confirm import confirm
 from compiler.trace.file_observer import FileObserver
 from compiler.trace.observer import Observer
+from compiler.trace.options import TraceOptions
 from compiler.trace.replay import READABLE, Keep, Replayer
-from compiler.trace.session import Progress, Session
+from compiler.trace.session import Session
 from compiler.trace.stream_observer import StreamObserver
-
-DEFAULT_TIMEOUT = 120.0
 
 # Below this size the stream's cost is less than that of the two extra runs that files need.
 _SMALL_INPUT = 4 << 10
@@ -36,22 +34,12 @@ _WORST_SLOWDOWN = 400
 _TRIES_TO_CATCH_A_FLAKE = 8
 
 
-class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
-    checks: tuple[str, ...] | None = None
-    settings: dict[str, CheckSettings] = {}
-    timeout: float = DEFAULT_TIMEOUT
-    first: bool = False
-    dumps: Literal["auto", "files", "stream"] = "auto"
-    plain_runs: int = 1  # to confirm with; more find a flaky failure
-    evidence: bool = True  # replay the guilty pass, and keep the IR from before it
-
-
 def trace(
     compiler: Compiler,
     reproducer: Reproducer,
     options: TraceOptions,
     keep: Keep,
-    progress: Progress = lambda _: None,
+    progress: Progress = silent,
 ) -> Trace:
     with open_session(compiler, reproducer, options, progress) as session:
         result = _trace(session, options, _renaming(keep, session, reproducer))
@@ -68,11 +56,8 @@ def trace(
 def open_session(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, progress: Progress
 ) -> Iterator[Session]:
-    if reproducer.args is None and not compiler.own_args:
-        raise PassblameError(
-            f"{reproducer.name} has no `// RUN:` line that compiles %s. "
-            "Add one, or give the compiler's arguments after `--`."
-        )
+    if not compiler.own_args:
+        reproducer.require_arguments()
     selected = checks.select(options.checks, options.settings)
     with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
         source = reproducer.materialize(Path(folder))

@@ -1,0 +1,28 @@
+BIN := .venv/bin
+DEMO := $(CURDIR)/.demo
+
+.PHONY: demo test lint lock
+
+demo:
+	@scripts/set-up demo
+	@rm -rf "$(DEMO)/quantc" && examples/quantc/make-repo.sh "$(DEMO)/quantc" > /dev/null
+	@for branch in pr/guard-zero-dim pr/unique-slice-locations; do \
+	    printf '\n$$ passblame compare --repo .demo/quantc --base pr-base --head %s\n\n' $$branch; \
+	    $(BIN)/passblame compare --repo "$(DEMO)/quantc" --base pr-base --head $$branch || exit; \
+	done
+
+test:
+	@scripts/set-up test
+	@$(MAKE) --no-print-directory lint
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint:
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv.
+lock:
+	uv pip compile --quiet pyproject.toml --all-extras --python-version 3.11 \
+	    --no-header --no-annotate --output-file requirements.lock

@@ -1,0 +1,84 @@
+"""What the commands that build revisions share."""
+
+from argparse import Namespace
+from collections.abc import Callable, MutableMapping
+from pathlib import Path
+from typing import TypeVar
+
+from bot.cli.inputs import read_config, reproducers_in
+from bot.cli.output import StatusLine
+from compiler.config import CONFIG_NAME, Config
+from compiler.errors import PassblameError
+from compiler.host.build import Build, Revision
+from compiler.host.git import Repository
+from compiler.project import config_at
+from compiler.reproducer import Reproducer, parse_reproducers
+from compiler.tool import Compiler
+from workers.flows.observations import Observations
+from workers.flows.sides import Side
+from workers.inline import drive
+from workers.steps import BuildStep, Observation, Prebuilt, Step, TraceStep
+
+Report = TypeVar("Report")
+
+
+def project_config(options: Namespace, repository: Repository, sha: str) -> Config:
+    """That of `--config`, or else of the commit, or else of the working tree."""
+    if options.config:
+        return read_config(Path(options.config))
+    if config := config_at(repository, sha):
+        return config
+    if (repository.folder / CONFIG_NAME).exists():
+        return read_config(repository.folder / CONFIG_NAME)
+    raise PassblameError(
+        f"there is no {CONFIG_NAME} at {sha[:10]} or in {repository.folder}. Write one with a "
+        "[build] table: `command` (how to build the compiler) and `tool` (the binary it makes)."
+    )
+
+
+def file_or_committed(
+    file: str, options: Namespace, config: Config, repository: Repository, sha: str
+) -> list[Reproducer]:
+    """The file on disk; or, if there is none, the one at that path in the commit."""
+    is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
+    data = None if is_elsewhere else repository.read(sha, Path(file).as_posix())
+    if data is None:
+        return reproducers_in(file, options, config)
+    return parse_reproducers(file, data, options.args, config.lit.substitutions)
+
+
+def prebuilt_side(command: str) -> Side:
+    _ = Compiler.from_command(command).features  # refuse what is no compiler, before any work
+    return Side(command, Prebuilt(command))
+
+
+def run_flow(
+    flow: Callable[[Observations], Report],
+    options: Namespace,
+    known: MutableMapping[str, Observation] | None = None,
+) -> Report:
+    with StatusLine() as status:
+        return drive(flow, options.jobs, _Progress(status), known)
+
+
+class _Progress:
+    def __init__(self, status: StatusLine) -> None:
+        self._status = status
+
+    def progressed(self, step: Step, message: str) -> None:
+        if isinstance(step, TraceStep):
+            self._status.update(f"{step.reproducer.name}: {message}")
+        elif isinstance(step, BuildStep) and isinstance(step.source, Revision):
+            if message == "building":
+                self._status.milestone(f"Building {step.source.sha[:10]}")
+            self._status.update(f"{step.source.sha[:10]}: {message}")
+
+    def finished(self, step: Step, observation: Observation) -> None:
+        source = step.source if isinstance(step, BuildStep) else None
+        if (
+            isinstance(source, Revision)
+            and isinstance(observation, Build)
+            and not observation.cached
+        ):
+            verb = "Failed to build" if observation.error else "Built"
+            self._status.milestone(f"{verb} {source.sha[:10]} in {observation.seconds:.0f} s")

@@ -1,0 +1,79 @@
+"""`passblame compare`"""
+
+import sys
+from argparse import Namespace
+
+from bot.cli.building import file_or_committed, prebuilt_side, project_config, run_flow
+from bot.cli.inputs import nearest_config, reproducers_in, trace_options
+from bot.cli.output import show
+from bot.report.styles import printable
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.host.git import Repository
+from compiler.project import Skipped, changed_tests, configured_files, load_reproducers, recipe_of
+from workers.flows.compare import CompareSpec, compare
+from workers.flows.sides import Side
+
+
+def run(options: Namespace) -> int:
+    revisions, tools = (options.base, options.head), (options.base_tool, options.head_tool)
+    if all(revisions) and not any(tools):
+        spec = _of_revisions(options)
+    elif all(tools) and not any(revisions):
+        spec = _of_tools(options)
+    else:
+        raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
+    report = run_flow(lambda seen: compare(spec, seen), options)
+    show("compare", report, options)
+    refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
+    for reason in dict.fromkeys(refusals):
+        print(f"passblame: {printable(reason)}", file=sys.stderr)
+    return report.exit_status
+
+
+def _of_tools(options: Namespace) -> CompareSpec:
+    if not options.files:
+        raise PassblameError("with --base-tool and --head-tool, name at least one FILE.")
+    config = nearest_config(options, options.files[0])
+    return CompareSpec(
+        options=trace_options(options, config),
+        reproducers=[r for file in options.files for r in reproducers_in(file, options, config)],
+        base=prebuilt_side(options.base_tool),
+        head=prebuilt_side(options.head_tool),
+    )
+
+
+def _of_revisions(options: Namespace) -> CompareSpec:
+    repository = Repository.find(options.repo)
+    base, head = repository.resolve(options.base), repository.resolve(options.head)
+    config = project_config(options, repository, base)
+    recipe = recipe_of(config)
+    skipped: list[Skipped] = []
+    if options.files:
+        reproducers = [
+            reproducer
+            for file in options.files
+            for reproducer in file_or_committed(file, options, config, repository, head)
+        ]
+        for reproducer in reproducers:
+            reproducer.require_arguments()
+    else:
+        entries = configured_files(repository, head, config) + changed_tests(repository, base, head)
+        reproducers, skipped = load_reproducers(repository, entries, options.args, config)
+    if not reproducers:
+        raise PassblameError(
+            f"{skipped[0].name} cannot be run: {skipped[0].reason}"
+            if skipped
+            else "there is no reproducer. Name a FILE, or configure [reproducers] paths."
+        )
+
+    def side(label: str, sha: str) -> Side:
+        return Side(label, Revision(repository=str(repository.folder), sha=sha, recipe=recipe))
+
+    return CompareSpec(
+        base=side(options.base, base),
+        head=side(options.head, head),
+        reproducers=reproducers,
+        options=trace_options(options, config),
+        skipped=skipped,
+    )

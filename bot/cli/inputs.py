@@ -1,0 +1,49 @@
+"""From flags to the configuration, reproducers and options that commands share."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from compiler import checks
+from compiler.config import CONFIG_NAME, Config, parse_config
+from compiler.errors import PassblameError
+from compiler.reproducer import Reproducer, parse_reproducers, read_reproducers
+from compiler.trace.options import DEFAULT_TIMEOUT, TraceOptions
+
+
+def read_config(file: Path) -> Config:
+    try:
+        return parse_config(file.read_bytes(), str(file))
+    except OSError as error:
+        raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
+
+
+def nearest_config(options: Namespace, file: str) -> Config:
+    """That of `--config`, or of the project that holds the file or else the current folder."""
+    if options.config:
+        return read_config(Path(options.config))
+    for start in (Path(file).absolute().parent, Path.cwd()):
+        for folder in (start, *start.parents):
+            if (folder / CONFIG_NAME).is_file():
+                return read_config(folder / CONFIG_NAME)
+            if (folder / ".git").exists():
+                break
+    return Config()
+
+
+def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reproducer]:
+    substitutions = config.lit.substitutions
+    if file == "-":
+        return parse_reproducers("<stdin>", sys.stdin.buffer.read(), options.args, substitutions)
+    return read_reproducers(file, options.args, substitutions)
+
+
+def trace_options(options: Namespace, config: Config) -> TraceOptions:
+    checks.select(options.check, config.checks)  # a misspelt name must not cost a build
+    return TraceOptions(
+        checks=tuple(options.check) if options.check else None,
+        settings=config.checks,
+        timeout=options.timeout or config.reproducers.timeout or DEFAULT_TIMEOUT,
+        first=getattr(options, "first", False),
+        dumps=options.dumps,
+    )

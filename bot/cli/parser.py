@@ -1,0 +1,96 @@
+"""Every command's flags."""
+
+import argparse
+import os
+
+from compiler.trace.options import DEFAULT_TIMEOUT
+
+_ARGS = "Everything after `--` goes to the compiler. Without it, the file's RUN line is used."
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"passblame {version('passblame')}")
+        parser.exit()
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="passblame", description="git blame for compiler passes.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, epilog: str | None = _ARGS) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+        )
+
+    trace = command("trace", "Name the pass that introduces a problem.")
+    trace.add_argument("file", metavar="FILE", help="the reproducer, or - for standard input")
+    trace.add_argument("--tool", metavar="CMD", required=True, help="the compiler")
+    trace.add_argument("--first", action="store_true", help="end the run at the first finding")
+    _add_common(trace)
+
+    compare = command("compare", "Run reproducers on two revisions, or two binaries.")
+    compare.add_argument("files", metavar="FILE", nargs="*", help="default: the project's")
+    for side in ("base", "head"):
+        compare.add_argument(f"--{side}", metavar="REV", help=f"the {side} revision, to be built")
+        compare.add_argument(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
+    _add_building(compare)
+    _add_common(compare)
+    return parser
+
+
+def _add_building(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=_count,
+        default=max(os.cpu_count() or 2, 2),
+        help="steps to run at once (default: the number of cores)",
+    )
+
+
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--check",
+        metavar="NAME",
+        action="append",
+        help="zero-dim, duplicate-location, rank-zero or none; repeatable (default: the first two)",
+    )
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        help=f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})",
+    )
+    add("--config", metavar="FILE", help="use this in place of the project's .passblame.toml")
+    add(
+        "--dumps",
+        choices=("auto", "files", "stream"),
+        default="auto",
+        help="how to observe the compiler (default: files for inputs over 4 KiB)",
+    )
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print one JSON document")
+    formats.add_argument("--markdown", action="store_true", help="print GitHub Markdown")
+    add("--verbose", "-v", action="store_true", help="print all the evidence, IR included")
+    add("--color", choices=("auto", "always", "never"), default="auto")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
+    return int(text)

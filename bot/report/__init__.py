@@ -1,0 +1,1 @@
+"""One model of a report, rendered for a terminal, as Markdown, or as JSON."""

@@ -1,0 +1,14 @@
+"""A report as the JSON that programs rely on."""
+
+import msgspec
+
+from workers.flows.trace import TraceReport
+
+
+def to_json(report: msgspec.Struct) -> str:
+    document = msgspec.to_builtins(report)
+    if isinstance(report, TraceReport):
+        # A program that expects one trace reads the worst part of a split test.
+        parts = document["traces"]
+        document = msgspec.to_builtins(report.ranked[0]) | ({"parts": parts} if parts[1:] else {})
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"

@@ -1,0 +1,43 @@
+"""Fill a template in."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+
+import templates
+from bot.report.styles import Style
+from compiler.host.home import cache_folder
+from compiler.text import shorten
+
+
+def render(template: str, style: Style, **context: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(templates.__file__).parent),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(str(cache_folder("templates"))),
+        undefined=jinja2.StrictUndefined,
+        extensions=["jinja2.ext.do"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # `pass_context` keeps Jinja from applying a style at compile time, into the shared cache.
+    for name in ("code", "block", "strong"):
+        environment.filters[name] = _at_run_time(getattr(style, name))
+    environment.filters |= {"sentence": _sentence, "lines": _lines, "shorten": shorten}
+    environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
+    text = environment.get_template(f"{template}.j2").render(context)
+    return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
+
+
+def _at_run_time(method: Callable[..., str]) -> Callable[..., str]:
+    return jinja2.pass_context(lambda _, *args: method(*args))
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
+
+
+def _sentence(text: str) -> str:
+    """Join a template's lines, so that it can give each clause a line of its own."""
+    return "".join(line if line[0] in ",.;:" else f" {line}" for line in _lines(text)).strip()

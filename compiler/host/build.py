@@ -1,0 +1,149 @@
+"""Build a compiler at one commit, once."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from compiler.config import Recipe
+from compiler.errors import PassblameError
+from compiler.host.artifacts import BadArtifact, BuildCache, Manifest
+from compiler.host.checkout import checkout_command, free_slot
+from compiler.host.git import REPOSITORY_VARIABLES, Tree
+from compiler.host.home import cache_folder
+from compiler.host.identity import digest, toolchain
+from compiler.host.locks import locked
+from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.progress import Progress
+from compiler.text import decode, shorten
+from compiler.tool import Compiler
+
+_LOG_LINES = 30
+
+
+class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
+    """A commit to build, and how."""
+
+    repository: str
+    sha: str
+    recipe: Recipe
+
+
+class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
+    key: str = ""
+    digest: str = ""
+    cached: bool = False
+    seconds: float = 0
+    error: str | None = None
+    log: str = ""  # its end, if the build failed
+
+
+@dataclass(frozen=True)
+class Builder:
+    cache: BuildCache
+    launch: Launcher = run_directly
+
+    def key(self, revision: Revision) -> str:
+        return digest(revision.sha, self._recipe_key(revision.recipe))
+
+    def build(
+        self, revision: Revision, get_trees: Callable[[], Sequence[Tree]], progress: Progress
+    ) -> Build:
+        key, started = self.key(revision), time.monotonic()
+        with locked(self.cache.root / f"{key}.lock"):
+            if manifest := self.cache.manifest(key):
+                return Build(key=key, digest=manifest.digest, cached=True)
+            trees = get_trees()
+            progress("building")
+            with self._checkout(revision) as (folder, base):
+                failure = self._make(key, revision, trees, folder, base, progress)
+            manifest = self.cache.manifest(key)
+        seconds = round(time.monotonic() - started, 1)
+        if manifest is None:
+            return msgspec.structs.replace(failure or Build(error="lost"), seconds=seconds)
+        return Build(key=key, digest=manifest.digest, seconds=seconds)
+
+    def compiler(self, key: str, manifest: Manifest, recipe: Recipe, label: str) -> Compiler:
+        files = self.cache.files(key)
+        env = dict(recipe.env)
+        if manifest.library_folders:
+            # Without this it would load the libraries in the checkout, of whatever revision.
+            inherited = env.get("LD_LIBRARY_PATH") or os.environ.get("LD_LIBRARY_PATH")
+            folders = [str(files / folder) for folder in manifest.library_folders]
+            env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*folders, inherited]))
+        readable = [files, *map(Path, recipe.mounts)]
+        return Compiler(str(files / manifest.tool), (), label, env, self.launch, readable)
+
+    def _recipe_key(self, recipe: Recipe) -> str:
+        what_matters = (recipe.command, recipe.tool, recipe.artifacts, sorted(recipe.env.items()))
+        return digest(what_matters, recipe.mounts, toolchain(recipe))
+
+    @contextlib.contextmanager
+    def _checkout(self, revision: Revision) -> Iterator[tuple[Path, Command]]:
+        """A folder to build in, and the settings of every command that runs there."""
+        recipe = revision.recipe
+        project = cache_folder("checkouts") / digest(revision.repository, self._recipe_key(recipe))
+        ccache = os.environ.get("CCACHE_DIR") or str(cache_folder("ccache"))
+        with free_slot(project) as folder:
+            env = {"CCACHE_DIR": ccache, "CCACHE_BASEDIR": str(folder), **recipe.env}
+            env["PASSBLAME_SHA"] = revision.sha
+            yield folder, Command((), recipe.timeout, env, folder, merge_stdout=True)
+
+    def _make(
+        self,
+        key: str,
+        revision: Revision,
+        trees: Sequence[Tree],
+        folder: Path,
+        base: Command,
+        progress: Progress,
+    ) -> Build | None:
+        """Check out, build and collect. Returns the failure, if there is one."""
+        recipe = revision.recipe
+        was_used = any(folder.iterdir())
+        readable = [*base.readable, *(tree.git_dir for tree in trees)]
+        base = replace(base, readable=readable)
+        checkout = self.launch(replace(base, argv=checkout_command(trees, recipe.tool)))
+        if checkout.ok:
+            script = f"unset {' '.join(REPOSITORY_VARIABLES)}\n{recipe.command}"
+            done = self.launch(
+                replace(base, argv=["sh", "-c", script], on_output=_last_line(progress))
+            )
+            if not done.ok:
+                return Build(error=_reason(done, recipe), log=_tail(done.output))
+            try:
+                self.cache.collect(key, folder, recipe, follow_links=True)
+                return None
+            except BadArtifact as error:
+                if not was_used:
+                    return Build(error=str(error).rstrip("."), log=_tail(done.output))
+        elif not was_used:
+            raise PassblameError(f"cannot check out {revision.sha[:12]}: {_tail(checkout.output)}")
+        # What an earlier revision left behind is in the way.
+        shutil.rmtree(folder)
+        folder.mkdir()
+        return self._make(key, revision, trees, folder, base, progress)
+
+
+def _reason(done: Finished, recipe: Recipe) -> str:
+    if done.timed_out:
+        return f"it took longer than its limit of {recipe.timeout:g} s"
+    return f"its command ended with status {done.status}"
+
+
+def _tail(output: str) -> str:
+    lines = output.replace("\r", "\n").rstrip().splitlines()
+    return "\n".join(shorten(line, 300) for line in lines[-_LOG_LINES:])
+
+
+def _last_line(progress: Progress) -> Callable[[bytes], None]:
+    def show(data: bytes) -> None:
+        if line := decode(data[-400:]).strip().rpartition("\n")[2]:
+            progress(f"building: {line}")
+
+    return show

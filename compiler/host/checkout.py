@@ -1,0 +1,50 @@
+"""Kept checkouts. A build folder that outlives its revision makes the next build incremental."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler.host.git import REPOSITORY_VARIABLES, Tree
+from compiler.host.locks import try_lock
+
+# Borrows the objects, and rewrites only the files that differ, so that the rest keep their times.
+# It runs wherever the build does: a build can leave hooks and settings in `.git`.
+_SCRIPT = f"""
+set -e
+unset {" ".join(REPOSITORY_VARIABLES)}
+top=$PWD tool=$1
+shift
+rm -f -- "./$tool"
+while [ $# -gt 0 ]; do
+    mkdir -p -- "$top/$1" && cd -- "$top/$1"
+    [ -d .git ] || git init --quiet --template=
+    mkdir -p .git/objects/info
+    printf '%s/objects\\n' "$3" > .git/objects/info/alternates
+    rm -f .git/index.lock .git/shallow
+    [ ! -f "$3/shallow" ] || cp -- "$3/shallow" .git/shallow
+    printf '%s\\n' "$2" > .git/HEAD
+    git update-index -q --refresh > /dev/null || true
+    git read-tree --reset -u --no-recurse-submodules "$2"
+    shift 3
+done
+"""
+
+
+def checkout_command(trees: Sequence[Tree], tool: str) -> list[str]:
+    """Also deletes `tool`, so that a build which makes none cannot pass off the last one."""
+    triples = (word for tree in trees for word in (tree.path, tree.sha, str(tree.git_dir)))
+    return ["sh", "-c", _SCRIPT, "checkout", tool, *triples]
+
+
+@contextlib.contextmanager
+def free_slot(root: Path) -> Iterator[Path]:
+    """The first of a project's checkouts that no other build is using."""
+    root.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count():
+        with try_lock(root / f"{number}.lock") as is_held:
+            if is_held:
+                slot = root / str(number)
+                slot.mkdir(exist_ok=True)
+                yield slot
+                return

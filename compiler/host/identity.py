@@ -1,0 +1,63 @@
+"""Whether two toolchains, or two compilers, are the same."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from compiler.config import Recipe
+from compiler.tool import Compiler
+
+_BUILD_TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "ld", "cmake", "ninja", "make")
+_BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def toolchain(recipe: Recipe) -> str:
+    """A fingerprint of the programs, and the prebuilt LLVM, that a build would use here."""
+    env = {**os.environ, **recipe.env}
+    variables = [env.get(name, "") for name in _BUILD_VARIABLES]
+    words = re.findall(r"[\w+./-]+", " ".join([recipe.command, *variables]))
+    # A relative path is a file of the checkout, which the commit accounts for.
+    names = [word for word in (*_BUILD_TOOLS, *words) if word[0] == "/" or "/" not in word]
+    programs = filter(None, (shutil.which(name, path=env.get("PATH")) for name in names))
+    folders = [
+        Path(each) for each in (*recipe.mounts, *recipe.env.values(), *words) if each[:1] == "/"
+    ]
+    packages = [
+        folder / name
+        for folder in folders
+        for name in ("MLIRConfig.cmake", "LLVMConfig.cmake", "lib/cmake/mlir/MLIRConfig.cmake")
+    ]
+    return digest(platform.machine(), variables, _stamps([*map(Path, programs), *packages]))
+
+
+def prebuilt_digest(compiler: Compiler) -> str:
+    """A compiler's program, arguments and shared libraries: its passes often live in the last."""
+    program = Path(shutil.which(compiler.program) or compiler.program)
+    return digest(file_digest(program), list(compiler.own_args), _stamps(_libraries(program)))
+
+
+def _libraries(program: Path) -> list[Path]:
+    try:
+        listing = subprocess.run(["ldd", program], capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [Path(os.fsdecode(path)) for path in re.findall(rb"=> (/.*) \(0x", listing)]
+
+
+def _stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    files = {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113
+    return sorted((str(file), file.stat().st_size, int(file.stat().st_mtime)) for file in files)

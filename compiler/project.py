@@ -1,0 +1,70 @@
+"""A project's configuration and reproducers, from its commits or from disk."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
+from compiler.errors import PassblameError
+from compiler.host.git import Entry, Repository
+from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, parse_reproducers
+
+
+class Skipped(Struct, frozen=True):
+    """A file that could not be made into a reproducer."""
+
+    name: str
+    reason: str
+
+
+def config_at(repository: Repository, sha: str) -> Config | None:
+    data = repository.read(sha, CONFIG_NAME)
+    return None if data is None else parse_config(data, f"{CONFIG_NAME} at {sha[:10]}")
+
+
+def recipe_of(config: Config) -> Recipe:
+    if config.build is None:
+        raise PassblameError(
+            f"{CONFIG_NAME} has no [build] table. Add one with `command` (how to build the "
+            "compiler) and `tool` (the binary that this makes)."
+        )
+    return config.build
+
+
+def configured_files(repository: Repository, sha: str, config: Config) -> list[Entry]:
+    return repository.matching(sha, config.reproducers.paths)
+
+
+def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
+    """The `.mlir` files that the head adds or changes, since it left the base."""
+    fork_point = repository.merge_base(base, head) or base
+    changed = {
+        name for name in repository.changed_files(fork_point, head) if name.endswith(".mlir")
+    }
+    entries = repository.entries(head) if changed else []
+    return [entry for entry in entries if entry.path in changed and entry.is_file]
+
+
+def load_reproducers(
+    repository: Repository, entries: Sequence[Entry], args: Sequence[str] | None, config: Config
+) -> tuple[list[Reproducer], list[Skipped]]:
+    entries = list(dict.fromkeys(entries))
+    small = [entry for entry in entries if entry.size <= LARGEST_IN_MEMORY]
+    skipped = [
+        Skipped(entry.path, f"it is over 32 MiB; give {Path(entry.path).name} as a file on disk.")
+        for entry in entries
+        if entry.size > LARGEST_IN_MEMORY
+    ]
+    reproducers = []
+    for entry, data in zip(small, repository.read_all(small), strict=True):
+        try:
+            parts = parse_reproducers(entry.path, data, args, config.lit.substitutions)
+        except PassblameError as error:
+            skipped.append(Skipped(entry.path, str(error).removeprefix(f"{entry.path}: ")))
+            continue
+        if parts[0].args is None:
+            skipped.append(Skipped(entry.path, "it has no RUN line that compiles %s."))
+        else:
+            reproducers += parts
+    return reproducers, skipped

@@ -1,0 +1,110 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+CORPUS = ROOT / "tests/corpus"
+BIN = Path(sys.executable).parent
+PASSBLAME = BIN / "passblame"
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def first_line(self):
+        return self.out.partition("\n")[0]
+
+
+def passblame(*args, stdin=None, program=PASSBLAME):
+    done = subprocess.run([program, *map(str, args)], input=stdin, capture_output=True)
+    run = Run(done.returncode, done.stdout.decode(), done.stderr.decode())
+    assert "Traceback" not in run.err, run.err
+    return run
+
+
+def corpus_case(name):
+    """The case's input, and its pipeline as a flag."""
+    [folder] = CORPUS.glob(f"*/{name}")
+    pipeline = json.loads((folder / "case.json").read_text())["pipeline"]
+    return folder / "input.mlir", f"--pass-pipeline={pipeline}"
+
+
+def corpus_test(name):
+    """The case as a LIT test."""
+    file, pipeline = corpus_case(name)
+    return f"// RUN: mlir-opt %s '{pipeline}'\n{file.read_text()}"
+
+
+def script(path, body):
+    path = Path(path).absolute()
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    command = ["git", "-C", folder, *identity, "-c", "protocol.file.allow=always", *args]
+    env = {**os.environ, "GIT_CONFIG_GLOBAL": os.devnull}
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=env
+    ).stdout.strip()
+
+
+class Project:
+    """A compiler project whose build takes no time: it picks one of Debian's real compilers."""
+
+    BUILD = """
+        set -e
+        test "$(cat release)" != broken || { echo 'error: this does not compile'; exit 1; }
+        mkdir -p build
+        printf '#!/bin/sh\\nexec mlir-opt-%s "$@"\\n' "$(cat release)" > build/opt
+        chmod +x build/opt
+    """
+    CONFIG = """
+        [build]
+        command = "sh build.sh"
+        tool = "build/opt"
+        [reproducers]
+        paths = ["tests/*.mlir"]
+    """
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir(parents=True)
+        git(folder, "init", "--quiet", "--initial-branch=main")
+        self.write({"build.sh": self.BUILD, ".passblame.toml": self.CONFIG})
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
+
+    def commit(self, release=None, files=None, message="Change something"):
+        self.write((files or {}) | ({"release": str(release)} if release else {}))
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+    def git(self, *args):
+        return git(self.folder, *args)

@@ -1,0 +1,32 @@
+"""What a flow knows so far, and how it asks for more."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from workers.steps import Observation, Refused, Step, key_of
+
+Result = TypeVar("Result", bound=Observation)
+
+
+class Pending(Exception):
+    """The flow can go on once these steps are done."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self.steps = list(steps)
+
+
+class Observations:
+    def __init__(self, by_key: Mapping[str, Observation]) -> None:
+        self._by_key = by_key
+
+    def get(self, step: Step, kind: type[Result]) -> Result | Refused | None:
+        found = self._by_key.get(key_of(step))
+        assert found is None or isinstance(found, kind | Refused)
+        return found
+
+    def need(self, steps: Sequence[Step], kind: type[Result]) -> list[Result | Refused]:
+        """The steps' results. Until there is one for each, this ends the flow with `Pending`."""
+        found = [self.get(step, kind) for step in steps]
+        if missing := [step for step, each in zip(steps, found, strict=True) if each is None]:
+            raise Pending(missing)
+        return [each for each in found if each is not None]

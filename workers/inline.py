@@ -1,0 +1,62 @@
+"""Drive a flow to its report in this process."""
+
+import threading
+from collections.abc import Callable, MutableMapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+from typing import Protocol, TypeVar
+
+from compiler.host.process import cancellation
+from workers.flows.observations import Observations, Pending
+from workers.perform import Machine
+from workers.steps import Observation, Step, key_of
+
+Report = TypeVar("Report")
+
+
+class Watcher(Protocol):
+    """Told about steps as they run, from any thread."""
+
+    def progressed(self, step: Step, message: str) -> None: ...
+
+    def finished(self, step: Step, observation: Observation) -> None: ...
+
+
+def drive(
+    flow: Callable[[Observations], Report],
+    jobs: int,
+    watcher: Watcher,
+    known: MutableMapping[str, Observation] | None = None,
+) -> Report:
+    known = {} if known is None else known
+    machine, cancelled = Machine(), threading.Event()
+    running: dict[Future[Observation], str] = {}
+
+    def perform(step: Step) -> Observation:
+        cancellation.set(cancelled)
+        observation = machine.perform(step, lambda message: watcher.progressed(step, message))
+        watcher.finished(step, observation)
+        return observation
+
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        while True:
+            try:
+                return flow(Observations(known))
+            except Pending as pending:
+                steps = {key_of(step): step for step in pending.steps}
+            started = set(running.values())
+            running |= {
+                pool.submit(perform, s): key for key, s in steps.items() if key not in started
+            }
+            # Asking the flow again costs as much as its steps are many, so let the queue drain.
+            while True:
+                for future in wait(
+                    list(islice(running, 2 * jobs)), return_when=FIRST_COMPLETED
+                ).done:
+                    known[running.pop(future)] = future.result()
+                if len(running) < jobs:
+                    break
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,60 @@
+"""Carry out one step on this machine."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from compiler.errors import PassblameError
+from compiler.host.artifacts import BuildCache
+from compiler.host.build import Build, Builder, Revision
+from compiler.host.git import Repository, Tree, open_local_submodule
+from compiler.host.home import cache_folder, keep_evidence
+from compiler.host.identity import prebuilt_digest
+from compiler.progress import Progress, silent
+from compiler.tool import Compiler
+from compiler.trace.tracer import trace
+from workers.steps import BuildStep, Observation, Prebuilt, Refused, Source, Step, Traced
+
+
+class Machine:
+    """Performs steps for the command line, on the user's own repository and binaries."""
+
+    def __init__(self, builder: Builder | None = None) -> None:
+        self.builder = builder or Builder(BuildCache(cache_folder("builds")))
+        self._compilers: dict[str, Compiler] = {}  # so that each is probed once
+
+    def perform(self, step: Step, progress: Progress) -> Observation:
+        try:
+            if isinstance(step, BuildStep):
+                return self.build(step.source, progress)
+            with self.compiler(step.source, step.build_key) as compiler:
+                found = trace(compiler, step.reproducer, step.options, keep_evidence, progress)
+            return Traced(found)
+        except PassblameError as error:
+            return Refused(str(error))
+
+    def build(self, source: Source, progress: Progress) -> Build:
+        if isinstance(source, Prebuilt):
+            with self.compiler(source, "") as compiler:
+                return Build(digest=prebuilt_digest(compiler), cached=True)
+        return self.builder.build(source, lambda: self.trees(source), progress)
+
+    def trees(self, revision: Revision) -> Sequence[Tree]:
+        return Repository.find(revision.repository).trees(revision.sha, open_local_submodule)
+
+    def restore(self, revision: Revision, key: str) -> None:
+        """Get back a build that has been evicted."""
+        self.build(revision, silent)
+
+    @contextlib.contextmanager
+    def compiler(self, source: Source, key: str) -> Iterator[Compiler]:
+        if isinstance(source, Prebuilt):
+            yield self._compilers.setdefault(source.command, Compiler.from_command(source.command))
+            return
+        if self.builder.cache.manifest(key) is None:
+            self.restore(source, key)
+        with self.builder.cache.using(key) as manifest:
+            if manifest is None:
+                raise PassblameError(f"the build of {source.sha[:10]} has left the cache.")
+            label = f"{source.recipe.tool.rpartition('/')[2]} at {source.sha[:10]}"
+            built = self.builder.compiler(key, manifest, source.recipe, label)
+            yield self._compilers.setdefault(key, built)
