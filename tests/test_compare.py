@@ -94,7 +94,8 @@ def test_a_tool_loads_the_libraries_of_its_own_build(project):
         ".passblame.toml": config,
         "main.c": "#include <unistd.h>\nchar *name(void);\n"
         "int main(int n, char **a) { return execvp(name(), a); }",
-        "build.sh": 'mkdir -p build; echo "char *name(void) { return \\"mlir-opt-$(cat release)\\"; }"'
+        "build.sh": "mkdir -p build;"
+        ' echo "char *name(void) { return \\"mlir-opt-$(cat release)\\"; }"'
         " | clang-22 -shared -fPIC -xc - -o build/libname.so"
         ' && clang-22 main.c -Lbuild -lname -Wl,-rpath,"$PWD/build" -o build/opt',
     }

@@ -132,10 +132,9 @@ def parsed_values(text):
         for op in reversed(Ir(text).ops):
             at = text.index('"', op.start) + 1
             renamed = f"{renamed[:at]}x_{renamed[at:]}"
-        top = mlir.Module.parse(renamed).body.operations[0].operation
-        return [
-            (name[2:], str(location), shapes) for name, location, shapes in visit(top)
-        ], lambda location: str(mlir.Attribute.parse(f"loc({location})", context))
+        module = mlir.Module.parse(renamed)
+        top = module.body.operations[0].operation
+        return [(name[2:], str(location), shapes) for name, location, shapes in visit(top)]
 
 
 def real_dumps(tool, file, *args):
@@ -148,12 +147,11 @@ def real_dumps(tool, file, *args):
 def assert_agreement(dumps):
     assert dumps
     for text in dumps:
-        expected, reprint = parsed_values(text)
         found = [
-            (op.name, reprint(op.location), [shape(type_) for type_ in op.value_types()])
+            (op.name, f"loc({op.location})", [shape(type_) for type_ in op.value_types()])
             for op in Ir(text).ops
         ]
-        assert found == expected
+        assert found == parsed_values(text)
 
 
 @pytest.mark.parametrize("name", [f.name for f in (CORPUS / "invariants").iterdir()])

@@ -29,7 +29,8 @@ def test_the_report_leads_with_the_answer_and_its_command_works():
 
 @pytest.mark.parametrize("tool", ["mlir-opt-15", "mlir-opt-16", "mlir-opt-19"])
 def test_older_compilers_give_the_same_answer(tool):
-    assert trace(ZERO, ZERO_PIPELINE, tool=tool).json["findings"][0]["pass"] == CANONICALIZE
+    found = trace(*corpus_case("zero-dump-order-differs"), tool=tool).json
+    assert found["findings"][0]["pass"] == CANONICALIZE
 
 
 @pytest.mark.parametrize("dumps", ["files", "stream"])
@@ -177,7 +178,7 @@ def hanging(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(scratch))
     tool = script(
         "parent",
-        f'case "$*" in *help*) ;; *) setsid sleep 600 & echo $! $$ >> {tmp_path}/pids;; esac\n'
+        f'case "$*" in *canon*) (setsid sleep 600 & echo $! $$ >> {tmp_path}/pids);; esac\n'
         'exec mlir-opt-22 "$@"',
     )
     file, _ = corpus_case("dead-loop-self-add-hang")

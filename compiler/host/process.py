@@ -19,6 +19,7 @@ from compiler.errors import Cancelled, PassblameError
 # Whoever runs a step sets this event to end the step's processes from another thread.
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 
+_MARK = "PASSBLAME_RUN"
 _TICK = 0.05
 _CHUNK = 1 << 20
 _FATAL = (
@@ -101,7 +102,7 @@ def supervise(
     command: Command, argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
 ) -> Finished:
     """Run `argv` on behalf of `command`. A callback that raises ends the program."""
-    started = time.monotonic()
+    started, mark = time.monotonic(), os.urandom(8).hex()
     with contextlib.ExitStack() as stack:
         reader, writer = os.pipe()
         stack.callback(os.close, reader)
@@ -111,7 +112,7 @@ def supervise(
             sink = stack.enter_context((command.stdout or Path(os.devnull)).open("wb"))
             process = subprocess.Popen(
                 argv,
-                env=env,
+                env={**env, _MARK: mark},
                 cwd=command.cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=writer if command.merge_stdout else sink,
@@ -124,7 +125,7 @@ def supervise(
             raise PassblameError(f"cannot run '{argv[0]}': {reason}.") from None
         finally:
             os.close(writer)
-        stack.callback(_end_with_children, process)
+        stack.callback(_end_with_children, process, mark)
         with contextlib.suppress(AttributeError, OSError):
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
         output = Excerpt()
@@ -163,15 +164,15 @@ def _follow(
             time.sleep(0.001)
 
 
-def _end_with_children(process: subprocess.Popen[bytes]) -> None:
+def _end_with_children(process: subprocess.Popen[bytes], mark: str) -> None:
     if process.poll() is None:
         import psutil
 
-        # A child may have left the process group.
-        with contextlib.suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with contextlib.suppress(psutil.Error):
-                    child.kill()
+        # A child may have left the process group, and its parent. It still inherits the mark.
+        for other in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if other.environ().get(_MARK) == mark:
+                    other.kill()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
