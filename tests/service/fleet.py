@@ -1,0 +1,87 @@
+"""The whole service as processes: Redis, the web service, workers, and the GitHub stand-in."""
+
+import os
+from contextlib import suppress
+
+import redis
+
+from tests.helpers import PASSBLAME
+from tests.service.processes import Process, free_port, listens
+from tests.stand_in import GitHub
+
+# No setting, proxy or credential of the user's reaches a process under test.
+INHERITED = ("PATH", "LANG", "TMPDIR")
+
+
+class Fleet:
+    """Workers share Redis and the artifact store, and no other disk."""
+
+    def __init__(self, folder, as_app=True, prefix="", **settings):
+        self.folder, self.processes = folder, []
+        self.github = GitHub(folder / "github", as_app, prefix)
+        self.redis_port, self.port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.artifacts = folder / "artifacts"
+        self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        self.env["PASSBLAME_REDIS_URL"] = f"redis://127.0.0.1:{self.redis_port}/0"
+        self.env["PASSBLAME_ARTIFACTS_URL"] = str(self.artifacts)
+        self.env |= {name: str(value) for name, value in settings.items()}
+
+    def __enter__(self):
+        self.github.__enter__()
+        return self
+
+    def __exit__(self, *error):
+        for process in reversed(self.processes):
+            process.kill()
+        self.github.__exit__(*error)
+
+    def start(self, *workers):
+        """Starts Redis, the web service, and a worker for each string of roles."""
+        self.start_redis()
+        self.start_web(wait=False)
+        self.workers = [self.start_worker(roles, wait=False) for roles in workers]
+        self.wait_for_web()
+        for worker in self.workers:
+            worker.wait_ready()
+        return self
+
+    def launch(self, name, command, env=None):
+        folder = self.folder / f"{name}-{len(self.processes)}"
+        own = {"HOME": str(folder), "PASSBLAME_HOME": str(folder / "home")}
+        self.processes.append(Process(command, folder, self.env | own | (env or {})))
+        return self.processes[-1]
+
+    def start_redis(self):
+        address = ["--bind", "127.0.0.1", "--port", self.redis_port]
+        durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        self.redis = self.launch("redis", ["redis-server", *address, *durable])
+        self.redis.wait_until(self.redis_answers)
+
+    def redis_answers(self):
+        with suppress(redis.ConnectionError), redis.Redis("127.0.0.1", self.redis_port) as client:
+            return listens(self.redis_port) and client.ping()
+
+    def start_web(self, wait=True):
+        secret = {"PASSBLAME_WEBHOOK_SECRET": self.github.webhooks.secret}
+        self.web = self.launch("web", [PASSBLAME, "serve", "--port", self.port], secret)
+        if wait:
+            self.wait_for_web()
+
+    def wait_for_web(self):
+        self.web.wait_until(lambda: listens(self.port))
+        self.github.webhooks.url = f"{self.url}/webhook"
+
+    def start_worker(self, roles="", wait=True, **env):
+        """With no roles it has them all. Only a publisher gets credentials."""
+        flags = [word for role in roles.split() for word in ("--role", role)]
+        if not roles or "publish" in roles:
+            env = self.github.environment() | env
+        worker = self.launch("worker", [PASSBLAME, "worker", *flags], env)
+        return worker.wait_ready() if wait else worker
+
+    def events(self, name=None):
+        return [event for process in self.processes for event in process.events(name)]
+
+    def logs(self):
+        return "\n".join(f"--- {p.command}\n{p.log.read_text()[-4000:]}" for p in self.processes)

@@ -1,0 +1,73 @@
+"""Starts programs on loopback with their output in a file, and ends them."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+
+from tests.helpers import ROOT, wait_until
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def tool(name):
+    path = shutil.which(name, path=f"{ROOT}/.tools/bin:{os.environ['PATH']}")
+    assert path, f"{name} is missing: run scripts/set-up test"
+    return path
+
+
+class Process:
+    def __init__(self, command, folder, env=None):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.command, self.folder, self.env = [str(word) for word in command], folder, env
+        self.log = folder / "output.log"
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.offset = log.tell()
+            self.popen = subprocess.Popen(
+                self.command,
+                cwd=self.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def events(self, name=None):
+        """The JSON lines that it has logged since it last started."""
+        lines = self.log.read_bytes()[self.offset :].split(b"\n")[:-1]
+        events = [json.loads(line) for line in lines if line.startswith(b"{")]
+        return [event for event in events if name in (None, event.get("event"))]
+
+    def wait_until(self, condition):
+        def checked():
+            assert self.popen.poll() is None, f"{self.command} ended:\n{self.log.read_text()}"
+            return condition()
+
+        wait_until(checked)
+        return self
+
+    def wait_ready(self):
+        return self.wait_until(lambda: self.events("ready"))
+
+    def kill(self):
+        """Like a power cut: no handler runs, in it or in its pool."""
+        if self.popen.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.popen.pid, signal.SIGKILL)
+            self.popen.wait()

@@ -1,0 +1,75 @@
+"""The other tests prove little unless the stand-in is as strict as GitHub."""
+
+import subprocess
+
+import pytest
+import requests
+from github import Auth, GithubException, GithubIntegration
+
+from tests.helpers import git
+from tests.stand_in import GitHub, spec
+
+
+@pytest.fixture
+def github(tmp_path):
+    with GitHub(tmp_path / "github", prefix="/api/v3") as github:
+        yield github
+
+
+def test_every_operation_answers_as_described(github, project):
+    project.commit(19)
+    pull = github.create_repository(project.folder, name="example/opt").open_pull(fork=True)
+    pull.push(project.commit(22))
+    pull.say("Hello").edit("Hello again")
+    github.manifests["code"] = {}
+    pauses = {"seconds_between_requests": None, "seconds_between_writes": None}
+    auth = Auth.AppAuth(github.APP_ID, github.credentials.pem)
+    app = GithubIntegration(auth=auth, base_url=github.url, **pauses)
+
+    app.get_app(), list(app.get_installations())
+    _, deliveries = app.requester.requestJsonAndCheck("GET", "/app/hook/deliveries")
+    app.requester.requestJsonAndCheck(
+        "POST", f"/app/hook/deliveries/{deliveries[0]['id']}/attempts"
+    )
+    installation = app.get_repo_installation("example", "opt")
+    [repo] = installation.get_repos()
+    repo.update()
+    assert repo.get_collaborator_permission("triager") == "read"
+    comment = repo.get_pull(1).create_issue_comment("One")
+    comment.edit("Two"), comment.create_reaction("eyes"), comment.update()
+    assert [c.body for c in repo.get_issue(1).get_comments()] == ["Hello again", "Two"]
+    assert len(list(repo.get_issues_comments())) == 2
+    repo.create_issue("A title").edit(state="closed")
+    assert [issue.number for issue in repo.get_issues()] == [1]
+    repo.create_check_run("passblame", pull.head).edit(conclusion="success")
+    for listing in ("check-runs", "pulls"):
+        repo.requester.requestJsonAndCheck("GET", f"{repo.url}/commits/{pull.head}/{listing}")
+    requests.post(f"{github.url}/app-manifests/code/conversions").raise_for_status()
+    token = {"Authorization": f"token {github.credentials.token}"}
+    requests.get(f"{github.url}/user", headers=token).raise_for_status()
+
+    assert {r.operation for r in github.requests} == {o.name for o in spec.OPERATIONS}
+    with pytest.raises(GithubException, match="403"):
+        repo.requester.requestJsonAndCheck("GET", "/user")
+
+
+def test_a_request_outside_the_description_is_a_violation(github, project):
+    project.commit(19)
+    github.create_repository(project.folder, name="example/opt").open_pull()
+
+    requests.post(f"{github.url}/repos/example/opt/issues/1/comments", json={"text": "Hello"})
+    requests.get(f"{github.url}/repos/example/opt/issues/1/comments?sort=created")
+
+    assert "has no parameter sort" in github.violations.pop()
+    assert "'body' is a required property" in github.violations.pop()
+
+
+def test_a_private_repository_demands_the_token(github, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    sha = project.commit(19)
+    url = github.create_repository(project.folder, private=True).clone_url
+
+    with pytest.raises(subprocess.CalledProcessError):
+        git(tmp_path, "ls-remote", url)
+    with_token = url.replace("//", f"//x-access-token:{github.credentials.token}@")
+    assert sha in git(tmp_path, "ls-remote", with_token)

@@ -1,0 +1,153 @@
+"""Repositories, pull requests and comments, and what people do with them."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from tests.helpers import git, wait_until
+from tests.stand_in import views
+
+
+def now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass(eq=False)
+class Comment:
+    id: int
+    issue: "Issue" = field(repr=False)
+    author: str
+    history: list[str]
+    created_at: str = field(default_factory=now)
+    updated_at: str = field(default_factory=now)
+    reactions: list[str] = field(default_factory=list)
+    delivery: object = field(default=None, repr=False)
+
+    @property
+    def body(self):
+        return self.history[-1]
+
+    def rewrite(self, body):
+        self.history.append(body)
+        self.updated_at = now()
+
+    def edit(self, body):
+        self.rewrite(body)
+        self.delivery = self.announce("edited")
+
+    def announce(self, action):
+        repository = self.issue.repository
+        payload = {"action": action, "issue": views.issue(self.issue)}
+        payload["comment"] = views.comment(self)
+        if action == "edited":
+            payload["changes"] = {"body": {"from": self.history[-2]}}
+        return repository.announce("issue_comment", payload, self.author)
+
+
+class Issue:
+    is_pull = False
+
+    def __init__(self, repository, author, title, body=""):
+        self.repository, self.github = repository, repository.github
+        self.id, self.number = self.github.next_id(), len(repository.issues) + 1
+        self.author, self.title, self.body, self.state = author, title, body, "open"
+        self.comments = []
+        repository.issues[self.number] = self
+
+    def store(self, body, author):
+        comment = Comment(self.github.next_id(), self, author, [body])
+        self.comments.append(comment)
+        return comment
+
+    def say(self, body, by="maintainer"):
+        """Writes a comment, and returns once its webhook is answered."""
+        comment = self.store(body, by)
+        comment.delivery = comment.announce("created")
+        return comment
+
+    @property
+    def replies(self):
+        """The comments that came through the API."""
+        return [comment for comment in self.comments if comment.author in self.github.BOTS]
+
+    def wait_for(self, text, after=None, seconds=60):
+        """The first reply that holds `text`, among those that follow the comment `after`."""
+
+        def found():
+            assert not self.github.violations, self.github.violations
+            newer = [reply for reply in self.replies if not after or reply.id > after.id]
+            return next((reply for reply in newer if text in reply.body), None)
+
+        try:
+            return wait_until(found, seconds)
+        except AssertionError as error:
+            error.add_note(f"Waited for {text!r} in:\n{self.transcript()}")
+            raise
+
+    def transcript(self):
+        return "\n".join(f"--- {comment.author}\n{comment.body}" for comment in self.comments)
+
+
+class PullRequest(Issue):
+    is_pull = True
+
+    def __init__(self, repository, author, base, fork):
+        super().__init__(repository, author, "Change the compiler")
+        self.base, self.fork, self.branch, self.head = base, fork, f"topic-{self.number}", None
+
+    def push(self, revision="HEAD"):
+        """Moves the head to a revision of the repository's source folder."""
+        before = self.head
+        # A fork's commits reach the repository through the pull ref alone.
+        refs = [f"refs/pull/{self.number}/head", *[f"refs/heads/{self.branch}"] * (not self.fork)]
+        self.head = self.repository.receive(revision, *refs)
+        payload = {"action": "opened", "number": self.number, "pull_request": views.pull(self)}
+        if before:
+            payload |= {"action": "synchronize", "before": before, "after": self.head}
+        self.delivery = self.repository.announce("pull_request", payload, self.author)
+        return self.head
+
+    @property
+    def check_runs(self):
+        return [run for run in self.repository.check_runs if run["head_sha"] == self.head]
+
+
+class Repository:
+    """Commits are made in the folder `source`, and pushed from there."""
+
+    def __init__(self, github, full_name, source, private):
+        self.github, self.full_name, self.source, self.private = github, full_name, source, private
+        self.owner, self.name = full_name.split("/")
+        self.id = github.next_id()
+        self.installation = github.installations.setdefault(self.owner, github.next_id())
+        self.clone_url = f"{github.origin}/{full_name}.git"
+        self.roles = {"maintainer": "maintain", "triager": "triage", "contributor": "read"}
+        self.issues, self.check_runs, self.branches = {}, [], {}
+        self.folder = github.folder / f"{full_name}.git"
+        self.folder.mkdir(parents=True)
+        git(self.folder, "init", "--quiet", "--bare", "--initial-branch=main")
+
+    def receive(self, revision, *refs):
+        sha = git(self.source, "rev-parse", f"{revision}^{{commit}}")
+        git(self.source, "push", "--quiet", self.folder, *(f"+{sha}:{ref}" for ref in refs))
+        return sha
+
+    def push(self, revision="HEAD", branch="main"):
+        self.branches[branch] = self.receive(revision, f"refs/heads/{branch}")
+        return self.branches[branch]
+
+    def open_pull(self, revision="HEAD", by="maintainer", base="main", fork=False):
+        pull = PullRequest(self, by, base, fork)
+        pull.push(revision)
+        return pull
+
+    def open_issue(self, title, body="", by="maintainer"):
+        return Issue(self, by, title, body)
+
+    def announce(self, event, payload, sender):
+        payload = payload | {
+            "repository": views.repository(self),
+            "sender": views.user(self, sender),
+        }
+        if self.github.as_app:
+            payload["installation"] = {"id": self.installation}
+        return self.github.webhooks.send(event, payload)

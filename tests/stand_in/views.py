@@ -1,0 +1,134 @@
+"""The fields of GitHub's objects that matter. `spec.complete` adds the others."""
+
+import zlib
+
+
+def account(github, login, kind="User"):
+    return {
+        "login": login,
+        "id": zlib.crc32(login.encode()),
+        "type": "Bot" if login.endswith("[bot]") else kind,
+        "url": f"{github.url}/users/{login}",
+    }
+
+
+def user(repo, login):
+    return account(repo.github, login)
+
+
+def app(github):
+    return {
+        "id": github.APP_ID,
+        "slug": "passblame",
+        "name": "passblame",
+        "owner": account(github, "operator"),
+        "html_url": f"{github.origin}/apps/passblame",
+        "permissions": github.app_permissions,
+        "events": github.app_events,
+    }
+
+
+def installation(github, owner):
+    number = github.installations[owner]
+    return {
+        "id": number,
+        "app_id": github.APP_ID,
+        "app_slug": "passblame",
+        "account": account(github, owner, "Organization"),
+        "access_tokens_url": f"{github.url}/app/installations/{number}/access_tokens",
+        "repositories_url": f"{github.url}/installation/repositories",
+        "permissions": github.app_permissions,
+        "events": github.app_events,
+    }
+
+
+def api_url(repo):
+    return f"{repo.github.url}/repos/{repo.full_name}"
+
+
+def repository(repo):
+    return {
+        "id": repo.id,
+        "name": repo.name,
+        "full_name": repo.full_name,
+        "owner": account(repo.github, repo.owner, "Organization"),
+        "private": repo.private,
+        "url": api_url(repo),
+        "html_url": f"{repo.github.origin}/{repo.full_name}",
+        "clone_url": repo.clone_url,
+        "default_branch": "main",
+    }
+
+
+def fork(repo, owner):
+    name = f"{owner}/{repo.name}"
+    return repository(repo) | {
+        "id": repo.id + 10**9,
+        "full_name": name,
+        "owner": user(repo, owner),
+        "fork": True,
+        "url": f"{repo.github.url}/repos/{name}",
+        "html_url": f"{repo.github.origin}/{name}",
+        "clone_url": f"{repo.github.origin}/{name}.git",
+    }
+
+
+def page_url(item):
+    kind = "pull" if item.is_pull else "issues"
+    return f"{item.github.origin}/{item.repository.full_name}/{kind}/{item.number}"
+
+
+def issue(item):
+    url = f"{api_url(item.repository)}/issues/{item.number}"
+    pull_link = {"url": f"{api_url(item.repository)}/pulls/{item.number}"}
+    return {
+        "id": item.id,
+        "number": item.number,
+        "title": item.title,
+        "body": item.body,
+        "state": item.state,
+        "user": user(item.repository, item.author),
+        "url": url,
+        "comments_url": f"{url}/comments",
+        "repository_url": api_url(item.repository),
+        "html_url": page_url(item),
+    } | ({"pull_request": pull_link} if item.is_pull else {})
+
+
+def pull(item):
+    repo = item.repository
+    head = fork(repo, item.author) if item.fork else repository(repo)
+    base = {"ref": item.base, "sha": repo.branches[item.base], "repo": repository(repo)}
+    return {
+        "id": item.id,
+        "number": item.number,
+        "title": item.title,
+        "state": item.state,
+        "user": user(repo, item.author),
+        "url": f"{api_url(repo)}/pulls/{item.number}",
+        "issue_url": f"{api_url(repo)}/issues/{item.number}",
+        "html_url": page_url(item),
+        "head": {"ref": item.branch, "sha": item.head, "repo": head},
+        "base": base,
+    }
+
+
+def comment(item):
+    repo = item.issue.repository
+    return {
+        "id": item.id,
+        "body": item.body,
+        "user": user(repo, item.author),
+        # A relationship, not a right: a member may have no write access.
+        "author_association": "MEMBER",
+        "created_at": item.created_at,
+        "updated_at": item.updated_at,
+        "url": f"{api_url(repo)}/issues/comments/{item.id}",
+        "issue_url": f"{api_url(repo)}/issues/{item.issue.number}",
+        "html_url": f"{page_url(item.issue)}#issuecomment-{item.id}",
+    }
+
+
+def check_run(repo, run):
+    url = f"{api_url(repo)}/check-runs/{run['id']}"
+    return run | {"url": url, "app": app(repo.github), "check_suite": {"id": repo.id}}
