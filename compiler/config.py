@@ -1,5 +1,6 @@
 """A project's `.passblame.toml`."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -53,11 +54,16 @@ class LitSettings(Section, frozen=True):
     substitutions: dict[Text, str] = {}
 
 
+class BotSettings(Section, frozen=True):
+    compare_on_push: bool = False
+
+
 class Config(Section, frozen=True):
     build: Recipe | None = None
     reproducers: ReproducerSettings = ReproducerSettings()
     checks: dict[str, CheckSettings] = {}
     lit: LitSettings = LitSettings()
+    bot: BotSettings = BotSettings()
 
 
 def parse_config(data: bytes, origin: str) -> Config:
@@ -71,10 +77,12 @@ def parse_config(data: bytes, origin: str) -> Config:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or nothing."""
-    import difflib
+    choice = nearest(word, choices)
+    return f" Did you mean '{choice}'?" if choice else ""
 
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    return "".join(difflib.get_close_matches(word, list(choices), n=1))
 
 
 def _explain(problem: str) -> str:
@@ -96,5 +104,6 @@ def _keys_at(path: str) -> list[str]:
         "reproducers": ReproducerSettings,
         "checks[...]": CheckSettings,
         "lit": LitSettings,
+        "bot": BotSettings,
     }
     return [field.encode_name for field in msgspec.structs.fields(sections.get(path, Config))]

@@ -1,5 +1,6 @@
 """What a trace found. These records are also the JSON that users read."""
 
+import shlex
 from typing import Literal
 
 from msgspec import Struct, field
@@ -26,6 +27,12 @@ class Replay(Struct, frozen=True, kw_only=True):
     command: str | None
     confirmed: bool  # the command was run, and showed the same problem
     ir: str | None = None  # the file's text, when it is short
+
+    @property
+    def portable_command(self) -> str:
+        """The command without this machine's folders."""
+        program, *args, file = shlex.split(self.command or "- -")
+        return shlex.join([program.rpartition("/")[2], *args, file.rpartition("/")[2]])
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -13,6 +13,8 @@ from compiler.host.process import Command, Finished, Launcher, run_directly
 
 _PROBE_SECONDS = 20
 _LONGEST_HELP = 16 << 20
+_MOST_DUMPS = 64 << 30
+_MOST_MESSAGES = 256 << 20
 # Naming the frames of a crash takes seconds, and a release build names the wrong ones.
 _QUIET_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
@@ -81,6 +83,7 @@ class Compiler:
             stdout=stdout,
             on_output=on_output,
             on_tick=on_tick,
+            most_output=_MOST_DUMPS if on_output else _MOST_MESSAGES,
             readable=[*self.readable, source],
             writable=writable,
         )

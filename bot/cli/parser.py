@@ -6,6 +6,8 @@ import os
 from compiler.trace.options import DEFAULT_TIMEOUT
 
 _ARGS = "Everything after `--` goes to the compiler. Without it, the file's RUN line is used."
+_SETTINGS = "Settings come from PASSBLAME_* variables: see docs/service.md."
+_ROLES = ("build", "run", "publish", "schedule")
 
 
 class _Version(argparse.Action):
@@ -39,11 +41,32 @@ def make_parser() -> argparse.ArgumentParser:
         compare.add_argument(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
     _add_building(compare)
     _add_common(compare)
+
+    serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
+    serve.add_argument("--host", default="127.0.0.1")
+    serve.add_argument("--port", metavar="N", type=int, default=8000)
+
+    worker = command("worker", "Build, run, publish and schedule the bot's jobs.", _SETTINGS)
+    worker.add_argument("--role", action="append", choices=_ROLES, help="repeatable; default: all")
+    worker.add_argument("--builds", metavar="N", type=_count, default=1, help="builds at once")
+    _add_jobs(worker)
+
+    doctor = command("doctor", "Check Redis, credentials, permissions and the sandbox.", _SETTINGS)
+    doctor.add_argument("--role", action="append", choices=(*_ROLES, "serve"), help="default: all")
+
+    register = command("register", "Create the GitHub App, and save its credentials.", None)
+    register.add_argument("--url", required=True, help="where GitHub can reach `passblame serve`")
+    register.add_argument("--org", help="the organization to own the App; default: you")
+    register.add_argument("--port", metavar="N", type=int, default=0, help="of the local form")
     return parser
 
 
 def _add_building(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
+    _add_jobs(parser)
+
+
+def _add_jobs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs",
         metavar="N",

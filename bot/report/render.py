@@ -9,6 +9,7 @@ import jinja2
 import templates
 from bot.report.styles import Style
 from compiler.host.home import cache_folder
+from compiler.problem import problems_in
 from compiler.text import shorten
 
 
@@ -26,6 +27,9 @@ def render(template: str, style: Style, **context: object) -> str:
         environment.filters[name] = _at_run_time(getattr(style, name))
     environment.filters |= {"sentence": _sentence, "lines": _lines, "shorten": shorten}
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
+    # A reader on GitHub has neither the worker's files nor its binary.
+    environment.globals |= {"remote": context.pop("remote", False), "previous": None}
+    environment.globals["problems_in"] = problems_in
     text = environment.get_template(f"{template}.j2").render(context)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +12,13 @@ import msgspec
 from compiler.config import Recipe
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BadArtifact, BuildCache, Manifest
-from compiler.host.checkout import checkout_command, free_slot
+from compiler.host.checkout import checkout_command, free_slot, remove_tree, throwaway_copy
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.home import cache_folder
 from compiler.host.identity import digest, toolchain
 from compiler.host.locks import locked
 from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.host.sandbox import CHECKOUT, Sandbox
 from compiler.progress import Progress
 from compiler.text import decode, shorten
 from compiler.tool import Compiler
@@ -32,6 +32,7 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
     repository: str
     sha: str
     recipe: Recipe
+    trusted: bool = True  # False for a pull request's code
 
 
 class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
@@ -46,10 +47,18 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
 @dataclass(frozen=True)
 class Builder:
     cache: BuildCache
-    launch: Launcher = run_directly
+    sandbox: Sandbox | None = None
+
+    @property
+    def launch(self) -> Launcher:
+        return self.sandbox or run_directly
 
     def key(self, revision: Revision) -> str:
-        return digest(revision.sha, self._recipe_key(revision.recipe))
+        # In the service, nothing passes from one repository to another, or from a PR to the base.
+        scope = (
+            (revision.repository, revision.trusted) if self.sandbox or not revision.trusted else ()
+        )
+        return digest(revision.sha, self._recipe_key(revision.recipe), scope)
 
     def build(
         self, revision: Revision, get_trees: Callable[[], Sequence[Tree]], progress: Progress
@@ -88,11 +97,25 @@ class Builder:
         """A folder to build in, and the settings of every command that runs there."""
         recipe = revision.recipe
         project = cache_folder("checkouts") / digest(revision.repository, self._recipe_key(recipe))
-        ccache = os.environ.get("CCACHE_DIR") or str(cache_folder("ccache"))
-        with free_slot(project) as folder:
-            env = {"CCACHE_DIR": ccache, "CCACHE_BASEDIR": str(folder), **recipe.env}
-            env["PASSBLAME_SHA"] = revision.sha
-            yield folder, Command((), recipe.timeout, env, folder, merge_stdout=True)
+        ccache = cache_folder("ccache") / digest(revision.repository)
+        if self.sandbox is None and revision.trusted:
+            ccache = Path(os.environ.get("CCACHE_DIR") or ccache)
+        ccache.mkdir(parents=True, exist_ok=True)
+        with free_slot(project) if revision.trusted else throwaway_copy(project) as folder:
+            env = {"CCACHE_DIR": str(ccache), "PASSBLAME_SHA": revision.sha}
+            env["CCACHE_BASEDIR"] = str(CHECKOUT if self.sandbox else folder)
+            if not revision.trusted:
+                env |= {"CCACHE_READONLY": "1", "CCACHE_NOSTATS": "1", "CCACHE_TEMPDIR": "/tmp"}
+            command = Command(
+                argv=(),
+                timeout=recipe.timeout,
+                env=env | recipe.env,
+                cwd=folder,
+                merge_stdout=True,
+                readable=[*map(Path, recipe.mounts), *([] if revision.trusted else [ccache])],
+                writable=[ccache] if revision.trusted else [],
+            )
+            yield folder, command
 
     def _make(
         self,
@@ -117,15 +140,15 @@ class Builder:
             if not done.ok:
                 return Build(error=_reason(done, recipe), log=_tail(done.output))
             try:
-                self.cache.collect(key, folder, recipe, follow_links=True)
+                self.cache.collect(key, folder, recipe, follow_links=self.sandbox is None)
                 return None
             except BadArtifact as error:
-                if not was_used:
+                if not was_used or os.path.lexists(folder / recipe.tool):
                     return Build(error=str(error).rstrip("."), log=_tail(done.output))
         elif not was_used:
             raise PassblameError(f"cannot check out {revision.sha[:12]}: {_tail(checkout.output)}")
         # What an earlier revision left behind is in the way.
-        shutil.rmtree(folder)
+        remove_tree(folder)
         folder.mkdir()
         return self._make(key, revision, trees, folder, base, progress)
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -48,3 +50,30 @@ def free_slot(root: Path) -> Iterator[Path]:
                 slot.mkdir(exist_ok=True)
                 yield slot
                 return
+
+
+@contextlib.contextmanager
+def throwaway_copy(root: Path) -> Iterator[Path]:
+    """A copy of a kept checkout, for a build that must leave nothing for the next one."""
+    with free_slot(root / "throwaway") as copy:
+        remove_tree(copy)  # a killed worker may have left one
+        with free_slot(root) as slot:
+            done = subprocess.run(["cp", "-a", "--reflink=auto", slot, copy], capture_output=True)
+        if done.returncode:
+            remove_tree(copy)
+            copy.mkdir()
+        try:
+            yield copy
+        finally:
+            remove_tree(copy)
+
+
+def remove_tree(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder)
+    except FileNotFoundError:
+        pass
+    except (PermissionError, RecursionError):
+        # A build can leave folders that their owner may not enter.
+        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
+        subprocess.run(["rm", "-rf", folder], check=True, capture_output=True)

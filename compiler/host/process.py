@@ -35,12 +35,14 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)  # on top of what the launcher gives
     cwd: Path | None = None
     stdout: Path | None = None  # discarded by default
+    most_output: int = 1 << 30  # bytes, on the error stream
     merge_stdout: bool = False  # into the error stream
     on_output: Callable[[bytes], None] | None = None  # the error stream, as it comes
     on_tick: Callable[[], None] | None = None
     # All that a sandbox shows the program, besides the system's own folders.
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
+    network: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,16 +76,16 @@ class Excerpt:
         self._kept = kept
         self._start = b""
         self._end = b""
-        self._size = 0
+        self.size = 0
 
     def add(self, data: bytes) -> None:
         room = self._kept - len(self._start)
         self._start += data[:room]
         self._end = (self._end + data[room:][-self._kept :])[-self._kept :]
-        self._size += len(data)
+        self.size += len(data)
 
     def __str__(self) -> str:
-        gap = b"\n...\n" if self._size > 2 * self._kept else b""
+        gap = b"\n...\n" if self.size > 2 * self._kept else b""
         return (self._start + gap + self._end).decode("utf-8", "replace")
 
 
@@ -151,6 +153,11 @@ def _follow(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_TICK)
         output.add(data)
+        if output.size > command.most_output:
+            raise PassblameError(
+                f"'{Path(command.argv[0]).name}' was stopped: "
+                f"it printed more than {command.most_output >> 20:,} MiB."
+            )
         if data and command.on_output:
             command.on_output(data)
         if command.on_tick:

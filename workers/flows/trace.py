@@ -1,12 +1,27 @@
-"""The report of a trace: one story for each reproducer, or each part of a split test."""
+"""Trace reproducers on one compiler: a story for each, or for each part of a split test."""
 
 from msgspec import Struct
 
 from compiler.model import Trace
+from compiler.project import Skipped
+from compiler.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
+from workers.flows.observations import Observations
+from workers.flows.sides import BuiltSide, Side, build_all
+from workers.steps import Refused, Traced, TraceStep
+
+
+class TraceSpec(Struct, frozen=True, kw_only=True, tag="trace"):
+    side: Side
+    reproducers: list[Reproducer]
+    options: TraceOptions
+    skipped: list[Skipped] = []
 
 
 class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="command"):
     traces: list[Trace]
+    side: BuiltSide | None = None
+    skipped: list[Skipped] = []
 
     @property
     def ranked(self) -> list[Trace]:
@@ -14,4 +29,18 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
 
     @property
     def exit_status(self) -> int:
-        return int(any(each.has_problem for each in self.traces))
+        return int(any(each.has_problem for each in self.traces)) if self.traces else 2
+
+
+def trace_all(spec: TraceSpec, seen: Observations) -> TraceReport:
+    [built] = build_all([spec.side], seen)
+    reproducers = [] if built.build.error else spec.reproducers
+    source, key = spec.side.source, built.build.key
+    steps = [
+        TraceStep(source=source, build_key=key, reproducer=each, options=spec.options)
+        for each in reproducers
+    ]
+    results = list(zip(reproducers, seen.need(steps, Traced), strict=True))
+    refused = [Skipped(r.name, found.reason) for r, found in results if isinstance(found, Refused)]
+    traces = [found.trace for _, found in results if isinstance(found, Traced)]
+    return TraceReport(traces=traces, side=built, skipped=[*refused, *spec.skipped])

@@ -1,0 +1,118 @@
+"""`passblame doctor`: check what the service needs, and say what is wrong."""
+
+import shutil
+from argparse import Namespace
+from collections.abc import Callable
+from typing import cast
+
+import redis
+from github import GithubException
+
+from bot.report.styles import one_line
+from bot.service.app_manifest import EVENTS, PERMISSIONS
+from bot.service.github import GitHub
+from bot.service.roles import QUEUES_OF_ROLE, working_sandbox
+from bot.service.settings import Settings
+from compiler.errors import PassblameError
+from workers.fleet.broker import connect
+from workers.fleet.machine import transfer_folder
+from workers.fleet.store import open_store
+
+
+def run(options: Namespace) -> int:
+    settings, roles = Settings.read(), set(options.role or [*QUEUES_OF_ROLE, "serve"])
+    probes: list[tuple[str, Callable[[Settings], str], set[str]]] = [
+        ("Redis", _redis, roles),
+        ("webhook secret", _secret, {"serve"}),
+        ("git", _git, {"build", "publish"}),
+        ("artifact store", _store, {"build", "run", "publish"}),
+        ("sandbox", _sandbox, {"build", "run"}),
+        ("GitHub", _github, {"publish"}),
+    ]
+    status = 0
+    for name, probe, needed_by in probes:
+        if needed_by & roles:
+            try:
+                print(f"ok      {name}: {one_line(probe(settings))}")
+            except Exception as error:  # each library has its own, and all mean the same here
+                print(f"FAILED  {name}: {one_line(error)}")
+                status = 1
+    return status
+
+
+def _redis(settings: Settings) -> str:
+    client = connect(settings.redis_url, patient=False)
+    try:
+        info = cast(dict[str, object], client.info())
+    except redis.RedisError as error:
+        raise PassblameError(f"{error} Check PASSBLAME_REDIS_URL.") from None
+    if not info.get("aof_enabled"):
+        raise PassblameError("a restart would lose jobs. Start it with `--appendonly yes`.")
+    if info.get("maxmemory_policy") != "noeviction":
+        raise PassblameError("it may evict jobs. Start it with `--maxmemory-policy noeviction`.")
+    return f"version {info.get('redis_version')}, persistent"
+
+
+def _secret(settings: Settings) -> str:
+    if not settings.webhook_secret:
+        raise PassblameError("set PASSBLAME_WEBHOOK_SECRET.")
+    return "set"
+
+
+def _git(_: Settings) -> str:
+    if path := shutil.which("git"):
+        return path
+    raise PassblameError("it is not installed.")
+
+
+def _store(settings: Settings) -> str:
+    store = open_store(settings.artifacts_url, settings.artifacts_capacity)
+    with transfer_folder() as folder:
+        (folder / "probe").touch()
+        store.put("probe", folder / "probe")
+        if not store.get("probe", folder / "copy"):
+            raise PassblameError("a file that was written cannot be read.")
+    return settings.artifacts_url
+
+
+def _sandbox(settings: Settings) -> str:
+    return "bubblewrap works" if working_sandbox(settings) else "turned off by PASSBLAME_SANDBOX"
+
+
+def _github(settings: Settings) -> str:
+    github = GitHub(settings)
+    try:
+        return _app(github) if github.is_app else _token(github, settings)
+    except GithubException as error:
+        raise PassblameError(
+            f"{settings.github_url} answers {error.status}. Check the credentials and their access."
+        ) from None
+
+
+def _app(github: GitHub) -> str:
+    app = github.as_app().get_app()
+    lacking = [
+        f"{name}: {level}"
+        for name, level in PERMISSIONS.items()
+        if app.permissions.get(name) not in (level, "write")
+    ]
+    lacking += [f"the {event} event" for event in EVENTS if event not in app.events]
+    if lacking:
+        raise PassblameError(f"the App lacks {', '.join(lacking)}. Add that in its settings.")
+    installations = len(list(github.as_app().get_installations()))
+    if not installations:
+        raise PassblameError(f"the App is not installed on any repository: see {app.html_url}.")
+    return f"the App {app.slug}, with {installations} installation(s)"
+
+
+def _token(github: GitHub, settings: Settings) -> str:
+    login = github.login
+    for name in settings.repositories:
+        # Only someone with write access may ask who else has it.
+        if github.client(None).get_repo(name).get_collaborator_permission(login) in (
+            "read",
+            "none",
+        ):
+            raise PassblameError(f"{login} needs write access to {name}.")
+    checked = ", ".join(settings.repositories) or "none is listed in PASSBLAME_REPOSITORIES"
+    return f"the token of {login}; write access checked: {checked}"

@@ -1,0 +1,77 @@
+"""`passblame worker`"""
+
+import multiprocessing
+import multiprocessing.connection
+import os
+import signal
+import threading
+from argparse import Namespace
+from pathlib import Path
+
+import structlog
+from celery.signals import setup_logging
+
+from bot.service.github import GitHub
+from bot.service.logs import configure_logging
+from bot.service.roles import QUEUES_OF_ROLE, serve_queue, working_sandbox
+from bot.service.settings import Settings
+from compiler.host.home import cache_folder
+from compiler.host.sandbox import Sandbox
+from workers.fleet.ledger import Queue
+from workers.fleet.store import open_store
+
+
+def run(options: Namespace) -> int:
+    roles = list(dict.fromkeys(options.role or QUEUES_OF_ROLE))
+    settings = Settings.read()
+    sandbox = working_sandbox(settings) if {"build", "run"} & set(roles) else None
+    if "publish" in roles:
+        GitHub(settings)
+    open_store(settings.artifacts_url, settings.artifacts_capacity)
+    if home := os.environ.get("PASSBLAME_HOME"):
+        os.environ["PASSBLAME_HOME"] = str(Path(home).expanduser().absolute())
+    # Celery imports from the current folder first, where a `compiler/` would replace ours.
+    os.chdir(cache_folder("empty"))
+    configure_logging()
+    setup_logging.connect(lambda **_: None, weak=False)
+
+    slots = {"build": options.builds, "run": options.jobs, "publish": 4}
+    lifeline = os.pipe()
+    processes = [
+        multiprocessing.get_context("fork").Process(
+            target=_serve, args=(lifeline, settings, sandbox, queue, slots.get(queue or "", 2))
+        )
+        for role in roles
+        for queue in QUEUES_OF_ROLE[role]
+    ]
+    log = structlog.get_logger()
+    try:
+        for process in processes:
+            process.start()
+        log.info("ready", roles=roles, sandbox=sandbox is not None)
+        multiprocessing.connection.wait([process.sentinel for process in processes])
+        log.error("a queue's process has died, so the worker ends, to be restarted")
+        return 1
+    except KeyboardInterrupt:
+        return 0
+    finally:
+        # There is no state to save: what was running returns to its queue with its lease.
+        for process in filter(lambda each: each.pid, processes):
+            process.kill()
+            process.join()
+
+
+def _serve(
+    lifeline: tuple[int, int],
+    settings: Settings,
+    sandbox: Sandbox | None,
+    queue: Queue | None,
+    slots: int,
+) -> None:
+    def die_with_parent() -> None:
+        os.read(lifeline[0], 1)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    os.close(lifeline[1])
+    threading.Thread(target=die_with_parent, daemon=True).start()
+    serve_queue(settings, sandbox, queue, slots)

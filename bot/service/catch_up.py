@@ -1,0 +1,81 @@
+"""Find the requests whose webhook never arrived. GitHub does not send one again by itself."""
+
+import time
+from datetime import UTC, datetime
+from typing import cast
+
+import msgspec
+import structlog
+from github import GithubException
+
+from bot.service.context import Context
+from bot.service.events import IssueComment, requests_in_comment
+from bot.service.github import rate_limit_wait
+from bot.service.tickets import Repo, load, open_job, save
+
+_KEPT_BY_GITHUB = 3 * 86400
+_OVERLAP = 120
+
+log = structlog.get_logger()
+
+
+def catch_up(context: Context) -> None:
+    if context.github.is_app:
+        return _redeliver(context)
+    for name in context.settings.repositories:
+        if context.redis.hsetnx("pb:repos", name, str(time.time())) or not _repo(context, name):
+            save(context.redis, f"repo:{name}", context.github.describe(name))
+    for key, checked in cast(dict[bytes, bytes], context.redis.hgetall("pb:repos")).items():
+        name = key.decode()
+        try:
+            if repo := _repo(context, name):
+                _read_comments(context, repo, float(checked))
+        except GithubException as error:
+            if rate_limit_wait(error) is not None:
+                raise
+            log.warning("cannot read comments", repository=name, status=error.status)
+    return None
+
+
+def _repo(context: Context, name: str) -> Repo | None:
+    return load(context.redis, f"repo:{name}", Repo)
+
+
+def _redeliver(context: Context) -> None:
+    started = time.time()
+    checked = float(cast(bytes | None, context.redis.get("pb:deliveries-checked")) or 0)
+    horizon = max(checked - _OVERLAP, started - _KEPT_BY_GITHUB)
+    arrived, missed = set(), {}
+    for delivery in context.github.deliveries():
+        if datetime.fromisoformat(delivery["delivered_at"]).timestamp() < horizon:
+            break
+        if 200 <= delivery["status_code"] < 300:
+            arrived.add(delivery["guid"])
+        else:
+            missed[delivery["guid"]] = delivery["id"]
+    # A redelivery that fails is a new delivery, which the next look finds.
+    for guid in reversed([guid for guid in missed if guid not in arrived]):
+        log.info("asking for a delivery again", guid=guid)
+        context.github.redeliver(missed[guid])
+    context.redis.set("pb:deliveries-checked", started)
+
+
+def _read_comments(context: Context, repo: Repo, checked: float) -> None:
+    """A token cannot list deliveries, but it can read the comments themselves."""
+    started = time.time()
+    # Beyond the retention of jobs, an answered command would look new.
+    oldest = started - min(_KEPT_BY_GITHUB, context.jobs.retention)
+    since = datetime.fromtimestamp(max(checked - _OVERLAP, oldest), UTC)
+    for comment in context.github.repository(repo).get_issues_comments(since=since):
+        if comment.updated_at != comment.created_at or "/pull/" not in comment.html_url:
+            continue
+        user = {"login": comment.user.login, "type": comment.user.type} if comment.user else None
+        fields = {"id": comment.id, "user": user, "body": comment.body}
+        parsed = msgspec.convert(
+            fields | {"created_at": comment.created_at.isoformat()}, IssueComment
+        )
+        number = int(comment.issue_url.rpartition("/")[2])
+        for job, ticket in requests_in_comment(repo, number, parsed).items():
+            if open_job(context.jobs, job, ticket):
+                log.info("found a missed comment", job=job, repository=repo.name, number=number)
+    context.redis.hset("pb:repos", repo.name, str(started))

@@ -1,0 +1,43 @@
+"""The check run that mirrors a job, where the bot is an App."""
+
+from typing import Any
+
+from bot.service.context import Context
+from bot.service.tickets import Ticket
+from bot.service.wording import comment_body, title
+from workers.fleet.jobs import Job
+from workers.flows.compare import CompareReport
+
+NAME = "passblame"
+
+
+def publish_check(context: Context, job: Job, ticket: Ticket) -> None:
+    assert ticket.pull is not None
+    shown = b"running" if job.is_active else b"ended"
+    if len(ticket.pull.head) < 40 or context.jobs.field(job.id, "check-shows") == shown:
+        return
+    body = comment_body(context, job, ticket)
+    fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
+    fields["status"] = "in_progress" if job.is_active else "completed"
+    if not job.is_active:
+        fields["conclusion"] = _conclusion(context, job)
+    repository = context.github.repository(ticket.repo)
+    known = context.jobs.field(job.id, "check")
+    check = int(known) if known else None
+    if check is None:
+        runs = repository.get_commit(ticket.pull.head).get_check_runs(NAME, filter="all")
+        check = next((run.id for run in runs if run.external_id == job.id), None)
+    if check is None:
+        check = repository.create_check_run(NAME, ticket.pull.head, external_id=job.id, **fields).id
+    else:
+        repository.get_check_run(check).edit(**fields)
+    context.jobs.set_field(job.id, "check", check)
+    context.jobs.set_field(job.id, "check-shows", shown)
+
+
+def _conclusion(context: Context, job: Job) -> str:
+    """Only a comparison can fail a pull request: any other report may be about an old bug."""
+    report = context.jobs.report(job.id)
+    if isinstance(report, CompareReport):
+        return ("success", "failure", "neutral")[report.exit_status]
+    return "cancelled" if job.state == "cancelled" else "neutral"

@@ -1,0 +1,12 @@
+"""`/passblame compare`: the merge base against the head, so that the PR is the only variable."""
+
+from bot.service.pull_request import PullRequest
+from workers.flows.compare import CompareSpec
+
+
+def plan(pull: PullRequest) -> CompareSpec:
+    base, head = pull.side(pull.base), pull.side(pull.head)
+    reproducers, skipped = pull.reproducers()
+    return CompareSpec(
+        base=base, head=head, reproducers=reproducers, options=pull.options(), skipped=skipped
+    )

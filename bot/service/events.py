@@ -1,0 +1,96 @@
+"""From a webhook's payload to the jobs that it asks for. No I/O."""
+
+import msgspec
+from msgspec import Struct
+
+from bot.service.comments import read_comment
+from bot.service.tickets import Repo, Ticket, job_id
+
+
+class _User(Struct):
+    login: str
+    type: str = "User"
+
+
+class _Numbered(Struct):
+    id: int
+
+
+class _Repository(Struct):
+    full_name: str
+    clone_url: str
+    default_branch: str = "main"
+    private: bool = True
+
+
+class IssueComment(Struct):
+    id: int
+    user: _User | None
+    body: str = ""
+    created_at: str = ""
+
+
+class _Issue(Struct):
+    number: int
+    pull_request: dict[str, object] | None = None
+
+
+class _Head(Struct):
+    sha: str
+
+
+class _Pull(Struct):
+    number: int
+    head: _Head
+
+
+class _Event(Struct, kw_only=True):
+    action: str = ""
+    repository: _Repository | None = None
+    installation: _Numbered | None = None
+    issue: _Issue | None = None
+    comment: IssueComment | None = None
+    pull_request: _Pull | None = None
+
+
+def requests_in(event_name: str, body: bytes) -> dict[str, Ticket]:
+    """The tickets, by job. Raises `msgspec.DecodeError` for what GitHub would not send."""
+    if event_name not in ("issue_comment", "pull_request"):
+        return {}
+    event = msgspec.json.decode(body, type=_Event)
+    if event.repository is None:
+        return {}
+    repo = Repo(
+        name=event.repository.full_name,
+        clone_url=event.repository.clone_url,
+        default_branch=event.repository.default_branch,
+        private=event.repository.private,
+        installation=event.installation.id if event.installation else None,
+    )
+    if event.comment and event.issue and event.action == "created":
+        is_pull = event.issue.pull_request is not None
+        return requests_in_comment(repo, event.issue.number, event.comment) if is_pull else {}
+    if event.pull_request and event.action in ("opened", "synchronize", "reopened"):
+        number, sha = event.pull_request.number, event.pull_request.head.sha
+        ticket = Ticket(repo=repo, number=number, trigger="push", pushed=sha)
+        return {job_id(repo.name, number, body): ticket}
+    return {}
+
+
+def requests_in_comment(repo: Repo, number: int, comment: IssueComment) -> dict[str, Ticket]:
+    if comment.user is None or comment.user.type == "Bot":
+        return {}
+    asked = read_comment(comment.body)
+    return {
+        job_id(repo.name, comment.id, index): Ticket(
+            repo=repo,
+            number=number,
+            trigger="comment",
+            author=comment.user.login,
+            comment=comment.id,
+            asked_at=comment.created_at,
+            line=line,
+            blocks=asked.blocks,
+        )
+        for index, line in enumerate(asked.commands)
+    }

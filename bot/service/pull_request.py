@@ -1,0 +1,78 @@
+"""A pull request, with its commits at hand: what commands make their specs from."""
+
+from dataclasses import dataclass
+
+from bot.service.comments import Command
+from bot.service.tickets import Ticket
+from compiler import checks
+from compiler.config import Config
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.host.git import Repository
+from compiler.project import Skipped, changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.reproducer import Reproducer, parse_reproducers
+from compiler.trace.options import DEFAULT_TIMEOUT, TraceOptions
+from workers.flows.sides import Side
+
+_MOST_REPRODUCERS = 20_000
+_MOST_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    repository: Repository
+    ticket: Ticket
+    command: Command
+    config: Config  # the base branch's
+    tip: str  # of the base branch
+    base: str  # the merge base
+    head: str
+
+    def revision(self, sha: str) -> Revision:
+        """Only the default branch's commits may write the caches that later builds start from."""
+        assert self.ticket.pull is not None
+        is_trusted = self.ticket.pull.base_branch == self.ticket.repo.default_branch
+        is_trusted = is_trusted and self.repository.merge_base(sha, self.tip) == sha
+        recipe = recipe_of(self.config)
+        return Revision(
+            repository=self.ticket.repo.name, sha=sha, recipe=recipe, trusted=is_trusted
+        )
+
+    def side(self, sha: str) -> Side:
+        return Side(sha, self.revision(sha))
+
+    def options(self) -> TraceOptions:
+        names = tuple(self.command.checks) or None
+        checks.select(names, self.config.checks)
+        timeout = self.config.reproducers.timeout or DEFAULT_TIMEOUT
+        return TraceOptions(checks=names, settings=self.config.checks, timeout=timeout)
+
+    def reproducers(self) -> tuple[list[Reproducer], list[Skipped]]:
+        """Those of the comment, the configuration and the pull request's own files."""
+        found = self.pasted()
+        entries = configured_files(self.repository, self.head, self.config)
+        entries += changed_tests(self.repository, self.base, self.head)
+        if len(entries) > _MOST_REPRODUCERS or sum(entry.size for entry in entries) > _MOST_BYTES:
+            raise PassblameError(
+                f"the reproducers are over the limit of {_MOST_REPRODUCERS:,} files or 128 MiB."
+            )
+        # Arguments that come with a pasted reproducer are for that one.
+        args = None if found else self.command.args
+        committed, skipped = load_reproducers(self.repository, entries, args, self.config)
+        if not found and not committed:
+            raise PassblameError(
+                f"{skipped[0].name} cannot be run: {skipped[0].reason}"
+                if skipped
+                else "there is no reproducer. Paste one in a fenced mlir block, add a .mlir test, "
+                "or configure [reproducers] paths."
+            )
+        return found + committed, skipped
+
+    def pasted(self) -> list[Reproducer]:
+        found = []
+        for number, block in enumerate(self.ticket.blocks, 1):
+            name, substitutions = f"comment-{number}.mlir", self.config.lit.substitutions
+            found += parse_reproducers(name, block.encode(), self.command.args, substitutions)
+        for reproducer in found:
+            reproducer.require_arguments()
+        return found

@@ -1,0 +1,91 @@
+"""What each role of a worker runs: one process for each queue, so that none holds up another."""
+
+from typing import Any
+
+from bot.service.catch_up import catch_up
+from bot.service.check_runs import publish_check
+from bot.service.context import Context
+from bot.service.github import GitHub
+from bot.service.intake import intake
+from bot.service.notify import notify
+from bot.service.prepare import prepare
+from bot.service.scheduler import tick_forever
+from bot.service.settings import Settings
+from bot.service.sources import export
+from bot.service.threads import publish
+from compiler.errors import PassblameError
+from compiler.host.artifacts import BuildCache
+from compiler.host.build import Builder
+from compiler.host.home import cache_folder
+from compiler.host.sandbox import Sandbox, SandboxError
+from workers.fleet.broker import Waker, connect, make_celery
+from workers.fleet.driver import Driver
+from workers.fleet.jobs import NOTIFY, Jobs
+from workers.fleet.ledger import Item, Ledger, Queue
+from workers.fleet.machine import EXPORT, FleetMachine
+from workers.fleet.store import open_store
+from workers.fleet.worker import Handler, Worker
+
+QUEUES_OF_ROLE: dict[str, tuple[Queue | None, ...]] = {
+    "build": ("build",),
+    "run": ("run", "flow"),
+    "publish": ("publish", "source"),
+    "schedule": (None,),
+}
+# With backoff, some eight hours: a report should outlast an outage of GitHub.
+_ATTEMPTS_TO_PUBLISH = 100
+
+
+def working_sandbox(settings: Settings) -> Sandbox | None:
+    if not settings.is_sandboxed:
+        return None
+    sandbox = Sandbox(memory=settings.sandbox_memory)
+    try:
+        sandbox.probe()
+    except SandboxError as error:
+        raise PassblameError(
+            f"the sandbox does not work: {error}. See docs/service.md; "
+            "or set PASSBLAME_SANDBOX=off to run pull requests' code unconfined."
+        ) from None
+    return sandbox
+
+
+def open_jobs(settings: Settings, celery: Any, patient: bool) -> Jobs:
+    return Jobs(Ledger(connect(settings.redis_url, patient), Waker(celery)), settings.retention)
+
+
+def serve_queue(
+    settings: Settings, sandbox: Sandbox | None, queue: Queue | None, slots: int
+) -> None:
+    celery = make_celery(settings.redis_url)
+    jobs = open_jobs(settings, celery, patient=True)
+    if queue is None:
+        return tick_forever(settings, jobs.ledger)
+    store = open_store(settings.artifacts_url, settings.artifacts_capacity)
+    builder = Builder(BuildCache(cache_folder("builds")), sandbox)
+    machine = FleetMachine(builder, store, jobs.ledger, settings.allowed_mounts)
+    if queue in QUEUES_OF_ROLE["publish"]:
+        handlers = _publisher(Context(settings, jobs, GitHub(settings), store), machine)
+    else:
+        handlers = Driver(jobs, machine).handlers()
+    return Worker(jobs.ledger, handlers, queue, slots, settings.lease).serve(celery)
+
+
+def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
+    def export_or_refuse(item: Item) -> None:
+        try:
+            export(context, item)
+        except PassblameError as error:
+            machine.refuse(item, str(error))
+
+    check = context.job_handler(publish_check)
+    return {
+        "intake": context.job_handler(intake, attempts=12),
+        "prepare": context.job_handler(prepare),
+        EXPORT: Handler(export_or_refuse, machine.refuse),
+        NOTIFY: context.job_handler(notify),
+        "thread": Handler(lambda item: publish(context, item), attempts=_ATTEMPTS_TO_PUBLISH),
+        # A check run that cannot be written is no reason to fail the job.
+        "check": Handler(check.run, attempts=12),
+        "catch-up": Handler(lambda _: context.within_rate_limit(None, lambda: catch_up(context))),
+    }

@@ -1,0 +1,117 @@
+"""Fetch commits from GitHub, and hand them to the workers as snapshots."""
+
+import re
+from urllib.parse import urlsplit
+
+import msgspec
+
+from bot.service.context import Context
+from bot.service.tickets import Repo, Ticket, load
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.host.git import GitError, Repository, Submodule, absolute_url, mirror_with
+from compiler.host.snapshot import write_snapshot
+from workers.fleet.ledger import Item
+from workers.fleet.machine import transfer_folder
+
+
+class FetchError(Exception):
+    """git could not reach the repository. Unlike bad input, that is worth another try."""
+
+
+def fetch(context: Context, repo: Repo, *refs: str) -> Repository:
+    mirror = Repository.mirror(repo.clone_url, context.github.git_environment(repo))
+    try:
+        mirror.fetch(repo.clone_url, *(f"+{ref}:{ref}" for ref in refs))
+    except GitError as error:
+        raise FetchError(str(error)) from None
+    return mirror
+
+
+def fetch_pull(context: Context, ticket: Ticket) -> tuple[Repository, str, str]:
+    """The mirror, the tip of the base branch, and the pinned head in full."""
+    assert ticket.pull is not None
+    branch, pull_ref = f"refs/heads/{ticket.pull.base_branch}", f"refs/pull/{ticket.number}/head"
+    mirror = fetch(context, ticket.repo, branch, pull_ref)
+    head = mirror.try_resolve(ticket.pull.head)
+    if head is None and len(ticket.pull.head) >= 40:
+        # It may have been pushed away since, or the ref may lag behind the API.
+        try:
+            head = mirror_with(ticket.repo.clone_url, ticket.pull.head, mirror.env).resolve(
+                ticket.pull.head
+            )
+        except GitError:
+            head = None
+    if head is None:
+        raise PassblameError(f"the pull request has no commit {ticket.pull.head}.")
+    return mirror, mirror.resolve(branch), head
+
+
+def export(context: Context, item: Item) -> None:
+    """Put a commit and its submodules into the store."""
+    if context.store.touch(item.subject):
+        return
+    revision = msgspec.json.decode(item.payload, type=Revision)
+    repo = load(context.redis, f"repo:{revision.repository}", Repo)
+    assert repo is not None
+    credentials = context.github.git_environment(repo)
+    try:
+        mirror = mirror_with(repo.clone_url, revision.sha, credentials)
+    except GitError as error:
+        raise FetchError(str(error)) from None
+    urls = {mirror.folder: repo.clone_url}
+    approved = _approved_submodules(context, repo, revision, mirror)
+
+    def open_submodule(parent: Repository, submodule: Submodule) -> Repository:
+        url = _over_https(absolute_url(submodule.url, urls[parent.folder]), repo.clone_url)
+        # A pull request must not point our credentials at another repository, nor us at any host.
+        is_approved = url in approved or (parent.folder != mirror.folder and url in nested)
+        if not is_approved:
+            raise PassblameError(
+                f"the submodule '{submodule.path}' has a URL that the default branch does not "
+                "have. Merge that change first."
+            )
+        try:
+            inner = mirror_with(url, submodule.sha, credentials)
+        except GitError as error:
+            raise PassblameError(
+                f"cannot fetch the submodule '{submodule.path}': {error}."
+            ) from None
+        urls[inner.folder] = url
+        branches = inner.text(
+            "for-each-ref", "--count=1", "--contains", submodule.sha, "refs/heads"
+        )
+        if branches or revision.trusted:
+            nested.update(_urls(inner, submodule.sha, url, repo))
+        return inner
+
+    nested: set[str] = set()
+    with transfer_folder() as folder:
+        write_snapshot(mirror.trees(revision.sha, open_submodule), folder / item.subject)
+        context.store.put(item.subject, folder / item.subject)
+
+
+def _approved_submodules(
+    context: Context, repo: Repo, revision: Revision, mirror: Repository
+) -> set[str]:
+    if not mirror.submodules(revision.sha):
+        return set()
+    branch = f"refs/heads/{repo.default_branch}"
+    tip = fetch(context, repo, branch).resolve(branch)
+    commits = {tip, mirror.merge_base(tip, revision.sha) or tip}
+    return {url for sha in commits for url in _urls(mirror, sha, repo.clone_url, repo)}
+
+
+def _urls(repository: Repository, sha: str, own_url: str, repo: Repo) -> set[str]:
+    urls = (absolute_url(submodule.url, own_url) for submodule in repository.submodules(sha))
+    return {_over_https(url, repo.clone_url) for url in urls}
+
+
+def _over_https(url: str, clone_url: str) -> str:
+    """The bot has a token, not an SSH key. And no submodule may name a file on this machine."""
+    host = urlsplit(clone_url)
+    if ssh := re.fullmatch(rf"(?:ssh://)?git@{re.escape(host.hostname or '')}[:/](.*)", url):
+        return f"{host.scheme}://{host.netloc}/{ssh.group(1)}"
+    if urlsplit(url).scheme not in ("https", host.scheme):
+        raise PassblameError(f"the submodule URL '{url}' is not an https one.")
+    return url

@@ -1,0 +1,84 @@
+"""The web service. It records jobs and nothing more, so no worker can make it slow."""
+
+import asyncio
+import hashlib
+import hmac
+
+import msgspec
+import redis
+import structlog
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from bot.service.events import requests_in
+from bot.service.metrics import Metrics
+from bot.service.settings import Settings
+from bot.service.tickets import open_job
+from workers.fleet.jobs import Jobs
+
+_LARGEST_PAYLOAD = 25 << 20  # GitHub sends none that is larger
+_DEADLINE = 0.9
+
+log = structlog.get_logger()
+
+
+def make_app(settings: Settings, jobs: Jobs) -> Starlette:
+    metrics = Metrics(jobs)
+
+    def record(event: str, body: bytes) -> list[str]:
+        tickets = requests_in(event, body)
+        for job, ticket in tickets.items():
+            if open_job(jobs, job, ticket):
+                log.info("accepted", job=job, repository=ticket.repo.name, number=ticket.number)
+        return list(tickets)
+
+    async def receive(request: Request) -> Response:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > _LARGEST_PAYLOAD:
+                return _error(413, "the payload is larger than 25 MB")
+        expected = hmac.new(settings.webhook_secret.encode(), body, hashlib.sha256).hexdigest()
+        given = request.headers.get("x-hub-signature-256", "")
+        if not hmac.compare_digest(given.encode(), f"sha256={expected}".encode()):
+            return _error(401, "the signature does not match the webhook secret")
+        event = request.headers.get("x-github-event", "")
+        try:
+            recorded = await asyncio.wait_for(
+                asyncio.to_thread(record, event, bytes(body)), _DEADLINE
+            )
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            return _error(400, f"set the webhook's content type to application/json ({error})")
+        except (redis.RedisError, TimeoutError) as error:
+            log.error("not recorded", error=repr(error))
+            return _error(503, "the job could not be recorded")
+        return JSONResponse({"jobs": recorded}, 202 if recorded else 200)
+
+    async def webhook(request: Request) -> Response:
+        with metrics.webhook_seconds.time():
+            response = await receive(request)
+        metrics.webhooks.labels(response.status_code).inc()
+        return response
+
+    def health(_: Request) -> Response:
+        jobs.redis.ping()
+        return JSONResponse({"status": "ok"})
+
+    def scrape(_: Request) -> Response:
+        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+    return Starlette(
+        routes=[
+            Route("/webhook", webhook, methods=["POST"]),
+            Route("/healthz", health),
+            Route("/metrics", scrape),
+        ],
+        exception_handlers={redis.RedisError: lambda *_: _error(503, "Redis does not answer")},
+    )
+
+
+def _error(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)

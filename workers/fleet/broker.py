@@ -1,0 +1,86 @@
+"""Connections to Redis, and the Celery app that carries wake-ups over it."""
+
+import contextlib
+import threading
+from typing import Any
+
+import redis
+from celery import Celery
+from redis.backoff import ExponentialBackoff, NoBackoff
+from redis.retry import Retry
+
+from workers.fleet.ledger import Queue
+
+WAKE_TASK = "passblame.wake"
+
+
+def connect(url: str, patient: bool) -> redis.Redis:
+    """A patient client waits out a restart. The other kind answers a webhook in time."""
+    timeout = 10 if patient else 0.4
+    retry = Retry(ExponentialBackoff(cap=2, base=0.1), 15) if patient else Retry(NoBackoff(), 1)
+    return redis.Redis.from_url(
+        url,
+        socket_timeout=timeout,
+        socket_connect_timeout=timeout,
+        socket_keepalive=True,
+        retry=retry,
+        retry_on_error=[redis.ConnectionError, redis.TimeoutError],
+        max_connections=1000,
+    )
+
+
+def broker_queue(queue: Queue) -> str:
+    return f"pb:wake:{queue}"
+
+
+def make_celery(url: str) -> Any:
+    app = Celery("passblame", broker=url.replace("unix://", "redis+socket://"))
+    app.conf.update(
+        task_ignore_result=True,
+        task_acks_late=False,
+        task_publish_retry=False,
+        worker_disable_prefetch=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": 5,
+            "socket_connect_timeout": 2,
+            "socket_keepalive": True,
+            "max_retries": 0,
+        },
+    )
+    return app
+
+
+class Waker:
+    """Sends wake-ups from a thread of its own, so that nobody waits for the broker.
+
+    One that is lost costs a moment: the reconciler sends another.
+    """
+
+    _MOST_AT_ONCE = 4
+
+    def __init__(self, celery: Any) -> None:
+        self._celery = celery
+        self._wanted: dict[Queue, int] = {}
+        self._changed = threading.Condition()
+        threading.Thread(target=self._send_forever, daemon=True).start()
+
+    def __call__(self, queue: Queue) -> None:
+        with self._changed:
+            self._wanted[queue] = min(self._wanted.get(queue, 0) + 1, self._MOST_AT_ONCE)
+            self._changed.notify()
+
+    def _send_forever(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._wanted)
+                wanted, self._wanted = self._wanted, {}
+            with contextlib.suppress(Exception):
+                for queue, count in wanted.items():
+                    for _ in range(count):
+                        self._celery.send_task(WAKE_TASK, [queue], queue=broker_queue(queue))

@@ -1,0 +1,108 @@
+"""Drive flows on the fleet, with two handlers: one advances a job, one performs a step."""
+
+from typing import cast
+
+import msgspec
+import structlog
+
+from compiler.host.build import Revision
+from compiler.progress import silent
+from workers.fleet.jobs import NOTIFY, Jobs, Progress
+from workers.fleet.ledger import Item
+from workers.fleet.machine import FleetMachine
+from workers.fleet.worker import Handler, Later
+from workers.flows.catalog import decide
+from workers.flows.observations import Observations, Pending
+from workers.steps import BuildStep, Step, TraceStep, key_of
+
+# Asking a flow costs as much as its steps are many, so a large wave drains first.
+_FEW_STEPS = 16
+_PROGRESS_SECONDS = 10
+
+
+class Driver:
+    def __init__(self, jobs: Jobs, machine: FleetMachine) -> None:
+        self._jobs = jobs
+        self._machine = machine
+        self._redis = jobs.redis
+        self._ledger = jobs.ledger
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "advance": Handler(self.advance, lambda item, why: self._jobs.fail(item.subject, why)),
+            "step": Handler(
+                self.perform,
+                self._fail_waiters,
+                is_wanted=lambda item: bool(self._waiters(item.subject)),
+            ),
+            "rebuild": Handler(self._machine.rebuild, self._machine.refuse),
+        }
+
+    def advance(self, item: Item) -> None:
+        job_id = item.subject
+        structlog.contextvars.bind_contextvars(job=job_id)
+        spec = self._jobs.spec(job_id)
+        if spec is None:
+            return
+        seen = self._jobs.observations(job_id)
+        try:
+            self._jobs.finish(job_id, decide(spec, Observations(seen)))
+            return
+        except Pending as pending:
+            steps = {key_of(step): step for step in pending.steps}
+        self._jobs.await_steps(job_id, steps)
+        for key, step in steps.items():
+            is_new_waiter = self._redis.sadd(f"pb:waiters:{key}", job_id)
+            if is_new_waiter or not self._ledger.has("step", key):
+                # Builds start here too: one that the store has must not queue behind real ones.
+                self._ledger.submit("run", "step", key, msgspec.json.encode(step))
+        self._tell_progress(job_id, list(steps.values()), len(seen))
+
+    def perform(self, item: Item) -> None:
+        key = item.subject
+        waiters = self._waiters(key)
+        structlog.contextvars.bind_contextvars(job=",".join(waiters))
+        if not waiters:
+            return
+        step = msgspec.json.decode(item.payload, type=Step)
+        if isinstance(step, BuildStep) and item.queue != "build" and not self._machine.has(step):
+            raise Later(queue="build")
+        observation = self._machine.perform(step, silent)
+        self._redis.hincrby("pb:counters", f"steps:{item.queue}")
+        for job_id in self._waiters(key):
+            left = self._jobs.observe(job_id, key, observation)
+            if left <= _FEW_STEPS or left % 1000 == 0:
+                self._ledger.submit("flow", "advance", job_id)
+            self._redis.srem(f"pb:waiters:{key}", job_id)
+
+    def _waiters(self, key: str) -> list[str]:
+        """The jobs that still need the step."""
+        waiters = []
+        for job_id in map(
+            bytes.decode, cast(set[bytes], self._redis.smembers(f"pb:waiters:{key}"))
+        ):
+            is_active = self._jobs.is_active(job_id)
+            if is_active and not self._jobs.has_observed(job_id, key):
+                waiters.append(job_id)
+                continue
+            if is_active:  # whoever stored the result may have died before saying so
+                self._ledger.submit("flow", "advance", job_id)
+            self._redis.srem(f"pb:waiters:{key}", job_id)
+        return waiters
+
+    def _fail_waiters(self, item: Item, reason: str) -> None:
+        what = "a build" if item.queue == "build" else "a run"
+        for job_id in self._waiters(item.subject):
+            self._jobs.fail(job_id, f"{what} keeps failing: {reason}")
+        self._redis.delete(f"pb:waiters:{item.subject}")
+
+    def _tell_progress(self, job_id: str, steps: list[Step], done: int) -> None:
+        sources = (step.source for step in steps if isinstance(step, BuildStep))
+        progress = Progress(
+            building=[source.sha for source in sources if isinstance(source, Revision)],
+            runs_left=sum(isinstance(step, TraceStep) for step in steps),
+            steps_done=done,
+        )
+        self._jobs.set_field(job_id, "progress", msgspec.json.encode(progress))
+        # GitHub caps edits. The delay lets a short job go straight to its report.
+        self._ledger.submit("publish", NOTIFY, job_id, delay=_PROGRESS_SECONDS)

@@ -1,0 +1,161 @@
+"""Job records. A job is its spec and its observations, so it can resume after any crash."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import msgspec
+
+from workers.fleet.ledger import SUBMIT, Ledger, Queue
+from workers.flows.catalog import Report, Spec
+from workers.steps import Observation
+
+State = Literal["accepted", "running", "done", "cancelled", "failed"]
+
+# The item that tells the job's owner about it. Whoever owns jobs handles it.
+NOTIFY = "notify"
+FORMAT = 1
+
+_CREATE = f"""{SUBMIT}
+if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
+redis.call('HSET', KEYS[1], 'format', {FORMAT}, 'state', 'accepted', 'ticket', ARGV[2])
+redis.call('HSET', KEYS[1], 'created', now)
+redis.call('SADD', 'pb:active', ARGV[1])
+redis.call('HINCRBY', 'pb:counters', 'jobs:accepted', 1)
+return submit(ARGV[3], ARGV[4] .. ':' .. ARGV[1], '', 0)
+"""
+_START = f"""{SUBMIT}
+if redis.call('HGET', KEYS[1], 'state') ~= 'accepted' then return 0 end
+redis.call('HSET', KEYS[1], 'state', 'running', 'spec', ARGV[2])
+return submit('flow', 'advance:' .. ARGV[1], '', 0)
+"""
+_END = f"""{SUBMIT}
+if redis.call('SREM', 'pb:active', ARGV[1]) == 0 then return 0 end
+redis.call('HSET', KEYS[1], 'state', ARGV[2], ARGV[3], ARGV[4])
+redis.call('HDEL', KEYS[1], 'spec')
+redis.call('DEL', KEYS[1] .. ':seen', KEYS[1] .. ':awaited')
+redis.call('EXPIRE', KEYS[1], ARGV[5])
+redis.call('HINCRBY', 'pb:counters', 'jobs:' .. ARGV[2], 1)
+submit('publish', '{NOTIFY}:' .. ARGV[1], '', 0)
+return 1
+"""
+
+
+class Progress(msgspec.Struct, frozen=True):
+    building: list[str] = []  # commits
+    runs_left: int = 0
+    steps_done: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    state: State
+    created: float
+    ticket: bytes  # the owner's own record: who asked, and where the answer goes
+    progress: Progress
+    reason: str  # why it failed, or was cancelled
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("accepted", "running")
+
+
+class Jobs:
+    def __init__(self, ledger: Ledger, retention: int) -> None:
+        self.ledger = ledger
+        self.redis = ledger.redis
+        self.retention = retention
+        self._create = self.redis.register_script(_CREATE)
+        self._start = self.redis.register_script(_START)
+        self._end = self.redis.register_script(_END)
+
+    def create(self, job_id: str, ticket: bytes, queue: Queue, kind: str) -> bool:
+        """Record the job and its first item of work, both or neither. False if it is known."""
+        is_new = bool(self._create(keys=[_key(job_id)], args=[job_id, ticket, queue, kind]))
+        if is_new:
+            self.ledger.wake(queue)
+        return is_new
+
+    def get(self, job_id: str) -> Job | None:
+        names = ["state", "created", "ticket", "progress", "reason"]
+        row = cast(list[bytes | None], self.redis.hmget(_key(job_id), names))
+        state, created, ticket, progress, reason = row
+        if state is None:
+            return None
+        return Job(
+            id=job_id,
+            state=cast(State, state.decode()),
+            created=float(created or 0),
+            ticket=ticket or b"",
+            progress=msgspec.json.decode(progress or b"{}", type=Progress),
+            reason=(reason or b"").decode(),
+        )
+
+    def active(self) -> list[str]:
+        return [each.decode() for each in cast(set[bytes], self.redis.smembers("pb:active"))]
+
+    def is_active(self, job_id: str) -> bool:
+        return bool(self.redis.sismember("pb:active", job_id))
+
+    def field(self, job_id: str, name: str) -> bytes | None:
+        return cast(bytes | None, self.redis.hget(_key(job_id), name))
+
+    def set_field(self, job_id: str, name: str, value: bytes | str | float) -> None:
+        self.redis.hset(_key(job_id), mapping={name: value})
+
+    def start(self, job_id: str, spec: Spec) -> None:
+        self._start(keys=[_key(job_id)], args=[job_id, msgspec.json.encode(spec)])
+        self.ledger.wake("flow")
+
+    def spec(self, job_id: str) -> Spec | None:
+        data = self.field(job_id, "spec")
+        return msgspec.json.decode(data, type=Spec) if data else None
+
+    def report(self, job_id: str) -> Report | None:
+        data = self.field(job_id, "report")
+        return msgspec.json.decode(data, type=Report) if data else None
+
+    def finish(self, job_id: str, report: Report | None) -> None:
+        self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
+
+    def fail(self, job_id: str, reason: str) -> None:
+        self._end_as(job_id, "failed", "reason", reason.encode("utf-8", "replace"))
+
+    def cancel(self, job_id: str, reason: str) -> bool:
+        return self._end_as(job_id, "cancelled", "reason", reason.encode())
+
+    def observations(self, job_id: str) -> dict[str, Observation]:
+        rows = cast(dict[bytes, bytes], self.redis.hgetall(f"{_key(job_id)}:seen"))
+        decoder = msgspec.json.Decoder(Observation)
+        return {key.decode(): decoder.decode(data) for key, data in rows.items()}
+
+    def has_observed(self, job_id: str, step_key: str) -> bool:
+        return bool(self.redis.hexists(f"{_key(job_id)}:seen", step_key))
+
+    def await_steps(self, job_id: str, step_keys: Iterable[str]) -> None:
+        with self.redis.pipeline() as pipe:
+            pipe.delete(f"{_key(job_id)}:awaited")
+            pipe.sadd(f"{_key(job_id)}:awaited", *step_keys)
+            pipe.expire(f"{_key(job_id)}:awaited", self.retention)
+            pipe.execute()
+
+    def observe(self, job_id: str, step_key: str, observation: Observation) -> int:
+        """Store a step's result. Returns how many steps the job still waits for."""
+        key = _key(job_id)
+        with self.redis.pipeline() as pipe:
+            pipe.hsetnx(f"{key}:seen", step_key, msgspec.json.encode(observation))
+            pipe.expire(f"{key}:seen", self.retention)
+            pipe.srem(f"{key}:awaited", step_key)
+            pipe.scard(f"{key}:awaited")
+            return int(pipe.execute()[-1])
+
+    def _end_as(self, job_id: str, state: State, name: str, value: bytes) -> bool:
+        args: list[str | bytes | int] = [job_id, state, name, value, self.retention]
+        has_ended = bool(self._end(keys=[_key(job_id)], args=args))
+        self.ledger.wake("publish")
+        return has_ended
+
+
+def _key(job_id: str) -> str:
+    return f"pb:job:{job_id}"

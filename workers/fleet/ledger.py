@@ -1,0 +1,138 @@
+"""The durable table of work, with leases.
+
+The broker cannot be the record: it loses a task with a killed worker, or starts a healthy one
+twice. So each item is a row here, and a Celery message only says "look at this queue". A queue is
+a sorted set of items by the time from which they may be claimed. A claim moves that time to the end
+of the lease, so an item whose worker died becomes claimable by itself.
+"""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import redis
+
+Queue = Literal["build", "run", "flow", "source", "publish"]
+QUEUES: tuple[Queue, ...] = get_args(Queue)
+
+# Machines' clocks differ, so all times are Redis's.
+_NOW = "local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6\n"
+_OWNED = "if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[2] then return 0 end\n"
+
+SUBMIT = f"""{_NOW}
+local function submit(queue, id, payload, delay)
+    local item = 'pb:work:' .. id
+    if redis.call('EXISTS', item) == 0 then
+        redis.call('HSET', item, 'format', 1, 'queue', queue, 'payload', payload, 'attempts', 0)
+        redis.call('ZADD', 'pb:queue:' .. queue, now + delay, id)
+        return 1
+    elseif redis.call('HEXISTS', item, 'owner') == 1 then
+        local sooner = math.min(delay, redis.call('HGET', item, 'again') or delay)
+        redis.call('HSET', item, 'again', sooner)
+    elseif redis.call('HEXISTS', item, 'held') == 0 then
+        redis.call('ZADD', 'pb:queue:' .. redis.call('HGET', item, 'queue'), 'LT', now + delay, id)
+    end
+    return 0
+end
+"""
+_CLAIM = f"""{_NOW}
+local id = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
+if not id then return nil end
+local item = 'pb:work:' .. id
+redis.call('ZADD', KEYS[1], now + ARGV[2], id)
+redis.call('HSET', item, 'owner', ARGV[1])
+redis.call('HDEL', item, 'again', 'held')
+return {{id, redis.call('HGET', item, 'payload'), redis.call('HINCRBY', item, 'attempts', 1)}}
+"""
+_RENEW = f"{_NOW}{_OWNED}redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1]); return 1"
+_COMPLETE = f"""{_NOW}{_OWNED}
+local again = redis.call('HGET', KEYS[1], 'again')
+if again then
+    redis.call('HDEL', KEYS[1], 'owner', 'again')
+    redis.call('HSET', KEYS[1], 'attempts', 0)
+    redis.call('ZADD', KEYS[2], now + again, ARGV[1])
+else
+    redis.call('DEL', KEYS[1])
+    redis.call('ZREM', KEYS[2], ARGV[1])
+end
+return 1
+"""
+_RELEASE = f"""{_NOW}{_OWNED}
+redis.call('ZREM', KEYS[2], ARGV[1])
+redis.call('HDEL', KEYS[1], 'owner')
+redis.call('HSET', KEYS[1], 'queue', ARGV[3], 'attempts', ARGV[5], 'held', 1)
+redis.call('ZADD', 'pb:queue:' .. ARGV[3], now + ARGV[4], ARGV[1])
+return 1
+"""
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: str
+    subject: str
+    payload: bytes
+    queue: Queue
+    attempts: int  # this one included
+    owner: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.subject}"
+
+
+class Ledger:
+    def __init__(self, client: redis.Redis, wake: Callable[[Queue], None]) -> None:
+        self.redis = client
+        self.wake = wake
+        self._submit = client.register_script(f"{SUBMIT}return submit(unpack(ARGV))")
+        self._claim = client.register_script(_CLAIM)
+        self._renew = client.register_script(_RENEW)
+        self._complete = client.register_script(_COMPLETE)
+        self._release = client.register_script(_RELEASE)
+
+    def submit(
+        self, queue: Queue, kind: str, subject: str, payload: bytes = b"", delay: float = 0
+    ) -> bool:
+        """Add an item, unless it is waiting already. If it is running, it will run once more."""
+        is_new = bool(self._submit(args=[queue, f"{kind}:{subject}", payload, delay]))
+        if not delay:
+            self.wake(queue)
+        return is_new
+
+    def has(self, kind: str, subject: str) -> bool:
+        return bool(self.redis.exists(f"pb:work:{kind}:{subject}"))
+
+    def claim(self, queue: Queue, lease: float) -> Item | None:
+        owner = secrets.token_hex(8)
+        row = self._claim(keys=[f"pb:queue:{queue}"], args=[owner, lease])
+        if row is None:
+            return None
+        kind, _, subject = row[0].decode().partition(":")
+        return Item(kind, subject, row[1], queue, row[2], owner)
+
+    def renew(self, item: Item, lease: float) -> bool:
+        """False if the lease has gone to another worker."""
+        return bool(self._renew(keys=_keys(item), args=[item.id, item.owner, lease]))
+
+    def complete(self, item: Item) -> None:
+        self._complete(keys=_keys(item), args=[item.id, item.owner])
+
+    def release(self, item: Item, delay: float, queue: Queue, counts: bool) -> None:
+        """Hand the item back, to be tried no sooner than after `delay`."""
+        attempts = item.attempts if counts else item.attempts - 1
+        self._release(keys=_keys(item), args=[item.id, item.owner, queue, delay, attempts])
+        if not delay:
+            self.wake(queue)
+
+    def ready(self, queue: Queue) -> int:
+        seconds, microseconds = self.redis.time()
+        now = seconds + microseconds / 1e6
+        return self.redis.zcount(f"pb:queue:{queue}", "-inf", now)
+
+    def size(self, queue: Queue) -> int:
+        return self.redis.zcard(f"pb:queue:{queue}")
+
+
+def _keys(item: Item) -> list[str]:
+    return [f"pb:work:{item.id}", f"pb:queue:{item.queue}"]

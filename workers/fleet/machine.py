@@ -1,0 +1,117 @@
+"""Perform steps on a worker that shares no disk with the others, and holds no credentials."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn, cast
+
+import msgspec
+
+from compiler.errors import PassblameError
+from compiler.host.build import Build, Builder, Revision
+from compiler.host.git import Tree
+from compiler.host.home import cache_folder
+from compiler.host.identity import digest
+from compiler.host.locks import locked
+from compiler.host.sandbox import check_mounts
+from compiler.host.snapshot import pack, read_snapshot, unpack
+from compiler.progress import Progress, silent
+from workers.fleet.ledger import Item, Ledger, Queue
+from workers.fleet.store import Store
+from workers.fleet.worker import Later
+from workers.perform import Machine
+from workers.steps import BuildStep, Source
+
+# The item that puts a commit's snapshot into the store. Whoever has the credentials handles it.
+EXPORT = "export"
+
+_MOST_REQUESTS = 5
+
+
+def snapshot_name(revision: Revision) -> str:
+    return f"source-{digest(revision.repository, revision.sha)}.tar"
+
+
+@contextlib.contextmanager
+def transfer_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=cache_folder("transfers")) as folder:
+        yield Path(folder)
+
+
+class FleetMachine(Machine):
+    def __init__(
+        self, builder: Builder, store: Store, ledger: Ledger, allowed_mounts: Sequence[Path]
+    ) -> None:
+        super().__init__(builder)
+        self._store = store
+        self._ledger = ledger
+        self._allowed_mounts = allowed_mounts
+
+    def has(self, step: BuildStep) -> bool:
+        """Whether the step is only a look-up."""
+        assert isinstance(step.source, Revision)
+        return self._download(self.builder.key(step.source))
+
+    def build(self, source: Source, progress: Progress) -> Build:
+        assert isinstance(source, Revision)
+        check_mounts(source.recipe.mounts, self._allowed_mounts)
+        self._download(self.builder.key(source))
+        with transfer_folder() as folder:
+            build = self.builder.build(source, lambda: self._trees(source, folder), progress)
+            if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
+                with self.builder.cache.using(build.key):
+                    pack(self.builder.cache.root / build.key, folder / "build.tar")
+                self._store.put(f"build-{build.key}.tar", folder / "build.tar")
+        return build
+
+    def restore(self, revision: Revision, key: str) -> None:
+        check_mounts(revision.recipe.mounts, self._allowed_mounts)
+        if not self._download(key):
+            self._wait_for("build", "rebuild", key, revision)
+
+    def rebuild(self, item: Item) -> None:
+        """Make again a build that was evicted while a job still needed it."""
+        try:
+            error = self.build(msgspec.json.decode(item.payload, type=Revision), silent).error
+        except PassblameError as refusal:
+            error = str(refusal)
+        if error:
+            self.refuse(item, error)
+
+    def refuse(self, item: Item, reason: str) -> None:
+        """Tell the steps that wait for this item that it will not come."""
+        self._ledger.redis.set(f"pb:refused:{item.id}", reason, ex=15)
+
+    def _trees(self, revision: Revision, folder: Path) -> list[Tree]:
+        name = snapshot_name(revision)
+        if not self._store.get(name, folder / name):
+            self._wait_for("source", EXPORT, name, revision)
+        return read_snapshot(folder / name, folder / "source")
+
+    def _download(self, key: str) -> bool:
+        cache = self.builder.cache
+        with locked(cache.root / f"{key}.download"):
+            if cache.manifest(key) is not None:
+                return True
+            with transfer_folder() as folder:
+                if not self._store.get(f"build-{key}.tar", folder / "build.tar"):
+                    return False
+                with cache.adding(key) as staged:
+                    unpack(folder / "build.tar", staged)
+        return True
+
+    def _wait_for(self, queue: Queue, kind: str, subject: str, revision: Revision) -> NoReturn:
+        redis = self._ledger.redis
+        if reason := cast(bytes | None, redis.get(f"pb:refused:{kind}:{subject}")):
+            raise PassblameError(reason.decode())
+        if not self._ledger.has(kind, subject):
+            counter = f"pb:requests:{kind}:{subject}"
+            redis.set(counter, 0, nx=True, ex=600)
+            if redis.incr(counter) > _MOST_REQUESTS:
+                raise PassblameError(
+                    f"the files of {revision.sha[:10]} keep vanishing from the artifact store. "
+                    "It must be shared by all workers, and large enough for a job's builds."
+                )
+            self._ledger.submit(queue, kind, subject, msgspec.json.encode(revision))
+        raise Later(delay=0.3 if kind == EXPORT else 3)

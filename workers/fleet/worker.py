@@ -1,0 +1,117 @@
+"""One Celery worker for one queue: claim an item, keep its lease, call its handler."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+import structlog
+
+from compiler.errors import Cancelled
+from compiler.host.process import cancellation
+from workers.fleet.broker import WAKE_TASK, broker_queue
+from workers.fleet.ledger import Item, Ledger, Queue
+
+_RECONCILE_SECONDS = 0.5
+_LONGEST_BACKOFF = 300
+
+log = structlog.get_logger()
+
+
+class Later(Exception):
+    """Nothing is wrong, but the item must wait, or belongs on another queue."""
+
+    def __init__(self, delay: float = 0, queue: Queue | None = None) -> None:
+        self.delay = delay
+        self.queue = queue
+
+
+@dataclass(frozen=True)
+class Handler:
+    run: Callable[[Item], None]
+    give_up: Callable[[Item, str], None] = lambda item, reason: None
+    attempts: int = 4
+    is_wanted: Callable[[Item], bool] = lambda item: True  # asked with every heartbeat
+
+
+@dataclass(frozen=True)
+class Worker:
+    ledger: Ledger
+    handlers: Mapping[str, Handler]
+    queue: Queue
+    slots: int
+    lease: float
+
+    def serve(self, celery: Any) -> None:
+        celery.task(name=WAKE_TASK)(lambda queue: self.drain())
+        threading.Thread(target=self._reconcile_forever, daemon=True).start()
+        celery.Worker(
+            queues=[broker_queue(self.queue)],
+            pool="threads",
+            concurrency=self.slots,
+            hostname=f"{self.queue}@passblame",
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
+
+    def drain(self) -> None:
+        with contextlib.suppress(redis.RedisError):  # the lease runs out, and the item returns
+            while item := self.ledger.claim(self.queue, self.lease):
+                structlog.contextvars.clear_contextvars()
+                structlog.contextvars.bind_contextvars(work=item.id, attempt=item.attempts)
+                self._handle(item)
+
+    def _handle(self, item: Item) -> None:
+        handler, started = self.handlers[item.kind], time.monotonic()
+        try:
+            if item.attempts > handler.attempts:
+                handler.give_up(item, "its worker died each time")
+            else:
+                with self._heartbeat(item, handler):
+                    handler.run(item)
+        except Later as later:
+            self.ledger.release(item, later.delay, later.queue or item.queue, counts=False)
+            return
+        except Cancelled:
+            log.info("cancelled")
+        except Exception as error:
+            log.exception("failed")
+            self.ledger.redis.hincrby("pb:counters", f"errors:{item.kind}")
+            if item.attempts < handler.attempts:
+                backoff = min(2 ** (item.attempts - 1), _LONGEST_BACKOFF)
+                self.ledger.release(item, backoff, item.queue, counts=True)
+                return
+            handler.give_up(item, f"{type(error).__name__}: {error}")
+        log.info("done", seconds=round(time.monotonic() - started, 3))
+        self.ledger.complete(item)
+
+    @contextlib.contextmanager
+    def _heartbeat(self, item: Item, handler: Handler) -> Iterator[None]:
+        done, cancelled = threading.Event(), threading.Event()
+
+        def beat() -> None:
+            while not done.wait(min(self.lease / 4, 1)):
+                with contextlib.suppress(redis.RedisError):
+                    if not self.ledger.renew(item, self.lease) or not handler.is_wanted(item):
+                        cancelled.set()
+
+        cancellation.set(cancelled)
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def _reconcile_forever(self) -> None:
+        """Wake workers for what has no message: retries, expired leases, lost wake-ups."""
+        while True:
+            with contextlib.suppress(redis.RedisError):
+                on_their_way = self.ledger.redis.llen(broker_queue(self.queue))
+                for _ in range(min(self.ledger.ready(self.queue), self.slots) - on_their_way):
+                    self.ledger.wake(self.queue)
+            time.sleep(_RECONCILE_SECONDS)
