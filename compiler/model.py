@@ -63,6 +63,13 @@ class Change(Struct, frozen=True):
     count: int
 
 
+class Successor(Struct, frozen=True):
+    """An unrelated op that keeps a finding alive, and the pass after which only such are left."""
+
+    pass_: Pass = field(name="pass")
+    op: OpView
+
+
 class Finding(Struct, kw_only=True):
     """One stretch of the pipeline in which a check is violated."""
 
@@ -78,6 +85,7 @@ class Finding(Struct, kw_only=True):
     inner: str | None = None
     before: list[OpView] = []
     after: list[OpView] = []
+    successor: Successor | None = None
     replay: Replay | None = None
 
     def count_at(self, position: int) -> int:

@@ -68,3 +68,11 @@ def load_reproducers(
         else:
             reproducers += parts
     return reproducers, skipped
+
+
+def no_reproducer(config: Config) -> str:
+    if config.reproducers.paths:
+        return (
+            f"no committed file matches [reproducers] paths: {', '.join(config.reproducers.paths)}."
+        )
+    return f"there is no reproducer. Name a FILE, or set [reproducers] paths in {CONFIG_NAME}."

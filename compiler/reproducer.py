@@ -10,7 +10,7 @@ from msgspec import Struct
 from compiler.arguments import find_flag
 from compiler.errors import PassblameError
 from compiler.ir.lexer import STRING, unquote
-from compiler.run_lines import compiler_arguments
+from compiler.run_lines import Invocation, invocations
 from compiler.text import decode
 
 # A larger file is handed to the compiler as it is, and only its first lines are read.
@@ -30,6 +30,7 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     content: bytes = b""  # otherwise, the input
     suffix: str = ".mlir"
     expected_errors: tuple[str, ...] = ()  # what its own test expects the compiler to say
+    later_stage: str = ""
 
     def require_arguments(self) -> None:
         if self.args is None:
@@ -67,9 +68,8 @@ def read_reproducers(
         raise PassblameError(f"'{file}' is a stream of over 32 MiB. Save it as a file first.")
     on_disk = path.resolve() if path.is_file() else None
     if len(data) > LARGEST_IN_MEMORY:
-        if args is None:
-            args = compiler_arguments(decode(data[: 1 << 20]), substitutions, str(path.parent))
-        return [Reproducer(name=file, args=_frozen(args), path=str(on_disk))]
+        runs = _runs(file, decode(data[: 1 << 20]), args, substitutions, path.parent)
+        return [Reproducer(name=name, args=run.args, path=str(on_disk)) for name, run in runs]
     return parse_reproducers(file, data, args, substitutions, on_disk)
 
 
@@ -80,46 +80,58 @@ def parse_reproducers(
     substitutions: Mapping[str, str],
     on_disk: Path | None = None,
 ) -> list[Reproducer]:
+    """One for each RUN command, and for each part of a split test."""
     suffix = PurePath(name).suffix
     suffix = suffix if re.fullmatch(r"\.\w{1,16}", suffix, re.ASCII) else ".mlir"
 
-    def make(label: str, content: bytes, expected: tuple[str, ...] = ()) -> Reproducer:
+    def make(label: str, run: Invocation, content: bytes, expected: tuple[str, ...]) -> Reproducer:
         as_is = on_disk is not None and content == data
         return Reproducer(
             name=label,
-            args=_frozen(args),
+            args=run.args,
             path=str(on_disk) if as_is else None,
             content=b"" if as_is else content,
             suffix=suffix,
             expected_errors=expected,
+            later_stage=run.later_stage,
         )
 
     if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
-        return [make(name, data)]
+        return [make(name, Invocation(None if args is None else tuple(args)), data, ())]
     text, stored_args = _take_stored_pipeline(decode(data))
-    if args is None:
-        folder = str(on_disk.parent if on_disk else PurePath(name).parent)
-        try:
-            args = compiler_arguments(text, substitutions, folder)
-        except PassblameError as error:
-            raise PassblameError(f"{name}: {error}") from None
-    if stored_args and (args is None or find_flag(args, "run-reproducer")):
-        args = [*(args or ()), *stored_args]
-    verifies = find_flag(args or (), "verify-diagnostics") is not None
-    parts = _parts(text, args or ())
-    return [
-        make(
-            name if len(parts) == 1 else f"{name}:{line}",
-            # Blank lines keep the line numbers in the compiler's messages true.
-            ("\n" * (line - 1) + part).encode(),
-            _expected_errors(part) if verifies else (),
-        )
-        for line, part in parts
-    ]
+    reproducers = []
+    for label, run in _runs(name, text, args, substitutions, (on_disk or PurePath(name)).parent):
+        if stored_args and (run.args is None or find_flag(run.args, "run-reproducer")):
+            run = run._replace(args=(*(run.args or ()), *stored_args))
+        verifies = find_flag(run.args or (), "verify-diagnostics") is not None
+        parts = _parts(text, run.args or ())
+        reproducers += [
+            make(
+                label if len(parts) == 1 else f"{name}:{line}{label.removeprefix(name)}",
+                run,
+                # Blank lines keep the line numbers in the compiler's messages true.
+                ("\n" * (line - 1) + part).encode(),
+                _expected_errors(part) if verifies else (),
+            )
+            for line, part in parts
+        ]
+    return reproducers
 
 
-def _frozen(args: Sequence[str] | None) -> tuple[str, ...] | None:
-    return None if args is None else tuple(args)
+def _runs(
+    name: str,
+    text: str,
+    args: Sequence[str] | None,
+    substitutions: Mapping[str, str],
+    folder: PurePath,
+) -> list[tuple[str, Invocation]]:
+    if args is not None:
+        return [(name, Invocation(tuple(args)))]
+    try:
+        found = invocations(text, substitutions, str(folder)) or [Invocation(None)]
+    except PassblameError as error:
+        raise PassblameError(f"{name}: {error}") from None
+    return [(f"{name} (RUN {n})" if n > 1 else name, run) for n, run in enumerate(found, 1)]
 
 
 def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:

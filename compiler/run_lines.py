@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from compiler.arguments import without
 from compiler.errors import PassblameError
@@ -15,6 +16,7 @@ _HELPERS = frozenset(
     {"FileCheck", "cat", "cmp", "cp", "diff", "echo", "grep", "mkdir", "rm", "sed", "split-file"}
 )
 _LONGEST = 100_000
+_MOST_INVOCATIONS = 100
 
 
 def run_lines(text: str) -> list[str]:
@@ -30,23 +32,37 @@ def run_lines(text: str) -> list[str]:
     return ["".join(parts) for parts in lines]
 
 
-def compiler_arguments(
-    text: str, substitutions: Mapping[str, str], folder: str = "."
-) -> list[str] | None:
-    """The arguments of the first RUN command that compiles the file, less the file itself."""
+class Invocation(NamedTuple):
+    args: tuple[str, ...] | None  # less the file itself
+    later_stage: str = ""  # a command that its output is piped into, and that is not traced
+
+
+def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> list[Invocation]:
+    """The RUN commands that compile the file with the test's compiler: the first one's."""
+    found: dict[Invocation, None] = {}
+    compiler = None
     for line in run_lines(text):
         if len(line) > _LONGEST:
             raise PassblameError(f"a RUN line is longer than {_LONGEST:,} characters.")
         for name, value in substitutions.items():
             line = line.replace(name, value)
-        fed_by_cat = False
-        for words in _commands(line):
-            program = PurePosixPath(words[0]).name
-            if program not in _HELPERS and ("%s" in words or fed_by_cat):
+        commands = list(_commands(line))
+        for index, words in enumerate(commands):
+            reads_file = "%s" in words or commands[index - 1 : index] == [["cat", "%s"]]
+            if reads_file and not _is_helper(words) and compiler in (None, words[0]):
+                compiler = words[0]
                 args = without(words[1:], lambda flag: flag == "o")
-                return [_substitute(word, folder) for word in args if word not in ("%s", "-")]
-            fed_by_cat = words == ["cat", "%s"]
-    return None
+                args = [_substitute(word, folder) for word in args if word not in ("%s", "-")]
+                later = [each for each in commands[index + 1 :] if each[0] == compiler]
+                is_piped = bool(later) and "%s" not in later[0] and len(later[0]) > 1
+                found[Invocation(tuple(args), shlex.join(later[0]) if is_piped else "")] = None
+        if len(found) > _MOST_INVOCATIONS:
+            raise PassblameError(f"it has more than {_MOST_INVOCATIONS} RUN commands.")
+    return list(found)
+
+
+def _is_helper(words: list[str]) -> bool:
+    return PurePosixPath(words[0]).name in _HELPERS
 
 
 def _commands(line: str) -> Iterator[list[str]]:

@@ -93,6 +93,12 @@ class _Pair:
     def __init__(self, base: Trace, head: Trace) -> None:
         self.base, self.head = base, head
         self.matches = align(base.passes, head.passes)
+        # A list of passes as they ran ends at the failure.
+        length = min(len(base.passes), len(head.passes)) if head.numbering == "as-run" else None
+        self.is_same_pipeline = (base.numbering, base.passes[:length]) == (
+            head.numbering,
+            head.passes[:length],
+        )
 
     def failures(self) -> list[Difference]:
         old, new = self.base.outcome, self.head.outcome
@@ -101,7 +107,8 @@ class _Pair:
         differences = [Difference(how="gone")] if old.failed else []
         if not new.failed:
             return differences
-        if old.failed and self._is_same_pass(old.pass_, new.pass_):
+        is_namesake = signature(old).pass_name == signature(new).pass_name
+        if old.failed and is_namesake and self._is_same_pass(old.pass_, new.pass_):
             return [*differences, Difference(how="different")]
         if new.pass_ is None and old.failed:
             # Nothing says where the head fails, so nothing says that the base got past it.
@@ -110,12 +117,14 @@ class _Pair:
         return [*differences, Difference(how=self._newness(position, new.function))]
 
     def findings(self) -> list[Difference]:
-        differences, matched = [], set()
+        differences, matched = [], set[int]()
         for index, new in enumerate(self.head.findings):
-            found = next(
-                (pair for pair in enumerate(self.base.findings) if self._is_same(pair[1], new)),
-                None,
-            )
+            alike = [
+                (number, old)
+                for number, old in enumerate(self.base.findings)
+                if number not in matched and self._is_same(old, new)
+            ]
+            found = alike[0] if alike else None
             old = found[1] if found else self._also_added_by_base(new)
             if old is None:
                 how = self._newness(new.first_seen, new.function)
@@ -139,10 +148,9 @@ class _Pair:
     def _is_same_pass(self, old: Pass | None, new: Pass | None) -> bool:
         if old is None or new is None:
             return old is new
-        if new.position in self.matches:
-            return self.matches[new.position] == old.position
-        has_moved = old.position not in self.matches.values()
-        return has_moved and old.name == new.name
+        # Between different pipelines, names cannot tell which run of a repeated pass is which.
+        is_namesake = not self.is_same_pipeline and old.name == new.name
+        return is_namesake or self.matches.get(new.position) == old.position
 
     def _is_same_failure(self) -> bool:
         old, new = self.base.outcome, self.head.outcome
@@ -168,7 +176,10 @@ class _Pair:
             for position, was in sorted(self.matches.items())
             if new.first_seen <= position <= self.head.reached
             and old.first_seen <= was <= self.base.reached
+            and self._is_comparable(position)
         ]
+        if self.base.numbering == self.head.numbering == "pipeline" and not self.is_same_pipeline:
+            counts.insert(0, (new.first_seen, old.count_at(old.first_seen), new.count))
         if not self.base.outcome.failed and not self.head.outcome.failed:
             counts.append((self.head.reached, old.last_count, new.last_count))
         higher = [each for each in counts if each[2] > each[1]]
@@ -184,6 +195,14 @@ class _Pair:
             base_count=base_count,
             head_count=head_count,
         )
+
+    def _is_comparable(self, position: int) -> bool:
+        """Whether the boundary after this pass of the head is surely the same on the base."""
+        if self.is_same_pipeline or position == 0:
+            return True
+        name = self.head.passes[position - 1]
+        is_unique = self.head.passes.count(name) == 1 and self.base.passes.count(name) <= 1
+        return is_unique and self.base.numbering == self.head.numbering == "pipeline"
 
     def _reached_failure_that_is_gone(self, old: Finding) -> bool:
         failing = self.base.outcome.pass_

@@ -161,3 +161,22 @@ def test_hostile_text_stays_text_in_markdown():
     inline = [child for token in parser.parse(report) for child in token.children or ()]
     assert any("@someone" in token.content for token in inline if token.type == "code_inline")
     assert not any("@someone" in token.content for token in inline if token.type != "code_inline")
+
+
+def test_a_harmless_earlier_run_of_the_guilty_pass_is_no_regression():
+    file, _ = corpus_case("zero-canonicalize-divui")
+    base = "mlir-opt-22 -p builtin.module(func.func(canonicalize))"
+    head = "mlir-opt-22 -p builtin.module(gpu.module(canonicalize),func.func(canonicalize))"
+    run = passblame("compare", file, "--base-tool", base, "--head-tool", head)
+    assert run.first_line.startswith("Unchanged")
+
+
+def test_counts_are_not_compared_across_two_ways_of_numbering():
+    file = Path("loops.mlir")
+    text = corpus_case("dup-loop-unroll")[0].read_text()
+    file.write_text(
+        text + text.replace("horner", "other").replace('loc("', 'loc("x').replace("bias", "b")
+    )
+    tools = ["--base-tool", "mlir-opt-15", "--head-tool", "mlir-opt-16"]
+    run = passblame("compare", file, *tools, "--", *["--affine-loop-unroll=unroll-factor=2"] * 2)
+    assert run.first_line.startswith("Unchanged")

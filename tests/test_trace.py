@@ -218,3 +218,29 @@ def test_a_hung_compiler_is_ended_with_its_children(hanging):
 
     assert run.first_line.startswith("Hang: `canonicalize` (pass 3 of 3) hangs")
     assert wait_until(lambda: not any(map(is_alive, Path("pids").read_text().split())), 10)
+
+
+def test_a_pass_that_runs_itself_keeps_the_blame():
+    name = "composite-fixed-point-pass"
+    inner = f'{name}{{pipeline="{name}{{pipeline=cse}},canonicalize"}}'
+    found = trace(ZERO, "-p", f"builtin.module({inner},cse)", flags=["--dumps", "files"]).json
+    assert found["findings"][0]["pass"]["position"] == 1
+
+
+def test_every_run_line_is_traced_and_a_piped_stage_is_pointed_out():
+    runs = "// RUN: opt %s --cse | opt --sccp\n// RUN: opt %s --canonicalize\n"
+    text = (runs + ZERO.read_text()).encode()
+    first, second = passblame("trace", "-", "--tool", "mlir-opt-22", "--json", stdin=text).json[
+        "parts"
+    ]
+    assert first["notes"] == [{"code": "later-stage", "detail": "opt --sccp"}]
+    assert second["findings"][0]["pass"]["name"] == "canonicalize"
+
+
+def test_it_says_when_another_op_takes_over_a_finding(tmp_path):
+    file = tmp_path / "two.mlir"
+    file.write_text(
+        ZERO.read_text().replace("  %c1 =", "  %d = tensor.empty() : tensor<0xf32>\n  %c1 =")
+    )
+    [finding] = trace(file, "--canonicalize").json["findings"]
+    assert (finding["origin"], finding["successor"]["pass"]["name"]) == ("input", "canonicalize")

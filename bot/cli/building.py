@@ -1,7 +1,7 @@
 """What the commands that build revisions share."""
 
 from argparse import Namespace
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,9 +47,13 @@ def file_or_committed(
     return parse_reproducers(file, data, options.args, config.lit.substitutions)
 
 
-def prebuilt_side(command: str) -> Side:
-    _ = Compiler.from_command(command).features  # refuse what is no compiler, before any work
-    return Side(command, Prebuilt(command))
+def prebuilt_sides(commands: Sequence[str], reproducers: Sequence[Reproducer]) -> list[Side]:
+    """Refuses bad usage before any work is done."""
+    for compiler in map(Compiler.from_command, commands):
+        _ = compiler.features
+        for reproducer in () if compiler.own_args else reproducers:
+            reproducer.require_arguments()
+    return [Side(command, Prebuilt(command)) for command in commands]
 
 
 def run_flow(

@@ -3,14 +3,21 @@
 import sys
 from argparse import Namespace
 
-from bot.cli.building import file_or_committed, prebuilt_side, project_config, run_flow
+from bot.cli.building import file_or_committed, prebuilt_sides, project_config, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
 from compiler.errors import PassblameError
 from compiler.host.build import Revision
 from compiler.host.git import Repository
-from compiler.project import Skipped, changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.project import (
+    Skipped,
+    changed_tests,
+    configured_files,
+    load_reproducers,
+    no_reproducer,
+    recipe_of,
+)
 from workers.flows.compare import CompareSpec, compare
 from workers.flows.sides import Side
 
@@ -35,11 +42,10 @@ def _of_tools(options: Namespace) -> CompareSpec:
     if not options.files:
         raise PassblameError("with --base-tool and --head-tool, name at least one FILE.")
     config = nearest_config(options, options.files[0])
+    reproducers = [r for file in options.files for r in reproducers_in(file, options, config)]
+    base, head = prebuilt_sides([options.base_tool, options.head_tool], reproducers)
     return CompareSpec(
-        options=trace_options(options, config),
-        reproducers=[r for file in options.files for r in reproducers_in(file, options, config)],
-        base=prebuilt_side(options.base_tool),
-        head=prebuilt_side(options.head_tool),
+        base=base, head=head, reproducers=reproducers, options=trace_options(options, config)
     )
 
 
@@ -64,7 +70,7 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         raise PassblameError(
             f"{skipped[0].name} cannot be run: {skipped[0].reason}"
             if skipped
-            else "there is no reproducer. Name a FILE, or configure [reproducers] paths."
+            else no_reproducer(config)
         )
 
     def side(label: str, sha: str) -> Side:

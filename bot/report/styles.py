@@ -73,7 +73,7 @@ class Terminal:
         self.verbose = verbose
 
     def code(self, text: object) -> str:
-        return self._paint("36", one_line(text)) if self._colour else f"`{one_line(text)}`"
+        return self._paint("36", one_line(text)) if self._colour else Markdown().code(text)
 
     def block(self, text: str, language: str = "") -> str:
         return "\n" + textwrap.indent(printable(text), "    ") + "\n"

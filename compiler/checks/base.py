@@ -8,6 +8,7 @@ from functools import cache
 from typing import ClassVar
 
 from compiler.config import CheckSettings
+from compiler.ir.locations import trail
 from compiler.ir.scanner import Ir, Op
 
 Tally = Counter[str]
@@ -44,6 +45,14 @@ class Check:
         """Whether the ops with this key are part of the violation."""
         return True
 
+    def subject(self, key: str) -> str:
+        """What a report calls the thing with this key."""
+        return key
+
+    def lineage(self, key: str) -> str:
+        """What stays the same when a pass rewrites an offending op, rather than replaces it."""
+        return ""
+
     def marks(self, ir: Ir) -> Iterator[tuple[str, Op]]:
         if self.may_apply(ir.text):
             for op in ir.ops:
@@ -62,12 +71,20 @@ class Check:
 
 
 class ShapeCheck(Check):
-    """Counts the values whose type has an offending shape. The key is the type."""
+    """Counts values of an offending shape. The key is the type, and the op's first name."""
 
     def offending(self, type_text: str) -> bool:
         raise NotImplementedError
 
     def keys(self, op: Op) -> Iterable[str]:
         if op.labels or op.ir.aliases or self.may_apply(op.text):
-            return [type_ for type_ in op.value_types() if self.offending(type_)]
+            types = [type_ for type_ in op.value_types() if self.offending(type_)]
+            origin = "".join(trail(op.location or "")[:1]) if types else ""
+            return [f"{type_}\0{origin}" for type_ in types]
         return ()
+
+    def subject(self, key: str) -> str:
+        return key.partition("\0")[0]
+
+    def lineage(self, key: str) -> str:
+        return key.partition("\0")[2]

@@ -47,7 +47,7 @@ def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Not
 def _in_pass(stop: Stop, ending: Finished, output: str) -> Outcome:
     outcome = describe(ending, output)
     if outcome.kind == "pass-failure" and not output.strip() and stop.reported:
-        outcome = replace(outcome, message="the pass failed without a message")
+        outcome = replace(outcome, message="")
     return replace(outcome, pass_=stop.pass_, function=stop.function, inner=stop.inner)
 
 

@@ -18,7 +18,7 @@ def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
     if first is None:
         return subject, []
     others = dict.fromkeys(op for key, op in itertools.islice(marks, 10_000) if key == subject)
-    return subject, list(dict.fromkeys([first, *others]))[:_MOST_OPS]
+    return check.subject(subject), list(dict.fromkeys([first, *others]))[:_MOST_OPS]
 
 
 def predecessor(op: Op, before: Ir) -> Op | None:

@@ -18,6 +18,8 @@ class FileObserver(Observer):
         super().__init__(session, first_only)
         self._failed: list[Unit] = []
         self._last_dump = time.monotonic()
+        self._saw_inner = False
+        self._latest_dynamic: tuple[tuple[str, ...], str] | None = None
 
     @staticmethod
     def is_possible(session: Session) -> bool:
@@ -60,15 +62,24 @@ class FileObserver(Observer):
         leaves = self.session.announced_leaves(said.decode("utf-8", "replace"))
         if not leaves or any(ANY_OP in leaf.anchors[1:] for leaf in leaves):
             raise LostDumps("the pipeline does not say which ops its passes run on")
+        if any(leaf.name in leaf.options for leaf in leaves):
+            raise LostDumps("a pass may run itself, which only the stream can tell from its end")
         return leaves
 
     def _on_dump(self, dump: Dump) -> None:
         assert self.schedule is not None and dump.folders is not None
         self._last_dump = time.monotonic()
         placed = self.schedule.place_by_folders(dump.folders, dump.pass_name)
-        if placed and dump.failed:
+        if placed is None:
+            if self._latest_dynamic == (dump.folders, dump.pass_name):
+                raise LostDumps("a pass has run itself")
+            self._saw_inner = True
+            return
+        self._latest_dynamic = (dump.folders, dump.pass_name) if self._saw_inner else None
+        self._saw_inner = False
+        if dump.failed:
             self._failed.append(placed[0])
-        elif placed:
+        else:
             self._record(placed[1], placed[0], dump.text, {})
 
     def _note_stop(self, seconds: float) -> None:

@@ -10,7 +10,7 @@ from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.dumps.header import UnexpectedDump
 from compiler.ir.scanner import Ir, identify
-from compiler.model import Change, Finding, Note, Pass
+from compiler.model import Change, Finding, Note, Pass, Successor
 from compiler.text import shorten
 from compiler.trace.evidence import offenders, predecessor, view
 from compiler.trace.units import Unit
@@ -49,6 +49,7 @@ class Timeline:
         self._steps: dict[int, _Step] = {}
         self._tallies: list[Tally] = [Counter() for _ in checks]
         self._open: dict[str, Finding] = {}
+        self._lineages: dict[str, set[str]] = {}  # of each open finding's first ops
         self._last: Pass | None = None
         self._apply(_Step(self.measure(module)), None)
         self.has_locations = self._has_locations()
@@ -136,6 +137,8 @@ class Timeline:
                 if tally[key] <= 0:
                     del tally[key]
             count, finding = check.count(tally), self._open.get(check.name)
+            if finding and count and cause and finding.successor is None:
+                self._look_for_successor(check, tally, finding, cause)
             if count == (finding.last_count if finding else 0):
                 continue
             if cause is None and self._last is not None:
@@ -176,7 +179,15 @@ class Timeline:
             before.forget()
             self._keep_checkpoint(check.name, step.units[0])
         self._open[check.name] = finding
+        self._lineages[check.name] = set(map(check.lineage, tally))
         self.findings.append(finding)
+
+    def _look_for_successor(self, check: Check, tally: Tally, finding: Finding, at: Pass) -> None:
+        if self._lineages[check.name].isdisjoint(map(check.lineage, tally)):
+            ir = Ir(self.root.text_at(self.settled))
+            ops = offenders(check, tally, ir)[1]
+            finding.successor = Successor(at, view(ops[0])) if ops else None
+            ir.forget()
 
     def _keep_checkpoint(self, check_name: str, unit: Unit) -> None:
         kept = [key for key in self.checkpoints if key[0] == check_name]

@@ -44,6 +44,8 @@ def trace(
     with open_session(compiler, reproducer, options, progress) as session:
         result = _trace(session, options, _renaming(keep, session, reproducer))
     result.reproducer, result.tool = reproducer.name, compiler.label
+    if reproducer.later_stage:
+        result.notes.insert(0, Note("later-stage", reproducer.later_stage))
     result.checks = [check.name for check in session.checks]
     # The compiler read a copy, or an absolute path. Users know the file by its name.
     document = msgspec.json.encode(result).replace(
@@ -153,6 +155,9 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
             session.progress(f"running {finding.pass_.name} alone")
             test = replayer.shows_finding(by_name[finding.check])
             attempt = replayer.attempt(finding.pass_, checkpoint, test)
+            is_cheap = session.source.stat().st_size <= _LARGE_INPUT
+            if not attempt.confirmed and is_cheap and isinstance(seen, FileObserver):
+                raise LostDumps("the blamed pass does not show the finding alone")
             finding.replay = replayer.publish(attempt, finding.pass_, keep, READABLE)
     return result
 
