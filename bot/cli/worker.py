@@ -1,15 +1,15 @@
 """`passblame worker`"""
 
 import multiprocessing
-import multiprocessing.connection
 import os
 import signal
 import threading
 from argparse import Namespace
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import structlog
-from celery.signals import setup_logging
+from celery.signals import setup_logging, worker_ready
 
 from bot.service.github import GitHub
 from bot.service.logs import configure_logging
@@ -36,20 +36,26 @@ def run(options: Namespace) -> int:
     setup_logging.connect(lambda **_: None, weak=False)
 
     slots = {"build": options.builds, "run": options.jobs, "publish": 4}
-    lifeline = os.pipe()
+    lifeline, ready = os.pipe(), os.pipe()
+    worker_ready.connect(lambda **_: os.write(ready[1], b"."), weak=False)
+    queues = [queue for role in roles for queue in QUEUES_OF_ROLE[role]]
     processes = [
         multiprocessing.get_context("fork").Process(
             target=_serve, args=(lifeline, settings, sandbox, queue, slots.get(queue or "", 2))
         )
-        for role in roles
-        for queue in QUEUES_OF_ROLE[role]
+        for queue in queues
     ]
     log = structlog.get_logger()
     try:
         for process in processes:
             process.start()
-        log.info("ready", roles=roles, sandbox=sandbox is not None)
-        multiprocessing.connection.wait([process.sentinel for process in processes])
+        deaths = [process.sentinel for process in processes]
+        starting = len(list(filter(None, queues)))
+        while starting and wait([ready[0], *deaths]) == [ready[0]]:
+            starting -= len(os.read(ready[0], starting))
+        if not starting:
+            log.info("ready", roles=roles, sandbox=sandbox is not None)
+        wait(deaths)
         log.error("a queue's process has died, so the worker ends, to be restarted")
         return 1
     except KeyboardInterrupt:

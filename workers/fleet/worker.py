@@ -46,7 +46,10 @@ class Worker:
     lease: float
 
     def serve(self, celery: Any) -> None:
-        celery.task(name=WAKE_TASK)(lambda queue: self.drain())
+        def wake(queue: Queue) -> None:
+            self.drain()
+
+        celery.task(name=WAKE_TASK)(wake)
         threading.Thread(target=self._reconcile_forever, daemon=True).start()
         celery.Worker(
             queues=[broker_queue(self.queue)],
