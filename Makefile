@@ -1,7 +1,7 @@
 BIN := .venv/bin
 DEMO := $(CURDIR)/.demo
 
-.PHONY: demo test lint lock
+.PHONY: demo demo-bot test lint lock
 
 demo:
 	@scripts/set-up demo
@@ -10,6 +10,10 @@ demo:
 	    printf '\n$$ passblame compare --repo .demo/quantc --base pr-base --head %s\n\n' $$branch; \
 	    $(BIN)/passblame compare --repo "$(DEMO)/quantc" --base pr-base --head $$branch || exit; \
 	done
+
+demo-bot:
+	@scripts/set-up demo-bot
+	@$(BIN)/python -m tests.service.demo
 
 test:
 	@scripts/set-up test

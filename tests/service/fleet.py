@@ -4,8 +4,9 @@ import os
 from contextlib import suppress
 
 import redis
+import requests
 
-from tests.helpers import PASSBLAME
+from tests.helpers import PASSBLAME, wait_until
 from tests.service.processes import Process, free_port, listens
 from tests.stand_in import GitHub
 
@@ -21,10 +22,11 @@ class Fleet:
         self.github = GitHub(folder / "github", as_app, prefix)
         self.redis_port, self.port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.artifacts = folder / "artifacts"
+        self.artifacts, self.mounts = folder / "artifacts", folder / "mounts"
         self.env = {name: os.environ[name] for name in INHERITED if name in os.environ}
         self.env["PASSBLAME_REDIS_URL"] = f"redis://127.0.0.1:{self.redis_port}/0"
         self.env["PASSBLAME_ARTIFACTS_URL"] = str(self.artifacts)
+        self.env["PASSBLAME_ALLOWED_MOUNTS"] = str(self.mounts)
         self.env |= {name: str(value) for name, value in settings.items()}
 
     def __enter__(self):
@@ -80,8 +82,25 @@ class Fleet:
         worker = self.launch("worker", [PASSBLAME, "worker", *flags], env)
         return worker.wait_ready() if wait else worker
 
+    def metrics(self):
+        lines = requests.get(f"{self.url}/metrics").text.splitlines()
+        samples = (line.rsplit(" ", 1) for line in lines if line.startswith("passblame_"))
+        return {name.removeprefix("passblame_"): float(value) for name, value in samples}
+
+    def settle(self, seconds=60):
+        """Returns once no work is left, so that what has not happened by now never will."""
+
+        def is_idle():
+            left = [n for name, n in self.metrics().items() if name.startswith(("queue", "active"))]
+            return left and not any(left)
+
+        # One scrape reads the queues in turn, and can miss an item that moves between them.
+        wait_until(lambda: is_idle() and is_idle(), seconds)
+
     def events(self, name=None):
         return [event for process in self.processes for event in process.events(name)]
 
     def logs(self):
-        return "\n".join(f"--- {p.command}\n{p.log.read_text()[-4000:]}" for p in self.processes)
+        """What went wrong in the processes, for a test that fails."""
+        troubles = [event for event in self.events() if event.get("level") == "error"]
+        return "\n".join(f"{e['event']} {e.get('exception', '')[-1500:]}" for e in troubles[-5:])

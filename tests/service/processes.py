@@ -6,7 +6,9 @@ import shutil
 import signal
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+
+import psutil
 
 from tests.helpers import ROOT, wait_until
 
@@ -64,6 +66,24 @@ class Process:
 
     def wait_ready(self):
         return self.wait_until(lambda: self.events("ready"))
+
+    def runs(self, text):
+        """Whether a descendant has `text` in its command line."""
+        with suppress(psutil.Error):
+            children = psutil.Process(self.popen.pid).children(recursive=True)
+            for child in children:
+                with suppress(psutil.Error):
+                    if text in " ".join(child.cmdline()):
+                        return True
+        return False
+
+    @contextmanager
+    def frozen(self):
+        self.popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.popen.send_signal(signal.SIGCONT)
 
     def kill(self):
         """Like a power cut: no handler runs, in it or in its pool."""

@@ -73,11 +73,12 @@ class GitHub:
 
     def fail(self, operation, status, when="before", times=1, message="Server Error", headers=None):
         """Answers with an error, `before` the operation takes effect or `after`."""
+        self.hooks[when, operation] += [lambda: self.refuse(status, message, headers)] * times
 
-        def refuse():
-            raise Refusal(status, message, headers)
-
-        self.hooks[when, operation] += [refuse] * times
+    @staticmethod
+    def refuse(status, message="Server Error", headers=None):
+        """In a hook: answers the request with an error."""
+        raise Refusal(status, message, headers)
 
     def limit_rate(self, operation, status, seconds, primary=False):
         if primary:

@@ -38,7 +38,8 @@ def inline(node, document):
     if node.get("nullable") is True and "enum" in node:
         # GitHub means null to be allowed, and sends it; OpenAPI 3.0.3 wants it listed.
         node = node | {"enum": [*node["enum"], None]}
-    return {key: inline(value, document) for key, value in node.items()}
+    # A discriminator only picks among the `oneOf`, by references that are gone now.
+    return {key: inline(value, document) for key, value in node.items() if key != "discriminator"}
 
 
 def kinds(schema):

@@ -1,0 +1,35 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.service.fleet import Fleet
+
+
+@pytest.fixture(scope="session")
+def shared_fleet(tmp_path_factory):
+    with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+        yield fleet.start("publish schedule", "build run", "build run")
+
+
+@pytest.fixture
+def fleet(shared_fleet):
+    """An App, a publisher and two workers, for the tests that break none of them."""
+    yield shared_fleet
+    print(shared_fleet.logs())
+    shared_fleet.github.hooks.clear()
+    violations, shared_fleet.github.violations = shared_fleet.github.violations, []
+    assert not violations
+
+
+@pytest.fixture
+def new_fleet(tmp_path):
+    """Makes a fleet, not yet started, that a test may break."""
+    with ExitStack() as stack:
+
+        def make(**options):
+            fleet = Fleet(tmp_path / "fleet", **{"PASSBLAME_LEASE_SECONDS": 3} | options)
+            stack.enter_context(fleet)
+            stack.callback(lambda: print(fleet.logs()))
+            return fleet
+
+        yield make

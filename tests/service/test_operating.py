@@ -1,0 +1,112 @@
+"""What an operator uses: doctor, register, the logs, /metrics, and the webhook's answers."""
+
+import html
+import json
+import re
+import stat
+import subprocess
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import redis
+import requests
+
+from tests.helpers import PASSBLAME, wait_until
+from tests.service.conversation import ask, open_fix
+
+
+def doctor(fleet, *flags, **changes):
+    env = fleet.env | fleet.github.environment() | {"PASSBLAME_WEBHOOK_SECRET": "secret"}
+    env |= {"PASSBLAME_HOME": str(fleet.folder / "doctor")} | changes
+    done = subprocess.run([PASSBLAME, "doctor", *flags], env=env, capture_output=True, text=True)
+    assert done.stderr == ""
+    assert done.returncode == ("FAILED" in done.stdout)
+    return done.stdout
+
+
+def test_doctor_checks_an_app(new_fleet, project):
+    fleet = new_fleet()
+    fleet.start_redis()
+    assert "FAILED  GitHub: the App is not installed" in doctor(fleet, "--role", "publish")
+
+    open_fix(fleet, project)
+    healthy = doctor(fleet)
+    assert "FAILED" not in healthy and "bubblewrap works" in healthy
+
+    fleet.github.app_permissions["checks"] = "read"
+    with redis.Redis("127.0.0.1", fleet.redis_port) as client:
+        client.config_set("appendonly", "no")
+    ailing = doctor(fleet, PASSBLAME_WEBHOOK_SECRET="")
+    assert "the App lacks checks: write" in ailing
+    assert "--appendonly yes" in ailing and "set PASSBLAME_WEBHOOK_SECRET" in ailing
+
+
+def test_doctor_checks_a_token(new_fleet, project):
+    fleet = new_fleet(as_app=False)
+    repository = open_fix(fleet, project).repository
+    fleet.env["PASSBLAME_REPOSITORIES"] = repository.full_name
+
+    found = doctor(fleet, "--role", "publish")
+    assert "FAILED  Redis" in found and f"needs write access to {repository.full_name}" in found
+    assert "answers 401" in doctor(fleet, "--role", "publish", PASSBLAME_GITHUB_TOKEN="wrong")
+    repository.roles["passblame-account"] = "write"
+    assert "ok      GitHub: the token of passblame-account" in doctor(fleet, "--role", "publish")
+
+
+def test_register_creates_the_app_from_its_manifest(new_fleet):
+    fleet = new_fleet(prefix="/api/v3")
+    github = fleet.github
+    command = [PASSBLAME, "register", "--url", "https://bot.example.invalid", "--org", "example"]
+    register = fleet.launch("register", command, {"PASSBLAME_GITHUB_URL": github.url})
+    address = wait_until(lambda: re.search(r"Open (\S+)", register.log.read_text())).group(1)
+
+    form = requests.get(address).text
+    action, value = map(html.unescape, re.findall(r'(?:action|value)="(.*?)"', form))
+    github.manifests["the-code"] = manifest = json.loads(value)
+    assert action.startswith(f"{github.origin}/organizations/example/settings/apps/new?")
+    assert manifest["hook_attributes"]["url"] == "https://bot.example.invalid/webhook"
+    assert manifest["default_permissions"] == github.app_permissions
+    back = manifest["redirect_url"]
+    assert requests.get(back, {"code": "another", "state": "wrong"}).status_code == 400
+    requests.get(back, {"code": "the-code"} | parse_qs(urlsplit(action).query))
+
+    assert register.popen.wait(30) == 0
+    key, settings = register.folder / "passblame.pem", register.folder / ".env"
+    assert key.read_text() == github.credentials.pem
+    assert f"PASSBLAME_WEBHOOK_SECRET={github.webhooks.secret}\n" in settings.read_text()
+    assert {stat.S_IMODE(file.stat().st_mode) for file in (key, settings)} == {0o600}
+
+
+def test_a_job_shows_in_the_metrics_and_the_logs(fleet, project):
+    pull = open_fix(fleet, project)
+    fleet.settle()
+    before = fleet.metrics()
+
+    ask(pull, "/passblame compare")
+
+    grown = {name: value - before.get(name, 0) for name, value in fleet.metrics().items()}
+    assert grown['jobs_total{state="done"}'] == grown['webhooks_total{status="202"}'] == 1
+    assert grown['steps_total{queue="build"}'] == 2
+    job = fleet.web.events("accepted")[-1]["job"]
+    kinds = {e["work"].partition(":")[0] for e in fleet.events("done") if e.get("job") == job}
+    assert kinds >= {"intake", "prepare", "advance", "step"}
+    for process in (fleet.web, *fleet.workers):
+        log = process.log.read_text()
+        assert all(json.loads(line)["event"] for line in log.splitlines())
+        assert not any(token in log for token in fleet.github.credentials.callers)
+
+
+@pytest.mark.parametrize(
+    ("event", "body", "changes", "status"),
+    [
+        ("ping", b"{}", {}, 200),
+        ("issue_comment", b"{}", {"X-Hub-Signature-256": "sha256=00"}, 401),
+        ("issue_comment", b"{}", {"X-Hub-Signature-256": ""}, 401),
+        ("issue_comment", b"{}", {"X-Hub-Signature-256": "é"}, 401),
+        ("issue_comment", b"payload=%7B%7D", {}, 400),
+        ("issue_comment", b'{"repository": 1}', {}, 400),
+    ],
+)
+def test_the_webhook_refuses_what_github_did_not_send(fleet, event, body, changes, status):
+    webhooks = fleet.github.webhooks
+    assert webhooks.post(body, webhooks.headers("guid", event, body) | changes) == status

@@ -1,0 +1,71 @@
+"""Builds reach other machines through the artifact store."""
+
+import time
+
+import pytest
+
+from tests.service.conversation import Gate, ask, open_fix, report_for
+from tests.service.s3 import BUCKET, start_s3
+from workers.fleet.store import open_store
+
+
+def test_builds_go_through_s3(new_fleet, project):
+    fleet = new_fleet()
+    s3 = start_s3(fleet)
+    pull = open_fix(fleet.start("publish", "build", "run"), project)
+
+    assert ask(pull, "/passblame compare").startswith("**Fixed:**")
+    keys = [row["Key"] for row in s3.list_objects_v2(Bucket=BUCKET)["Contents"]]
+    assert sum(key.startswith("passblame/build-") and key.endswith(".tar") for key in keys) == 2
+    assert not fleet.artifacts.exists()
+
+
+@pytest.mark.parametrize("kind", ["folder", "s3"])
+def test_the_least_recently_used_is_evicted(new_fleet, tmp_path, monkeypatch, kind):
+    fleet = new_fleet()
+    if kind == "s3":
+        start_s3(fleet)
+    for name, value in fleet.env.items():
+        monkeypatch.setenv(name, value)
+    store = open_store(fleet.env["PASSBLAME_ARTIFACTS_URL"], capacity=2500)
+    file, copy = tmp_path / "file", tmp_path / "copy"
+    file.write_bytes(b"x" * 1000)
+
+    store.put("build-used", file)
+    store.put("build-unused", file)
+    time.sleep(1.1)  # S3's times are whole seconds.
+    assert store.get("build-used", copy) and copy.read_bytes() == file.read_bytes()
+    store.put("build-new", file)
+
+    assert store.touch("build-used") and store.touch("build-new")
+    assert not store.get("build-unused", copy)
+
+
+def test_a_job_survives_the_eviction_of_a_build_that_it_needs(new_fleet, project):
+    fleet = new_fleet().start("publish", "build", "build", "run")
+    gate = Gate(fleet, "evicted")
+    command = open_fix(fleet, project, gate.config, gate.build).say("/passblame compare")
+    gate.wait_for_build()
+    fleet.web.wait_until(lambda: fleet.metrics().get('steps_total{queue="build"}'))
+
+    [base] = fleet.artifacts.glob("build-*")
+    base.unlink()
+    gate.open()
+
+    assert report_for(command).startswith("**Fixed:**")
+    assert base.exists()
+
+
+def test_the_store_stays_under_its_cap(new_fleet, project):
+    cap = 150_000
+    fleet = new_fleet(PASSBLAME_ARTIFACTS_MAX_GB=cap / 2**30).start("")
+    pull = open_fix(fleet, project)
+    seen = set()
+
+    for _ in range(5):
+        pull.push(project.commit())
+        assert ask(pull, "/passblame compare").startswith("**Fixed:**")
+        seen |= set(fleet.artifacts.iterdir())
+
+    assert sum(file.stat().st_size for file in fleet.artifacts.iterdir()) <= cap
+    assert not all(file.exists() for file in seen)
