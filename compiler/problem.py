@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from compiler.failure import signature
 from compiler.model import Finding, Outcome, Trace
+from compiler.verdict import align, base_position, got_through
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -29,3 +30,39 @@ def problems_in(trace: Trace) -> list[Problem]:
     found: list[Finding | Outcome] = [*trace.findings]
     found += [trace.outcome] if trace.outcome.failed else []
     return list(dict.fromkeys(map(problem_of, found)))
+
+
+def find(trace: Trace, problem: Problem) -> Finding | Outcome | None:
+    candidates: list[Finding | Outcome] = [*trace.findings, trace.outcome]
+    return next((each for each in candidates if problem_of(each) == problem), None)
+
+
+def shows(trace: Trace, problem: Problem, reference: Trace) -> bool | None:
+    """Whether `trace` has the problem that `reference` has. None if it never got that far."""
+    if find(trace, problem) is not None:
+        return True
+    known = find(reference, problem)
+    assert known is not None
+    if isinstance(known, Outcome) and known.pass_ is None and known.kind != "rejected":
+        return None if trace.outcome.failed else False
+    own_position = known.pass_.position if known.pass_ else 0
+    position = base_position(align(trace.passes, reference.passes), own_position)
+    if not got_through(trace, position, known.function):
+        return None
+    # An earlier origin hides this one, unless the count is seen to rise here all the same.
+    if (
+        not problem.is_failure
+        and position
+        and (before := trace.count_at(problem.kind, position - 1))
+    ):
+        return True if trace.count_at(problem.kind, position) > before else None
+    return False
+
+
+def by_importance(trace: Trace) -> list[Problem]:
+    """What reached the failure, then the failure, then the rest: the cause before its effect."""
+    failing = trace.outcome.pass_
+    reaching = [f for f in trace.findings if failing and f.count_at(failing.position - 1)]
+    ordered: list[Finding | Outcome] = [*reversed(reaching)]
+    ordered += [trace.outcome] if trace.outcome.failed else []
+    return list(dict.fromkeys(map(problem_of, [*ordered, *trace.findings])))

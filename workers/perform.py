@@ -3,16 +3,32 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache
 from compiler.host.build import Build, Builder, Revision
 from compiler.host.git import Repository, Tree, open_local_submodule
+from compiler.host.history import changes, first_parents
 from compiler.host.home import cache_folder, keep_evidence
 from compiler.host.identity import prebuilt_digest
 from compiler.progress import Progress, silent
 from compiler.tool import Compiler
 from compiler.trace.tracer import trace
-from workers.steps import BuildStep, Observation, Prebuilt, Refused, Source, Step, Traced
+from workers.steps import (
+    BuildStep,
+    CachedStep,
+    ChangesStep,
+    GitStep,
+    Line,
+    Listing,
+    Observation,
+    Prebuilt,
+    Refused,
+    Source,
+    Step,
+    Traced,
+)
 
 
 class Machine:
@@ -26,6 +42,12 @@ class Machine:
         try:
             if isinstance(step, BuildStep):
                 return self.build(step.source, progress)
+            if isinstance(step, GitStep):
+                return read_git(self.repository(step.repository), step)
+            if isinstance(step, CachedStep):
+                keys = self.stored_builds()
+                key = self.builder.keyer(step.like)
+                return Listing([sha for sha, trusted in step.commits if key(sha, trusted) in keys])
             with self.compiler(step.source, step.build_key) as compiler:
                 found = trace(compiler, step.reproducer, step.options, keep_evidence, progress)
             return Traced(found)
@@ -36,10 +58,21 @@ class Machine:
         if isinstance(source, Prebuilt):
             with self.compiler(source, "") as compiler:
                 return Build(digest=prebuilt_digest(compiler), cached=True)
-        return self.builder.build(source, lambda: self.trees(source), progress)
+        return self.builder.build(
+            source,
+            lambda: self.trees(source),
+            progress,
+            lambda sha: self.trees(replace(source, sha=sha)),
+        )
+
+    def repository(self, name: str) -> Repository:
+        return Repository.find(name)
+
+    def stored_builds(self) -> set[str]:
+        return {folder.name for folder in self.builder.cache.root.iterdir()}
 
     def trees(self, revision: Revision) -> Sequence[Tree]:
-        return Repository.find(revision.repository).trees(revision.sha, open_local_submodule)
+        return self.repository(revision.repository).trees(revision.sha, open_local_submodule)
 
     def restore(self, revision: Revision, key: str) -> None:
         """Get back a build that has been evicted."""
@@ -58,3 +91,13 @@ class Machine:
             label = f"{source.recipe.tool.rpartition('/')[2]} at {source.sha[:10]}"
             built = self.builder.compiler(key, manifest, source.recipe, label)
             yield self._compilers.setdefault(key, built)
+
+
+def read_git(repository: Repository, step: GitStep) -> Observation:
+    if isinstance(step, ChangesStep):
+        return changes(repository, step.parent, step.sha, step.pass_name, step.with_patch)
+    commits = first_parents(repository, step.old, step.new)
+    if step.trusted_from is None:
+        return Line(commits, 0)
+    untrusted = set(repository.text("rev-list", step.new, f"^{step.trusted_from}").split())
+    return Line(commits, sum(commit.sha not in untrusted for commit in commits))

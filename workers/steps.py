@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from compiler.host.build import Build, Revision
+from compiler.host.history import Changes, Commit
 from compiler.model import Trace
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
@@ -29,7 +30,39 @@ class TraceStep(msgspec.Struct, frozen=True, kw_only=True, tag="trace"):
     attempt: int = 0  # a rerun is another step
 
 
-Step = BuildStep | TraceStep
+class HistoryStep(msgspec.Struct, frozen=True, tag="history"):
+    repository: str
+    old: str | None
+    new: str
+    trusted_from: str | None
+
+
+class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
+    repository: str
+    parent: str
+    sha: str
+    pass_name: str | None
+    with_patch: bool
+
+
+class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
+    """Which of these commits, each trusted or not, have a build already?"""
+
+    like: Revision
+    commits: list[tuple[str, bool]]
+
+
+GitStep = HistoryStep | ChangesStep
+Step = BuildStep | TraceStep | GitStep | CachedStep
+
+
+class Line(msgspec.Struct, frozen=True, tag="line"):
+    commits: list[Commit]
+    trusted: int  # how many of the first are on the default branch
+
+
+class Listing(msgspec.Struct, frozen=True, tag="listing"):
+    names: list[str]
 
 
 class Traced(msgspec.Struct, frozen=True, tag="traced"):
@@ -42,7 +75,7 @@ class Refused(msgspec.Struct, frozen=True, tag="refused"):
     reason: str
 
 
-Observation = Build | Traced | Refused
+Observation = Build | Traced | Line | Changes | Listing | Refused
 
 
 def key_of(step: Step) -> str:

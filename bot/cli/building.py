@@ -62,7 +62,9 @@ def run_flow(
     known: MutableMapping[str, Observation] | None = None,
 ) -> Report:
     with StatusLine() as status:
-        return drive(flow, options.jobs, _Progress(status), known)
+        return drive(
+            flow, max(options.jobs, getattr(options, "parallel", 1)), _Progress(status), known
+        )
 
 
 class _Progress:

@@ -74,7 +74,8 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         )
 
     def side(label: str, sha: str) -> Side:
-        return Side(label, Revision(repository=str(repository.folder), sha=sha, recipe=recipe))
+        folder = str(repository.folder)
+        return Side(label, Revision(repository=folder, sha=sha, recipe=recipe, fetch_from=base))
 
     return CompareSpec(
         base=side(options.base, base),

@@ -42,6 +42,23 @@ def make_parser() -> argparse.ArgumentParser:
     _add_building(compare)
     _add_common(compare)
 
+    bisect = command("bisect", "Find the commit and the pass behind a problem, or behind its fix.")
+    bisect.add_argument("file", metavar="FILE", help="the reproducer")
+    bisect.add_argument("--old", metavar="REV", help="default: found by stepping back")
+    bisect.add_argument("--new", metavar="REV", help="default: HEAD")
+    bisect.add_argument(
+        "--tool", metavar="CMD", action="append", help="or prebuilt compilers, oldest first"
+    )
+    bisect.add_argument(
+        "--parallel", metavar="N", type=_count, default=1, help="revisions to probe at once"
+    )
+    bisect.add_argument("--max-builds", metavar="N", type=_count, help="besides the two ends")
+    bisect.add_argument(
+        "--verify-revert", action="store_true", help="also undo the culprit at the new end"
+    )
+    _add_building(bisect)
+    _add_common(bisect)
+
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", metavar="N", type=int, default=8000)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +34,8 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
     sha: str
     recipe: Recipe
     trusted: bool = True  # False for a pull request's code
+    fetch_from: str | None = None  # the commit in whose files the recipe's `fetch` runs
+    revert: bytes = b""  # a patch to undo before building
 
 
 class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
@@ -54,28 +57,48 @@ class Builder:
         return self.sandbox or run_directly
 
     def key(self, revision: Revision) -> str:
-        # In the service, nothing passes from one repository to another, or from a PR to the base.
-        scope = (
-            (revision.repository, revision.trusted) if self.sandbox or not revision.trusted else ()
-        )
-        return digest(revision.sha, self._recipe_key(revision.recipe), scope)
+        return self.keyer(revision)(revision.sha, revision.trusted)
+
+    def keyer(self, like: Revision) -> Callable[[str, bool], str]:
+        """The keys of commits that are built as this one is, by commit and trust."""
+        recipe = self._recipe_key(like.recipe)
+
+        def key(sha: str, trusted: bool) -> str:
+            # In the service, nothing passes between repositories, or from a PR to the base.
+            scope = (like.repository, trusted) if self.sandbox or not trusted else ()
+            return digest(sha, recipe, scope, like.revert)
+
+        return key
 
     def build(
-        self, revision: Revision, get_trees: Callable[[], Sequence[Tree]], progress: Progress
+        self,
+        revision: Revision,
+        get_trees: Callable[[], Sequence[Tree]],
+        progress: Progress,
+        get_fetch_trees: Callable[[str], Sequence[Tree]] | None = None,
     ) -> Build:
         key, started = self.key(revision), time.monotonic()
         with locked(self.cache.root / f"{key}.lock"):
             if manifest := self.cache.manifest(key):
                 return Build(key=key, digest=manifest.digest, cached=True)
-            trees = get_trees()
-            progress("building")
-            with self._checkout(revision) as (folder, base):
-                failure = self._make(key, revision, trees, folder, base, progress)
+            failure, is_fetched = None, False
+            if (
+                revision.recipe.fetch
+                and revision.fetch_from
+                and get_fetch_trees
+                and not revision.revert
+            ):
+                is_fetched = self._fetch(key, revision, get_fetch_trees(revision.fetch_from))
+            if not is_fetched:
+                trees = get_trees()
+                progress("building")
+                with self._checkout(revision) as (folder, base):
+                    failure = self._make(key, revision, trees, folder, base, progress)
             manifest = self.cache.manifest(key)
         seconds = round(time.monotonic() - started, 1)
         if manifest is None:
             return msgspec.structs.replace(failure or Build(error="lost"), seconds=seconds)
-        return Build(key=key, digest=manifest.digest, seconds=seconds)
+        return Build(key=key, digest=manifest.digest, cached=is_fetched, seconds=seconds)
 
     def compiler(self, key: str, manifest: Manifest, recipe: Recipe, label: str) -> Compiler:
         files = self.cache.files(key)
@@ -117,6 +140,33 @@ class Builder:
             )
             yield folder, command
 
+    def _fetch(self, key: str, revision: Revision, trees: Sequence[Tree]) -> bool:
+        """Ask the project's CI for the binary. It has the network, so not the commit's files."""
+        recipe = revision.recipe
+        with throwaway_copy(cache_folder("checkouts") / "fetch") as folder:
+            base = Command(
+                argv=checkout_command(trees, recipe.tool),
+                timeout=recipe.timeout,
+                env={**recipe.env, "PASSBLAME_SHA": revision.sha},
+                cwd=folder,
+                readable=[*map(Path, recipe.mounts), *(tree.git_dir for tree in trees)],
+            )
+            fetch = replace(base, argv=_shell(recipe.fetch or "false"), network=True)
+            if self.launch(base).ok and self.launch(fetch).ok:
+                with contextlib.suppress(BadArtifact):
+                    self.cache.collect(key, folder, recipe, follow_links=self.sandbox is None)
+                    return True
+        return False
+
+    def _revert(self, patch: bytes, base: Command) -> bool:
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(patch)
+            file.flush()
+            argv = ["git", "apply", "--reverse", "--index", "-C1", file.name]
+            return self.launch(
+                replace(base, argv=argv, readable=[*base.readable, Path(file.name)])
+            ).ok
+
     def _make(
         self,
         key: str,
@@ -133,9 +183,10 @@ class Builder:
         base = replace(base, readable=readable)
         checkout = self.launch(replace(base, argv=checkout_command(trees, recipe.tool)))
         if checkout.ok:
-            script = f"unset {' '.join(REPOSITORY_VARIABLES)}\n{recipe.command}"
+            if revision.revert and not self._revert(revision.revert, base):
+                return Build(error="the commit cannot be undone cleanly")
             done = self.launch(
-                replace(base, argv=["sh", "-c", script], on_output=_last_line(progress))
+                replace(base, argv=_shell(recipe.command), on_output=_last_line(progress))
             )
             if not done.ok:
                 return Build(error=_reason(done, recipe), log=_tail(done.output))
@@ -151,6 +202,10 @@ class Builder:
         remove_tree(folder)
         folder.mkdir()
         return self._make(key, revision, trees, folder, base, progress)
+
+
+def _shell(command: str) -> list[str]:
+    return ["sh", "-c", f"unset {' '.join(REPOSITORY_VARIABLES)}\n{command}"]
 
 
 def _reason(done: Finished, recipe: Recipe) -> str:

@@ -1,5 +1,6 @@
 """Run every reproducer on two compilers, and give each a verdict."""
 
+from functools import partial
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -10,9 +11,9 @@ from compiler.project import Skipped
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict, agree, judge
-from workers.flows.observations import Observations, Pending
+from workers.flows.observations import Observations, gather
 from workers.flows.sides import BuiltSide, Side, build_all
-from workers.steps import Refused, Step, Traced, TraceStep
+from workers.steps import Refused, Traced, TraceStep
 
 _RERUNS = 2
 _PLAIN_RUNS_IN_A_RERUN = 4
@@ -76,15 +77,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
 def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
     base, head = build_all([spec.base, spec.head], seen)
-    results: list[Result] = []
-    waiting: list[Step] = []
-    for reproducer in spec.reproducers:
-        try:
-            results.append(_compare_one(spec, reproducer, base, head, seen))
-        except Pending as pending:
-            waiting += pending.steps
-    if waiting:
-        raise Pending(waiting)
+    results = gather([partial(_compare_one, spec, r, base, head, seen) for r in spec.reproducers])
     return CompareReport(
         same_binary=_is_same_binary(base, head),
         results=results,

@@ -1,11 +1,12 @@
 """What a flow knows so far, and how it asks for more."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from workers.steps import Observation, Refused, Step, key_of
 
 Result = TypeVar("Result", bound=Observation)
+Value = TypeVar("Value")
 
 
 class Pending(Exception):
@@ -30,3 +31,16 @@ class Observations:
         if missing := [step for step, each in zip(steps, found, strict=True) if each is None]:
             raise Pending(missing)
         return [each for each in found if each is not None]
+
+
+def gather(parts: Sequence[Callable[[], Value]]) -> list[Value]:
+    """Run parts of a flow side by side: the steps that any of them needs are asked for together."""
+    values, waiting = [], []
+    for part in parts:
+        try:
+            values.append(part())
+        except Pending as pending:
+            waiting += pending.steps
+    if waiting:
+        raise Pending(waiting)
+    return values

@@ -1,0 +1,80 @@
+"""`passblame bisect`"""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from bot.cli.building import file_or_committed, prebuilt_sides, project_config, run_flow
+from bot.cli.inputs import nearest_config, reproducers_in, trace_options
+from bot.cli.output import show
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.host.git import Repository
+from compiler.host.history import first_parents
+from compiler.host.home import state_folder
+from compiler.host.identity import digest, file_digest, prebuilt_digest
+from compiler.project import config_at, recipe_of
+from compiler.tool import Compiler
+from workers.flows.bisect.flow import bisect
+from workers.flows.bisect.model import BisectSpec, Commits, Tools
+from workers.journal import Journal
+
+
+def run(options: Namespace) -> int:
+    if options.tool and (options.old or options.new):
+        raise PassblameError("give either --old and --new, or several --tool.")
+    spec = _of_tools(options) if options.tool else _of_commits(options)
+    journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
+    if journal:
+        print("Going on with the bisection that was interrupted.", file=sys.stderr)
+    spec = msgspec.structs.replace(
+        spec,
+        workers=options.parallel,
+        max_builds=options.max_builds,
+        verify_revert=options.verify_revert,
+    )
+    report = run_flow(lambda seen: bisect(spec, seen), options, journal)
+    show("bisect", report, options)
+    journal.discard()
+    return report.exit_status
+
+
+def _of_tools(options: Namespace) -> BisectSpec:
+    if len(set(options.tool)) < max(len(options.tool), 2):
+        raise PassblameError(
+            "give --tool for each of two or more different compilers, oldest first."
+        )
+    config = nearest_config(options, options.file)
+    reproducers = reproducers_in(options.file, options, config)
+    prebuilt_sides(options.tool, reproducers)
+    wanted = trace_options(options, config)
+    return BisectSpec(line=Tools(options.tool), reproducers=reproducers, options=wanted)
+
+
+def _of_commits(options: Namespace) -> BisectSpec:
+    repository = Repository.find(options.repo)
+    new = repository.resolve(options.new or "HEAD")
+    old = repository.resolve(options.old) if options.old else None
+    if old is not None:
+        first_parents(repository, old, new)  # refuses a range that is none
+    # One recipe must build the whole range, and the newest is the likeliest to.
+    config_sha = old if old and config_at(repository, new) is None else new
+    config = project_config(options, repository, config_sha)
+    reproducers = file_or_committed(options.file, options, config, repository, new)
+    for reproducer in reproducers:
+        reproducer.require_arguments()
+    revision = Revision(
+        repository=str(repository.folder), sha=new, recipe=recipe_of(config), fetch_from=config_sha
+    )
+    wanted = trace_options(options, config)
+    return BisectSpec(line=Commits(new=revision, old=old), reproducers=reproducers, options=wanted)
+
+
+def _identity(spec: BisectSpec) -> str:
+    """The spec, and the contents of the files that it only names."""
+    files = [file_digest(Path(each.path)) for each in spec.reproducers if each.path]
+    commands = spec.line.commands if isinstance(spec.line, Tools) else []
+    tools = [prebuilt_digest(Compiler.from_command(command)) for command in commands]
+    return digest(msgspec.json.encode(spec), files, tools)

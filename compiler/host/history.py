@@ -1,0 +1,80 @@
+"""Lines of commits to bisect over, and what a commit did."""
+
+import re
+
+from msgspec import Struct
+
+from compiler.errors import PassblameError
+from compiler.host.git import GitError, Repository
+
+LONGEST_LINE = 50_000
+_LARGEST_PATCH = 4 << 20
+_MOST_FILES = 200
+_PULL_REQUEST = re.compile(r"\(#(\d+)\)$|^Merge pull request #(\d+)")
+
+
+class Commit(Struct, frozen=True, array_like=True):
+    sha: str
+    parents: list[str]
+    subject: str
+
+    @property
+    def pull_request(self) -> int | None:
+        """From the subject that GitHub gives a squashed or a merged pull request."""
+        match = _PULL_REQUEST.search(self.subject)
+        return int(match.group(1) or match.group(2)) if match else None
+
+
+class Changes(Struct, frozen=True, tag="changes"):
+    files: list[str]
+    relevant: list[str]  # those that bear on the pass
+    patch: bytes = b""  # only on request, and only if it is not too large
+
+
+def first_parents(repository: Repository, old: str | None, new: str) -> list[Commit]:
+    """The first-parent line to `new`, oldest first.
+
+    It starts at `old` if that is an ancestor, and otherwise where the two forked.
+    """
+    limit = f"--max-count={LONGEST_LINE + 1}"
+    line = _log(repository, "--first-parent", limit, new, *([f"^{old}"] if old else []))[::-1]
+    if old is None:
+        return line
+    if len(line) > LONGEST_LINE:
+        raise PassblameError(f"the range has over {LONGEST_LINE:,} commits. Give a later old end.")
+    if not line:
+        raise PassblameError(f"{new[:10]} is not newer than {old[:10]}. Are the ends swapped?")
+    if descendants := set(repository.text("rev-list", "--ancestry-path", f"{old}..{new}").split()):
+        return _log(repository, "-1", old) + [each for each in line if each.sha in descendants]
+    return (_log(repository, "-1", line[0].parents[0]) if line[0].parents else []) + line
+
+
+def changes(
+    repository: Repository, parent: str, sha: str, pass_name: str | None, with_patch: bool
+) -> Changes:
+    names = repository.text("diff-tree", "-r", "-z", "--name-only", parent, sha).split("\0")
+    files = [name for name in names if name]
+    relevant = _bearing_on(repository, sha, files[:2000], pass_name) if pass_name else []
+    patch = repository.run("diff-tree", "-p", "--binary", parent, sha) if with_patch else b""
+    return Changes(files[:_MOST_FILES], relevant, patch if len(patch) <= _LARGEST_PATCH else b"")
+
+
+def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: str) -> list[str]:
+    """The files that are named after the pass or mention it, in any spelling; sources first."""
+    words = re.findall(r"[A-Za-z0-9]+", pass_name)
+    spelling = "[-_]?".join(words)
+    named = [name for name in files if re.search(spelling, name, re.IGNORECASE)]
+    try:
+        args = ["grep", "-l", "-z", "-i", "-I", "-E", "-e", spelling, sha, "--", *files]
+        found = repository.text("--literal-pathspecs", *args).split("\0") if files else []
+    except GitError:  # git grep fails when it finds nothing
+        found = []
+    mentioning = [name.partition(":")[2] for name in found if name]
+    ordered = dict.fromkeys([*named, *mentioning])
+    return sorted(ordered, key=lambda name: name.endswith((".mlir", ".md")))[:10]
+
+
+def _log(repository: Repository, *args: str) -> list[Commit]:
+    text = repository.text("rev-list", "--no-commit-header", "--format=%H%x00%P%x00%s", *args, "--")
+    rows = (row.split("\0", 2) for row in text.split("\n") if row)
+    return [Commit(sha, parents.split(), subject[:200]) for sha, parents, subject in rows]

@@ -1,0 +1,163 @@
+"""Check both ends, and choose the one problem to follow between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from compiler.failure import signature
+from compiler.model import Trace
+from compiler.problem import Problem, by_importance, find, shows
+from compiler.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
+from workers.flows.bisect.model import Direction, Status
+from workers.flows.bisect.prober import Point, Prober
+from workers.flows.observations import gather
+from workers.steps import Refused
+
+# A failure that comes in one run of five stays hidden for 30 runs once in a thousand times.
+_WAVES_WITHOUT_FAILURE = (3, 9, 18)
+_WAVES_WITH_FAILURE = (2,)
+_NEEDS_PLAIN_RUNS = {"only-with-threads", "changed-by-observing", "only-when-observed"}
+
+
+@dataclass(frozen=True)
+class Target:
+    reproducer: Reproducer
+    problem: Problem
+    direction: Direction
+    reference: Trace  # a run that shows the problem
+    sampling: TraceOptions
+    # Where the problem only changed form: a run with the form that it has at the other end.
+    other_form: Trace | None = None
+
+    def is_in(self, trace: Trace) -> bool | None:
+        verdict = shows(trace, self.problem, self.reference)
+        if verdict is None and self.other_form is not None:
+            return False if signature(trace.outcome) == signature(self.other_form.outcome) else None
+        return verdict
+
+
+@dataclass(frozen=True)
+class NoTarget:
+    status: Status
+    reproducer: Reproducer
+    old: Trace | None = None
+    new: Trace | None = None
+
+
+def compare_ends(
+    prober: Prober, old: Point, new: Point, is_last_try: bool = True
+) -> Target | NoTarget:
+    reproducers = prober.spec.reproducers
+    if any(build.error for build in prober.build([old, new])):
+        return NoTarget("no-ends", reproducers[0])
+    # Many runs are spent only on looking for a flaky failure, so only if nothing plain differs.
+    for is_patient in (False, True):
+        calls = [
+            partial(_examine, prober, old, new, r, is_patient, is_last_try) for r in reproducers
+        ]
+        results = gather(calls)
+        if targets := [each for each in results if isinstance(each, Target)]:
+            return min(targets, key=lambda it: (it.other_form is not None, it.direction != "cause"))
+    misses = [each for each in results if isinstance(each, NoTarget)]
+    return min(misses, key=lambda it: (it.status == "no-ends", it.status == "neither"))
+
+
+def step_back(
+    prober: Prober, line: Sequence[Point], first: int | None
+) -> tuple[int, Target | NoTarget]:
+    """Find an old end in growing strides. For a problem that the new end has, one without it."""
+    last = len(line) - 1
+    start = last if first is None else first
+    strides = [start - 2**power for power in range(start.bit_length())]
+    fix: tuple[int, Target] | None = None
+    miss: tuple[int, NoTarget] | None = None
+    for index in dict.fromkeys([*([] if first is None else [first]), *strides, 0]):
+        found = compare_ends(prober, line[index], line[last], is_last_try=index == 0)
+        if isinstance(found, NoTarget):
+            miss = miss if miss and found.status == "no-ends" else (index, found)
+            if prober.builds[line[last].name].error:
+                break
+        elif found.direction == "cause" or index == first or not _has_problem(prober, line, found):
+            return index, found
+        else:
+            fix = fix or (index, found)
+    return fix or miss or (0, found)
+
+
+def _has_problem(prober: Prober, line: Sequence[Point], target: Target) -> bool:
+    [trace] = prober.run(line[-1], target.reproducer, prober.spec.options, range(1))
+    return isinstance(trace, Trace) and trace.has_problem
+
+
+def _examine(
+    prober: Prober,
+    old: Point,
+    new: Point,
+    reproducer: Reproducer,
+    is_patient: bool,
+    is_last_try: bool,
+) -> Target | NoTarget:
+    options = prober.spec.options
+    [was], [now] = gather(
+        [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
+    )
+    if isinstance(was, Refused) or isinstance(now, Refused):
+        for point, result in ((old, was), (new, now)):
+            if isinstance(result, Refused):
+                prober.record(point).silence = "refused"
+                prober.record(point).detail = result.reason
+        return NoTarget("no-ends", reproducer)
+    # One run of the compiler is one sample of a flaky failure, unless observing it matters.
+    needs_plain = any(note.code in _NEEDS_PLAIN_RUNS for end in (was, now) for note in end.notes)
+    sampling = replace(options, evidence=False, plain_runs=int(needs_plain))
+    olds, news = [was], [now]
+    has_failure = was.outcome.failed or now.outcome.failed
+    waves = (_WAVES_WITH_FAILURE if has_failure else _WAVES_WITHOUT_FAILURE) if is_patient else ()
+    target = _choose(prober.spec.problem, reproducer, sampling, olds, news)
+    done = 1
+    for size in waves:
+        if target is not None:
+            break
+        attempts = range(done, done := done + size)
+        # While stepping back, a flaky failure that one old end hides, the next can show.
+        ends = [(new, news), (old, olds)] if is_last_try or has_failure else [(new, news)]
+        calls = [partial(prober.run, end, reproducer, sampling, attempts) for end, _ in ends]
+        for (_, traces), more in zip(ends, gather(calls), strict=True):
+            traces += [each for each in more if isinstance(each, Trace)]
+        target = _choose(prober.spec.problem, reproducer, sampling, olds, news)
+    if target is not None:
+        return target
+    was, now = (max(traces, key=lambda each: each.outcome.failed) for traces in (olds, news))
+    wanted = prober.spec.problem
+    has_it = [find(end, wanted) is not None if wanted else end.has_problem for end in (was, now)]
+    status: Status = "both" if all(has_it) else "not-reproducible" if any(has_it) else "neither"
+    return NoTarget(status, reproducer, was, now)
+
+
+def _choose(
+    wanted: Problem | None,
+    reproducer: Reproducer,
+    sampling: TraceOptions,
+    olds: list[Trace],
+    news: list[Trace],
+) -> Target | None:
+    """A problem that one end has, and the other is seen to be free of. A cause before a fix."""
+    ways: list[tuple[Direction, list[Trace], list[Trace]]] = [
+        ("cause", news, olds),
+        ("fix", olds, news),
+    ]
+    changed_form = None
+    for direction, having, others in ways:
+        for reference in having:
+            for problem in by_importance(reference):
+                verdicts = {shows(other, problem, reference) for other in others}
+                if wanted not in (None, problem) or True in verdicts:
+                    continue
+                if False in verdicts:
+                    return Target(reproducer, problem, direction, reference, sampling)
+                if direction == "fix" and problem.is_failure:
+                    changed_form = Target(reproducer, problem, "fix", reference, sampling, news[0])
+    return changed_form

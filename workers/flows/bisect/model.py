@@ -1,0 +1,93 @@
+"""What a bisection is asked, and what it answers."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from compiler.host.build import Build, Revision
+from compiler.model import Pass
+from compiler.problem import Problem
+from compiler.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
+from workers.flows.compare import Result
+
+Direction = Literal["cause", "fix"]
+Status = Literal[
+    "found",
+    "range",  # revisions that say nothing leave several candidates
+    "unsure",  # the confidence is out of reach, or the budget is spent
+    "both",
+    "neither",
+    "not-reproducible",
+    "no-ends",  # an end cannot be built, or cannot run the reproducer
+]
+
+
+class Commits(Struct, frozen=True, kw_only=True, tag="commits"):
+    new: Revision
+    old: str | None = None  # without it, the search steps back to find one
+    try_first: str | None = None  # the first old end to try
+    # Commits from this one back are on the default branch. None: all are as trusted as `new`.
+    trusted_from: str | None = None
+
+
+class Tools(Struct, frozen=True, tag="tools"):
+    commands: list[str]  # oldest first
+
+
+class BisectSpec(Struct, frozen=True, kw_only=True, tag="bisect"):
+    line: Commits | Tools
+    reproducers: list[Reproducer]  # the one whose ends differ is followed
+    options: TraceOptions
+    problem: Problem | None = None  # by default, the most important that differs
+    workers: int = 1
+    max_builds: int | None = None
+    verify_revert: bool = False
+
+
+class ProbeRecord(Struct, kw_only=True):
+    revision: str
+    subject: str = ""
+    hits: int = 0  # runs that showed the problem
+    misses: int = 0
+    # Why it says nothing, if it does not.
+    silence: Literal["build", "refused", "other-failure"] | None = None
+    detail: str = ""
+    same_binary_as: str | None = None
+    probability: float = 0  # of being the culprit
+    order: list[int] = []  # its place in history; inside a merge, the merge's comes first
+
+
+class Culprit(Struct, frozen=True, kw_only=True):
+    subject: str
+    pull_request: int | None
+    merged_by: str | None
+    files: list[str]
+    relevant_files: list[str]
+
+
+class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="command"):
+    schema: int = 1
+    status: Status
+    direction: Direction | None = None
+    culprit: str | None = None
+    candidates: list[str] = []
+    confidence: float = 0
+    pass_: Pass | None = field(default=None, name="pass")
+    probes: int = 0
+    reproducer: str = ""
+    problem: Problem | None = None
+    rate: float = 1  # how often a bad revision shows the problem
+    is_commits: bool = True
+    old: str = ""
+    new: str = ""
+    commit: Culprit | None = None
+    change: Result | None = None  # across the culprit, or the range; without one, the two ends
+    revert: Literal["undoes", "does-not-undo", "unknown"] | None = None
+    is_budget_spent: bool = False
+    history: list[ProbeRecord] = []  # in the order of probing
+    failed_build: Build | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.status == "no-ends" else 0 if self.candidates else 1

@@ -1,0 +1,102 @@
+"""Drive the search over one line of revisions."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from compiler.model import Trace
+from compiler.search import Conclusion, Evidence, Search, next_move
+from workers.flows.bisect.ends import Target
+from workers.flows.bisect.prober import Point, Prober
+from workers.flows.observations import gather
+from workers.steps import Refused
+
+_RUNS_AT_ONCE = 4
+
+
+def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: float) -> Conclusion:
+    evidence: dict[int, Evidence] = {}
+    twins: dict[int, int] = {}
+    first_with: dict[str, int] = {}
+    built = {index for index, point in enumerate(line) if point.name in prober.builds}
+    free = {0, len(line) - 1, *built, *prober.cached(line)}
+    while True:
+        spent = len({*evidence, *twins} - free)
+        seeks_fix, workers = target.direction == "fix", prober.spec.workers
+        move = next_move(
+            Search(len(line), seeks_fix, evidence, twins, free, workers, builds_left - spent)
+        )
+        if isinstance(move, Conclusion):
+            for point, probability in zip(line, move.probabilities, strict=True):
+                if point.name in prober.records and point is not line[0]:
+                    prober.record(point).probability = round(probability, 4)
+            return move
+        builds = prober.build([line[probe.revision] for probe in move])
+        calls = {}
+        for number, ((index, runs), build) in enumerate(zip(move, builds, strict=True)):
+            if build.error:
+                evidence[index] = Evidence()
+                continue
+            original = first_with.setdefault(build.digest, index)
+            if original != index and index not in twins:
+                twins[index] = original
+                prober.record(line[index]).same_binary_as = line[original].name
+            else:
+                batch = prober.new_batch()
+                calls[number, original] = partial(
+                    sample, prober, target, line[original], runs, batch
+                )
+        for (_, index), results in zip(calls, gather(list(calls.values())), strict=True):
+            evidence[index] = _tally(prober, target, line[index], evidence.get(index), results)
+
+
+def sample(
+    prober: Prober, target: Target, point: Point, runs: int, batch: int
+) -> list[Trace | Refused]:
+    """Up to `runs` runs, a few at a time, until one shows the problem or two say nothing."""
+    results: list[Trace | Refused] = []
+    while len(results) < max(runs, 2 if results and not _is_telling(target, results) else 0):
+        size = min(_RUNS_AT_ONCE, max(runs - len(results), 1)) if results else 1
+        start = batch + len(results)
+        results += prober.run(point, target.reproducer, target.sampling, range(start, start + size))
+        verdicts = [verdict_of(target, each) for each in results]
+        if True in verdicts or (False not in verdicts and len(results) > 1):
+            break
+    return results
+
+
+def verdict_of(target: Target, result: Trace | Refused) -> bool | None:
+    return target.is_in(result) if isinstance(result, Trace) else None
+
+
+def _is_telling(target: Target, results: list[Trace | Refused]) -> bool:
+    return any(verdict_of(target, each) is not None for each in results)
+
+
+def _tally(
+    prober: Prober,
+    target: Target,
+    point: Point,
+    old: Evidence | None,
+    results: list[Trace | Refused],
+) -> Evidence:
+    verdicts = [verdict_of(target, each) for each in results]
+    hits, misses = verdicts.count(True), verdicts.count(False)
+    record = prober.record(point)
+    record.hits += hits
+    record.misses += misses
+    if hits or misses:
+        record.silence = None
+        return Evidence((old.hits if old else 0) + hits, (old.misses if old else 0) + misses)
+    # A revision that has stopped telling is dropped, or the search would ask it for ever.
+    last = results[-1]
+    record.silence = "refused" if isinstance(last, Refused) else "other-failure"
+    record.detail = last.reason if isinstance(last, Refused) else last.outcome.message
+    return Evidence()
+
+
+def budget_left(prober: Prober, ends: Sequence[Point]) -> float:
+    if prober.spec.max_builds is None:
+        return math.inf
+    names = prober.builds.keys() - {point.name for point in ends}
+    return prober.spec.max_builds - sum(not prober.builds[name].cached for name in names)
