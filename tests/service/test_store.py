@@ -2,14 +2,13 @@
 
 import time
 
-import pytest
-
 from tests.service.conversation import Gate, ask, open_fix, report_for
 from tests.service.s3 import BUCKET, start_s3
 from workers.fleet.store import open_store
 
 
-def test_builds_go_through_s3(new_fleet, project):
+def test_builds_go_through_s3_and_are_evicted(new_fleet, project, tmp_path, monkeypatch):
+    """One test, because SeaweedFS takes a quarter of a minute to accept its first write."""
     fleet = new_fleet()
     s3 = start_s3(fleet)
     pull = open_fix(fleet.start("publish", "build", "run"), project)
@@ -19,15 +18,17 @@ def test_builds_go_through_s3(new_fleet, project):
     assert sum(key.startswith("passblame/build-") and key.endswith(".tar") for key in keys) == 2
     assert not fleet.artifacts.exists()
 
-
-@pytest.mark.parametrize("kind", ["folder", "s3"])
-def test_the_least_recently_used_is_evicted(new_fleet, tmp_path, monkeypatch, kind):
-    fleet = new_fleet()
-    if kind == "s3":
-        start_s3(fleet)
     for name, value in fleet.env.items():
         monkeypatch.setenv(name, value)
-    store = open_store(fleet.env["PASSBLAME_ARTIFACTS_URL"], capacity=2500)
+    assert_evicts_the_least_recently_used(f"s3://{BUCKET}/small", tmp_path)
+
+
+def test_a_folder_evicts_the_least_recently_used(tmp_path):
+    assert_evicts_the_least_recently_used(str(tmp_path / "store"), tmp_path)
+
+
+def assert_evicts_the_least_recently_used(url, tmp_path):
+    store = open_store(url, capacity=2500)
     file, copy = tmp_path / "file", tmp_path / "copy"
     file.write_bytes(b"x" * 1000)
 
