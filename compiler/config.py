@@ -14,6 +14,7 @@ from compiler.text import decode
 CONFIG_NAME = ".passblame.toml"
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * 86400)]
+Count = Annotated[int, msgspec.Meta(ge=0)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -58,12 +59,31 @@ class BotSettings(Section, frozen=True):
     compare_on_push: bool = False
 
 
+class BisectSettings(Section, frozen=True):
+    max_builds: Count = 30  # for a bisection that somebody asks for, or that a sweep starts
+    automatic_builds: Count = 8  # for one that follows a comparison; 0 turns those off
+
+
+class SweepSettings(Section, frozen=True):
+    schedule: str | None = None  # cron, in UTC
+    max_new_issues: Count = 5
+
+    def __post_init__(self) -> None:
+        if self.schedule is not None:
+            from croniter import croniter
+
+            if not croniter.is_valid(self.schedule):
+                raise ValueError(f"'{self.schedule}' is not a cron schedule such as '0 3 * * *'")
+
+
 class Config(Section, frozen=True):
     build: Recipe | None = None
     reproducers: ReproducerSettings = ReproducerSettings()
     checks: dict[str, CheckSettings] = {}
     lit: LitSettings = LitSettings()
     bot: BotSettings = BotSettings()
+    bisect: BisectSettings = BisectSettings()
+    sweep: SweepSettings = SweepSettings()
 
 
 def parse_config(data: bytes, origin: str) -> Config:
@@ -105,5 +125,7 @@ def _keys_at(path: str) -> list[str]:
         "checks[...]": CheckSettings,
         "lit": LitSettings,
         "bot": BotSettings,
+        "bisect": BisectSettings,
+        "sweep": SweepSettings,
     }
     return [field.encode_name for field in msgspec.structs.fields(sections.get(path, Config))]

@@ -104,6 +104,20 @@ class Finding(Struct, kw_only=True):
         return self.after[0].function if self.after else None
 
 
+class DiffLine(Struct, frozen=True, array_like=True):
+    sign: Literal["+", "-", " ", "@"]  # `@` heads a stretch of lines
+    text: str
+    offends: bool = False
+
+
+class Diff(Struct, frozen=True):
+    """What the pass at `position` changed."""
+
+    position: int
+    lines: list[DiffLine]
+    is_cut: bool
+
+
 class Trace(Struct, kw_only=True):
     schema: int = 1
     outcome: Outcome
@@ -119,6 +133,7 @@ class Trace(Struct, kw_only=True):
     behind: dict[str, int] = {}
     flaky: bool = False
     notes: list[Note] = []
+    diffs: list[Diff] = []
 
     @property
     def has_problem(self) -> bool:

@@ -1,10 +1,12 @@
 """A problem's identity, by which it is followed across revisions and reproducers."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from compiler.failure import signature
 from compiler.model import Finding, Outcome, Trace
-from compiler.verdict import align, base_position, got_through
+from compiler.verdict import Difference, align, base_position, got_through
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -66,3 +68,13 @@ def by_importance(trace: Trace) -> list[Problem]:
     ordered: list[Finding | Outcome] = [*reversed(reaching)]
     ordered += [trace.outcome] if trace.outcome.failed else []
     return list(dict.fromkeys(map(problem_of, [*ordered, *trace.findings])))
+
+
+def new_problems(head: Trace, differences: Sequence[Difference]) -> list[Problem]:
+    """Those that the base got past without, the most important first."""
+    new = {
+        problem_of(head.outcome if each.finding is None else head.findings[each.finding])
+        for each in differences
+        if each.how == "new"
+    }
+    return [problem for problem in by_importance(head) if problem in new]

@@ -70,7 +70,9 @@ def load_reproducers(
     return reproducers, skipped
 
 
-def no_reproducer(config: Config) -> str:
+def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
+    if skipped:
+        return f"{skipped[0].name} cannot be run: {skipped[0].reason}"
     if config.reproducers.paths:
         return (
             f"no committed file matches [reproducers] paths: {', '.join(config.reproducers.paths)}."

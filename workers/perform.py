@@ -13,9 +13,12 @@ from compiler.host.history import changes, first_parents
 from compiler.host.home import cache_folder, keep_evidence
 from compiler.host.identity import prebuilt_digest
 from compiler.progress import Progress, silent
+from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
+from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 from workers.steps import (
+    BatchStep,
     BuildStep,
     CachedStep,
     ChangesStep,
@@ -28,6 +31,7 @@ from workers.steps import (
     Source,
     Step,
     Traced,
+    TracedBatch,
 )
 
 
@@ -43,14 +47,18 @@ class Machine:
             if isinstance(step, BuildStep):
                 return self.build(step.source, progress)
             if isinstance(step, GitStep):
-                return read_git(self.repository(step.repository), step)
+                return read_git(self.repository(step.repository, step.new), step)
             if isinstance(step, CachedStep):
                 keys = self.stored_builds()
                 key = self.builder.keyer(step.like)
                 return Listing([sha for sha, trusted in step.commits if key(sha, trusted) in keys])
             with self.compiler(step.source, step.build_key) as compiler:
-                found = trace(compiler, step.reproducer, step.options, keep_evidence, progress)
-            return Traced(found)
+                if isinstance(step, BatchStep):
+                    results = (
+                        _traced(compiler, r, step.options, progress) for r in step.reproducers
+                    )
+                    return TracedBatch(list(results))
+                return _traced(compiler, step.reproducer, step.options, progress)
         except PassblameError as error:
             return Refused(str(error))
 
@@ -59,20 +67,20 @@ class Machine:
             with self.compiler(source, "") as compiler:
                 return Build(digest=prebuilt_digest(compiler), cached=True)
         return self.builder.build(
-            source,
-            lambda: self.trees(source),
-            progress,
-            lambda sha: self.trees(replace(source, sha=sha)),
+            source, lambda sha: self.trees(replace(source, sha=sha)), progress
         )
 
-    def repository(self, name: str) -> Repository:
+    def repository(self, name: str, sha: str) -> Repository:
+        """A repository that has the commit."""
         return Repository.find(name)
 
     def stored_builds(self) -> set[str]:
         return {folder.name for folder in self.builder.cache.root.iterdir()}
 
     def trees(self, revision: Revision) -> Sequence[Tree]:
-        return self.repository(revision.repository).trees(revision.sha, open_local_submodule)
+        return self.repository(revision.repository, revision.sha).trees(
+            revision.sha, open_local_submodule
+        )
 
     def restore(self, revision: Revision, key: str) -> None:
         """Get back a build that has been evicted."""
@@ -93,9 +101,18 @@ class Machine:
             yield self._compilers.setdefault(key, built)
 
 
+def _traced(
+    compiler: Compiler, reproducer: Reproducer, options: TraceOptions, progress: Progress
+) -> Traced | Refused:
+    try:
+        return Traced(trace(compiler, reproducer, options, keep_evidence, progress))
+    except PassblameError as error:
+        return Refused(str(error))
+
+
 def read_git(repository: Repository, step: GitStep) -> Observation:
     if isinstance(step, ChangesStep):
-        return changes(repository, step.parent, step.sha, step.pass_name, step.with_patch)
+        return changes(repository, step.parent, step.new, step.pass_name, step.with_patch)
     commits = first_parents(repository, step.old, step.new)
     if step.trusted_from is None:
         return Line(commits, 0)

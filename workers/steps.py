@@ -30,6 +30,15 @@ class TraceStep(msgspec.Struct, frozen=True, kw_only=True, tag="trace"):
     attempt: int = 0  # a rerun is another step
 
 
+class BatchStep(msgspec.Struct, frozen=True, tag="batch"):
+    """Many small traces as one step."""
+
+    source: Source
+    build_key: str
+    reproducers: list[Reproducer]
+    options: TraceOptions
+
+
 class HistoryStep(msgspec.Struct, frozen=True, tag="history"):
     repository: str
     old: str | None
@@ -40,7 +49,7 @@ class HistoryStep(msgspec.Struct, frozen=True, tag="history"):
 class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
     repository: str
     parent: str
-    sha: str
+    new: str
     pass_name: str | None
     with_patch: bool
 
@@ -53,7 +62,7 @@ class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
 
 
 GitStep = HistoryStep | ChangesStep
-Step = BuildStep | TraceStep | GitStep | CachedStep
+Step = BuildStep | TraceStep | BatchStep | GitStep | CachedStep
 
 
 class Line(msgspec.Struct, frozen=True, tag="line"):
@@ -75,7 +84,11 @@ class Refused(msgspec.Struct, frozen=True, tag="refused"):
     reason: str
 
 
-Observation = Build | Traced | Line | Changes | Listing | Refused
+class TracedBatch(msgspec.Struct, frozen=True, tag="batch"):
+    results: list[Traced | Refused]
+
+
+Observation = Build | Traced | TracedBatch | Line | Changes | Listing | Refused
 
 
 def key_of(step: Step) -> str:

@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
         verify_revert=options.verify_revert,
     )
     report = run_flow(lambda seen: bisect(spec, seen), options, journal)
-    show("bisect", report, options)
+    show(report, options)
     journal.discard()
     return report.exit_status
 

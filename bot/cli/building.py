@@ -17,7 +17,7 @@ from compiler.tool import Compiler
 from workers.flows.observations import Observations
 from workers.flows.sides import Side
 from workers.inline import drive
-from workers.steps import BuildStep, Observation, Prebuilt, Step, TraceStep
+from workers.steps import BatchStep, BuildStep, Observation, Prebuilt, Step, TraceStep
 
 Report = TypeVar("Report")
 
@@ -74,6 +74,8 @@ class _Progress:
     def progressed(self, step: Step, message: str) -> None:
         if isinstance(step, TraceStep):
             self._status.update(f"{step.reproducer.name}: {message}")
+        elif isinstance(step, BatchStep):
+            self._status.update(f"running reproducers, from {step.reproducers[0].name}")
         elif isinstance(step, BuildStep) and isinstance(step.source, Revision):
             if message == "building":
                 self._status.milestone(f"Building {step.source.sha[:10]}")

@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
     else:
         raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
     report = run_flow(lambda seen: compare(spec, seen), options)
-    show("compare", report, options)
+    show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):
         print(f"passblame: {printable(reason)}", file=sys.stderr)
@@ -67,11 +67,7 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         entries = configured_files(repository, head, config) + changed_tests(repository, base, head)
         reproducers, skipped = load_reproducers(repository, entries, options.args, config)
     if not reproducers:
-        raise PassblameError(
-            f"{skipped[0].name} cannot be run: {skipped[0].reason}"
-            if skipped
-            else no_reproducer(config)
-        )
+        raise PassblameError(no_reproducer(config, skipped))
 
     def side(label: str, sha: str) -> Side:
         folder = str(repository.folder)

@@ -4,11 +4,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from compiler import checks
+from msgspec.structs import replace
+
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.errors import PassblameError
 from compiler.reproducer import Reproducer, parse_reproducers, read_reproducers
-from compiler.trace.options import DEFAULT_TIMEOUT, TraceOptions
+from compiler.trace.options import TraceOptions, options_of
 
 
 def read_config(file: Path) -> Config:
@@ -39,11 +40,12 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
 
 
 def trace_options(options: Namespace, config: Config) -> TraceOptions:
-    checks.select(options.check, config.checks)  # a misspelt name must not cost a build
-    return TraceOptions(
-        checks=tuple(options.check) if options.check else None,
-        settings=config.checks,
-        timeout=options.timeout or config.reproducers.timeout or DEFAULT_TIMEOUT,
-        first=getattr(options, "first", False),
-        dumps=options.dumps,
+    if options.html and (Path(options.html).is_dir() or not Path(options.html).parent.is_dir()):
+        raise PassblameError(
+            f"cannot write '{options.html}'. Give --html a file in an existing folder."
+        )
+    wanted = options_of(config, options.check, diffs=options.html is not None)
+    first = getattr(options, "first", False)
+    return replace(
+        wanted, timeout=options.timeout or wanted.timeout, first=first, dumps=options.dumps
     )

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from argparse import Namespace
+from pathlib import Path
 from typing import Self
 
 import msgspec
@@ -16,15 +17,19 @@ from bot.report.styles import Markdown, Terminal, one_line
 _QUIET_SECONDS = 0.5
 
 
-def show(template: str, report: msgspec.Struct, options: Namespace) -> None:
+def show(report: msgspec.Struct, options: Namespace) -> None:
+    if options.html:
+        from bot.report.page import report_page
+
+        Path(options.html).write_text(report_page(report), "utf-8", "replace")
     if options.json:
         text = to_json(report)
     else:
-        from bot.report.render import render
+        from bot.report.render import render_report
 
         columns = shutil.get_terminal_size((100, 24)).columns
         terminal = Terminal(_has_colour(options), options.verbose, columns)
-        text = render(template, Markdown() if options.markdown else terminal, report=report)
+        text = render_report(report, Markdown() if options.markdown else terminal)
     sys.stdout.buffer.write(text.encode("utf-8", "replace"))
     sys.stdout.flush()
 

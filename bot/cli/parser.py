@@ -59,6 +59,11 @@ def make_parser() -> argparse.ArgumentParser:
     _add_building(bisect)
     _add_common(bisect)
 
+    sweep = command("sweep", "Run every reproducer against the last sweep, and bisect changes.")
+    sweep.add_argument("--rev", metavar="REV", default="HEAD", help="the revision to sweep")
+    _add_building(sweep)
+    _add_common(sweep)
+
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", metavar="N", type=int, default=8000)
@@ -117,6 +122,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON document")
     formats.add_argument("--markdown", action="store_true", help="print GitHub Markdown")
+    add("--html", metavar="FILE", help="also write a page with everything, as one file")
     add("--verbose", "-v", action="store_true", help="print all the evidence, IR included")
     add("--color", choices=("auto", "always", "never"), default="auto")
 

@@ -20,5 +20,5 @@ def run(options: Namespace) -> int:
             trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers
         ]
     report = TraceReport(traces=traces)
-    show("trace", report, options)
+    show(report, options)
     return report.exit_status

@@ -5,12 +5,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 import jinja2
+import msgspec
 
 import templates
 from bot.report.styles import Style
 from compiler.host.home import cache_folder
 from compiler.problem import problems_in
 from compiler.text import shorten
+
+
+def render_report(report: msgspec.Struct, style: Style, **context: object) -> str:
+    return render(str(report.__struct_config__.tag), style, report=report, **context)
 
 
 def render(template: str, style: Style, **context: object) -> str:

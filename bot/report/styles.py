@@ -41,7 +41,8 @@ def one_line(text: object) -> str:
 
 
 class Markdown:
-    verbose = True
+    def __init__(self, verbose: bool = True) -> None:
+        self.verbose = verbose
 
     def code(self, text: object) -> str:
         text = one_line(text) or " "
@@ -62,6 +63,8 @@ class Markdown:
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
     def fold(self, title: str, subject: str = "", *, caller: Callable[[], str]) -> str:
+        if not self.verbose:
+            return ""  # the reader has a link to a page with everything
         named = f" <code>{html.escape(one_line(subject))}</code>" if subject else ""
         return f"<details><summary>{title}{named}</summary>\n\n{caller().strip()}\n\n</details>\n"
 

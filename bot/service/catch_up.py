@@ -11,7 +11,8 @@ from github import GithubException
 from bot.service.context import Context
 from bot.service.events import IssueComment, requests_in_comment
 from bot.service.github import rate_limit_wait
-from bot.service.tickets import Repo, load, open_job, save
+from bot.service.sweeps.records import problems_about
+from bot.service.tickets import Repo, load, open_job
 
 _KEPT_BY_GITHUB = 3 * 86400
 _OVERLAP = 120
@@ -22,9 +23,6 @@ log = structlog.get_logger()
 def catch_up(context: Context) -> None:
     if context.github.is_app:
         return _redeliver(context)
-    for name in context.settings.repositories:
-        if context.redis.hsetnx("pb:repos", name, str(time.time())) or not _repo(context, name):
-            save(context.redis, f"repo:{name}", context.github.describe(name))
     for key, checked in cast(dict[bytes, bytes], context.redis.hgetall("pb:repos")).items():
         name = key.decode()
         try:
@@ -67,15 +65,16 @@ def _read_comments(context: Context, repo: Repo, checked: float) -> None:
     oldest = started - min(_KEPT_BY_GITHUB, context.jobs.retention)
     since = datetime.fromtimestamp(max(checked - _OVERLAP, oldest), UTC)
     for comment in context.github.repository(repo).get_issues_comments(since=since):
-        if comment.updated_at != comment.created_at or "/pull/" not in comment.html_url:
+        number, is_pull = int(comment.issue_url.rpartition("/")[2]), "/pull/" in comment.html_url
+        is_ours = is_pull or problems_about(context.redis, repo.name, number)
+        if comment.updated_at != comment.created_at or not is_ours:
             continue
         user = {"login": comment.user.login, "type": comment.user.type} if comment.user else None
         fields = {"id": comment.id, "user": user, "body": comment.body}
         parsed = msgspec.convert(
             fields | {"created_at": comment.created_at.isoformat()}, IssueComment
         )
-        number = int(comment.issue_url.rpartition("/")[2])
-        for job, ticket in requests_in_comment(repo, number, parsed).items():
+        for job, ticket in requests_in_comment(repo, number, is_pull, parsed).items():
             if open_job(context.jobs, job, ticket):
                 log.info("found a missed comment", job=job, repository=repo.name, number=number)
     context.redis.hset("pb:repos", repo.name, str(started))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bot.service.comments import parse_command
 from bot.service.context import Context
 from bot.service.tickets import Ticket
 from bot.service.wording import comment_body, title
@@ -22,13 +23,16 @@ def publish_check(context: Context, job: Job, ticket: Ticket) -> None:
     if not job.is_active:
         fields["conclusion"] = _conclusion(context, job)
     repository = context.github.repository(ticket.repo)
+    # GitHub shows only the latest run of a name, and a trace must not hide a failed comparison.
+    command = parse_command(ticket.line).name
+    name = NAME if command == "compare" else f"{NAME} {command}"
     known = context.jobs.field(job.id, "check")
     check = int(known) if known else None
     if check is None:
-        runs = repository.get_commit(ticket.pull.head).get_check_runs(NAME, filter="all")
+        runs = repository.get_commit(ticket.pull.head).get_check_runs(name, filter="all")
         check = next((run.id for run in runs if run.external_id == job.id), None)
     if check is None:
-        check = repository.create_check_run(NAME, ticket.pull.head, external_id=job.id, **fields).id
+        check = repository.create_check_run(name, ticket.pull.head, external_id=job.id, **fields).id
     else:
         repository.get_check_run(check).edit(**fields)
     context.jobs.set_field(job.id, "check", check)

@@ -27,6 +27,7 @@ class Command(Struct, frozen=True):
     operands: list[str] = []
     checks: list[str] = []
     args: list[str] | None = None  # for the compiler
+    verify_revert: bool = False
 
 
 def read_comment(body: str) -> Comment:
@@ -59,6 +60,8 @@ def parse_command(line: str) -> Command:
         raise PassblameError(f"{str(error).lower()} in the command.") from None
     name, *rest = words or ["help"]
     operands, checks = [], []
+    verify_revert = "--verify-revert" in rest
+    rest = [word for word in rest if word != "--verify-revert"]
     while rest and (not rest[0].startswith("-") or rest[0].partition("=")[0] == "--check"):
         word = rest.pop(0)
         if word == "--check":
@@ -68,4 +71,4 @@ def parse_command(line: str) -> Command:
         else:
             operands.append(word)
     args = rest[1:] if rest[:1] == ["--"] else rest
-    return Command(name.lower(), operands, checks, args or None)
+    return Command(name.lower(), operands, checks, args or None, verify_revert)

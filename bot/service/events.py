@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from bot.service.comments import read_comment
+from bot.service.comments import MARKER, read_comment
 from bot.service.tickets import Repo, Ticket, job_id
 
 
@@ -32,6 +32,7 @@ class IssueComment(Struct):
 
 class _Issue(Struct):
     number: int
+    body: str | None = None
     pull_request: dict[str, object] | None = None
 
 
@@ -69,7 +70,8 @@ def requests_in(event_name: str, body: bytes) -> dict[str, Ticket]:
     )
     if event.comment and event.issue and event.action == "created":
         is_pull = event.issue.pull_request is not None
-        return requests_in_comment(repo, event.issue.number, event.comment) if is_pull else {}
+        if is_pull or (event.issue.body or "").startswith(MARKER):
+            return requests_in_comment(repo, event.issue.number, is_pull, event.comment)
     if event.pull_request and event.action in ("opened", "synchronize", "reopened"):
         number, sha = event.pull_request.number, event.pull_request.head.sha
         ticket = Ticket(repo=repo, number=number, trigger="push", pushed=sha)
@@ -77,7 +79,9 @@ def requests_in(event_name: str, body: bytes) -> dict[str, Ticket]:
     return {}
 
 
-def requests_in_comment(repo: Repo, number: int, comment: IssueComment) -> dict[str, Ticket]:
+def requests_in_comment(
+    repo: Repo, number: int, is_pull: bool, comment: IssueComment
+) -> dict[str, Ticket]:
     if comment.user is None or comment.user.type == "Bot":
         return {}
     asked = read_comment(comment.body)
@@ -86,6 +90,7 @@ def requests_in_comment(repo: Repo, number: int, comment: IssueComment) -> dict[
             repo=repo,
             number=number,
             trigger="comment",
+            is_pull=is_pull,
             author=comment.user.login,
             comment=comment.id,
             asked_at=comment.created_at,

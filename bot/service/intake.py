@@ -38,7 +38,10 @@ def intake(context: Context, job: Job, ticket: Ticket) -> None:
         return context.answer(job.id, ticket, Answer("unknown", nearest(command.name, COMMANDS)))
     if entry.reply is not None:
         return context.answer(job.id, ticket, entry.reply(context, job, ticket))
-    pinned = ticket.pull or _pin(_read_pull(repository, ticket), command)
+    if not ticket.is_pull:
+        return context.answer(job.id, ticket, Answer("needs-pull"))
+    pull = ticket.pull or _read_pull(repository, ticket)
+    pinned = _pin(pull, command) if entry.plan and not ticket.pull else pull
     if isinstance(pinned, Answer):
         return context.answer(job.id, ticket, pinned)
     _accept(context, job, replace(ticket, pull=pinned))
@@ -81,7 +84,8 @@ def _read_pull(repository: Repository, ticket: Ticket) -> Pull:
 
 def _pin(pull: Pull, command: Command) -> Pull | Answer:
     """A head can move after it was read, so a fork's commit must be named in full."""
-    named = [word.lower() for word in command.operands if ".." not in word]
+    takes_range = command.name == "bisect"
+    named = [word.lower() for word in command.operands if not (takes_range and ".." in word)]
     if named[1:] or not all(re.fullmatch(r"[0-9a-f]{7,64}", word) for word in named):
         return Answer("bad-operand", " ".join(command.operands))
     if pull.is_fork and named != [pull.head]:

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from bot.service import threads
-from bot.service.commands import COMMANDS
+from bot.service.commands import COMMANDS, bisect
 from bot.service.comments import parse_command
 from bot.service.context import Context
 from bot.service.pull_request import PullRequest
 from bot.service.sources import fetch_pull
-from bot.service.tickets import Answer, Ticket, Verdicts, job_id, load, save_ticket
+from bot.service.tickets import Answer, FollowUp, Ticket, Verdicts, job_id, load, save_ticket
 from compiler.config import CONFIG_NAME
 from compiler.errors import PassblameError
 from compiler.project import config_at
@@ -44,7 +44,22 @@ def prepare(context: Context, job: Job, ticket: Ticket) -> None:
     ticket = replace(ticket, pull=replace(pull, head=head), previous=previous)
     save_ticket(context.jobs, job.id, ticket)
     command = parse_command(ticket.line)
-    plan = COMMANDS[command.name].plan
-    assert plan is not None
-    pull_request = PullRequest(repository, ticket, command, config, tip, base, head)
-    return context.jobs.start(job.id, plan(pull_request))
+    builders, has_pages = context.jobs.ledger.slots("build"), bool(context.settings.public_url)
+    request = PullRequest(repository, ticket, command, config, tip, base, head, builders, has_pages)
+    entry = COMMANDS[command.name]
+    if ticket.follow_up is not None:
+        return _start_follow_up(context, job, request, ticket.follow_up)
+    if entry.read is not None:
+        return context.answer(job.id, ticket, entry.read(context, request))
+    assert entry.plan is not None
+    return context.jobs.start(job.id, entry.plan(request))
+
+
+def _start_follow_up(context: Context, job: Job, request: PullRequest, asked: FollowUp) -> None:
+    ticket, spec = request.ticket, bisect.follow_up(request, asked)
+    if spec is None or not spec.reproducers:
+        return context.answer(job.id, ticket, None)
+    # One comment for each reason, however often the comparison is repeated.
+    threads.attach(context, job, ticket, job_id(ticket.repo.name, ticket.number, asked.why))
+    context.jobs.ledger.submit("publish", NOTIFY, job.id)
+    return context.jobs.start(job.id, spec)

@@ -1,20 +1,21 @@
 """A pull request, with its commits at hand: what commands make their specs from."""
 
+import re
 from dataclasses import dataclass
 
 from bot.service.comments import Command
 from bot.service.tickets import Ticket
-from compiler import checks
 from compiler.config import Config
 from compiler.errors import PassblameError
 from compiler.host.build import Revision
 from compiler.host.git import Repository
 from compiler.project import Skipped, changed_tests, configured_files, load_reproducers, recipe_of
 from compiler.reproducer import Reproducer, parse_reproducers
-from compiler.trace.options import DEFAULT_TIMEOUT, TraceOptions
+from compiler.trace.options import TraceOptions, options_of
 from workers.flows.sides import Side
 
 _MOST_REPRODUCERS = 20_000
+_MOST_WITH_DIFFS = 100
 _MOST_BYTES = 128 << 20
 
 
@@ -27,25 +28,46 @@ class PullRequest:
     tip: str  # of the base branch
     base: str  # the merge base
     head: str
+    builders: int  # how many builds the fleet makes at once
+    has_pages: bool
 
-    def revision(self, sha: str) -> Revision:
+    @property
+    def trusted_tip(self) -> str | None:
         """Only the default branch's commits may write the caches that later builds start from."""
         assert self.ticket.pull is not None
-        is_trusted = self.ticket.pull.base_branch == self.ticket.repo.default_branch
-        is_trusted = is_trusted and self.repository.merge_base(sha, self.tip) == sha
-        recipe = recipe_of(self.config)
+        return self.tip if self.ticket.pull.base_branch == self.ticket.repo.default_branch else None
+
+    def revision(self, sha: str) -> Revision:
         return Revision(
-            repository=self.ticket.repo.name, sha=sha, recipe=recipe, trusted=is_trusted
+            repository=self.ticket.repo.name,
+            sha=sha,
+            recipe=recipe_of(self.config),
+            trusted=self.trusted_tip is not None and self._is_ancestor(sha, self.tip),
+            fetch_from=self.tip,
         )
 
     def side(self, sha: str) -> Side:
         return Side(sha, self.revision(sha))
 
-    def options(self) -> TraceOptions:
-        names = tuple(self.command.checks) or None
-        checks.select(names, self.config.checks)
-        timeout = self.config.reproducers.timeout or DEFAULT_TIMEOUT
-        return TraceOptions(checks=names, settings=self.config.checks, timeout=timeout)
+    def resolve(self, name: str) -> str:
+        """A commit of the base branch or of this pull request: the mirror has other forks' too."""
+        sha = self.repository.try_resolve(re.sub(r"^HEAD\b", self.head, name))
+        if sha is None or not any(self._is_ancestor(sha, end) for end in (self.tip, self.head)):
+            raise PassblameError(
+                f"'{name}' is not a commit of the base branch or of this pull request."
+            )
+        return sha
+
+    def _is_ancestor(self, sha: str, descendant: str) -> bool:
+        return self.repository.merge_base(sha, descendant) == sha
+
+    def options(self, reproducers: int = 1) -> TraceOptions:
+        diffs = self.has_pages and reproducers <= _MOST_WITH_DIFFS
+        return options_of(self.config, self.command.checks, diffs)
+
+    def own_tests(self) -> list[Reproducer]:
+        entries = changed_tests(self.repository, self.base, self.head)
+        return load_reproducers(self.repository, entries, self.command.args, self.config)[0]
 
     def reproducers(self) -> tuple[list[Reproducer], list[Skipped]]:
         """Those of the comment, the configuration and the pull request's own files."""

@@ -1,5 +1,6 @@
 """What each role of a worker runs: one process for each queue, so that none holds up another."""
 
+from functools import partial
 from typing import Any
 
 from bot.service.catch_up import catch_up
@@ -11,7 +12,10 @@ from bot.service.notify import notify
 from bot.service.prepare import prepare
 from bot.service.scheduler import tick_forever
 from bot.service.settings import Settings
-from bot.service.sources import export
+from bot.service.sources import export, open_repository
+from bot.service.sweeps.issues import update_issue
+from bot.service.sweeps.job import prepare_sweep
+from bot.service.sweeps.schedule import discover, read_schedule, start_sweep
 from bot.service.threads import publish
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache
@@ -63,11 +67,11 @@ def serve_queue(
         return tick_forever(settings, jobs.ledger)
     store = open_store(settings.artifacts_url, settings.artifacts_capacity)
     builder = Builder(BuildCache(cache_folder("builds")), sandbox)
-    machine = FleetMachine(builder, store, jobs.ledger, settings.allowed_mounts)
-    if queue in QUEUES_OF_ROLE["publish"]:
-        handlers = _publisher(Context(settings, jobs, GitHub(settings), store), machine)
-    else:
-        handlers = Driver(jobs, machine).handlers()
+    is_publisher = queue in QUEUES_OF_ROLE["publish"]
+    context = Context(settings, jobs, GitHub(settings), store) if is_publisher else None
+    opener = partial(open_repository, context) if context else None
+    machine = FleetMachine(builder, store, jobs.ledger, settings.allowed_mounts, opener)
+    handlers = Driver(jobs, machine).handlers() | (_publisher(context, machine) if context else {})
     return Worker(jobs.ledger, handlers, queue, slots, settings.lease).serve(celery)
 
 
@@ -83,9 +87,14 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         "intake": context.job_handler(intake, attempts=12),
         "prepare": context.job_handler(prepare),
         EXPORT: Handler(export_or_refuse, machine.refuse),
-        NOTIFY: context.job_handler(notify),
+        NOTIFY: Handler(context.job_handler(notify).run, attempts=_ATTEMPTS_TO_PUBLISH),
         "thread": Handler(lambda item: publish(context, item), attempts=_ATTEMPTS_TO_PUBLISH),
         # A check run that cannot be written is no reason to fail the job.
         "check": Handler(check.run, attempts=12),
+        "discover": Handler(lambda _: context.within_rate_limit(None, lambda: discover(context))),
+        "read-schedule": Handler(partial(read_schedule, context), attempts=1),
+        "start-sweep": Handler(partial(start_sweep, context)),
+        "prepare-sweep": context.job_handler(prepare_sweep),
+        "issue": Handler(partial(update_issue, context), attempts=_ATTEMPTS_TO_PUBLISH),
         "catch-up": Handler(lambda _: context.within_rate_limit(None, lambda: catch_up(context))),
     }

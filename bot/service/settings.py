@@ -33,6 +33,7 @@ class Settings:
     app_key_file: str
     repositories: list[str]
     public_url: str
+    operator_token: str = field(repr=False)
     artifacts_url: str
     artifacts_capacity: int
     allowed_mounts: list[Path]
@@ -59,6 +60,7 @@ class Settings:
             app_key_file=key_file and str(Path(key_file).absolute()),
             repositories=_text("REPOSITORIES").replace(",", " ").split(),
             public_url=_text("PUBLIC_URL").rstrip("/"),
+            operator_token=_text("OPERATOR_TOKEN"),
             artifacts_url=artifacts if "://" in artifacts else str(Path(artifacts).absolute()),
             artifacts_capacity=int(_number("ARTIFACTS_MAX_GB", 50) * (1 << 30)),
             allowed_mounts=[Path(p).resolve() for p in _text("ALLOWED_MOUNTS").split(":") if p],

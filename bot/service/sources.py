@@ -28,11 +28,27 @@ def fetch(context: Context, repo: Repo, *refs: str) -> Repository:
     return mirror
 
 
+def fetch_default_branch(context: Context, repo: Repo) -> tuple[Repository, str]:
+    branch = f"refs/heads/{repo.default_branch}"
+    mirror = fetch(context, repo, branch)
+    return mirror, mirror.resolve(branch)
+
+
+def open_repository(context: Context, name: str, sha: str) -> Repository:
+    repo = load(context.redis, f"repo:{name}", Repo)
+    assert repo is not None
+    try:
+        return mirror_with(repo.clone_url, sha, context.github.git_environment(repo))
+    except GitError as error:
+        raise FetchError(str(error)) from None
+
+
 def fetch_pull(context: Context, ticket: Ticket) -> tuple[Repository, str, str]:
     """The mirror, the tip of the base branch, and the pinned head in full."""
     assert ticket.pull is not None
     branch, pull_ref = f"refs/heads/{ticket.pull.base_branch}", f"refs/pull/{ticket.number}/head"
-    mirror = fetch(context, ticket.repo, branch, pull_ref)
+    tags = ["refs/tags/*"] if ".." in ticket.line else []  # the ends of a range
+    mirror = fetch(context, ticket.repo, branch, pull_ref, *tags)
     head = mirror.try_resolve(ticket.pull.head)
     if head is None and len(ticket.pull.head) >= 40:
         # It may have been pushed away since, or the ref may lag behind the API.
@@ -54,11 +70,7 @@ def export(context: Context, item: Item) -> None:
     revision = msgspec.json.decode(item.payload, type=Revision)
     repo = load(context.redis, f"repo:{revision.repository}", Repo)
     assert repo is not None
-    credentials = context.github.git_environment(repo)
-    try:
-        mirror = mirror_with(repo.clone_url, revision.sha, credentials)
-    except GitError as error:
-        raise FetchError(str(error)) from None
+    mirror = open_repository(context, repo.name, revision.sha)
     urls = {mirror.folder: repo.clone_url}
     approved = _approved_submodules(context, repo, revision, mirror)
 
@@ -72,7 +84,7 @@ def export(context: Context, item: Item) -> None:
                 "have. Merge that change first."
             )
         try:
-            inner = mirror_with(url, submodule.sha, credentials)
+            inner = mirror_with(url, submodule.sha, mirror.env)
         except GitError as error:
             raise PassblameError(
                 f"cannot fetch the submodule '{submodule.path}': {error}."
@@ -96,8 +108,7 @@ def _approved_submodules(
 ) -> set[str]:
     if not mirror.submodules(revision.sha):
         return set()
-    branch = f"refs/heads/{repo.default_branch}"
-    tip = fetch(context, repo, branch).resolve(branch)
+    tip = fetch_default_branch(context, repo)[1]
     commits = {tip, mirror.merge_base(tip, revision.sha) or tip}
     return {url for sha in commits for url in _urls(mirror, sha, repo.clone_url, repo)}
 

@@ -48,16 +48,28 @@ class Verdicts(Struct, frozen=True, kw_only=True):
     format: int = 1
 
 
+class FollowUp(Struct, frozen=True):
+    """A bisection that nobody asked for."""
+
+    why: Literal["regressed", "base-moved"]
+    reproducer: str
+    problem: Problem
+    old: str
+    new: str
+
+
 class Ticket(Struct, frozen=True, kw_only=True):
     repo: Repo
     number: int
-    trigger: Literal["comment", "push"]
+    trigger: Literal["comment", "push", "follow-up", "sweep"]
+    is_pull: bool = True
     author: str = ""
     comment: int | None = None
     asked_at: str = ""  # GitHub's time of the comment
     line: str = "compare"
     blocks: list[str] = []
     pushed: str | None = None
+    follow_up: FollowUp | None = None
     # Filled in as the job goes on.
     thread: str | None = None  # the comment that shows the job; None while it has nothing to say
     pull: Pull | None = None
@@ -71,16 +83,20 @@ def job_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
+def encode(ticket: Ticket) -> bytes:
+    return msgspec.json.encode(ticket)
+
+
 def ticket_of(job: Job) -> Ticket:
     return msgspec.json.decode(job.ticket, type=Ticket)
 
 
 def open_job(jobs: Jobs, new_id: str, ticket: Ticket) -> bool:
-    return jobs.create(new_id, msgspec.json.encode(ticket), "publish", "intake")
+    return jobs.create(new_id, encode(ticket), "publish", "intake")
 
 
 def save_ticket(jobs: Jobs, job: str, ticket: Ticket) -> None:
-    jobs.set_field(job, "ticket", msgspec.json.encode(ticket))
+    jobs.set_field(job, "ticket", encode(ticket))
 
 
 def load(client: redis.Redis, key: str, kind: type[Record]) -> Record | None:

@@ -15,6 +15,7 @@ from starlette.routing import Route
 
 from bot.service.events import requests_in
 from bot.service.metrics import Metrics
+from bot.service.pages import Pages
 from bot.service.settings import Settings
 from bot.service.tickets import open_job
 from workers.fleet.jobs import Jobs
@@ -75,6 +76,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
             Route("/webhook", webhook, methods=["POST"]),
             Route("/healthz", health),
             Route("/metrics", scrape),
+            *Pages(settings, jobs).routes(),
         ],
         exception_handlers={redis.RedisError: lambda *_: _error(503, "Redis does not answer")},
     )

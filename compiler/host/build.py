@@ -73,24 +73,18 @@ class Builder:
     def build(
         self,
         revision: Revision,
-        get_trees: Callable[[], Sequence[Tree]],
+        trees_of: Callable[[str], Sequence[Tree]],
         progress: Progress,
-        get_fetch_trees: Callable[[str], Sequence[Tree]] | None = None,
     ) -> Build:
         key, started = self.key(revision), time.monotonic()
         with locked(self.cache.root / f"{key}.lock"):
             if manifest := self.cache.manifest(key):
                 return Build(key=key, digest=manifest.digest, cached=True)
             failure, is_fetched = None, False
-            if (
-                revision.recipe.fetch
-                and revision.fetch_from
-                and get_fetch_trees
-                and not revision.revert
-            ):
-                is_fetched = self._fetch(key, revision, get_fetch_trees(revision.fetch_from))
+            if revision.recipe.fetch and revision.fetch_from and not revision.revert:
+                is_fetched = self._fetch(key, revision, trees_of(revision.fetch_from))
             if not is_fetched:
-                trees = get_trees()
+                trees = trees_of(revision.sha)
                 progress("building")
                 with self._checkout(revision) as (folder, base):
                     failure = self._make(key, revision, trees, folder, base, progress)

@@ -68,7 +68,7 @@ class Observer:
     def _begin(self, module: str, leaves: list[Leaf] | None) -> Timeline:
         folder = self.session.new_path("")
         folder.mkdir()
-        self.timeline = Timeline(self.session.checks, module, folder)
+        self.timeline = Timeline(self.session.checks, module, folder, self.session.keeps_diffs)
         if leaves is not None:
             self.schedule = Schedule(leaves, self.timeline.root)
             self.passes = [leaf.name for leaf in leaves]

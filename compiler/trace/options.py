@@ -1,10 +1,12 @@
 """What a trace is asked to do."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
-from compiler.config import CheckSettings
+from compiler.checks import select
+from compiler.config import CheckSettings, Config
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -17,3 +19,15 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     dumps: Literal["auto", "files", "stream"] = "auto"
     plain_runs: int = 1  # to confirm with; more find a flaky failure
     evidence: bool = True  # replay the guilty pass, and keep the IR from before it
+    diffs: bool = False  # keep what each pass changed, for a page
+
+
+def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
+    """The project's options. A misspelt check is refused here, before it can cost a build."""
+    select(checks or None, config.checks)
+    return TraceOptions(
+        checks=tuple(checks) if checks else None,
+        settings=config.checks,
+        timeout=config.reproducers.timeout or DEFAULT_TIMEOUT,
+        diffs=diffs,
+    )

@@ -36,6 +36,7 @@ class Session:
     timeout: float
     scratch: Path
     progress: Progress = field(default=silent)
+    keeps_diffs: bool = False
 
     @cached_property
     def args(self) -> list[str]:

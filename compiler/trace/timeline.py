@@ -1,6 +1,9 @@
 """Each check's count over the whole module, pass by pass, and the findings that follow from it."""
 
+import bisect
+import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,13 +13,15 @@ from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.dumps.header import UnexpectedDump
 from compiler.ir.scanner import Ir, identify
-from compiler.model import Change, Finding, Note, Pass, Successor
+from compiler.model import Change, Diff, Finding, Note, Pass, Successor
 from compiler.text import shorten
+from compiler.trace.diffs import diff_lines
 from compiler.trace.evidence import offenders, predecessor, view
 from compiler.trace.units import Unit
 
 # A check that comes and goes keeps the IR before its first findings, and before its latest.
 _FIRST_CHECKPOINTS = 2
+_DIFF_LINES, _DIFF_LINES_IN_ALL = 200, 6000
 
 
 @dataclass
@@ -37,7 +42,11 @@ class Checkpoint:
 
 
 class Timeline:
-    def __init__(self, checks: Sequence[Check], module: str, folder: Path) -> None:
+    def __init__(
+        self, checks: Sequence[Check], module: str, folder: Path, keeps_diffs: bool
+    ) -> None:
+        self.diffs: list[Diff] = []
+        self._diff_budget = _DIFF_LINES_IN_ALL if keeps_diffs else None
         self.checks = checks
         self.findings: list[Finding] = []
         self.checkpoints: dict[tuple[str, int], Checkpoint] = {}  # by check and position
@@ -114,6 +123,7 @@ class Timeline:
         self._last = Pass(pass_name, self.settled)
         if step := self._steps.pop(self.settled, None):
             self._apply(step, self._last)
+            self._keep_diff(step)
             for unit in step.units:
                 unit.forget_before(self.settled)
             self.has_locations |= self._has_locations()
@@ -188,6 +198,33 @@ class Timeline:
             ops = offenders(check, tally, ir)[1]
             finding.successor = Successor(at, view(ops[0])) if ops else None
             ir.forget()
+
+    def _keep_diff(self, step: _Step) -> None:
+        if self._diff_budget is None:
+            return
+        is_origin = any(finding.first_seen == self.settled for finding in self.findings[-9:])
+        room = _DIFF_LINES if is_origin else min(_DIFF_LINES, self._diff_budget)
+        pairs = (
+            (unit.text_at(self.settled - 1), unit.text_at(self.settled)) for unit in step.units
+        )
+        diffs = (diff_lines(old, new, self._offending_lines(new)) for old, new in pairs)
+        lines = list(itertools.islice(itertools.chain.from_iterable(diffs), room + 1))
+        if lines:
+            self.diffs.append(Diff(self.settled, lines[:room], is_cut=len(lines) > room))
+            self._diff_budget = max(self._diff_budget - len(lines), 0)
+
+    def _offending_lines(self, text: str) -> set[int]:
+        ir = Ir(text)
+        starts = {
+            op.start
+            for check, tally in zip(self.checks, self._tallies, strict=True)
+            if check.name in self._open
+            for key, op in check.marks(ir)
+            if check.offends(key, tally)
+        }
+        ir.forget()
+        breaks = [match.start() for match in re.finditer("\n", text)] if starts else []
+        return {bisect.bisect(breaks, start) for start in starts}
 
     def _keep_checkpoint(self, check_name: str, unit: Unit) -> None:
         kept = [key for key in self.checkpoints if key[0] == check_name]

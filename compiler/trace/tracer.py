@@ -64,7 +64,9 @@ def open_session(
     with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
         source = reproducer.materialize(Path(folder))
         args = reproducer.args or ()
-        yield Session(compiler, source, args, selected, options.timeout, Path(folder), progress)
+        yield Session(
+            compiler, source, args, selected, options.timeout, Path(folder), progress, options.diffs
+        )
 
 
 def _trace(session: Session, options: TraceOptions, keep: Keep) -> Trace:
@@ -140,6 +142,7 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
     if timeline is None:
         return result
     result.findings, result.reached = timeline.findings, timeline.settled
+    result.diffs = timeline.diffs
     if seen.schedule is None:
         result.numbering = "as-run"
     elif seen.passes and not seen.last_position and outcome.kind == "ok":

@@ -20,7 +20,8 @@ def main():
         for story in (zero_sized_dimension, duplicate_locations):
             print(f"\n{'=' * 100}\n{story.__doc__}\n{'=' * 100}", flush=True)
             for command, reply in story(repository):
-                print(f"\n--- maintainer\n{command}\n\n--- passblame\n{reply}", flush=True)
+                asked = f"\n--- maintainer\n{command}\n" if command else ""
+                print(f"{asked}\n--- passblame\n{reply}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The two stories behind the project, as conversations on the example compiler."""
 
-from tests.service.conversation import report_for
+from tests.helpers import git
+from tests.service.conversation import report_for, text_of
 
 BUILD_SECONDS = 900
 
@@ -13,6 +14,8 @@ def zero_sized_dimension(repository):
     """A guard makes a crash go away. Where did the zero come from?"""
     pull = repository.open_pull("pr/guard-zero-dim")
     yield "/passblame compare", say(pull, "/passblame compare")
+    command = f"/passblame bisect {git(repository.source, 'rev-parse', '--short', 'v0.1')}..main"
+    yield command, say(pull, command)
 
 
 def duplicate_locations(repository):
@@ -25,3 +28,4 @@ def duplicate_locations(repository):
     repository.push("duplicates-hidden")
     command = f"/passblame compare {pull.push('pr/unique-slice-locations-rebased')}"
     yield command, say(pull, command)
+    yield None, text_of(pull.wait_for("started by itself", seconds=BUILD_SECONDS))

@@ -93,6 +93,12 @@ class PullRequest(Issue):
     def __init__(self, repository, author, base, fork):
         super().__init__(repository, author, "Change the compiler")
         self.base, self.fork, self.branch, self.head = base, fork, f"topic-{self.number}", None
+        self.merged_at = None
+
+    def merge(self):
+        """Fast-forwards the base branch."""
+        self.merged_at = "2024-01-01T00:00:00Z"
+        return self.repository.push(self.head, self.base)
 
     def push(self, revision="HEAD"):
         """Moves the head to a revision of the repository's source folder."""

@@ -104,6 +104,7 @@ def pull(item):
         "number": item.number,
         "title": item.title,
         "state": item.state,
+        "merged_at": item.merged_at,
         "user": user(repo, item.author),
         "url": f"{api_url(repo)}/pulls/{item.number}",
         "issue_url": f"{api_url(repo)}/issues/{item.number}",

@@ -8,12 +8,12 @@ import structlog
 from compiler.host.build import Revision
 from compiler.progress import silent
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
-from workers.fleet.ledger import Item
+from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
 from workers.fleet.worker import Handler, Later
 from workers.flows.catalog import decide
 from workers.flows.observations import Observations, Pending
-from workers.steps import BuildStep, Step, TraceStep, key_of
+from workers.steps import BatchStep, BuildStep, GitStep, Step, TraceStep, key_of
 
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
 _FEW_STEPS = 16
@@ -55,7 +55,8 @@ class Driver:
             is_new_waiter = self._redis.sadd(f"pb:waiters:{key}", job_id)
             if is_new_waiter or not self._ledger.has("step", key):
                 # Builds start here too: one that the store has must not queue behind real ones.
-                self._ledger.submit("run", "step", key, msgspec.json.encode(step))
+                queue: Queue = "source" if isinstance(step, GitStep) else "run"
+                self._ledger.submit(queue, "step", key, msgspec.json.encode(step))
         self._tell_progress(job_id, list(steps.values()), len(seen))
 
     def perform(self, item: Item) -> None:
@@ -71,7 +72,7 @@ class Driver:
         self._redis.hincrby("pb:counters", f"steps:{item.queue}")
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
-            if left <= _FEW_STEPS or left % 1000 == 0:
+            if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:
                 self._ledger.submit("flow", "advance", job_id)
             self._redis.srem(f"pb:waiters:{key}", job_id)
 
@@ -100,7 +101,10 @@ class Driver:
         sources = (step.source for step in steps if isinstance(step, BuildStep))
         progress = Progress(
             building=[source.sha for source in sources if isinstance(source, Revision)],
-            runs_left=sum(isinstance(step, TraceStep) for step in steps),
+            runs_left=sum(
+                len(s.reproducers) if isinstance(s, BatchStep) else isinstance(s, TraceStep)
+                for s in steps
+            ),
             steps_done=done,
         )
         self._jobs.set_field(job_id, "progress", msgspec.json.encode(progress))

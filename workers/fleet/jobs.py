@@ -1,6 +1,6 @@
 """Job records. A job is its spec and its observations, so it can resume after any crash."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -103,6 +103,9 @@ class Jobs:
 
     def set_field(self, job_id: str, name: str, value: bytes | str | float) -> None:
         self.redis.hset(_key(job_id), mapping={name: value})
+
+    def set_fields(self, job_id: str, fields: Mapping[str, bytes]) -> None:
+        self.redis.hset(_key(job_id), items=[part for pair in fields.items() for part in pair])
 
     def start(self, job_id: str, spec: Spec) -> None:
         self._start(keys=[_key(job_id)], args=[job_id, msgspec.json.encode(spec)])

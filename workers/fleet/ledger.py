@@ -9,12 +9,14 @@ of the lease, so an item whose worker died becomes claimable by itself.
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 import redis
 
 Queue = Literal["build", "run", "flow", "source", "publish"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
+
+_SILENCE_OF_THE_DEAD = 30  # seconds
 
 # Machines' clocks differ, so all times are Redis's.
 _NOW = "local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6\n"
@@ -129,6 +131,17 @@ class Ledger:
         seconds, microseconds = self.redis.time()
         now = seconds + microseconds / 1e6
         return self.redis.zcount(f"pb:queue:{queue}", "-inf", now)
+
+    def announce(self, queue: Queue, worker: str, slots: int) -> None:
+        """Say that a worker is alive, and how many items it takes at once."""
+        now = self.redis.time()[0]
+        self.redis.zadd(f"pb:workers:{queue}", {f"{slots}:{worker}": now})
+        self.redis.zremrangebyscore(f"pb:workers:{queue}", "-inf", now - _SILENCE_OF_THE_DEAD)
+
+    def slots(self, queue: Queue) -> int:
+        since = self.redis.time()[0] - _SILENCE_OF_THE_DEAD
+        alive = cast(list[bytes], self.redis.zrangebyscore(f"pb:workers:{queue}", since, "+inf"))
+        return sum(int(each.partition(b":")[0]) for each in alive) or 1
 
     def size(self, queue: Queue) -> int:
         return self.redis.zcard(f"pb:queue:{queue}")

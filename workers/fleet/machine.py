@@ -2,15 +2,16 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from compiler.errors import PassblameError
 from compiler.host.build import Build, Builder, Revision
-from compiler.host.git import Tree
+from compiler.host.git import Repository, Tree
 from compiler.host.home import cache_folder
 from compiler.host.identity import digest
 from compiler.host.locks import locked
@@ -41,12 +42,25 @@ def transfer_folder() -> Iterator[Path]:
 
 class FleetMachine(Machine):
     def __init__(
-        self, builder: Builder, store: Store, ledger: Ledger, allowed_mounts: Sequence[Path]
+        self,
+        builder: Builder,
+        store: Store,
+        ledger: Ledger,
+        allowed_mounts: Sequence[Path],
+        open_repository: Callable[[str, str], Repository] | None = None,
     ) -> None:
         super().__init__(builder)
         self._store = store
         self._ledger = ledger
         self._allowed_mounts = allowed_mounts
+        self._open_repository = open_repository  # only where there are credentials
+
+    def repository(self, name: str, sha: str) -> Repository:
+        assert self._open_repository is not None
+        return self._open_repository(name, sha)
+
+    def stored_builds(self) -> set[str]:
+        return {name.removeprefix("build-").removesuffix(".tar") for name in self._store.names()}
 
     def has(self, step: BuildStep) -> bool:
         """Whether the step is only a look-up."""
@@ -58,7 +72,9 @@ class FleetMachine(Machine):
         check_mounts(source.recipe.mounts, self._allowed_mounts)
         self._download(self.builder.key(source))
         with transfer_folder() as folder:
-            build = self.builder.build(source, lambda: self._trees(source, folder), progress)
+            build = self.builder.build(
+                source, lambda sha: self._trees(replace(source, sha=sha), folder), progress
+            )
             if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
                 with self.builder.cache.using(build.key):
                     pack(self.builder.cache.root / build.key, folder / "build.tar")
@@ -87,7 +103,7 @@ class FleetMachine(Machine):
         name = snapshot_name(revision)
         if not self._store.get(name, folder / name):
             self._wait_for("source", EXPORT, name, revision)
-        return read_snapshot(folder / name, folder / "source")
+        return read_snapshot(folder / name, folder / revision.sha)
 
     def _download(self, key: str) -> bool:
         cache = self.builder.cache

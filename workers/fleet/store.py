@@ -22,6 +22,8 @@ class Store(Protocol):
     def touch(self, name: str) -> bool:
         """Mark a file as used. False if it is not there."""
 
+    def names(self) -> list[str]: ...
+
 
 class _Entry(NamedTuple):
     used: float
@@ -89,6 +91,9 @@ class FolderStore:
             return False
         return True
 
+    def names(self) -> list[str]:
+        return [path.name for path in self._root.glob("*")]
+
 
 class S3Store:
     """An object's time cannot be set, so an empty `NAME.used` beside it records its last use."""
@@ -103,14 +108,7 @@ class S3Store:
 
     def put(self, name: str, file: Path) -> None:
         self._client.upload_file(str(file), self._bucket, self._prefix + name)
-        pages = self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=self._bucket, Prefix=self._prefix
-        )
-        rows = {
-            row["Key"].removeprefix(self._prefix): (row["LastModified"].timestamp(), row["Size"])
-            for page in pages
-            for row in page.get("Contents", ())
-        }
+        rows = self._list()
         entries = (
             _Entry(max(time_, rows.get(f"{each}.used", (0, 0))[0]), each, size)
             for each, (time_, size) in rows.items()
@@ -137,3 +135,17 @@ class S3Store:
             raise
         self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}{name}.used", Body=b"")
         return True
+
+    def names(self) -> list[str]:
+        return list(self._list())
+
+    def _list(self) -> dict[str, tuple[float, int]]:
+        """Each object's time and size."""
+        pages = self._client.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=self._prefix
+        )
+        return {
+            row["Key"].removeprefix(self._prefix): (row["LastModified"].timestamp(), row["Size"])
+            for page in pages
+            for row in page.get("Contents", ())
+        }

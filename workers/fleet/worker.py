@@ -1,6 +1,8 @@
 """One Celery worker for one queue: claim an item, keep its lease, call its handler."""
 
 import contextlib
+import itertools
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -112,8 +114,11 @@ class Worker:
 
     def _reconcile_forever(self) -> None:
         """Wake workers for what has no message: retries, expired leases, lost wake-ups."""
-        while True:
+        name = secrets.token_hex(8)
+        for turn in itertools.count():
             with contextlib.suppress(redis.RedisError):
+                if turn % 20 == 0:
+                    self.ledger.announce(self.queue, name, self.slots)
                 on_their_way = self.ledger.redis.llen(broker_queue(self.queue))
                 for _ in range(min(self.ledger.ready(self.queue), self.slots) - on_their_way):
                     self.ledger.wake(self.queue)

@@ -1,15 +1,23 @@
 """Every flow, by its spec."""
 
+from workers.flows.bisect.flow import bisect
+from workers.flows.bisect.model import BisectReport, BisectSpec
 from workers.flows.compare import CompareReport, CompareSpec, compare
 from workers.flows.observations import Observations
+from workers.flows.sweep.flow import sweep
+from workers.flows.sweep.model import SweepReport, SweepSpec
 from workers.flows.trace import TraceReport, TraceSpec, trace_all
 
-Spec = CompareSpec | TraceSpec
-Report = CompareReport | TraceReport
+Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec
+Report = CompareReport | TraceReport | BisectReport | SweepReport
 
 
 def decide(spec: Spec, seen: Observations) -> Report:
     """The report; or, by raising `Pending`, the steps that it still needs."""
     if isinstance(spec, CompareSpec):
         return compare(spec, seen)
+    if isinstance(spec, BisectSpec):
+        return bisect(spec, seen)
+    if isinstance(spec, SweepSpec):
+        return sweep(spec, seen)
     return trace_all(spec, seen)

@@ -77,7 +77,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
 def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
     base, head = build_all([spec.base, spec.head], seen)
-    results = gather([partial(_compare_one, spec, r, base, head, seen) for r in spec.reproducers])
+    results = gather([partial(compare_one, spec, r, base, head, seen) for r in spec.reproducers])
     return CompareReport(
         same_binary=_is_same_binary(base, head),
         results=results,
@@ -87,7 +87,7 @@ def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
     )
 
 
-def _compare_one(
+def compare_one(
     spec: CompareSpec, reproducer: Reproducer, base: BuiltSide, head: BuiltSide, seen: Observations
 ) -> Result:
     unsettled = Result(reproducer=reproducer.name, verdict="inconclusive")
@@ -122,7 +122,7 @@ def _compare_one(
     if not result.has_changed:
         return result
 
-    quick = replace(spec.options, evidence=False, plain_runs=_PLAIN_RUNS_IN_A_RERUN)
+    quick = replace(spec.options, evidence=False, diffs=False, plain_runs=_PLAIN_RUNS_IN_A_RERUN)
     reruns = run(quick, range(1, _RERUNS + 1))
     wavers = _wavers(old, reruns[0::2]), _wavers(new, reruns[1::2])
     if any(wavers):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.service.commands import cancel, compare, trace
+from bot.service.commands import bisect, cancel, compare, marks, trace, watch
 from bot.service.context import Context
 from bot.service.pull_request import PullRequest
 from bot.service.tickets import Answer, Ticket
@@ -13,15 +13,21 @@ from workers.flows.catalog import Spec
 
 @dataclass(frozen=True)
 class Entry:
-    """A command either replies at once, or plans a flow."""
+    """A command replies at once, or once it has read the commits, or plans a flow."""
 
     reply: Callable[[Context, Job, Ticket], Answer] | None = None
+    read: Callable[[Context, PullRequest], Answer] | None = None
     plan: Callable[[PullRequest], Spec] | None = None
 
 
 COMMANDS = {
     "compare": Entry(plan=compare.plan),
     "trace": Entry(plan=trace.plan),
+    "bisect": Entry(plan=bisect.plan),
+    "watch": Entry(read=watch.watch),
+    "unwatch": Entry(reply=watch.unwatch),
+    "known": Entry(reply=marks.known),
+    "wrong": Entry(reply=marks.wrong),
     "cancel": Entry(reply=cancel.reply),
     "help": Entry(reply=lambda *_: Answer("help")),
 }

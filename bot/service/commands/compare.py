@@ -8,5 +8,9 @@ def plan(pull: PullRequest) -> CompareSpec:
     base, head = pull.side(pull.base), pull.side(pull.head)
     reproducers, skipped = pull.reproducers()
     return CompareSpec(
-        base=base, head=head, reproducers=reproducers, options=pull.options(), skipped=skipped
+        base=base,
+        head=head,
+        reproducers=reproducers,
+        options=pull.options(len(reproducers)),
+        skipped=skipped,
     )

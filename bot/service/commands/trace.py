@@ -7,4 +7,6 @@ from workers.flows.trace import TraceSpec
 def plan(pull: PullRequest) -> TraceSpec:
     side, pasted = pull.side(pull.head), pull.pasted()
     reproducers, skipped = (pasted, []) if pasted else pull.reproducers()
-    return TraceSpec(side=side, reproducers=reproducers, options=pull.options(), skipped=skipped)
+    return TraceSpec(
+        side=side, reproducers=reproducers, options=pull.options(len(reproducers)), skipped=skipped
+    )

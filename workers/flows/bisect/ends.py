@@ -88,7 +88,8 @@ def step_back(
 
 
 def _has_problem(prober: Prober, line: Sequence[Point], target: Target) -> bool:
-    [trace] = prober.run(line[-1], target.reproducer, prober.spec.options, range(1))
+    options = replace(prober.spec.options, diffs=False)
+    [trace] = prober.run(line[-1], target.reproducer, options, range(1))
     return isinstance(trace, Trace) and trace.has_problem
 
 
@@ -100,7 +101,7 @@ def _examine(
     is_patient: bool,
     is_last_try: bool,
 ) -> Target | NoTarget:
-    options = prober.spec.options
+    options = replace(prober.spec.options, diffs=False)
     [was], [now] = gather(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
     )

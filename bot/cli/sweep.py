@@ -1,0 +1,69 @@
+"""`passblame sweep`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from bot.cli.building import project_config, run_flow
+from bot.cli.inputs import trace_options
+from bot.cli.output import show
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.host.git import Repository
+from compiler.host.home import state_folder
+from compiler.host.identity import digest
+from compiler.host.locks import try_lock
+from compiler.project import configured_files, load_reproducers, no_reproducer, recipe_of
+from workers.flows.sweep.flow import sweep
+from workers.flows.sweep.model import SweepSpec, SweepState
+
+_MOST_BISECTED = 50
+
+
+def run(options: Namespace) -> int:
+    repository = Repository.find(options.repo)
+    sha = repository.resolve(options.rev)
+    config = project_config(options, repository, sha)
+    head = Revision(
+        repository=str(repository.folder), sha=sha, recipe=recipe_of(config), fetch_from=sha
+    )
+    entries = configured_files(repository, sha, config)
+    reproducers, skipped = load_reproducers(repository, entries, options.args, config)
+    if not reproducers:
+        raise PassblameError(no_reproducer(config, skipped))
+    # Other checks or arguments see other problems, so each choice has a record of its own.
+    name = digest(str(repository.git_dir), sorted(options.check or ()), options.args)
+    file = state_folder("sweeps") / f"{name}.json"
+    with try_lock(file.with_suffix(".lock")) as is_alone:
+        if not is_alone:
+            raise PassblameError(f"another sweep of {repository.folder} is running.")
+        spec = SweepSpec(
+            head=head,
+            previous=_read_state(file, repository),
+            reproducers=reproducers,
+            options=trace_options(options, config),
+            skipped=skipped,
+            most_new=_MOST_BISECTED,
+            max_builds=config.bisect.max_builds,
+        )
+        report = run_flow(lambda seen: sweep(spec, seen), options)
+        show(report, options)
+        if report.state is not None:
+            file.with_suffix(".new").write_bytes(msgspec.json.encode(report.state))
+            file.with_suffix(".new").replace(file)
+    return report.exit_status
+
+
+def _read_state(file: Path, repository: Repository) -> SweepState | None:
+    if not file.exists():
+        return None
+    try:
+        state = msgspec.json.decode(file.read_bytes(), type=SweepState)
+    except msgspec.DecodeError as error:
+        problem = f"cannot be read ({error})"
+    else:
+        if state.format == 1 and repository.try_resolve(state.sha):
+            return state
+        problem = "is of a newer passblame" if state.format != 1 else "names a commit that is gone"
+    raise PassblameError(f"the record of the last sweep {problem}. Move {file} away to start anew.")

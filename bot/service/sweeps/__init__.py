@@ -1,0 +1,1 @@
+"""Scheduled sweeps, and the GitHub issues that come of them."""

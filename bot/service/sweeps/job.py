@@ -1,0 +1,61 @@
+"""A sweep's job: its spec, and what is done with its report."""
+
+import msgspec
+
+from bot.service.context import Context
+from bot.service.sources import fetch_default_branch
+from bot.service.sweeps.records import News, ProblemRecord, last_sweep, watched
+from bot.service.tickets import Repo, Ticket, save
+from compiler.config import CONFIG_NAME
+from compiler.errors import PassblameError
+from compiler.host.build import Revision
+from compiler.project import config_at, configured_files, load_reproducers, no_reproducer, recipe_of
+from compiler.trace.options import options_of
+from workers.fleet.jobs import Job
+from workers.flows.sweep.flow import without_unchanged
+from workers.flows.sweep.model import SweepReport, SweepSpec
+
+
+def prepare_sweep(context: Context, job: Job, ticket: Ticket) -> None:
+    if job.state != "accepted":
+        return
+    repo = ticket.repo
+    repository, tip = fetch_default_branch(context, repo)
+    config = config_at(repository, tip)
+    if config is None:
+        raise PassblameError(f"the default branch has no {CONFIG_NAME}.")
+    entries = configured_files(repository, tip, config)
+    reproducers, skipped = load_reproducers(repository, entries, None, config)
+    reproducers += watched(context.redis, repo.name)
+    if not reproducers:
+        raise PassblameError(no_reproducer(config, skipped))
+    previous = last_sweep(context.redis, repo.name)
+    ids = [bug.id for bug in previous.problems] if previous else []
+    spec = SweepSpec(
+        head=Revision(repository=repo.name, sha=tip, recipe=recipe_of(config), fetch_from=tip),
+        previous=previous,
+        reproducers=reproducers,
+        options=options_of(config, None, diffs=bool(context.settings.public_url)),
+        skipped=skipped,
+        known=[id_ for id_ in ids if ProblemRecord(context.redis, repo.name, id_).get("known")],
+        most_new=config.sweep.max_new_issues,
+        max_builds=config.bisect.max_builds,
+        workers=context.jobs.ledger.slots("build"),
+    )
+    context.jobs.start(job.id, spec)
+
+
+def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
+    """Safe to repeat until it has finished once. The next sweep waits for that."""
+    if job.is_active or context.jobs.field(job.id, "concluded"):
+        return
+    report = context.jobs.report(job.id)
+    fields: dict[str, bytes] = {"concluded": b"1"}
+    if isinstance(report, SweepReport) and report.state is not None:
+        for event in report.events:
+            record = ProblemRecord(context.redis, repo.name, event.id)
+            record.add_news(job.created, News(job.id, report.state.sha, event))
+            context.jobs.ledger.submit("publish", "issue", record.subject)
+        save(context.redis, f"sweep:{repo.name}", report.state)
+        fields["report"] = msgspec.json.encode(without_unchanged(report))
+    context.jobs.set_fields(job.id, fields)

@@ -1,0 +1,1 @@
+"""Run every reproducer against the last sweep, and follow each problem over time."""

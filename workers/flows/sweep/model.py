@@ -1,0 +1,132 @@
+"""What a sweep is asked, what it answers, and what it leaves for the next."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from compiler.host.build import Revision
+from compiler.host.identity import digest
+from compiler.model import Trace
+from compiler.problem import Problem
+from compiler.project import Skipped
+from compiler.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
+from compiler.verdict import Difference, Verdict
+from workers.flows.bisect.model import BisectReport
+from workers.flows.compare import Doubt
+from workers.flows.sides import BuiltSide
+
+SWEEPS_REMEMBERED = 30
+
+
+class Form(Struct, frozen=True):
+    """One way in which a bug shows, and a run that shows it so."""
+
+    problem: Problem
+    reference: Trace
+
+
+class Tracked(Struct, frozen=True, kw_only=True):
+    """One bug, however many reproducers hit it."""
+
+    id: str
+    forms: list[Form]  # the cause first; then its effects, and what it has turned into
+    showing: list[Problem]  # the forms that the last sweep saw
+    reproducers: list[str]
+    # `recorded`: it was there before sweeps could see it. `waiting`: new, but over the cap.
+    state: Literal["recorded", "waiting", "raised", "flaky", "gone"]
+    has_returned: bool = False
+    good: str | None = None  # the last sweep without it
+    bad: str  # the first with it
+
+    @property
+    def problem(self) -> Problem:
+        return self.forms[0].problem
+
+
+def problem_id(problem: Problem) -> str:
+    return digest(problem.kind, problem.pass_name, problem.message)[:12]
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    inputs: str  # a digest of the reproducer and the options
+    trace: Trace | None
+    history: str  # a letter for each sweep, the latest last: see `mark`
+
+
+class SweepState(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    sha: str
+    digest: str = ""
+    commits: list[str] = []  # of the sweeps that the histories cover
+    records: dict[str, Record] = {}
+    problems: list[Tracked] = []
+
+
+class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
+    head: Revision
+    previous: SweepState | None
+    reproducers: list[Reproducer]
+    options: TraceOptions
+    skipped: list[Skipped] = []
+    known: list[str] = []  # problems that are not to be raised
+    most_new: int = 5
+    max_builds: int | None = None  # for each bisection
+    workers: int = 1
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    kind: Literal["new", "returned", "moved", "gone"]
+    id: str
+    problem: Problem
+    showing: list[Problem]
+    reproducers: list[str]
+    source: str = ""  # the bisected reproducer, when it is short
+    bisect: BisectReport | None = None
+
+
+class SweepResult(Struct, frozen=True, kw_only=True):
+    reproducer: str
+    verdict: Verdict | None  # None where there is no base
+    base: Trace | None = None
+    head: Trace | None = None
+    differences: list[Difference] = []
+    doubt: Doubt | None = None
+    intended: bool = False
+    bisect: BisectReport | None = None
+
+    @property
+    def is_flaky(self) -> bool:
+        return self.doubt is not None and self.doubt.reason in ("flaky", "same-binary")
+
+    @property
+    def is_worse(self) -> bool:
+        return self.verdict in ("regressed", "newly-rejected") and not self.intended
+
+    @property
+    def has_changed(self) -> bool:
+        return self.verdict not in (None, "clean", "unchanged")
+
+    @property
+    def mark(self) -> str:
+        """`.` clean, `w` a finding, `x` a failure, `~` flaky, `?` not run."""
+        if self.is_flaky or self.head is None:
+            return "~" if self.is_flaky else "?"
+        return "x" if self.head.outcome.failed else "w" if self.head.findings else "."
+
+
+class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="command"):
+    schema: int = 1
+    same_binary: bool = False
+    results: list[SweepResult]
+    base: str | None
+    head: BuiltSide
+    events: list[Event] = []
+    skipped: list[Skipped] = []
+    state: SweepState | None = None  # None if the head does not build
+
+    @property
+    def exit_status(self) -> int:
+        if any(result.is_worse for result in self.results):
+            return 1
+        return 2 if any(result.verdict == "inconclusive" for result in self.results) else 0
