@@ -71,7 +71,8 @@ def test_a_flaky_problem_is_marked_not_raised(project, tmp_path):
     # Every run but each third crashes, and the sweep's own first run is one that does.
     flaky = (
         f'case "$*" in *dead*) echo >> {tmp_path}/runs;; *) exec mlir-opt-22 "$@";; esac\n'
-        f'[ $(($(wc -l < {tmp_path}/runs) % 3)) = 0 ] && exec mlir-opt-22 "$@"\nexec mlir-opt-19 "$@"'
+        f'[ $(($(wc -l < {tmp_path}/runs) % 3)) = 0 ] && exec mlir-opt-22 "$@"\n'
+        'exec mlir-opt-19 "$@"'
     )
     build = "mkdir -p build; cp flaky build/opt; chmod +x build/opt"
     project.commit(files={"flaky": f"#!/bin/sh\n{flaky}\n", "build.sh": build})

@@ -1,5 +1,6 @@
 """The pages that `passblame serve` shows: one for each job, and one for each repository."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -53,8 +54,8 @@ class Pages:
 
     def _repository(self, request: Request) -> Response:
         name = "{owner}/{name}".format_map(request.path_params)
-        number = request.query_params.get("page", "1")
-        number = int(number) if number.isdecimal() and len(number) < 7 and int(number) else 1
+        asked = request.query_params.get("page", "")
+        number = int(asked) if re.fullmatch(r"[1-9][0-9]{0,5}", asked) else 1
 
         def show(repo: Repo, links: Links) -> str:
             client = self._jobs.redis

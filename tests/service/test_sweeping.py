@@ -35,7 +35,8 @@ def issues(repository):
     return [issue for issue in repository.issues.values() if not issue.is_pull]
 
 
-def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path):
+def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, monkeypatch):
+    monkeypatch.setenv("FILTER_BRANCH_SQUELCH_WARNING", "1")
     # The example's history as it is, but for a schedule in its configuration.
     walk = tmp_path / "walk"
     git(tmp_path, "clone", "--quiet", quantc, walk)
