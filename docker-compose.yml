@@ -47,6 +47,7 @@ services:
       <<: *environment
       PASSBLAME_WEBHOOK_SECRET: ${PASSBLAME_WEBHOOK_SECRET:?set it in .env}
       PASSBLAME_PUBLIC_URL:
+      PASSBLAME_OPERATOR_TOKEN:
     # For the proxy that ends TLS.
     ports: ["${PASSBLAME_LISTEN:-127.0.0.1:8000}:8000"]
     healthcheck:
