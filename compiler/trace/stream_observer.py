@@ -1,17 +1,22 @@
 """Watch a run through dumps before and after every pass, on the error stream."""
 
 import time
+from functools import cached_property
 
 from compiler.dumps.header import Dump, LostDumps, UnexpectedDump
 from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import DumpStream
 from compiler.ir.scanner import identify
 from compiler.model import Pass
+from compiler.pipeline import Leaf
 from compiler.trace.observer import Observer, Stop
+from compiler.trace.rewind import can_rewind, rewind
 from compiler.trace.schedule import find_by_size
 from compiler.trace.session import AROUND_EVERY_PASS, OBSERVED, Session, read_ir
 from compiler.trace.timeline import Timeline
 from compiler.trace.units import Unit
+
+_MOST_HELD = 1 << 20
 
 
 class StreamObserver(Observer):
@@ -22,6 +27,9 @@ class StreamObserver(Observer):
         self._running: tuple[Unit, int] | None = None
         self._inner_before: list[Dump] = []
         self._inner_culprits: dict[str, str] = {}
+        # Dumps of functions wait here until one of the module shows what is around them.
+        self._held: list[tuple[Dump, bool]] = []
+        self._held_size = 0
 
     def _run(self, timeout: float) -> None:
         session, nesting = self.session, self._nesting
@@ -36,18 +44,55 @@ class StreamObserver(Observer):
         # Printing broken IR can crash. Then the header is all there is, and it is enough.
         if cut_off and cut_off.failed:
             nesting.on_dump(cut_off)
+        seconds = time.monotonic() - nesting.since
+        text = read_ir(result) if result and finished.ok else ""
+        self._release(text)
         self.finished, self.output = finished, str(nesting.all_output)
         self.output_since_last_pass = str(nesting.output)
         if finished.ok and nesting.failed is None:
-            self._finish(read_ir(result) if result else "")
+            self._finish(text)
         elif self._running is not None:
-            self._note_stop()
+            self._note_stop(seconds)
 
     def _on_dump(self, dump: Dump) -> None:
         had_failed = self._nesting.failed is not None
         is_outermost = self._nesting.on_dump(dump)
         if had_failed or (dump.failed and is_outermost):
             return
+        if self.timeline is None and self._holds(dump, is_outermost):
+            return
+        self._take(dump, is_outermost)
+
+    @cached_property
+    def _announced(self) -> list[Leaf] | None:
+        return self.session.announced_leaves(str(self._nesting.preamble))
+
+    def _holds(self, dump: Dump, is_outermost: bool) -> bool:
+        leaves = self._announced
+        if not leaves or self.first_only or not can_rewind(leaves):
+            return False
+        is_module = is_outermost and identify(dump.text)[0] == leaves[0].anchors[0]
+        self._held_size += len(dump.text)
+        if is_module or self._held_size > _MOST_HELD:
+            self._release(dump.text if is_module else "")
+            return False
+        self._held.append((dump, is_outermost))
+        return True
+
+    def _release(self, module: str) -> None:
+        held, self._held = self._held, []
+        if not held:
+            return
+        starts = [dump for dump, is_outermost in held if is_outermost and dump.is_before]
+        rewound = rewind(module, starts) if module.startswith('"') else None
+        # What a pass did outside its function would seem to be the input's. That must be certain.
+        if rewound is None or any(check.count_in(rewound) for check in self.session.checks):
+            rewound = self._read_input() or ""
+        self._begin(rewound, self._announced if self._use_pipeline else None)
+        for dump, is_outermost in held:
+            self._take(dump, is_outermost)
+
+    def _take(self, dump: Dump, is_outermost: bool) -> None:
         if not is_outermost:
             self._on_inner_dump(dump)
         elif dump.is_before:
@@ -86,7 +131,7 @@ class StreamObserver(Observer):
         raise UnexpectedDump(f"the pipeline has no place for a run of {dump.pass_name}")
 
     def _begin_with(self, first: Dump) -> Timeline:
-        leaves = self.session.announced_leaves(str(self._nesting.preamble))
+        leaves = self._announced
         if leaves and len(leaves[0].anchors) == 1:
             module = first.text
         elif self.session.takes_pipelines:
@@ -114,7 +159,7 @@ class StreamObserver(Observer):
         if self._running is not None:
             raise LostDumps(f"no dump came after {self.passes[self._running[1] - 1]}")
         if self.timeline is None:
-            leaves = self.session.announced_leaves(str(self._nesting.preamble))
+            leaves = self._announced
             module = self._read_input() if self.session.takes_pipelines else None
             if module is None or (leaves is None and self.session.typed_leaves()):
                 raise LostDumps("the compiler printed no dump")
@@ -124,11 +169,10 @@ class StreamObserver(Observer):
         if result.startswith('"'):
             self.timeline.start(self.timeline.root, result)
 
-    def _note_stop(self) -> None:
+    def _note_stop(self, seconds: float) -> None:
         run = self._nesting.failed or self._nesting.running()
         assert self._running is not None and run is not None
         unit, position = self._running
-        seconds = time.monotonic() - self._nesting.since
         self.stop = Stop(
             pass_=Pass(self.passes[position - 1], position),
             function=run.function,
