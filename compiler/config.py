@@ -53,6 +53,8 @@ class CheckSettings(Section, frozen=True):
 
 class LitSettings(Section, frozen=True):
     substitutions: dict[Text, str] = {}
+    features: tuple[Text, ...] = ()
+    path: tuple[Text, ...] = ()  # more folders with tools
 
 
 class BotSettings(Section, frozen=True):

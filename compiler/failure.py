@@ -70,7 +70,7 @@ def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure")
         message = fatal or first_error(output) or finished.signal or ""
         return Outcome(kind="crash", message=message, signal=finished.signal, log=excerpt(output))
     last_line = shorten(output.strip().rpartition("\n")[2], 600)
-    message = first_error(output) or last_line or f"exit status {finished.status}"
+    message = first_error(output) or last_line
     return Outcome(kind=error_kind, message=message, log=excerpt(output))
 
 

@@ -35,6 +35,16 @@ class Replay(Struct, frozen=True, kw_only=True):
         return shlex.join([program.rpartition("/")[2], *args, file.rpartition("/")[2]])
 
 
+class Rewrite(Struct, frozen=True, kw_only=True):
+    """The pattern at fault and the op that it was rewriting, or why none is named."""
+
+    name: str | None = None
+    op: str = ""
+    absent: Literal["no-pattern", "no-flags", "no-replay", "not-one-rewrite", "unnamed"] | None = (
+        None
+    )
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     kind: Kind
     pass_: Pass | None = field(default=None, name="pass")
@@ -43,6 +53,9 @@ class Outcome(Struct, frozen=True, kw_only=True):
     function: str | None = None
     inner: str | None = None  # the pass that `pass_` was running inside itself
     log: str = ""
+    pattern: str | None = None
+    rewrite: Rewrite | None = None
+    enablers: list[Pass] | None = None  # the earlier passes without which it does not appear
     replay: Replay | None = None
 
     @property
@@ -79,6 +92,8 @@ class Finding(Struct, kw_only=True):
     count: int
     at_end: bool | None = True
     pattern: str | None = None
+    rewrite: Rewrite | None = None
+    enablers: list[Pass] | None = None
     first_seen: int = 0  # the position after which it first exists; 0 is the input
     changes: list[Change] = []  # the last is the removal, unless it lasts to the end
     subject: str = ""  # the offending type or location

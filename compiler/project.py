@@ -1,5 +1,7 @@
 """A project's configuration and reproducers, from its commits or from disk."""
 
+import posixpath
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +10,12 @@ from msgspec import Struct
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.errors import PassblameError
 from compiler.host.git import Entry, Repository
+from compiler.lit.runner import LitTest
 from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, parse_reproducers
+from compiler.run_lines import run_lines
+from compiler.text import decode
+
+_MOST_INPUTS = 20
 
 
 class Skipped(Struct, frozen=True):
@@ -78,3 +85,22 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
             f"no committed file matches [reproducers] paths: {', '.join(config.reproducers.paths)}."
         )
     return f"there is no reproducer. Name a FILE, or set [reproducers] paths in {CONFIG_NAME}."
+
+
+def lit_tests(repository: Repository, base: str, head: str) -> list[LitTest]:
+    """The LIT tests that the head adds or changes, each with the files that it names through %S."""
+    entries = [
+        each for each in changed_tests(repository, base, head) if each.size <= LARGEST_IN_MEMORY
+    ]
+    tests = []
+    for entry, data in zip(entries, repository.read_all(entries), strict=True):
+        if commands := " ".join(run_lines(decode(data))):
+            folder = posixpath.dirname(entry.path)
+            named = re.findall(r"%[Sp]/([\w./-]+)", commands)[:_MOST_INPUTS]
+            paths = [posixpath.normpath(posixpath.join(folder, name)) for name in named]
+            inside = [path for path in paths if not path.startswith(("..", "/"))]
+            found = repository.entries(head, *inside) if inside else []
+            found = [e for e in found if e.is_file and e.size <= LARGEST_IN_MEMORY][:_MOST_INPUTS]
+            inputs = dict(zip((e.path for e in found), repository.read_all(found), strict=True))
+            tests.append(LitTest(entry.path, data, inputs))
+    return tests

@@ -61,6 +61,13 @@ def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> lis
     return list(found)
 
 
+def compiler_name(text: str) -> str | None:
+    """What a test calls its compiler."""
+    commands = (words for line in run_lines(text) for words in _commands(line))
+    name = next((words[0] for words in commands if not _is_helper(words)), "")
+    return name if re.fullmatch(r"\w[\w.+-]*", name) else None
+
+
 def _is_helper(words: list[str]) -> bool:
     return PurePosixPath(words[0]).name in _HELPERS
 

@@ -74,6 +74,7 @@ class Compiler:
         on_output: Callable[[bytes], None] | None = None,
         on_tick: Callable[[], None] | None = None,
         writable: Sequence[Path] = (),
+        terminal: bool = False,
     ) -> Finished:
         """Compile `source`. `args` are all the arguments, what is wanted of `own_args` included."""
         command = Command(
@@ -86,6 +87,8 @@ class Compiler:
             most_output=_MOST_DUMPS if on_output else _MOST_MESSAGES,
             readable=[*self.readable, source],
             writable=writable,
+            terminal=terminal,
+            merge_stdout=terminal,
         )
         return self.launch(command)
 
@@ -110,6 +113,11 @@ class Compiler:
         # A compiler that crashes at random may do so here too.
         for _ in range(5):
             text.clear()
-            if self.launch(command).signal is None:
+            finished = self.launch(command)
+            if finished.timed_out:
+                raise PassblameError(
+                    f"'{self.label}' does not answer --help-hidden in {_PROBE_SECONDS} s."
+                )
+            if finished.signal is None:
                 break
         return text.decode("utf-8", "replace")

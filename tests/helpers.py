@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -32,6 +33,16 @@ def passblame(*args, stdin=None, program=PASSBLAME):
     run = Run(done.returncode, done.stdout.decode(), done.stderr.decode())
     assert "Traceback" not in run.err, run.err
     return run
+
+
+def start_passblame(*args):
+    """In the background, and open to Ctrl-C even where the tests themselves ignore it."""
+
+    def heed_interrupts():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [PASSBLAME, *map(str, args)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_interrupts)
 
 
 def corpus_case(name):

@@ -2,20 +2,19 @@
 
 import json
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.helpers import (
     CORPUS,
-    PASSBLAME,
     Project,
     corpus_case,
     corpus_test,
     git,
     passblame,
     script,
+    start_passblame,
     wait_until,
 )
 
@@ -101,6 +100,12 @@ def test_it_does_not_search_between_equal_ends(name, answer):
     assert (run.status, run.first_line.startswith(answer)) == (1, True)
 
 
+def test_a_release_without_the_pass_is_no_end():
+    assert (
+        over_releases("dedupe-function-constant", RELEASES, "--json").json["culprit"] == RELEASES[2]
+    )
+
+
 def history(project, releases, distinct=True):
     """One commit for each release. Unless `distinct`, equal releases give equal binaries."""
     stamp = '\necho "# $PASSBLAME_SHA" >> build/opt' if distinct else ""
@@ -135,8 +140,8 @@ def test_several_workers_probe_at_once(project):
 
 @pytest.mark.parametrize(("old", "new"), [(GOOD, BAD), (BAD, GOOD)])
 def test_it_steps_back_to_find_an_old_end(project, old, new):
-    commits = history(project, [old] * 20 + [new] * 3)
-    assert bisect(project, "--json").json["culprit"] == commits[20]
+    commits = history(project, [old] * 6 + [new] * 2)
+    assert bisect(project, "--json").json["culprit"] == commits[6]
     assert commits[0] not in builds()
 
 
@@ -237,7 +242,7 @@ def test_it_goes_on_after_an_interrupt(project, tmp_path):
     commits.append(project.commit(files={".passblame.toml": config}))
     pause = script("pause", f"[ $(wc -l < {tmp_path}/builds) -lt 4 ] || sleep 600")
     command = ["bisect", "crash.mlir", "--repo", project.folder, "--old", commits[0], "--json"]
-    process = subprocess.Popen([PASSBLAME, *command])
+    process = start_passblame(*command)
     wait_until(lambda: len(builds()) == 4)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130

@@ -133,3 +133,55 @@ def test_a_bug_behind_an_earlier_failure_is_not_gone():
 
 def test_an_old_finding_does_not_keep_a_fixed_crash_open():
     assert follow(run(finds=B), run("d", B), run(finds=B)) == [["new"], ["gone"]]
+
+
+def test_a_reproducer_that_another_commit_broke_does_not_share_the_blame(project):
+    # The compiler is one release or another, by a flag that only one reproducer has.
+    picky = 'case "$*" in *allow-unreg*) r=$(sed -n 2p "$0".txt);; *) r=$(head -1 "$0".txt);; esac'
+    files = {
+        "opt": f'#!/bin/sh\n{picky}\nexec mlir-opt-$r "$@"\n',
+        "build.sh": "mkdir -p build; cp opt build; cp release build/opt.txt; chmod +x build/opt",
+        ".passblame.toml": Project.CONFIG.replace("[repro", 'artifacts = ["build/*"]\n[repro'),
+        "tests/a.mlir": CRASH,
+        "tests/b.mlir": CRASH.replace("%s", "%s --allow-unregistered-dialect"),
+    }
+    project.commit("22\n22", files)
+    sweep(project)
+    project.commit("22\n19")
+    culprit = project.commit("19\n19")
+    found = sweep(project, "--json").json
+
+    assert found["events"][0]["unexplained"] == ["tests/b.mlir"]
+    assert [each["bisect"] and each["bisect"]["culprit"] for each in found["results"]] == [
+        culprit,
+        None,
+    ]
+
+
+def test_neither_a_dead_compiler_nor_an_edited_test_hides_a_bug(project):
+    project.commit(22, {"tests/a.mlir": CRASH})
+    sweep(project)
+    project.commit("no-such-release")
+    assert sweep(project).first_line.startswith("Inconclusive")
+    project.commit(19)
+    assert sweep(project).first_line.startswith("New: the crash")
+    project.commit(files={"tests/a.mlir": CRASH.replace("remove-dead-values,", "")})
+    assert sweep(project).first_line.startswith("No longer tested")
+
+
+def test_a_bug_that_leaves_one_reproducer_for_another_is_not_gone():
+    revision = Revision(repository="", sha="2", recipe=Recipe("make", "opt"))
+
+    def events(previous, **pairs):
+        results = [
+            SweepResult(reproducer=name, verdict=verdict, base=base, head=head, differences=how)
+            for name, (base, head) in pairs.items()
+            for verdict, how in [judge(base, head)]
+        ]
+        spec = SweepSpec(head=revision, previous=previous, reproducers=[], options=TraceOptions())
+        return track(spec, results)
+
+    [bug], _ = events(SweepState(sha="0"), a=(run(), run("d")))
+    state = SweepState(sha="1", problems=[replace(bug, state="raised", bad="1")])
+    [bug], [event] = events(state, a=(run("d"), run()), b=(run(), run("d")))
+    assert (bug.state, event.kind, event.reproducers) == ("raised", "spread", ["b"])

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.helpers import PASSBLAME, corpus_case, corpus_test, passblame, script, wait_until
+from tests.helpers import corpus_case, corpus_test, passblame, script, start_passblame, wait_until
 
 ZERO, ZERO_PIPELINE = corpus_case("zero-canonicalize-divui")
 CANONICALIZE = {"name": "canonicalize", "position": 3}
@@ -205,7 +205,7 @@ def is_alive(pid):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_no_process_and_no_scratch(hanging, number):
-    process = subprocess.Popen([PASSBLAME, *hanging()], stderr=subprocess.PIPE)
+    process = start_passblame(*hanging())
     pids = wait_until(lambda: Path("pids").exists() and Path("pids").read_text().split())
     process.send_signal(number)
 

@@ -27,14 +27,15 @@ def drive(
     jobs: int,
     watcher: Watcher,
     known: MutableMapping[str, Observation] | None = None,
+    machine: Machine | None = None,
 ) -> Report:
     known = {} if known is None else known
-    machine, cancelled = Machine(), threading.Event()
+    performer, cancelled = machine or Machine(), threading.Event()
     running: dict[Future[Observation], str] = {}
 
     def perform(step: Step) -> Observation:
         cancellation.set(cancelled)
-        observation = machine.perform(step, lambda message: watcher.progressed(step, message))
+        observation = performer.perform(step, lambda message: watcher.progressed(step, message))
         watcher.finished(step, observation)
         return observation
 

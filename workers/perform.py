@@ -1,18 +1,22 @@
 """Carry out one step on this machine."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache
 from compiler.host.build import Build, Builder, Revision
+from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import changes, first_parents
 from compiler.host.home import cache_folder, keep_evidence
 from compiler.host.identity import prebuilt_digest
+from compiler.lit.runner import run_test
 from compiler.progress import Progress, silent
+from compiler.reduce.model import Reduction
+from compiler.reduce.reducer import reduce
 from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
@@ -22,11 +26,15 @@ from workers.steps import (
     BuildStep,
     CachedStep,
     ChangesStep,
+    Definitions,
+    DefinitionsStep,
     GitStep,
     Line,
     Listing,
+    LitStep,
     Observation,
     Prebuilt,
+    ReduceStep,
     Refused,
     Source,
     Step,
@@ -38,7 +46,14 @@ from workers.steps import (
 class Machine:
     """Performs steps for the command line, on the user's own repository and binaries."""
 
-    def __init__(self, builder: Builder | None = None) -> None:
+    def __init__(
+        self,
+        builder: Builder | None = None,
+        jobs: int = 2,
+        on_better: Callable[[Reduction], None] = lambda _: None,
+    ) -> None:
+        self._jobs = jobs  # compiler runs at once, within a reduction
+        self._on_better = on_better
         self.builder = builder or Builder(BuildCache(cache_folder("builds")))
         self._compilers: dict[str, Compiler] = {}  # so that each is probed once
 
@@ -53,6 +68,13 @@ class Machine:
                 key = self.builder.keyer(step.like)
                 return Listing([sha for sha, trusted in step.commits if key(sha, trusted) in keys])
             with self.compiler(step.source, step.build_key) as compiler:
+                if isinstance(step, LitStep):
+                    return run_test(compiler, step.test, step.settings, step.timeout)
+                if isinstance(step, ReduceStep):
+                    limits = step.seconds, self._jobs
+                    return reduce(
+                        compiler, step.reproducer, step.options, *limits, self._on_better, progress
+                    )
                 if isinstance(step, BatchStep):
                     results = (
                         _traced(compiler, r, step.options, progress) for r in step.reproducers
@@ -111,6 +133,8 @@ def _traced(
 
 
 def read_git(repository: Repository, step: GitStep) -> Observation:
+    if isinstance(step, DefinitionsStep):
+        return Definitions(find_definitions(repository, step.new, step.passes, step.patterns))
     if isinstance(step, ChangesStep):
         return changes(repository, step.parent, step.new, step.pass_name, step.with_patch)
     commits = first_parents(repository, step.old, step.new)

@@ -1,12 +1,16 @@
 """The steps that flows are made of. Each is idempotent, and keyed by its inputs."""
 
 import hashlib
+from pathlib import PurePath
 
 import msgspec
 
+from compiler.config import LitSettings
 from compiler.host.build import Build, Revision
 from compiler.host.history import Changes, Commit
+from compiler.lit.runner import LitResult, LitTest
 from compiler.model import Trace
+from compiler.reduce.model import Reduction
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 
@@ -16,6 +20,11 @@ class Prebuilt(msgspec.Struct, frozen=True, tag="prebuilt"):
 
 
 Source = Revision | Prebuilt
+
+
+def tool_name(source: Source) -> str:
+    command = source.recipe.tool if isinstance(source, Revision) else source.command
+    return PurePath(command.partition(" -")[0]).name
 
 
 class BuildStep(msgspec.Struct, frozen=True, tag="build"):
@@ -37,6 +46,30 @@ class BatchStep(msgspec.Struct, frozen=True, tag="batch"):
     build_key: str
     reproducers: list[Reproducer]
     options: TraceOptions
+
+
+class LitStep(msgspec.Struct, frozen=True, tag="lit"):
+    source: Source
+    build_key: str
+    test: LitTest
+    settings: LitSettings
+    timeout: float
+    attempt: int
+
+
+class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
+    source: Source
+    build_key: str
+    reproducer: Reproducer
+    options: TraceOptions
+    seconds: float
+
+
+class DefinitionsStep(msgspec.Struct, frozen=True, tag="definitions"):
+    repository: str
+    new: str
+    passes: list[str]
+    patterns: list[str]
 
 
 class HistoryStep(msgspec.Struct, frozen=True, tag="history"):
@@ -61,8 +94,8 @@ class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
     commits: list[tuple[str, bool]]
 
 
-GitStep = HistoryStep | ChangesStep
-Step = BuildStep | TraceStep | BatchStep | GitStep | CachedStep
+GitStep = HistoryStep | ChangesStep | DefinitionsStep
+Step = BuildStep | TraceStep | BatchStep | LitStep | ReduceStep | GitStep | CachedStep
 
 
 class Line(msgspec.Struct, frozen=True, tag="line"):
@@ -88,7 +121,22 @@ class TracedBatch(msgspec.Struct, frozen=True, tag="batch"):
     results: list[Traced | Refused]
 
 
-Observation = Build | Traced | TracedBatch | Line | Changes | Listing | Refused
+class Definitions(msgspec.Struct, frozen=True, tag="definitions"):
+    places: dict[str, str]
+
+
+Observation = (
+    LitResult
+    | Reduction
+    | Definitions
+    | Build
+    | Traced
+    | TracedBatch
+    | Line
+    | Changes
+    | Listing
+    | Refused
+)
 
 
 def key_of(step: Step) -> str:

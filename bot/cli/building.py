@@ -17,7 +17,8 @@ from compiler.tool import Compiler
 from workers.flows.observations import Observations
 from workers.flows.sides import Side
 from workers.inline import drive
-from workers.steps import BatchStep, BuildStep, Observation, Prebuilt, Step, TraceStep
+from workers.perform import Machine
+from workers.steps import BatchStep, BuildStep, Observation, Prebuilt, ReduceStep, Step, TraceStep
 
 Report = TypeVar("Report")
 
@@ -60,10 +61,15 @@ def run_flow(
     flow: Callable[[Observations], Report],
     options: Namespace,
     known: MutableMapping[str, Observation] | None = None,
+    machine: Machine | None = None,
 ) -> Report:
     with StatusLine() as status:
         return drive(
-            flow, max(options.jobs, getattr(options, "parallel", 1)), _Progress(status), known
+            flow,
+            max(options.jobs, getattr(options, "parallel", 1)),
+            _Progress(status),
+            known,
+            machine,
         )
 
 
@@ -72,7 +78,7 @@ class _Progress:
         self._status = status
 
     def progressed(self, step: Step, message: str) -> None:
-        if isinstance(step, TraceStep):
+        if isinstance(step, TraceStep | ReduceStep):
             self._status.update(f"{step.reproducer.name}: {message}")
         elif isinstance(step, BatchStep):
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")

@@ -14,6 +14,7 @@ from compiler.project import (
     Skipped,
     changed_tests,
     configured_files,
+    lit_tests,
     load_reproducers,
     no_reproducer,
     recipe_of,
@@ -79,4 +80,7 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         reproducers=reproducers,
         options=trace_options(options, config),
         skipped=skipped,
+        tests=[] if options.files else lit_tests(repository, base, head),
+        lit=config.lit,
+        offers_test=not options.files,
     )

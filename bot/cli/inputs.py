@@ -47,5 +47,9 @@ def trace_options(options: Namespace, config: Config) -> TraceOptions:
     wanted = options_of(config, options.check, diffs=options.html is not None)
     first = getattr(options, "first", False)
     return replace(
-        wanted, timeout=options.timeout or wanted.timeout, first=first, dumps=options.dumps
+        wanted,
+        timeout=options.timeout or wanted.timeout,
+        first=first,
+        patterns=options.patterns,
+        dumps=options.dumps,
     )

@@ -17,7 +17,7 @@ from bot.report.styles import Markdown, Terminal, one_line
 _QUIET_SECONDS = 0.5
 
 
-def show(report: msgspec.Struct, options: Namespace) -> None:
+def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
     if options.html:
         from bot.report.page import report_page
 
@@ -29,7 +29,7 @@ def show(report: msgspec.Struct, options: Namespace) -> None:
 
         columns = shutil.get_terminal_size((100, 24)).columns
         terminal = Terminal(_has_colour(options), options.verbose, columns)
-        text = render_report(report, Markdown() if options.markdown else terminal)
+        text = render_report(report, Markdown() if options.markdown else terminal, **context)
     sys.stdout.buffer.write(text.encode("utf-8", "replace"))
     sys.stdout.flush()
 

@@ -1,5 +1,6 @@
 """`passblame sweep`"""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -38,9 +39,15 @@ def run(options: Namespace) -> int:
     with try_lock(file.with_suffix(".lock")) as is_alone:
         if not is_alone:
             raise PassblameError(f"another sweep of {repository.folder} is running.")
+        previous = _read_state(file, repository)
+        if previous and previous.sha != sha and repository.merge_base(sha, previous.sha) == sha:
+            warning = (
+                f"{sha[:10]} is older than the last sweep, so fixes will look like regressions."
+            )
+            print(f"passblame: {warning}", file=sys.stderr)
         spec = SweepSpec(
             head=head,
-            previous=_read_state(file, repository),
+            previous=previous,
             reproducers=reproducers,
             options=trace_options(options, config),
             skipped=skipped,

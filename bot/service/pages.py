@@ -81,7 +81,7 @@ class Pages:
             return page(
                 "repository",
                 title=name,
-                site=repo.clone_url.removesuffix(".git") if repo.clone_url[:4] == "http" else None,
+                site=repo.site,
                 running=[self._summary(job, repo, links) for job in running],
                 latest=latest and self._summary(latest, repo, links),
                 state=state,

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from bot.service.comments import Command
 from bot.service.tickets import Ticket
 from compiler.config import Config
@@ -15,7 +17,7 @@ from compiler.trace.options import TraceOptions, options_of
 from workers.flows.sides import Side
 
 _MOST_REPRODUCERS = 20_000
-_MOST_WITH_DIFFS = 100
+_MOST_EXPLAINED = 100
 _MOST_BYTES = 128 << 20
 
 
@@ -62,8 +64,9 @@ class PullRequest:
         return self.repository.merge_base(sha, descendant) == sha
 
     def options(self, reproducers: int = 1) -> TraceOptions:
-        diffs = self.has_pages and reproducers <= _MOST_WITH_DIFFS
-        return options_of(self.config, self.command.checks, diffs)
+        is_few = reproducers <= _MOST_EXPLAINED
+        options = options_of(self.config, self.command.checks, diffs=self.has_pages and is_few)
+        return replace(options, patterns=is_few)
 
     def own_tests(self) -> list[Reproducer]:
         entries = changed_tests(self.repository, self.base, self.head)

@@ -21,6 +21,10 @@ class Repo(Struct, frozen=True, kw_only=True):
     installation: int | None = None
     format: int = 1
 
+    @property
+    def site(self) -> str | None:
+        return self.clone_url.removesuffix(".git") if self.clone_url.startswith("http") else None
+
 
 class Pull(Struct, frozen=True, kw_only=True):
     """A pull request as it was when the job was accepted."""

@@ -19,7 +19,9 @@ def comment_body(context: Context, job: Job, ticket: Ticket) -> str:
         pasteable = _with_commit(ticket.line, ticket.answer.detail) if ticket.answer else ""
         return truncate(render("status", Markdown(), job=job, ticket=ticket, pasteable=pasteable))
     # Where there is a page, the evidence is on it.
-    text = render_report(report, Markdown(link is None), previous=ticket.previous, remote=True)
+    text = render_report(
+        report, Markdown(link is None), previous=ticket.previous, remote=True, site=ticket.repo.site
+    )
     footer = render("footer", Markdown(), ticket=ticket, link=link).strip()
     return truncate(text, LONGEST - 1000) + (f"\n{footer}\n" if footer else "")
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import threading
 import time
+import tty
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ class Command:
     stdout: Path | None = None  # discarded by default
     most_output: int = 1 << 30  # bytes, on the error stream
     merge_stdout: bool = False  # into the error stream
+    terminal: bool = False  # that stream is a terminal, to which programs write unbuffered
     on_output: Callable[[bytes], None] | None = None  # the error stream, as it comes
     on_tick: Callable[[], None] | None = None
     # All that a sandbox shows the program, besides the system's own folders.
@@ -65,6 +67,9 @@ class Finished:
             return signal.Signals(-self.status).name
         return next((each.name for each in _FATAL if self.status in (128 + each, 256 - each)), None)
 
+
+# A pass that reports failure has failed, whatever the compiler does afterwards.
+REPORTED_FAILURE = Finished(status=1, timed_out=False, output="", seconds=0)
 
 Launcher = Callable[[Command], Finished]
 
@@ -106,7 +111,9 @@ def supervise(
     """Run `argv` on behalf of `command`. A callback that raises ends the program."""
     started, mark = time.monotonic(), os.urandom(8).hex()
     with contextlib.ExitStack() as stack:
-        reader, writer = os.pipe()
+        reader, writer = os.openpty() if command.terminal else os.pipe()
+        if command.terminal:
+            tty.setraw(writer)
         stack.callback(os.close, reader)
         with contextlib.suppress(AttributeError, OSError):
             fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, _CHUNK)
@@ -147,7 +154,8 @@ def _follow(
         had_exited = process.poll() is not None
         data = b""
         if is_open and poller.poll(0 if had_exited else _TICK * 1000):
-            data = os.read(pipe, _CHUNK)
+            with contextlib.suppress(OSError):  # a terminal's way of ending
+                data = os.read(pipe, _CHUNK)
             is_open = bool(data)
         elif not is_open:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -166,7 +174,7 @@ def _follow(
             return False
         if time.monotonic() > deadline and process.poll() is None:
             return True
-        if 0 < len(data) < 4096:
+        if 0 < len(data) < 4096 and not command.terminal:
             # LLVM writes its error stream a few bytes at a time; let them gather.
             time.sleep(0.001)
 

@@ -8,15 +8,14 @@ from compiler import arguments
 from compiler.dumps.header import LostDumps
 from compiler.errors import PassblameError
 from compiler.failure import describe, first_error, normalize, signature, usage_error
-from compiler.host.process import Finished
-from compiler.model import Kind, Note, Outcome, Pass
+from compiler.host.process import REPORTED_FAILURE, Finished
+from compiler.model import Kind, Note, Outcome, Pass, Rewrite
 from compiler.pipeline import Leaf
 from compiler.trace.observer import Observer, Stop
+from compiler.trace.patterns import rewrite_behind_failure
 from compiler.trace.replay import Attempt, Keep, Replayer
 from compiler.trace.session import ONE_THREAD, Session
-
-# A pass that reports failure says so whatever the compiler does afterwards.
-_REPORTED = Finished(status=1, timed_out=False, output="", seconds=0)
+from compiler.trace.symptom import fails_alike
 
 
 def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Note]) -> Outcome:
@@ -31,7 +30,7 @@ def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Not
     if finished.timed_out and not stop.reported and stop.seconds < finished.seconds / 2:
         notes.append(Note("slow-not-stuck", stop.pass_.name))
         return describe(finished, "")
-    outcome = _in_pass(stop, _REPORTED if stop.reported else finished, stop.output or "")
+    outcome = _in_pass(stop, REPORTED_FAILURE if stop.reported else finished, stop.output or "")
     attempt = None
     if keep is not None or stop.output is None:
         outcome, attempt = _replay(seen, stop, outcome, replayer)
@@ -39,15 +38,31 @@ def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Not
         outcome = replace(outcome, kind="verifier")
     if keep is not None and attempt is not None:
         outcome = replace(outcome, replay=replayer.publish(attempt, stop.pass_, keep, [ONE_THREAD]))
+    if attempt is not None and session.explains:
+        outcome = _explained(outcome, attempt, replayer)
     if (earlier := first_error(seen.output)) and earlier != first_error(outcome.log):
         notes.append(Note("unrelated-error", earlier))
     return outcome
 
 
+def _explained(outcome: Outcome, attempt: Attempt, replayer: Replayer) -> Outcome:
+    session, leaf, guilty = replayer.session, attempt.leaf, outcome.pass_
+    if leaf is None or guilty is None or not attempt.confirmed:
+        return replace(outcome, rewrite=Rewrite(absent="no-replay"))
+    rewrite = rewrite_behind_failure(session, outcome, leaf, attempt.file)
+    # Each try of a hang would cost the timeout.
+    needs = (
+        None
+        if outcome.kind == "timeout"
+        else replayer.enablers(
+            guilty, lambda leaves: fails_alike(session, outcome, [*leaves, leaf], session.source)
+        )
+    )
+    return replace(outcome, pattern=rewrite.name, rewrite=rewrite, enablers=needs)
+
+
 def _in_pass(stop: Stop, ending: Finished, output: str) -> Outcome:
     outcome = describe(ending, output)
-    if outcome.kind == "pass-failure" and not output.strip() and stop.reported:
-        outcome = replace(outcome, message="")
     return replace(outcome, pass_=stop.pass_, function=stop.function, inner=stop.inner)
 
 
@@ -64,7 +79,7 @@ def _replay(
         run = nesting.failed or nesting.running()
         if run is None or (nesting.failed is not None) != stop.reported:
             return False
-        alone = _in_pass(stop, _REPORTED if stop.reported else finished, run.output)
+        alone = _in_pass(stop, REPORTED_FAILURE if stop.reported else finished, run.output)
         if stop.output is not None:
             return signature(alone) == signature(expected)
         is_same = alone.message == alone.signal or alone.kind == "timeout"

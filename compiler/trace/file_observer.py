@@ -1,8 +1,6 @@
 """Watch a run through a file after every pass. Cheap, but gives up where it could be wrong."""
 
-import os
 import time
-from pathlib import Path
 
 from compiler.dumps.header import Dump, LostDumps
 from compiler.dumps.tree import DumpTree
@@ -52,14 +50,7 @@ class FileObserver(Observer):
             self._note_stop(seconds)
 
     def _ask_for_pipeline(self) -> list[Leaf]:
-        said = bytearray()
-        args = [*self.session.quiet_args, "--dump-pass-pipeline"]
-
-        def collect(data: bytes) -> None:
-            said.extend(data if len(said) < 4 << 20 else b"")
-
-        self.session.compiler.run(args, Path(os.devnull), self.session.timeout, on_output=collect)
-        leaves = self.session.announced_leaves(said.decode("utf-8", "replace"))
+        leaves = self.session.ask_for_pipeline()
         if not leaves or any(ANY_OP in leaf.anchors[1:] for leaf in leaves):
             raise LostDumps("the pipeline does not say which ops its passes run on")
         if any(leaf.name in leaf.options for leaf in leaves):

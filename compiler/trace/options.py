@@ -19,6 +19,7 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     dumps: Literal["auto", "files", "stream"] = "auto"
     plain_runs: int = 1  # to confirm with; more find a flaky failure
     evidence: bool = True  # replay the guilty pass, and keep the IR from before it
+    patterns: bool = False  # also name the pattern, and the earlier passes that the problem needs
     diffs: bool = False  # keep what each pass changed, for a page
 
 

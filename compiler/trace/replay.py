@@ -9,7 +9,9 @@ from pathlib import Path
 from compiler.checks.base import Check
 from compiler.model import Pass, Replay
 from compiler.pipeline import Leaf
-from compiler.trace.session import OBSERVED, ONE_THREAD, WHOLE_IR, Session, read_ir
+from compiler.trace.enablers import enablers
+from compiler.trace.session import ONE_THREAD, WHOLE_IR, Session
+from compiler.trace.symptom import ends_with_violation
 from compiler.trace.timeline import Checkpoint
 
 Keep = Callable[[Path, str], Path]
@@ -47,11 +49,7 @@ class Replayer:
         return Attempt(files[0], spellings[-1], confirmed=False)
 
     def shows_finding(self, check: Check) -> Test:
-        def test(leaf: Leaf, file: Path) -> bool:
-            finished, result = self.session.compile_to_file([leaf], OBSERVED, file)
-            return finished.ok and check.count_in(read_ir(result)) > 0
-
-        return test
+        return lambda leaf, file: ends_with_violation(self.session, check, [leaf], file)
 
     def publish(self, attempt: Attempt, guilty: Pass, keep: Keep, flags: Sequence[str]) -> Replay:
         safe_name = re.sub(r"[^\w-]+", "_", guilty.name, flags=re.ASCII)[:80]
@@ -63,6 +61,11 @@ class Replayer:
         is_short = attempt.file.stat().st_size <= _LARGEST_INLINE
         ir = attempt.file.read_text("utf-8", "replace").strip() if is_short else None
         return Replay(file=str(kept), command=command, confirmed=attempt.confirmed, ir=ir)
+
+    def enablers(
+        self, guilty: Pass, appears: Callable[[Sequence[Leaf]], bool]
+    ) -> list[Pass] | None:
+        return enablers(self.prefix(guilty.position - 1), appears) if self.leaves else None
 
     def prefix(self, length: int) -> list[Leaf]:
         return [self._as_typed(index) or self.leaves[index] for index in range(length)]

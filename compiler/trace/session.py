@@ -1,6 +1,7 @@
 """The runs of one compiler on one input."""
 
 import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,7 @@ from compiler.checks.base import Check
 from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import LARGEST_DUMP, DumpStream
 from compiler.errors import PassblameError
-from compiler.host.process import Finished
+from compiler.host.process import Excerpt, Finished
 from compiler.pipeline import Leaf, format_pipeline, parse_pipeline
 from compiler.progress import Progress, silent
 from compiler.tool import Compiler
@@ -37,6 +38,7 @@ class Session:
     scratch: Path
     progress: Progress = field(default=silent)
     keeps_diffs: bool = False
+    explains: bool = False
 
     @cached_property
     def args(self) -> list[str]:
@@ -80,6 +82,18 @@ class Session:
             return parse_pipeline(text.partition("\n\n")[0]) if marker else None
         except PassblameError:
             return None
+
+    def ask_for_pipeline(self) -> list[Leaf] | None:
+        said = Excerpt(4 << 20)
+        if self.supports("dump-pass-pipeline"):
+            args = [*self.quiet_args, "--dump-pass-pipeline"]
+            self.compiler.run(args, Path(os.devnull), self.timeout, on_output=said.add)
+        return self.announced_leaves(str(said))
+
+    def anchored(self, typed: Sequence[Leaf]) -> list[Leaf]:
+        """Leaves of this compiler's own spelling, with the module that it may leave implicit."""
+        outer = (_MODULE,) if self._has_implicit_module else ()
+        return [leaf._replace(anchors=(*outer, *leaf.anchors)) for leaf in typed]
 
     def with_pipeline(self, args: Sequence[str], leaves: Sequence[Leaf]) -> list[str]:
         args = arguments.without_passes(args, self.compiler.features.passes)

@@ -9,10 +9,11 @@ from pathlib import Path
 import msgspec
 
 from compiler import checks
+from compiler.checks.base import Check
 from compiler.dumps.header import LostDumps, UnexpectedDump
 from compiler.errors import PassblameError
 from compiler.host.process import Finished
-from compiler.model import Note, Outcome, Trace
+from compiler.model import Finding, Note, Outcome, Rewrite, Trace
 from compiler.progress import Progress, silent
 from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
@@ -21,9 +22,11 @@ from compiler.trace.confirm import confirm
 from compiler.trace.file_observer import FileObserver
 from compiler.trace.observer import Observer
 from compiler.trace.options import TraceOptions
-from compiler.trace.replay import READABLE, Keep, Replayer
+from compiler.trace.patterns import rewrite_behind_finding
+from compiler.trace.replay import READABLE, Attempt, Keep, Replayer
 from compiler.trace.session import Session
 from compiler.trace.stream_observer import StreamObserver
+from compiler.trace.symptom import ends_with_violation
 
 # Below this size the stream's cost is less than that of the two extra runs that files need.
 _SMALL_INPUT = 4 << 10
@@ -65,7 +68,15 @@ def open_session(
         source = reproducer.materialize(Path(folder))
         args = reproducer.args or ()
         yield Session(
-            compiler, source, args, selected, options.timeout, Path(folder), progress, options.diffs
+            compiler,
+            source,
+            args,
+            selected,
+            options.timeout,
+            Path(folder),
+            progress,
+            options.diffs,
+            options.patterns,
         )
 
 
@@ -162,7 +173,23 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
             if not attempt.confirmed and is_cheap and isinstance(seen, FileObserver):
                 raise LostDumps("the blamed pass does not show the finding alone")
             finding.replay = replayer.publish(attempt, finding.pass_, keep, READABLE)
+            if session.explains:
+                _explain(finding, by_name[finding.check], attempt, replayer)
     return result
+
+
+def _explain(finding: Finding, check: Check, attempt: Attempt, replayer: Replayer) -> None:
+    session, leaf = replayer.session, attempt.leaf
+    if leaf is None or finding.pass_ is None or not attempt.confirmed:
+        finding.rewrite = Rewrite(absent="no-replay")
+        return
+    session.progress(f"looking for the pattern in {leaf.name}")
+    finding.rewrite = rewrite_behind_finding(session, check, leaf, attempt.file)
+    finding.pattern = finding.rewrite.name
+    finding.enablers = replayer.enablers(
+        finding.pass_,
+        lambda leaves: ends_with_violation(session, check, [*leaves, leaf], session.source),
+    )
 
 
 def _renaming(keep: Keep, session: Session, reproducer: Reproducer) -> Keep:

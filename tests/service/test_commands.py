@@ -190,3 +190,12 @@ def test_a_head_that_does_not_build_blames_nothing(fleet, project):
     assert report.startswith("**Inconclusive:**") and "error: this does not compile" in report
     fleet.settle()
     assert [check["conclusion"] for check in pull.check_runs] == ["neutral"]
+
+
+def test_reduce_answers_with_a_test_that_both_builds_have_run(fleet, project):
+    report = ask(open_fix(fleet, project), "/passblame reduce")
+
+    assert report.startswith(
+        "**Reduced:** the verifier error after `duplicate-function-elimination`"
+    )
+    assert "was seen to fail there, and to pass on" in report and "// RUN: opt %s" in report

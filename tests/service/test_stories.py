@@ -1,7 +1,7 @@
 """The stories, with a real compiler built in the sandbox."""
 
 from tests.helpers import git
-from tests.service.stories import duplicate_locations, zero_sized_dimension
+from tests.service.stories import duplicate_locations, say, zero_sized_dimension
 
 
 def test_the_stories_take_one_comment_each(new_fleet, quantc):
@@ -19,5 +19,15 @@ def test_the_stories_take_one_comment_each(new_fleet, quantc):
     assert "`test/regressions/shared_scale.mlir` was shifted, and is now unchanged" in second
     assert "no longer reproduces on the base" in second
     assert "| `test/unroll-group-quantize-locations.mlir`<br>**Fixed**" in second
+    assert second.startswith(
+        "**A fix of a latent bug:** `test/unroll-group-quantize-locations.mlir`"
+    )
+    assert "`(anonymous namespace)::UnrollDequantizeGroups`" in first
+    assert "/lib/UnrollGroupQuantize.cpp#L" in first
     culprit = git(quantc, "rev-parse", "duplicates-hidden")[:10]
     assert hidden.startswith(f"**Gone:** `{culprit}` (#14) removes the duplicate locations")
+
+    repository.push("pr-base")
+    stricter = say(repository.open_pull("pr/strict-pack-verifier"), "/passblame compare")
+    assert stricter.startswith("**Newly rejected, as intended:**")
+    assert "| `test/pack-invalid.mlir` | **red → green**" in stricter

@@ -4,12 +4,13 @@ from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectReport, BisectSpec
 from workers.flows.compare import CompareReport, CompareSpec, compare
 from workers.flows.observations import Observations
+from workers.flows.reduce import ReduceReport, ReduceSpec, reduce
 from workers.flows.sweep.flow import sweep
 from workers.flows.sweep.model import SweepReport, SweepSpec
 from workers.flows.trace import TraceReport, TraceSpec, trace_all
 
-Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec
-Report = CompareReport | TraceReport | BisectReport | SweepReport
+Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec
+Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport
 
 
 def decide(spec: Spec, seen: Observations) -> Report:
@@ -20,4 +21,6 @@ def decide(spec: Spec, seen: Observations) -> Report:
         return bisect(spec, seen)
     if isinstance(spec, SweepSpec):
         return sweep(spec, seen)
+    if isinstance(spec, ReduceSpec):
+        return reduce(spec, seen)
     return trace_all(spec, seen)

@@ -1,22 +1,30 @@
 """Run every reproducer on two compilers, and give each a verdict."""
 
+import shlex
+from collections.abc import Callable
 from functools import partial
 from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compiler.model import Trace
+from compiler.arguments import without_printing
+from compiler.config import LitSettings
+from compiler.host.build import Revision
+from compiler.lit.runner import LitTest
+from compiler.model import Finding, Outcome, Trace
 from compiler.project import Skipped
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict, agree, judge
+from workers.flows.lit import Built, Proof, generate, prove
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import BuiltSide, Side, build_all
-from workers.steps import Refused, Traced, TraceStep
+from workers.steps import Definitions, DefinitionsStep, Refused, Traced, TraceStep, tool_name
 
 _RERUNS = 2
 _PLAIN_RUNS_IN_A_RERUN = 4
+_MOST_DEFINITIONS = 10
 _RANK = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
@@ -26,6 +34,9 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
     reproducers: list[Reproducer]
     options: TraceOptions
     skipped: list[Skipped] = []
+    tests: list[LitTest] = []  # those that the head adds or changes
+    lit: LitSettings = LitSettings()
+    offers_test: bool = False  # for a fix that comes without one
 
 
 class Doubt(Struct, frozen=True):
@@ -61,6 +72,23 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     base: BuiltSide
     head: BuiltSide
     skipped: list[Skipped] = []
+    tests: list[Proof] = []
+    untested_fix: str | None = None  # a reproducer whose fix no test guards
+    offered_test: str | None = None
+    definitions: dict[str, str] = {}  # `path:line` at the head, by pass or pattern
+
+    @property
+    def proving_tests(self) -> list[Proof]:
+        return [proof for proof in self.tests if proof.verdict == "red-to-green"]
+
+    @property
+    def is_latent_fix(self) -> bool:
+        """A test shows the bug and its fix, but no other reproducer reaches it."""
+        own = tuple(proof.name for proof in self.tests)
+        others = [result for result in self.results if not result.reproducer.startswith(own)]
+        is_alike = bool(others) and not any(result.has_changed for result in others)
+        is_fix = not any(result.intended or result.is_worse for result in self.results)
+        return bool(self.proving_tests) and is_alike and is_fix
 
     @property
     def ranked(self) -> list[Result]:
@@ -77,14 +105,73 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
 def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
     base, head = build_all([spec.base, spec.head], seen)
-    results = gather([partial(compare_one, spec, r, base, head, seen) for r in spec.reproducers])
-    return CompareReport(
+    builds: list[Built] = [(spec.base.source, base.build.key), (spec.head.source, head.build.key)]
+    is_built = not base.build.error and not head.build.error
+    parts: list[Callable[[], Result | Proof]] = [
+        *(partial(compare_one, spec, each, base, head, seen) for each in spec.reproducers),
+        *(
+            partial(prove, test, builds[0], builds[1], spec.lit, spec.options.timeout, seen)
+            for test in (spec.tests if is_built else ())
+        ),
+    ]
+    found = gather(parts)
+    report = CompareReport(
         same_binary=_is_same_binary(base, head),
-        results=results,
+        results=[each for each in found if isinstance(each, Result)],
+        tests=[each for each in found if isinstance(each, Proof)],
         base=base,
         head=head,
         skipped=spec.skipped,
     )
+    offered, defined = gather(
+        [
+            partial(_with_offer, spec, report, builds, seen),
+            partial(_with_definitions, spec, report, seen),
+        ]
+    )
+    return replace(offered, definitions=defined.definitions)
+
+
+def _with_offer(
+    spec: CompareSpec, report: CompareReport, builds: list[Built], seen: Observations
+) -> CompareReport:
+    fixes = [each for each in report.ranked if each.verdict in ("fixed", "improved", "shifted")]
+    if not spec.offers_test or not fixes or report.proving_tests:
+        return report
+    report, base = replace(report, untested_fix=fixes[0].reproducer), fixes[0].base
+    assert base is not None
+    gone = [each.finding for each in fixes[0].differences if each.how == "gone"]
+    findings = [base.findings[index] for index in gone if index is not None]
+    problem: Finding | Outcome = findings[0] if findings else base.outcome
+    replay = problem.replay
+    if not gone or not replay or not replay.confirmed or not replay.ir or not replay.command:
+        return report
+    args, tool = without_printing(shlex.split(replay.command)[1:-1]), tool_name(spec.head.source)
+    test = generate(tool, args, replay.ir, problem, builds, spec.options.timeout, seen)
+    is_proven = test is not None and test.is_red_on_bad and test.is_green_on_good
+    return replace(report, offered_test=test.text) if test and is_proven else report
+
+
+def _with_definitions(
+    spec: CompareSpec, report: CompareReport, seen: Observations
+) -> CompareReport:
+    shown = [result for result in report.ranked if result.has_changed] or report.ranked
+    traces = [each for result in shown for each in (result.head, result.base) if each]
+    problems: list[Finding | Outcome] = [
+        *(f for t in traces for f in t.findings),
+        *(t.outcome for t in traces),
+    ]
+    passes = list(dict.fromkeys(each.pass_.name for each in problems if each.pass_))[
+        :_MOST_DEFINITIONS
+    ]
+    patterns = list(dict.fromkeys(each.pattern for each in problems if each.pattern))[
+        :_MOST_DEFINITIONS
+    ]
+    head = spec.head.source
+    if not spec.options.patterns or not passes or not isinstance(head, Revision):
+        return report
+    [found] = seen.need([DefinitionsStep(head.repository, head.sha, passes, patterns)], Definitions)
+    return replace(report, definitions=found.places) if isinstance(found, Definitions) else report
 
 
 def compare_one(
@@ -122,7 +209,9 @@ def compare_one(
     if not result.has_changed:
         return result
 
-    quick = replace(spec.options, evidence=False, diffs=False, plain_runs=_PLAIN_RUNS_IN_A_RERUN)
+    quick = replace(
+        spec.options, evidence=False, diffs=False, patterns=False, plain_runs=_PLAIN_RUNS_IN_A_RERUN
+    )
     reruns = run(quick, range(1, _RERUNS + 1))
     wavers = _wavers(old, reruns[0::2]), _wavers(new, reruns[1::2])
     if any(wavers):

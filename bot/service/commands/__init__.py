@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.service.commands import bisect, cancel, compare, marks, trace, watch
+from bot.service.commands import bisect, cancel, compare, marks, reduce, trace, watch
 from bot.service.context import Context
 from bot.service.pull_request import PullRequest
 from bot.service.tickets import Answer, Ticket
@@ -24,6 +24,7 @@ COMMANDS = {
     "compare": Entry(plan=compare.plan),
     "trace": Entry(plan=trace.plan),
     "bisect": Entry(plan=bisect.plan),
+    "reduce": Entry(plan=reduce.plan),
     "watch": Entry(read=watch.watch),
     "unwatch": Entry(reply=watch.unwatch),
     "known": Entry(reply=marks.known),

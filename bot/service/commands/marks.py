@@ -18,6 +18,9 @@ def _mark(context: Context, ticket: Ticket, mark: str) -> Answer:
     problems = problems_about(context.redis, ticket.repo.name, ticket.number)
     for problem in problems:
         record = ProblemRecord(context.redis, ticket.repo.name, problem)
-        record.set(mark, ticket.author)
+        if mark == "wrong":
+            record.mark_wrong(ticket.number)
+        else:
+            record.set(mark, ticket.author)
         context.jobs.ledger.submit("publish", "issue", record.subject)
     return Answer(f"marked-{mark}" if problems else "nothing-to-mark")

@@ -38,31 +38,33 @@ class _Writer:
         for name, news in self._record.news():
             self._tell(news)
             self._record.unset(name)
-        blame = self._record.get("blame")
-        if blame and self._record.get("wrong") and not self._record.get("withdrawn"):
-            self._withdraw(msgspec.json.decode(blame, type=News))
-            self._record.set("withdrawn", 1)
+        for job in self._record.marked_wrong():
+            if not self._record.get(f"withdrawn:{job}"):
+                self._withdraw(
+                    msgspec.json.decode(self._record.get(f"blame:{job}") or "", type=News)
+                )
+                self._record.set(f"withdrawn:{job}", 1)
 
     def _tell(self, news: News) -> None:
         record, kind = self._record, news.event.kind
-        is_raising, number = kind in ("new", "returned"), record.get("issue")
+        is_raising, number = kind in ("new", "returned", "spread"), record.get("issue")
         if (record.get("known") and kind != "gone") or (number is None and not is_raising):
             return
         if is_raising:
-            record.unset("wrong", "withdrawn")
-            record.set("blame", msgspec.json.encode(news))
+            record.set(f"blame:{news.job}", msgspec.json.encode(news))
         if number is None:
             record.set("opened-by", news.job)
             record.set("issue", number := str(self._open(news)))
-        record.link(int(number))
+        if is_raising:
+            record.link(int(number), news.job)
         issue = self._repository.get_issue(int(number))
         if record.get("opened-by") != news.job:
             self._comment(issue, news, "issue")
-            if kind != "moved":
+            if kind in ("new", "returned", "gone"):
                 issue.edit(state="open" if is_raising else "closed")
         if is_raising and (pull := self._pull_at_fault(news)):
-            record.set("blamed", pull)
-            record.link(pull)
+            record.set(f"blamed:{news.job}", pull)
+            record.link(pull, news.job)
             self._comment(self._repository.get_issue(pull), news, "blame")
 
     def _open(self, news: News) -> int:
@@ -81,7 +83,7 @@ class _Writer:
         """Write again, without the blame, whatever named the commit."""
         issue = self._repository.get_issue(int(self._record.get("issue") or 0))
         places = [(issue, "issue")]
-        if pull := self._record.get("blamed"):
+        if pull := self._record.get(f"blamed:{news.job}"):
             places.append((self._repository.get_issue(int(pull)), "blame"))
         if self._record.get("opened-by") == news.job:
             issue.edit(body=self._text(news, "issue", is_body=True))
@@ -110,7 +112,7 @@ class _Writer:
             Markdown(),
             news=news,
             is_body=is_body,
-            is_wrong=bool(self._record.get("wrong")),
+            is_wrong=bool(self._record.get(f"wrong:{news.job}")),
             issue=self._record.get("issue"),
             link=links.absolute(self._repo, links.job_path(news.job)),
             remote=True,

@@ -58,4 +58,6 @@ def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
             context.jobs.ledger.submit("publish", "issue", record.subject)
         save(context.redis, f"sweep:{repo.name}", report.state)
         fields["report"] = msgspec.json.encode(without_unchanged(report))
+    elif report is not None:
+        fields["reason"] = b"the default branch does not build, or runs no reproducer"
     context.jobs.set_fields(job.id, fields)

@@ -76,7 +76,17 @@ class ProblemRecord:
     def unset(self, *names: str) -> None:
         self.client.hdel(self._key, *names)
 
-    def link(self, number: int) -> None:
+    def mark_wrong(self, number: int) -> None:
+        self.set(f"wrong:{self.get(f'latest-blame:{number}')}", 1)
+
+    def marked_wrong(self) -> list[str]:
+        """The sweeps whose blame a maintainer has rejected."""
+        names = map(bytes.decode, cast(list[bytes], self.client.hkeys(self._key)))
+        return [name.removeprefix("wrong:") for name in names if name.startswith("wrong:")]
+
+    def link(self, number: int, job: str) -> None:
+        """An issue or a pull request now shows the blame of that sweep."""
+        self.set(f"latest-blame:{number}", job)
         self.client.sadd(f"pb:about:{self.repo}:{number}", self.id)
 
     def add_news(self, order: float, news: News) -> None:

@@ -88,7 +88,7 @@ def step_back(
 
 
 def _has_problem(prober: Prober, line: Sequence[Point], target: Target) -> bool:
-    options = replace(prober.spec.options, diffs=False)
+    options = replace(prober.spec.options, diffs=False, patterns=False)
     [trace] = prober.run(line[-1], target.reproducer, options, range(1))
     return isinstance(trace, Trace) and trace.has_problem
 
@@ -101,7 +101,7 @@ def _examine(
     is_patient: bool,
     is_last_try: bool,
 ) -> Target | NoTarget:
-    options = replace(prober.spec.options, diffs=False)
+    options = replace(prober.spec.options, diffs=False, patterns=False)
     [was], [now] = gather(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
     )

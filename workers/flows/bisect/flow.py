@@ -48,7 +48,13 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
     commits = prober.spec.line
     if not isinstance(commits, Commits):
         line = prober.tools()
-    elif commits.old is not None:
+        found = compare_ends(prober, line[0], line[-1])
+        # A release may be too old, or too new, to have the pass. The next one in may do.
+        while isinstance(found, NoTarget) and found.status == "no-ends" and line[2:]:
+            line = line[1:] if prober.record(line[0]).silence else line[:-1]
+            found = compare_ends(prober, line[0], line[-1])
+        return line, found
+    if commits.old is not None:
         line = prober.line(commits.old, commits.new.sha)
     else:
         line = prober.line(None, commits.new.sha)
@@ -95,6 +101,7 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
         report,
         status=conclusion.status,
         candidates=[point.name for point in candidates],
+        parent=before.name,
         confidence=round(confidence, 4),
         is_budget_spent=conclusion.status == "unsure" and budget_left(prober, ends) < 1,
     )

@@ -72,6 +72,7 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     direction: Direction | None = None
     culprit: str | None = None
     candidates: list[str] = []
+    parent: str | None = None  # the last revision before the candidates
     confidence: float = 0
     pass_: Pass | None = field(default=None, name="pass")
     probes: int = 0

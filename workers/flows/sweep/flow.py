@@ -5,10 +5,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from compiler.problem import Problem
-from workers.flows.bisect.flow import bisect
-from workers.flows.bisect.model import BisectReport, BisectSpec, Commits
+from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
+from workers.flows.sweep.blame import with_blame
 from workers.flows.sweep.model import (
     SWEEPS_REMEMBERED,
     Event,
@@ -22,9 +21,8 @@ from workers.flows.sweep.model import (
 from workers.flows.sweep.screen import inputs_of, screen
 from workers.flows.sweep.tracking import track, without_evidence
 
-_LONGEST_QUOTED = 16 << 10
 _STEADY_RATE = 0.85
-_MOST_FIXES_BISECTED = 20
+_MOST_OLD_BUGS_BISECTED = 20
 _MOST_GONE_REMEMBERED = 1000
 
 
@@ -32,49 +30,26 @@ def sweep(spec: SweepSpec, seen: Observations) -> SweepReport:
     head, results = screen(spec, seen)
     base = spec.previous.sha if spec.previous else None
     report = SweepReport(results=results, base=base, head=head, skipped=spec.skipped)
-    if head.build.error:
+    # A compiler that runs nothing must not become the base of the next sweep.
+    if not any(result.head for result in results):
         return report
     bugs, events = track(spec, results)
     waiting = [bug for bug in bugs if bug.state == "waiting" and bug.id not in spec.known]
     raised = sorted(waiting, key=lambda bug: -len(bug.reproducers))[: spec.most_new]
-    changed = {result.reproducer for result in results if result.has_changed}
-
-    def search(
-        problem: Problem, names: Sequence[str], old: str | None, new: str
-    ) -> BisectReport | None:
-        wanted = set(names) & changed or set(names)
-        fitting = [each for each in spec.reproducers if each.name in wanted]
-        if old is None or not fitting:
-            return None
-        one = BisectSpec(
-            line=Commits(new=replace(spec.head, sha=new), old=old),
-            reproducers=[min(fitting, key=lambda each: len(each.content))],
-            options=spec.options,
-            problem=problem,
-            workers=spec.workers,
-            max_builds=spec.max_builds,
+    regressed = {result.reproducer for result in results if result.is_worse}
+    spans = [(_raising(bug, regressed), (bug.good, bug.bad)) for bug in raised]
+    for number, event in enumerate(events):
+        is_wanted = event.kind in ("gone", "spread") and number < _MOST_OLD_BUGS_BISECTED
+        spans.append(
+            (event, (spec.base_of(event.reproducers[0]) if is_wanted else None, spec.head.sha))
         )
-        return bisect(one, seen)
-
-    # A cause and its effect that go together, in the same reproducers, have one fix.
-    fixes = {tuple(e.reproducers): e for e in reversed(events) if e.kind == "gone"}
-    fixes = dict(list(fixes.items())[:_MOST_FIXES_BISECTED])
-    calls = [partial(search, bug.problem, bug.reproducers, bug.good, bug.bad) for bug in raised]
-    calls += [
-        partial(search, e.problem, e.reproducers, base, spec.head.sha) for e in fixes.values()
-    ]
-    found = gather(calls)
-    fixed_by = dict(zip(fixes, found[len(raised) :], strict=True))
-    events = [
-        replace(each, bisect=fixed_by.get(tuple(each.reproducers))) if each.kind == "gone" else each
-        for each in events
-    ]
+    events = gather([partial(with_blame, spec, event, span, seen) for event, span in spans])
+    flaky = [e for e in events if e.kind != "gone" and e.bisect and _is_flaky(e.bisect)]
+    events = [event for event in events if event not in flaky]
     updated = {bug.id: bug for bug in bugs}
-    for bug, bisection in reversed(list(zip(raised, found, strict=False))):
-        is_flaky = bisection is not None and _is_flaky(bisection)
+    for bug in raised:
+        is_flaky = any(event.id == bug.id for event in flaky)
         updated[bug.id] = replace(bug, state="flaky" if is_flaky else "raised")
-        if not is_flaky:
-            events.insert(0, _raising(spec, bug, bisection))
 
     by_reproducer = {name: e.bisect for e in reversed(events) if e.bisect for name in e.reproducers}
     results = [
@@ -104,18 +79,14 @@ def _is_flaky(bisection: BisectReport) -> bool:
     )
 
 
-def _raising(spec: SweepSpec, bug: Tracked, bisection: BisectReport | None) -> Event:
-    name = bisection.reproducer if bisection else bug.reproducers[0]
-    content = next((each.content for each in spec.reproducers if each.name == name), b"")
-    is_quotable = len(content) <= _LONGEST_QUOTED and b"\0" not in content
+def _raising(bug: Tracked, regressed: set[str]) -> Event:
     return Event(
         kind="returned" if bug.has_returned else "new",
         id=bug.id,
         problem=bug.problem,
         showing=bug.showing,
-        reproducers=bug.reproducers,
-        source=content.decode("utf-8", "replace").strip() if is_quotable else "",
-        bisect=bisection,
+        # Others may have had the same problem all along.
+        reproducers=[name for name in bug.reproducers if name in regressed] or bug.reproducers,
     )
 
 
@@ -130,18 +101,29 @@ def _next_state(
     previous = spec.previous or SweepState(sha="")
     is_repeat = previous.sha == spec.head.sha
     inputs = {each.name: inputs_of(spec, each) for each in spec.reproducers}
-    records = {}
+    unrun = {each.name for each in spec.skipped}
+    records = {name: record for name, record in previous.records.items() if name in unrun}
     for result in results:
         old = previous.records.get(result.reproducer)
         history = old.history if old else ""
+        history = history if is_repeat and old else (history + result.mark)[-SWEEPS_REMEMBERED:]
+        # Where this sweep could not judge, the next compares with the last that could.
+        if (
+            old
+            and old.trace
+            and result.doubt
+            and result.doubt.side == "head"
+            and not result.is_flaky
+        ):
+            records[result.reproducer] = replace(old, history=history)
+            continue
+        trace = without_evidence(result.head) if result.head else None
         records[result.reproducer] = Record(
-            inputs=inputs[result.reproducer],
-            trace=without_evidence(result.head) if result.head else None,
-            history=history if is_repeat and old else (history + result.mark)[-SWEEPS_REMEMBERED:],
+            inputs=inputs[result.reproducer], sha=spec.head.sha, trace=trace, history=history
         )
     commits = previous.commits if is_repeat else [*previous.commits, spec.head.sha]
-    # A bug that was only ever recorded goes with its last reproducer.
-    bugs = [bug for bug in bugs if bug.state != "recorded" or records.keys() & set(bug.reproducers)]
+    # A bug that was never raised goes with its last reproducer.
+    bugs = [bug for bug in bugs if bug.reproducers or bug.state in ("raised", "gone")]
     gone = [bug for bug in bugs if bug.state == "gone"][-_MOST_GONE_REMEMBERED:]
     return SweepState(
         sha=spec.head.sha,

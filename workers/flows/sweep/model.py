@@ -50,6 +50,7 @@ def problem_id(problem: Problem) -> str:
 
 class Record(Struct, frozen=True, kw_only=True):
     inputs: str  # a digest of the reproducer and the options
+    sha: str  # of the trace
     trace: Trace | None
     history: str  # a letter for each sweep, the latest last: see `mark`
 
@@ -74,13 +75,21 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     max_builds: int | None = None  # for each bisection
     workers: int = 1
 
+    def base_of(self, reproducer: str) -> str | None:
+        """The last commit at which a sweep ran the reproducer; for a new one, the last swept."""
+        if self.previous is None:
+            return None
+        record = self.previous.records.get(reproducer)
+        return record.sha if record and record.trace else self.previous.sha
+
 
 class Event(Struct, frozen=True, kw_only=True):
-    kind: Literal["new", "returned", "moved", "gone"]
+    kind: Literal["new", "returned", "spread", "moved", "lost", "gone"]
     id: str
     problem: Problem
     showing: list[Problem]
     reproducers: list[str]
+    unexplained: list[str] = []  # more reproducers, for which the blame does not hold
     source: str = ""  # the bisected reproducer, when it is short
     bisect: BisectReport | None = None
 
@@ -123,7 +132,7 @@ class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="com
     head: BuiltSide
     events: list[Event] = []
     skipped: list[Skipped] = []
-    state: SweepState | None = None  # None if the head does not build
+    state: SweepState | None = None  # None if the head does not build, or runs nothing
 
     @property
     def exit_status(self) -> int:

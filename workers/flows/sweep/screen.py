@@ -36,8 +36,9 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
         if record and record.trace and record.inputs == inputs_of(spec, reproducer):
             olds[reproducer.name] = record.trace
     unseen = [each for each in spec.reproducers if each.name not in olds]
+    behind = [r for r in spec.reproducers if previous and spec.base_of(r.name) != previous.sha]
     has_moved = previous is None or previous.sha != spec.head.sha
-    if previous and not has_moved and not unseen:
+    if previous and not has_moved and not unseen and not behind:
         head = BuiltSide(spec.head.sha, spec.head.sha, Build(digest=previous.digest, cached=True))
     else:
         [head] = build_all([Side(spec.head.sha, spec.head)], seen)
@@ -48,41 +49,56 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
 
     is_same = previous is not None and previous.digest == head.build.digest
     news = dict(olds) if is_same else {}
-    news |= _run_all(spec, spec.head, head.build, unseen if is_same else spec.reproducers, seen)
+    news |= run_all(
+        spec, spec.head, head.build, unseen + behind if is_same else spec.reproducers, seen
+    )
     if previous is None:
         return head, [_first_result(each.name, news[each.name]) for each in spec.reproducers]
     # A reproducer that the last sweep did not have may be new together with its bug.
-    troubled = [] if is_same else [each for each in unseen if _has_problem(news[each.name])]
-    base = Side(previous.sha, replace(spec.head, sha=previous.sha))
+    troubled = [each for each in unseen if _has_problem(news[each.name])]
+    troubled = [each for each in troubled if not is_same or each in behind]
     results = {
         each.name: _unchanged(each.name, olds.get(each.name, news[each.name]), news[each.name])
         for each in spec.reproducers
     }
+    # So may an edited one's fix.
+    edited = [
+        r
+        for r in unseen
+        if r.name in previous.records and not is_same and isinstance(news[r.name], Trace)
+    ]
     suspects = [each for each in spec.reproducers if results[each.name] is None]
-    suspects = list({each.name: each for each in (*suspects, *troubled)}.values())
-    if suspects:
-        [built] = build_all([base], seen)
-        pair = CompareSpec(
-            base=base, head=Side(head.label, spec.head), reproducers=[], options=spec.options
-        )
-        closer = gather([partial(compare_one, pair, each, built, head, seen) for each in suspects])
-        for result in closer:
-            fields = msgspec.structs.asdict(result)
-            # The screen saw a change that closer runs of the same two builds do not.
-            if not result.has_changed and result.reproducer in olds:
-                fields |= {"verdict": "inconclusive", "doubt": Doubt("flaky", "both")}
-            results[result.reproducer] = SweepResult(**fields)
+    by_name = {each.name: each for each in (*suspects, *troubled, *edited)}
+    for result in gather(
+        [partial(_look_closer, spec, each, head, seen) for each in by_name.values()]
+    ):
+        # The screen saw a change that closer runs of the same two builds do not.
+        is_flaky = not result.has_changed and result.reproducer in olds
+        flaky = replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+        results[result.reproducer] = flaky if is_flaky else result
     return head, [result for result in results.values() if result is not None]
 
 
-def _run_all(
+def _look_closer(
+    spec: SweepSpec, reproducer: Reproducer, head: BuiltSide, seen: Observations
+) -> SweepResult:
+    sha = spec.base_of(reproducer.name) or spec.head.sha
+    base = Side(sha, replace(spec.head, sha=sha))
+    [built] = build_all([base], seen)
+    pair = CompareSpec(
+        base=base, head=Side(head.label, spec.head), reproducers=[], options=spec.options
+    )
+    return SweepResult(**msgspec.structs.asdict(compare_one(pair, reproducer, built, head, seen)))
+
+
+def run_all(
     spec: SweepSpec,
     revision: Revision,
     build: Build,
     reproducers: Sequence[Reproducer],
     seen: Observations,
 ) -> Found:
-    options = replace(spec.options, evidence=False, plain_runs=0, diffs=False)
+    options = replace(spec.options, evidence=False, plain_runs=0, diffs=False, patterns=False)
     batches = [list(reproducers[at : at + _BATCH]) for at in range(0, len(reproducers), _BATCH)]
     steps = [BatchStep(revision, build.key, batch, options) for batch in batches]
     found: Found = {}

@@ -1,6 +1,6 @@
 """Group results into bugs, and work out what has become of each since the last sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,93 +10,126 @@ from workers.flows.sweep.model import Event, Form, SweepResult, SweepSpec, Track
 
 
 def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked], list[Event]]:
-    """The bugs, and the events for those that moved or went. New ones are left `waiting`."""
-    previous, head = spec.previous, spec.head.sha
+    """The bugs, and what happened to the old ones. New ones are left `waiting` to be raised."""
     by_name = {result.reproducer: result for result in results}
-    bugs: dict[str, Tracked] = {}
+    old_bugs = spec.previous.problems if spec.previous else []
+    bugs = {bug.id: _with_new_forms(bug, by_name) for bug in old_bugs}
+    sightings, arrivals = _sort_into_bugs(spec, results, bugs)
+    unrun = {each.name for each in spec.skipped}
     events = []
-    for bug in previous.problems if previous else ():
-        bugs[bug.id], event = _follow(bug, by_name)
-        events += [event] if event else []
-
-    owner = {
-        form.problem: bug.id for bug in bugs.values() for form in bug.forms if bug.state != "gone"
-    }
-    members = {
-        bug.id: dict.fromkeys(bug.reproducers) for bug in bugs.values() if bug.state != "gone"
-    }
-    for result in results:
-        if result.head is None or result.verdict == "inconclusive":
+    for old in old_bugs:
+        bug = bugs[old.id]
+        if bug.state == "gone" or bug.bad != old.bad:
             continue
-        new = [] if result.intended else new_problems(result.head, result.differences)
-        old = [problem for problem in by_importance(result.head) if problem not in new]
+        bugs[bug.id], event = _follow(bug, by_name, sightings.pop(bug.id, {}), unrun)
+        if bug.state == "raised" and (names := arrivals.get(bug.id)):
+            event = Event(
+                kind="spread",
+                id=bug.id,
+                problem=bug.problem,
+                showing=bug.showing,
+                reproducers=names,
+            )
+        events += [event] if event else []
+    for key, seen in sightings.items():
+        bugs[key] = replace(bugs[key], reproducers=list(seen))
+    return list(bugs.values()), events
+
+
+def without_evidence(trace: Trace) -> Trace:
+    """What is kept from sweep to sweep: enough to compare with."""
+    findings = [replace(f, before=[], after=f.after[:1], replay=None) for f in trace.findings]
+    outcome = replace(trace.outcome, log="", replay=None)
+    return replace(trace, outcome=outcome, findings=findings, diffs=[], notes=[])
+
+
+def _sort_into_bugs(
+    spec: SweepSpec, results: Sequence[SweepResult], bugs: dict[str, Tracked]
+) -> tuple[dict[str, dict[str, Trace]], dict[str, list[str]]]:
+    """Adds to `bugs`. Returns the reproducers that show each, and those in which it is new."""
+    owner = {f.problem: bug.id for bug in bugs.values() for f in bug.forms if bug.state != "gone"}
+    sightings: dict[str, dict[str, Trace]] = {}
+    arrivals: dict[str, list[str]] = {}
+    for result in results:
+        head, name = result.head, result.reproducer
+        if head is None or result.verdict == "inconclusive":
+            continue
+        new = [] if result.intended else new_problems(head, result.differences)
+        old = [problem for problem in by_importance(head) if problem not in new]
         # Problems that come together are one bug. Of those that were there, nothing says so.
         for group in ([new] if new else []) + [[problem] for problem in old]:
             key = owner.get(group[0]) or problem_id(group[0])
             state = bugs[key].state if key in bugs else None
             if state in (None, "gone") or (group is new and state in ("recorded", "flaky")):
-                has_returned = state == "gone" or (key in bugs and bugs[key].has_returned)
                 bugs[key] = Tracked(
                     id=key,
-                    forms=[Form(problem, without_evidence(result.head)) for problem in group],
+                    forms=[Form(problem, without_evidence(head)) for problem in group],
                     showing=group,
                     reproducers=[],
                     state="waiting" if group is new else "recorded",
-                    has_returned=has_returned,
-                    good=previous.sha if previous and group is new else None,
-                    bad=head,
+                    has_returned=state == "gone" or (key in bugs and bugs[key].has_returned),
+                    good=spec.base_of(name) if group is new else None,
+                    bad=spec.head.sha,
                 )
-                members[key] = {}
                 owner |= {problem: key for problem in group if problem not in owner}
-            members[key][result.reproducer] = None
-    return [
-        replace(bug, reproducers=list(members.get(key, bug.reproducers)))
-        for key, bug in bugs.items()
-    ], events
+            sightings.setdefault(key, {})[name] = head
+            if group is new and name not in bugs[key].reproducers:
+                arrivals.setdefault(key, []).append(name)
+    return sightings, arrivals
 
 
-def without_evidence(trace: Trace) -> Trace:
-    """What is kept from sweep to sweep: enough to compare with."""
-    findings = [
-        replace(each, before=[], after=each.after[:1], replay=None) for each in trace.findings
-    ]
-    outcome = replace(trace.outcome, log="", replay=None)
-    return replace(trace, outcome=outcome, findings=findings, diffs=[], notes=[])
-
-
-def _follow(bug: Tracked, results: dict[str, SweepResult]) -> tuple[Tracked, Event | None]:
-    own = [results[name] for name in bug.reproducers if name in results]
-    heads = [result.head for result in own if result.head and result.verdict != "inconclusive"]
-    # With no sound run of its reproducers, nothing is claimed.
-    if bug.state == "gone" or not heads:
-        return bug, None
-    forms = {form.problem: form for form in bug.forms}
-    for result in own:
-        for problem in _successors(result, bug.showing):
-            assert result.head is not None
-            forms.setdefault(problem, Form(problem, without_evidence(result.head)))
-    verdicts = {
-        problem: {shows(head, problem, form.reference) for head in heads}
-        for problem, form in forms.items()
-    }
-    showing = [problem for problem, seen in verdicts.items() if True in seen]
-    is_unsure = len(heads) < len(own) or any(None in seen for seen in verdicts.values())
-    followed = replace(bug, forms=list(forms.values()), showing=showing)
+def _follow(
+    bug: Tracked, results: Mapping[str, SweepResult], seen: dict[str, Trace], unrun: set[str]
+) -> tuple[Tracked, Event | None]:
+    unknown, hidden, healed = [], [], []
+    for name in bug.reproducers:
+        result = results.get(name)
+        if name in seen or (result is None and name not in unrun):
+            continue
+        if result is None or result.head is None or result.verdict == "inconclusive":
+            unknown.append(name)
+            continue
+        verdicts = {shows(result.head, form.problem, form.reference) for form in bug.forms}
+        if True in verdicts:
+            seen[name] = result.head
+        elif None in verdicts:
+            hidden.append(name)
+        elif result.has_changed:  # otherwise it is the reproducer that was edited, not the compiler
+            healed.append(name)
+    present = {problem for trace in seen.values() for problem in problems_in(trace)}
+    showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
+    followed = replace(bug, showing=showing, reproducers=[*seen, *hidden, *unknown])
     event = Event(
-        kind="moved", id=bug.id, problem=bug.problem, showing=showing, reproducers=bug.reproducers
+        kind="moved",
+        id=bug.id,
+        problem=bug.problem,
+        showing=showing,
+        reproducers=followed.reproducers,
     )
-    if not showing and not is_unsure:
-        last_seen = (bug.showing or [bug.problem])[0]
-        return replace(followed, state="gone"), replace(event, kind="gone", problem=last_seen)
-    has_moved = showing != bug.showing and bug.state == "raised" and len(heads) == len(own)
-    return followed, event if has_moved else None
+    if not followed.reproducers and healed:
+        gone = replace(
+            event, kind="gone", problem=(bug.showing or [bug.problem])[0], reproducers=healed
+        )
+        return replace(followed, state="gone"), gone
+    if bug.state != "raised" or not bug.reproducers:
+        return followed, None
+    if not followed.reproducers:
+        return followed, replace(event, kind="lost", reproducers=bug.reproducers)
+    return followed, event if showing != bug.showing else None
 
 
-def _successors(result: SweepResult, showing: Sequence[Problem]) -> list[Problem]:
+def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
+    forms = {form.problem: form for form in bug.forms}
+    for result in (results[name] for name in bug.reproducers if name in results):
+        if result.base and result.head and result.differences:
+            for problem in _successors(result.base, result.head, bug.showing):
+                forms.setdefault(problem, Form(problem, without_evidence(result.head)))
+    return replace(bug, forms=list(forms.values()))
+
+
+def _successors(base: Trace, head: Trace, showing: Sequence[Problem]) -> list[Problem]:
     """What a problem has turned into: another failure in its pass, or its check's other origin."""
-    if result.base is None or result.head is None or not result.differences:
-        return []
-    before, now = problems_in(result.base), problems_in(result.head)
+    before, now = problems_in(base), problems_in(head)
     lost = [problem for problem in showing if problem in before and problem not in now]
     return [
         new

@@ -1,0 +1,52 @@
+"""`passblame reduce`"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from bot.cli.building import prebuilt_sides, run_flow
+from bot.cli.inputs import nearest_config, reproducers_in, trace_options
+from bot.cli.output import show
+from compiler.errors import PassblameError
+from compiler.lit.writer import with_run_line
+from compiler.reduce.model import Reduction
+from workers.flows.reduce import ReduceSpec, reduce
+from workers.perform import Machine
+from workers.steps import tool_name
+
+
+def run(options: Namespace) -> int:
+    out = Path(options.output)
+    if out.is_dir() or not out.parent.is_dir():
+        raise PassblameError(f"cannot write '{out}'. Give -o a file in an existing folder.")
+    if out.exists() and Path(options.file).exists() and out.samefile(options.file):
+        raise PassblameError("-o names the input. Give it another file, so that nothing is lost.")
+    config = nearest_config(options, options.file)
+    reproducers = reproducers_in(options.file, options, config)
+    sides = prebuilt_sides([options.tool, *filter(None, [options.good_tool])], reproducers)
+
+    def save(text: str) -> None:
+        partial = out.with_name(f".{out.name}.partial")
+        partial.write_text(text, "utf-8")
+        partial.replace(out)
+
+    def save_best(best: Reduction) -> None:
+        save(with_run_line(tool_name(sides[0].source), best.args, best.ir))
+
+    spec = ReduceSpec(
+        sides=sides,
+        reproducers=reproducers,
+        options=trace_options(options, config),
+        seconds=options.budget,
+        wants_test=options.lit,
+        may_swap=False,
+    )
+    machine = Machine(jobs=options.jobs, on_better=save_best)
+    report = run_flow(lambda seen: reduce(spec, seen), options, machine=machine)
+    if report.reduction is None:
+        raise PassblameError(report.refusal)
+    if report.test and report.test.is_red_on_bad:
+        save(report.test.text)
+    elif report.reduction.ir:
+        save_best(report.reduction)
+    show(report, options, output=str(out), wants_test=options.lit)
+    return report.exit_status

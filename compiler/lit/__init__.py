@@ -1,0 +1,1 @@
+"""LIT tests: run a project's, and write new ones."""

@@ -1,0 +1,140 @@
+"""Run one LIT test with one compiler, under the real `lit`, wherever that compiler runs."""
+
+import importlib.util
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from msgspec import Struct
+
+from compiler.config import LitSettings
+from compiler.errors import PassblameError
+from compiler.host.process import Command, Finished
+from compiler.run_lines import compiler_name, run_lines
+from compiler.text import decode, shorten
+from compiler.tool import Compiler
+
+# A project's own lit.cfg.py needs its build folder, which is not kept. This stands in for it.
+_CONFIG = """
+import json, pathlib, lit.formats
+settings = json.loads(pathlib.Path(__file__).with_name("settings.json").read_text())
+config.name = "passblame"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [settings["suffix"]]
+config.test_exec_root = settings["output"]
+config.environment.update(settings["env"])
+config.substitutions.extend(map(tuple, settings["substitutions"]))
+config.available_features.update(settings["features"])
+"""
+_START = "import sys; sys.path.append(sys.argv.pop(1)); from lit.main import main; main()"
+_STATUS = re.compile(r"^([A-Z]+): passblame :: ", re.MULTILINE)
+_MISSING_TOOL = re.compile(r"'([^'\n]+)': command not found")
+_FOREIGN_SUBSTITUTION = re.compile(
+    r"%(?!%|/?[sSptT]\b|[sSptT][^a-zA-Z]|\(line|if\b|else\b|basename_t|\{|\})[A-Za-z_]\w*%?"
+)
+
+
+class LitTest(Struct, frozen=True):
+    name: str  # its path in the repository
+    content: bytes
+    inputs: dict[str, bytes] = {}  # the files that it names through %S
+
+
+class LitResult(Struct, frozen=True, tag="lit"):
+    status: Literal["green", "red", "not-run"]
+    detail: str = ""
+
+
+def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: float) -> LitResult:
+    text = decode(test.content)
+    commands = " ".join(run_lines(text)).replace("%%", "")
+    for name in settings.substitutions:
+        commands = commands.replace(name, "")
+    if unknown := _FOREIGN_SUBSTITUTION.search(commands):
+        return LitResult("not-run", f"it uses {unknown.group()}, which [lit] substitutions lacks")
+    with tempfile.TemporaryDirectory(prefix="passblame-") as scratch:
+        suite, output = Path(scratch) / "suite", Path(scratch) / "output"
+        output.mkdir()
+        tools = _lay_out(suite, output, compiler, test, text, settings)
+        lit = importlib.util.find_spec("lit")
+        assert lit is not None and lit.origin is not None
+        package, python = Path(lit.origin).parent, Path(sys.executable).resolve()
+        argv = [str(python), "-I", "-S", "-c", _START, str(package.parent)]
+        command = Command(
+            [*argv, "--verbose", "--workers=1", str(suite / "tests" / test.name)],
+            timeout,
+            merge_stdout=True,
+            readable=[*compiler.readable, *tools, suite, package, Path(sys.base_prefix).resolve()],
+            writable=[output],
+        )
+        return _interpret(compiler.launch(command), str(suite / "tests") + "/")
+
+
+def _lay_out(
+    suite: Path, output: Path, compiler: Compiler, test: LitTest, text: str, settings: LitSettings
+) -> list[Path]:
+    """Write the suite. Returns the tools that it needs from outside."""
+    for name, content in {**test.inputs, test.name: text.encode()}.items():
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts:
+            raise PassblameError(f"'{name}' is not a path inside the repository.")
+        (suite / "tests" / path).parent.mkdir(parents=True, exist_ok=True)
+        # A suite's configuration is code, and only ours may run.
+        if not path.name.startswith("lit."):
+            (suite / "tests" / path).write_bytes(content)
+    program = Path(shutil.which(compiler.program) or compiler.program).absolute()
+    # The built tool takes the place of the test's compiler, whatever the test calls that.
+    wrapper = suite / "bin" / (compiler_name(text) or program.name)
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([str(program), *compiler.own_args])} "$@"\n')
+    wrapper.chmod(0o755)
+    llvm = _llvm_tools()
+    path_ = [wrapper.parent, program.parent, *settings.path, *llvm, "/usr/local/bin:/usr/bin:/bin"]
+    options = {
+        "suffix": PurePosixPath(test.name).suffix,
+        "output": str(output),
+        "env": {
+            **compiler.env,
+            "LLVM_DISABLE_SYMBOLIZATION": "1",
+            "PATH": ":".join(map(str, path_)),
+        },
+        "substitutions": [(re.escape(old), new) for old, new in settings.substitutions.items()],
+        "features": settings.features,
+    }
+    (suite / "settings.json").write_text(json.dumps(options))
+    (suite / "lit.cfg.py").write_text(_CONFIG)
+    return llvm
+
+
+def _llvm_tools() -> list[Path]:
+    """The folder of FileCheck, `not` and their kin. Debian keeps them off the PATH."""
+    debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
+    found = shutil.which("FileCheck") or next(iter(debian), None)
+    return [Path(os.path.realpath(found)).parent] if found else []
+
+
+def _interpret(finished: Finished, folder: str) -> LitResult:
+    output = finished.output.replace(folder, "")
+    if finished.timed_out:
+        return LitResult("red", "it does not finish in time")
+    # The first such line is lit's own: a test's output comes after it.
+    status = match.group(1) if (match := _STATUS.search(output)) else None
+    if status in ("PASS", "XFAIL"):
+        return LitResult("green", "it is expected to fail, and does" if status == "XFAIL" else "")
+    if status == "UNSUPPORTED":
+        return LitResult("not-run", "its REQUIRES or UNSUPPORTED line rules out [lit] features")
+    if missing := _MISSING_TOOL.search(output):
+        return LitResult("not-run", f"it needs {missing.group(1)}, which [lit] path lacks")
+    if status == "XPASS":
+        return LitResult("red", "it is marked XFAIL, but passes")
+    said = re.search(r"(?m)^# \| .*(?:error|Assertion|ERROR).*", output)
+    if status == "FAIL":
+        return LitResult("red", shorten(said.group()[4:], 300) if said else "")
+    reason = output.partition("*" * 20 + "\n")[2].partition("\n****")[0] or output
+    return LitResult("not-run", shorten(" ".join(reason.split()), 300))

@@ -1,0 +1,40 @@
+"""Write a reproducer as a test."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from compiler.model import Finding, Outcome
+
+_DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
+
+
+def with_run_line(tool: str, args: Sequence[str], ir: str, pipe: str = "") -> str:
+    quoted = shlex.join([tool, "%s", *(word.replace("%", "%%") for word in args)])
+    return f"// RUN: {quoted}{pipe}\n\n{ir.strip()}\n"
+
+
+def as_test(tool: str, args: Sequence[str], ir: str, problem: Finding | Outcome) -> str | None:
+    """A test that passes only once the problem is gone. None for a problem of the input itself."""
+    if isinstance(problem, Outcome):
+        return with_run_line(tool, args, f"// This must compile.\n{ir}")
+    if problem.origin == "input":
+        return None
+    if problem.check == "duplicate-location":
+        args = [*args, "--mlir-print-debuginfo", "--mlir-print-local-scope"]
+        location = _literal(f"loc({problem.subject})")
+        why, pattern = (
+            "No two ops may share this location.",
+            f"{location}{{{{(.|[[:space:]])*}}}}{location}",
+        )
+    elif problem.check == "zero-dim":
+        kind = problem.subject.partition("<")[0]
+        why, pattern = "No dimension may be 0.", f"{kind}<{{{{{_DIMENSIONS}(0|\\[0\\])}}}}x"
+    else:
+        why, pattern = "This must not appear.", _literal(problem.subject)
+    return with_run_line(tool, args, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s")
+
+
+def _literal(text: str) -> str:
+    """`[[` and `{{` would begin a variable and a regular expression."""
+    return re.sub(r"\[(?=\[)|\{(?=\{)", lambda match: f"{{{{[{match.group()}]}}}}", text)

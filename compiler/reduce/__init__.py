@@ -1,0 +1,1 @@
+"""Shrink a reproducer, and keep its problem."""

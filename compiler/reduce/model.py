@@ -1,0 +1,24 @@
+"""What a reduction found."""
+
+from typing import Literal
+
+import msgspec
+
+from compiler.model import Trace
+from compiler.problem import Problem
+
+Status = Literal["reduced", "out-of-time", "no-problem", "rejected", "flaky"]
+
+
+class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
+    status: Status
+    pipeline: str = ""
+    args: list[str] = []  # the pipeline among them
+    ir: str = ""
+    ops_before: int = 0
+    ops_after: int = 0
+    passes_before: int = 0
+    passes_after: int = 0
+    runs: int = 0
+    problem: Problem | None = None
+    trace: Trace | None = None  # of the result; where there is none, of the input

@@ -1,0 +1,36 @@
+"""The earlier passes without which a problem does not appear.
+
+The guilty pass often only exposes a value that one of them computed.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+
+from compiler.model import Pass
+from compiler.pipeline import Leaf
+
+_SECONDS = 30
+
+
+def enablers(
+    earlier: Sequence[Leaf], still_appears: Callable[[Sequence[Leaf]], bool]
+) -> list[Pass] | None:
+    """None if that cannot be told, or not in time."""
+    deadline = time.monotonic() + _SECONDS
+    if not earlier:
+        return []
+    needed, spans = [], [(0, len(earlier))]
+    # Leaving out half of the passes at once clears them all, which is the usual case.
+    while spans:
+        if time.monotonic() > deadline:
+            return None
+        start, end = spans.pop()
+        if still_appears([*earlier[:start], *earlier[end:]]):
+            continue
+        if end - start == len(earlier) and not still_appears(earlier):
+            return None  # it takes the rest of the pipeline too
+        if end - start == 1:
+            needed.append(Pass(earlier[start].name, end))
+        else:
+            spans += [((start + end) // 2, end), (start, (start + end) // 2)]
+    return needed

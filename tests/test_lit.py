@@ -1,0 +1,52 @@
+"""What a change's own LIT tests prove."""
+
+from tests.helpers import Project, corpus_case, corpus_test, passblame
+
+# MLIR 19 leaves invalid IR after this pass, and MLIR 22 does not.
+SOURCE = corpus_case("dedupe-function-constant")[0].read_text()
+BUG = "my-opt %s --duplicate-function-elimination"
+TESTS = {
+    "proves": (
+        f"// RUN: {BUG} \\\n// RUN:   -o %t\n// RUN: FileCheck %S/in/checks < %t",
+        "red-to-green",
+    ),
+    "substituted": ("// REQUIRES: npu || gpu\n// RUN: my-opt %s %flag%", "red-to-green"),
+    "idle": ("// RUN: my-opt %s --split-input-file --verify-diagnostics", "green-on-both"),
+    "inverted": (f"// RUN: not {BUG}", "red-on-head"),
+    "xfail": (f"// XFAIL: *\n// RUN: {BUG}", "red-on-head"),
+    "unsupported": (f"// REQUIRES: gpu\n// RUN: {BUG}", "not-run"),
+    "unknown": ("// RUN: my-opt %s %mystery", "not-run"),
+    "toolless": ("// RUN: my-opt %s | my-translate", "not-run"),
+}
+SETTINGS = (
+    '[lit]\nfeatures = ["npu"]\nsubstitutions = { "%flag%" = "--duplicate-function-elimination" }'
+)
+
+
+def compare(project, base, head, *flags):
+    return passblame("compare", "--repo", project.folder, "--base", base, "--head", head, *flags)
+
+
+def test_each_test_is_run_on_both_builds(project):
+    base = project.commit(19, {".passblame.toml": Project.CONFIG + SETTINGS})
+    files = {f"lit/{name}.mlir": f"{lines}\n{SOURCE}" for name, (lines, _) in TESTS.items()}
+    head = project.commit(22, files | {"lit/in/checks": "CHECK: func.constant"})
+    found = {
+        test["name"][4:-5]: test for test in compare(project, base, head, "--json").json["tests"]
+    }
+
+    assert {name: test["verdict"] for name, test in found.items()} == {
+        n: v for n, (_, v) in TESTS.items()
+    }
+    assert "%mystery" in found["unknown"]["head"]["detail"]
+    assert "my-translate" in found["toolless"]["head"]["detail"]
+
+
+def test_a_fix_without_a_test_is_offered_one(project):
+    base = project.commit(19, {"tests/bug.mlir": corpus_test("dedupe-function-constant")})
+    report = compare(project, base, project.commit(22)).out
+
+    assert "nothing guards the fix of `tests/bug.mlir`. This generated one is:" in report
+    assert (
+        "// RUN: opt %s '--pass-pipeline=builtin.module(duplicate-function-elimination)'" in report
+    )

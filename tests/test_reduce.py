@@ -1,0 +1,116 @@
+"""`passblame reduce`, and the tests that it writes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from compiler.failure import normalize
+from compiler.reduce.tree import parse, render
+from compiler.trace.session import WHOLE_IR
+from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame
+
+
+def reduce(file, tool, *flags, args=()):
+    tail = ["--", *args] if args else []
+    return passblame("reduce", file, "--tool", tool, "-o", "out.mlir", *flags, *tail)
+
+
+def failures_with_a_pass():
+    """Each case, on the newest of Debian's compilers that fails it."""
+    for folder in sorted((CORPUS / "failures").iterdir()):
+        runs = json.loads((folder / "case.json").read_text())["runs"]
+        failing = [run for run in runs if run["pass"] and run["tool"].startswith("mlir-opt")]
+        if failing:
+            yield pytest.param(folder.name, failing[-1], id=folder.name)
+
+
+@pytest.mark.parametrize(("name", "expected"), list(failures_with_a_pass()))
+def test_a_failure_keeps_its_signature(name, expected):
+    file, pipeline = corpus_case(name)
+    limits = ["--timeout", "1", "--budget", "3"] if expected["outcome"] == "timeout" else []
+    found = reduce(file, expected["tool"], "--json", *limits, args=[pipeline]).json
+    again = passblame("trace", "out.mlir", "--tool", expected["tool"], "--json", *limits[:2]).json
+
+    outcome = again["outcome"]
+    assert (outcome["kind"], outcome["pass"]) == (
+        expected["outcome"],
+        {"name": expected["pass"], "position": 1},
+    )
+    assert normalize(outcome["message"]) == found["problem"]["message"]
+    assert found["ops_after"] <= found["ops_before"] or name in LOWERED_FIRST
+
+
+# Earlier passes turn each op of these into several.
+LOWERED_FIRST = {"dead-loop-self-add-hang", "leftover-cast-after-lowering"}
+
+
+def test_a_model_reduces_to_one_pass_and_a_zero_that_the_input_lacks():
+    generate = [sys.executable, ROOT / "benchmarks/big_model.py"]
+    Path("model.mlir").write_bytes(subprocess.check_output([*generate, "--layers", "8"]))
+    pipeline = subprocess.check_output([*generate, "--pipeline"], text=True).strip()
+    found = reduce("model.mlir", "mlir-opt-22", "--json", args=["-p", pipeline]).json
+
+    assert found["pipeline"] == "builtin.module(func.func(canonicalize))"
+    assert found["ops_after"] <= 10 < found["ops_before"]
+    assert "<0x" not in Path("out.mlir").read_text()
+
+
+def test_the_best_so_far_is_on_disk_when_time_runs_out():
+    file, pipeline = corpus_case("zero-canonicalize-divui")
+    run = reduce(file, "mlir-opt-22", "--budget", "0.001", args=[pipeline])
+
+    assert (run.status, "Time ran out" in run.first_line) == (0, True)
+    assert passblame("trace", "out.mlir", "--tool", "mlir-opt-22").first_line.startswith("Found")
+
+
+def test_a_clean_input_has_nothing_to_reduce():
+    run = reduce(corpus_case("zero-clean-decoys")[0], "mlir-opt-22", args=["--cse"])
+    assert (run.status, Path("out.mlir").exists()) == (1, False)
+
+
+def test_it_does_not_overwrite_its_input():
+    Path("out.mlir").write_text("// mine")
+    assert reduce("out.mlir", "mlir-opt-22", args=["--cse"]).status == 2
+    assert Path("out.mlir").read_text() == "// mine"
+
+
+@pytest.mark.parametrize(
+    "name", ["zero-clean-decoys", "zero-gone-within-one-pass", "alloca-scope-multi-block"]
+)
+def test_the_tree_prints_the_ir_that_it_read(name):
+    def reprint(text):
+        done = subprocess.run(
+            ["mlir-opt-22", *WHOLE_IR], input=text, text=True, capture_output=True
+        )
+        return done.stdout
+
+    text = reprint(corpus_case(name)[0].read_text())
+    assert text and reprint(render(parse(text))) == text
+
+
+@pytest.mark.parametrize(
+    ("model", "fix"),
+    [("language_model", "pr/fix-zero-dim"), ("shared_scale", "pr/unique-slice-locations")],
+)
+def test_a_generated_test_is_red_before_the_true_fix_and_green_after(quantc, model, fix):
+    ends = ["--repo", quantc, "--base", "pr-base", "--head", fix]
+    file = f"test/regressions/{model}.mlir"
+    compared = passblame("compare", file, *ends, "--json").json
+    builds = quantc.parent / "quantc-home/cache/builds"
+    bad, good = (
+        builds / compared[side]["build"]["key"] / "files/build" for side in ("base", "head")
+    )
+    tools = [bad / "bin/quantc-opt", "--good-tool", good / "bin/quantc-opt"]
+    run = reduce(quantc / file, *tools, "--lit")
+    assert "seen to fail there, and to pass on" in run.out
+
+    # Under the example's own LIT configuration too.
+    Path("lit.cfg.py").write_text(git(quantc, "show", "pr-base:test/lit.cfg.py"))
+    statuses = [
+        subprocess.run([BIN / "lit", "out.mlir", f"-Dbuild={build}"]).returncode
+        for build in (bad, good)
+    ]
+    assert statuses == [1, 0]

@@ -1,0 +1,86 @@
+"""What a change's own tests prove, and a test for a fix that comes without one."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from compiler.config import LitSettings
+from compiler.lit.runner import LitResult, LitTest
+from compiler.lit.writer import as_test
+from compiler.model import Finding, Outcome
+from workers.flows.observations import Observations
+from workers.steps import LitStep, Refused, Source
+
+Built = tuple[Source, str]  # and the key of its build
+
+
+class Proof(Struct, frozen=True, kw_only=True):
+    name: str
+    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "not-run"]
+    base: LitResult
+    head: LitResult
+
+
+class GeneratedTest(Struct, frozen=True, kw_only=True):
+    text: str
+    is_red_on_bad: bool
+    is_green_on_good: bool | None  # None without a good build
+
+
+def prove(
+    test: LitTest,
+    base: Built,
+    head: Built,
+    settings: LitSettings,
+    timeout: float,
+    seen: Observations,
+) -> Proof:
+    old, new = _run(test, [base, head], settings, timeout, seen)
+    if old.status != new.status:
+        again = _run(test, [base, head], settings, timeout, seen, attempt=1)
+        if [each.status for each in again] != [old.status, new.status]:
+            new = LitResult("not-run", "its result changes from run to run")
+    if "not-run" in (old.status, new.status):
+        return Proof(name=test.name, verdict="not-run", base=old, head=new)
+    if new.status == "red":
+        return Proof(name=test.name, verdict="red-on-head", base=old, head=new)
+    is_proof = old.status == "red"
+    return Proof(
+        name=test.name, verdict="red-to-green" if is_proof else "green-on-both", base=old, head=new
+    )
+
+
+def generate(
+    tool: str,
+    args: Sequence[str],
+    ir: str,
+    problem: Finding | Outcome,
+    builds: Sequence[Built],
+    timeout: float,
+    seen: Observations,
+) -> GeneratedTest | None:
+    """`builds` are the bad one and, if there is one, the good one."""
+    text = as_test(tool, args, ir, problem)
+    if text is None:
+        return None
+    bad, *good = _run(
+        LitTest("generated.mlir", text.encode()), builds, LitSettings(), timeout, seen
+    )
+    is_green = good[0].status == "green" if good else None
+    return GeneratedTest(text=text, is_red_on_bad=bad.status == "red", is_green_on_good=is_green)
+
+
+def _run(
+    test: LitTest,
+    builds: Sequence[Built],
+    settings: LitSettings,
+    timeout: float,
+    seen: Observations,
+    attempt: int = 0,
+) -> list[LitResult]:
+    steps = [LitStep(source, key, test, settings, timeout, attempt) for source, key in builds]
+    results = seen.need(steps, LitResult)
+    return [
+        LitResult("not-run", each.reason) if isinstance(each, Refused) else each for each in results
+    ]

@@ -1,0 +1,96 @@
+"""Reduce a reproducer on the build that shows its problem, and make a test of it."""
+
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from compiler.problem import Problem, find, problems_in
+from compiler.reduce.model import Reduction
+from compiler.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
+from workers.flows.lit import GeneratedTest, generate
+from workers.flows.observations import Observations, gather
+from workers.flows.sides import BuiltSide, Side, build_all
+from workers.steps import ReduceStep, Refused, Traced, TraceStep, tool_name
+
+
+class ReduceSpec(Struct, frozen=True, kw_only=True, tag="reduce"):
+    sides: list[Side]  # the bad one; then, if there is one, the good one, which checks the test
+    reproducers: list[Reproducer]
+    options: TraceOptions
+    seconds: float
+    wants_test: bool
+    may_swap: bool = True  # if it is the second side that has a problem of its own
+
+
+class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="command"):
+    schema: int = 1
+    reproducer: str = ""
+    side: BuiltSide
+    good: BuiltSide | None = None
+    tool: str = ""
+    reduction: Reduction | None = None
+    test: GeneratedTest | None = None
+    refusal: str = ""
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.reduction is None else 0 if self.reduction.ir else 1
+
+
+def reduce(spec: ReduceSpec, seen: Observations) -> ReduceReport:
+    built = build_all(spec.sides, seen)
+    if broken := [each for each in built if each.build.error]:
+        return ReduceReport(side=broken[0])
+    order, reproducer = _choose(spec, built, seen)
+    builds = [(spec.sides[index].source, built[index].build.key) for index in order]
+    [reduction] = seen.need(
+        [ReduceStep(*builds[0], reproducer, spec.options, spec.seconds)], Reduction
+    )
+    report = partial(
+        ReduceReport,
+        reproducer=reproducer.name,
+        side=built[order[0]],
+        good=built[order[1]] if order[1:] else None,
+        tool=tool_name(builds[0][0]),
+    )
+    if isinstance(reduction, Refused):
+        return report(refusal=reduction.reason)
+    problem = reduction.problem and reduction.trace and find(reduction.trace, reduction.problem)
+    if not spec.wants_test or not problem:
+        return report(reduction=reduction)
+    tool, timeout = tool_name(builds[0][0]), spec.options.timeout
+    test = generate(tool, reduction.args, reduction.ir, problem, builds, timeout, seen)
+    return report(reduction=reduction, test=test)
+
+
+def _choose(
+    spec: ReduceSpec, built: list[BuiltSide], seen: Observations
+) -> tuple[list[int], Reproducer]:
+    """The sides, the bad one first, and the reproducer: best, one that only it fails."""
+    if len(spec.reproducers) == 1 and not spec.may_swap:
+        return list(range(len(spec.sides))), spec.reproducers[0]
+
+    def problems(index: int, reproducer: Reproducer) -> set[Problem]:
+        source, key = spec.sides[index].source, built[index].build.key
+        step = TraceStep(source=source, build_key=key, reproducer=reproducer, options=quick)
+        [found] = seen.need([step], Traced)
+        return set(problems_in(found.trace)) if isinstance(found, Traced) else set()
+
+    quick, sides = replace(spec.options, evidence=False), range(len(spec.sides))
+    pairs = [(index, each) for each in spec.reproducers for index in sides]
+    found = dict(
+        zip(
+            ((i, r.name) for i, r in pairs),
+            gather([partial(problems, *pair) for pair in pairs]),
+            strict=True,
+        )
+    )
+
+    def rank(pair: tuple[int, Reproducer]) -> tuple[bool, bool, bool]:
+        own, other = found[pair[0], pair[1].name], found.get((1 - pair[0], pair[1].name), set())
+        return not own, own <= other, not any(not each.is_failure for each in own - other)
+
+    bad, reproducer = min((pair for pair in pairs if spec.may_swap or not pair[0]), key=rank)
+    return [bad, *(index for index in sides if index != bad)], reproducer

@@ -1,0 +1,60 @@
+"""Bisect a bug once, and share the blame only with the reproducers that it holds for."""
+
+from msgspec.structs import replace
+
+from compiler.model import Trace
+from compiler.problem import find
+from workers.flows.bisect.flow import bisect
+from workers.flows.bisect.model import BisectSpec, Commits
+from workers.flows.observations import Observations, gather
+from workers.flows.sides import Side, build_all
+from workers.flows.sweep.model import Event, SweepSpec
+from workers.flows.sweep.screen import Found, run_all
+
+_LONGEST_QUOTED = 16 << 10
+
+
+def with_blame(
+    spec: SweepSpec, event: Event, span: tuple[str | None, str], seen: Observations
+) -> Event:
+    """`span` is the last sweep before the event, and the first after it."""
+    names = set(event.reproducers)
+    reproducers = [each for each in spec.reproducers if each.name in names]
+    if span[0] is None or not reproducers:
+        return event
+    chosen = min(reproducers, key=lambda each: len(each.content))
+    line = Commits(new=replace(spec.head, sha=span[1]), old=span[0])
+    one = BisectSpec(
+        line=line,
+        reproducers=[chosen],
+        options=spec.options,
+        problem=event.problem,
+        workers=spec.workers,
+        max_builds=spec.max_builds,
+    )
+    found = bisect(one, seen)
+    is_quotable = len(chosen.content) <= _LONGEST_QUOTED and b"\0" not in chosen.content
+    source = chosen.content.decode("utf-8", "replace").strip() if is_quotable else ""
+    others = [each for each in reproducers if each is not chosen]
+    if not others or not found.candidates or found.parent is None:
+        return replace(event, bisect=found, source=source)
+
+    def run_at(sha: str) -> Found:
+        revision = replace(spec.head, sha=sha)
+        [built] = build_all([Side(sha, revision)], seen)
+        return {} if built.build.error else run_all(spec, revision, built.build, others, seen)
+
+    def has_it(results: Found, name: str) -> bool:
+        trace = results.get(name)
+        return isinstance(trace, Trace) and find(trace, event.problem) is not None
+
+    ends = found.parent, found.candidates[-1]
+    before, after = gather([lambda: run_at(ends[0]), lambda: run_at(ends[1])])
+    change = (True, False) if event.kind == "gone" else (False, True)
+    unexplained = [
+        r.name for r in others if (has_it(before, r.name), has_it(after, r.name)) != change
+    ]
+    explained = sorted(names.difference(unexplained))
+    return replace(
+        event, bisect=found, source=source, reproducers=explained, unexplained=unexplained
+    )
