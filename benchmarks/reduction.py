@@ -39,7 +39,13 @@ def with_mlir_reduce(file, limit):
         f'mlir-opt-22 "$1" -p {shlex.quote(pipeline())} 2> /dev/null | grep -q "tensor<0x" || exit 0\n'
         f"""mlir-opt-22 "$1" --mlir-print-op-generic | grep -c '"(' >> {sizes}\nexit 1""",
     )
-    command = [MLIR_REDUCE, file, f"--reduction-tree=traversal-mode=0 test={test}", "-o", os.devnull]
+    command = [
+        MLIR_REDUCE,
+        file,
+        f"--reduction-tree=traversal-mode=0 test={test}",
+        "-o",
+        os.devnull,
+    ]
     started = time.monotonic()
     process = subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL)
     with contextlib.suppress(subprocess.TimeoutExpired):

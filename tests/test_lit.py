@@ -30,7 +30,7 @@ def compare(project, base, head, *flags):
 def test_each_test_is_run_on_both_builds(project):
     base = project.commit(19, {".passblame.toml": Project.CONFIG + SETTINGS})
     files = {f"lit/{name}.mlir": f"{lines}\n{SOURCE}" for name, (lines, _) in TESTS.items()}
-    head = project.commit(22, files | {"lit/in/checks": "CHECK: func.constant"})
+    head = project.commit(22, files | {"lit/in/checks": "CHECK: constant @"})
     found = {
         test["name"][4:-5]: test for test in compare(project, base, head, "--json").json["tests"]
     }

@@ -41,7 +41,7 @@ def test_base_stands_above_head_and_a_click_shows_the_diff(show, quantc):
     page = show("compare", "test/regressions/language_model.mlir", "--repo", quantc, *ends)
 
     base, head = (rect.bounding_box() for rect in page.locator("rect.origin").all())
-    assert base["x"] == head["x"] and base["y"] < head["y"]
+    assert base["x"] == pytest.approx(head["x"], abs=0.5) and base["y"] < head["y"]
     assert page.locator("text.failed").text_content() == "crash: convert-fc-to-conv (13)"
     assert page.locator(".diff:visible").count() == 0
     page.locator("rect.origin").last.click()

@@ -54,4 +54,5 @@ def test_the_patterns_behind_a_crash_and_invalid_ir_are_named(quantc):
         result["base"]["outcome"]["pattern"].rpartition("::")[2] for result in found["results"]
     ]
     assert patterns == ["FullyConnectedToConvolution", "UnpackToDma"]
-    assert found["definitions"]["decompose-unpack"].startswith("lib/DecomposeUnpack.cpp:")
+    files = {place.partition(":")[0] for place in found["definitions"].values()}
+    assert files == {"include/quantc/Passes.td", "lib/DecomposeUnpack.cpp"}

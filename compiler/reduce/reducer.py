@@ -202,7 +202,11 @@ class _Reducer:
     def _readable_forms(self, text: str) -> Iterator[str]:
         """Custom form without locations; then with them; then the text as it is."""
         file = self._write(text)
-        yield from filter(None, (self._reprint(file, flags) for flags in ((), READABLE)))
+        # A test for duplicates names a location, which must not depend on where the test is.
+        forms = (
+            [READABLE] if problem_of(self._target).kind == "duplicate-location" else [(), READABLE]
+        )
+        yield from filter(None, (self._reprint(file, flags) for flags in forms))
         yield text
 
     def _traced_problem(self, leaves: Sequence[Leaf], text: str, quick: bool) -> Trace | None:
