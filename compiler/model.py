@@ -40,9 +40,10 @@ class Rewrite(Struct, frozen=True, kw_only=True):
 
     name: str | None = None
     op: str = ""
-    absent: Literal["no-pattern", "no-flags", "no-replay", "not-one-rewrite", "unnamed"] | None = (
-        None
-    )
+    absent: (
+        Literal["no-pattern", "conversion", "no-flags", "no-replay", "not-one-rewrite", "unnamed"]
+        | None
+    ) = None
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -65,11 +65,11 @@ def script(path, body):
     return path
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

@@ -16,6 +16,7 @@ TESTS = {
     "xfail": (f"// XFAIL: *\n// RUN: {BUG}", "red-on-head"),
     "unsupported": (f"// REQUIRES: gpu\n// RUN: {BUG}", "not-run"),
     "unknown": ("// RUN: my-opt %s %mystery", "not-run"),
+    "wrapped": ("// RUN: mlir-opt-22 %s --duplicate-function-elimination", "red-to-green"),
     "toolless": ("// RUN: my-opt %s | my-translate", "not-run"),
 }
 SETTINGS = (

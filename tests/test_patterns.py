@@ -56,3 +56,19 @@ def test_the_patterns_behind_a_crash_and_invalid_ir_are_named(quantc):
     assert patterns == ["FullyConnectedToConvolution", "UnpackToDma"]
     files = {place.partition(":")[0] for place in found["definitions"].values()}
     assert files == {"include/quantc/Passes.td", "lib/DecomposeUnpack.cpp"}
+
+
+def test_a_violation_that_comes_and_goes_in_another_function_is_not_the_cause(tmp_path):
+    file, _ = corpus_case("zero-canonicalize-divui")
+    transient = """func.func @first() {
+      %c0 = arith.constant 0 : index
+      %m = memref.alloc(%c0) : memref<?xf32>
+      memref.dealloc %m : memref<?xf32>
+      return
+    }
+    """
+    (tmp_path / "two.mlir").write_text(transient + file.read_text())
+    run = passblame(
+        "trace", "two.mlir", "--tool", "mlir-opt-22", "--patterns", "--json", "--", "--canonicalize"
+    )
+    assert "ExtractSliceOp" in run.json["findings"][0]["pattern"]

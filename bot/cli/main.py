@@ -10,6 +10,8 @@ from bot.cli.parser import make_parser
 from bot.report.styles import printable
 from compiler.errors import PassblameError
 
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
@@ -20,9 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unknown)} (a compiler's go after `--`)")
     options.args = words[cut + 1 :] or None
     # Being told to end must clean up just as Ctrl-C does.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    for number in _ENDINGS:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _interrupt_once)
     try:
         # Only the command in use is imported: the service's libraries take long to load.
         status: int = importlib.import_module(f"bot.cli.{options.command}").run(options)
@@ -36,6 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except OSError as error:
         return _fail(f"{error.strerror or error}: {error.filename or 'the scratch folder'}.", 2)
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second signal would cut the cleaning up short, and leave compilers running."""
+    for number in _ENDINGS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _fail(message: str, status: int) -> int:

@@ -89,13 +89,22 @@ def _lay_out(
         if not path.name.startswith("lit."):
             (suite / "tests" / path).write_bytes(content)
     program = Path(shutil.which(compiler.program) or compiler.program).absolute()
-    # The built tool takes the place of the test's compiler, whatever the test calls that.
-    wrapper = suite / "bin" / (compiler_name(text) or program.name)
+    # The built tool takes the place of the test's `opt`, whatever the test calls that.
+    name = compiler_name(text) or ""
+    wrapper = suite / "bin" / (name if re.search(r"opt(-\d+)?$", name) else program.name)
     wrapper.parent.mkdir()
-    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([str(program), *compiler.own_args])} "$@"\n')
+    # A tool that is itself a wrapper must not find this one again.
+    command = shlex.join([str(program), *compiler.own_args])
+    wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
     llvm = _llvm_tools()
-    path_ = [wrapper.parent, program.parent, *settings.path, *llvm, "/usr/local/bin:/usr/bin:/bin"]
+    path_ = [
+        wrapper.parent,
+        program.parent,
+        *settings.path,
+        *llvm,
+        os.environ.get("PATH", os.defpath),
+    ]
     options = {
         "suffix": PurePosixPath(test.name).suffix,
         "output": str(output),

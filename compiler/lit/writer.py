@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from compiler.model import Finding, Outcome
+from compiler.trace.session import WHOLE_IR
 
 _DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
 
@@ -21,18 +22,24 @@ def as_test(tool: str, args: Sequence[str], ir: str, problem: Finding | Outcome)
     if problem.origin == "input":
         return None
     if problem.check == "duplicate-location":
-        args = [*args, "--mlir-print-debuginfo", "--mlir-print-local-scope"]
-        location = _literal(f"loc({problem.subject})")
-        why, pattern = (
-            "No two ops may share this location.",
-            f"{location}{{{{(.|[[:space:]])*}}}}{location}",
-        )
+        args = [*args, *WHOLE_IR]
+        # Naming the ops keeps an exempt one, such as a constant, from failing the test.
+        ops = [
+            f"{_name_of(op.text)}{_literal(f'loc({problem.subject})')}" for op in problem.after[:2]
+        ]
+        why, pattern = "No two ops may share this location.", "{{(.|[[:space:]])*}}".join(ops)
     elif problem.check == "zero-dim":
         kind = problem.subject.partition("<")[0]
         why, pattern = "No dimension may be 0.", f"{kind}<{{{{{_DIMENSIONS}(0|\\[0\\])}}}}x"
     else:
         why, pattern = "This must not appear.", _literal(problem.subject)
     return with_run_line(tool, args, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s")
+
+
+def _name_of(op: str) -> str:
+    """Nothing for an op with regions, whose location stands on another line than its name."""
+    name = re.search(r'"[^"]+"', op)
+    return f"{name.group()}{{{{.*}}}}" if name and "({" not in op else ""
 
 
 def _literal(text: str) -> str:

@@ -243,4 +243,5 @@ def _count_ops(text: str) -> int:
 
 
 def _size(text: str) -> tuple[int, int]:
-    return text.count("\n"), len(text)
+    """An opaque cast in place of an op is no gain."""
+    return 2 * text.count("\n") + text.count("unrealized_conversion_cast"), len(text)

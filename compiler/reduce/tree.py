@@ -10,6 +10,8 @@ from compiler.ir.lexer import closing, outermost, split
 from compiler.ir.locations import split_location
 
 _OP = re.compile(r'(?:(%[^="]*) = )?("[^"]+")\(([^)]*)\)(.*)', re.DOTALL)
+# Without a location, the parser would give each value that of our scratch file.
+_UNKNOWN = " loc(unknown)"
 _LABEL = re.compile(r"(\^[\w$.-]+)(.*)")
 
 
@@ -125,7 +127,9 @@ def render(root: Node) -> str:
         return names.get(value) or names.setdefault(value, f"%{next(numbers)}")
 
     def block(it: Block) -> str:
-        arguments = ", ".join(f"{name(each)}: {each.type}{each.location}" for each in it.arguments)
+        arguments = ", ".join(
+            f"{name(each)}: {each.type}{each.location or _UNKNOWN}" for each in it.arguments
+        )
         return f"{it.label}{f'({arguments})' if arguments else ''}:\n{''.join(map(op, it.ops))}"
 
     def op(node: Node) -> str:
@@ -134,7 +138,7 @@ def render(root: Node) -> str:
         return (
             f"{results}{node.name}({', '.join(map(name, node.operands))}){node.head}"
             f"{f' ({regions})' if regions else ''}{node.tail} : "
-            f"{signature(node.operands, node.results)}{node.location}\n"
+            f"{signature(node.operands, node.results)}{node.location or _UNKNOWN}\n"
         )
 
     return op(root)

@@ -7,6 +7,7 @@ from pathlib import Path
 from compiler.checks.base import Check
 from compiler.failure import normalize
 from compiler.ir.lexer import closing
+from compiler.ir.scanner import Ir
 from compiler.model import Outcome, Rewrite
 from compiler.pipeline import Leaf
 from compiler.text import shorten
@@ -21,11 +22,19 @@ class _Enough(Exception):
     pass
 
 
-def rewrite_behind_finding(session: Session, check: Check, leaf: Leaf, file: Path) -> Rewrite:
+def rewrite_behind_finding(
+    session: Session, check: Check, function: str | None, leaf: Leaf, file: Path
+) -> Rewrite:
+    """In the finding's own function: elsewhere a violation may come and go within the pass."""
+
     def has_it(flags: Sequence[str]) -> bool | None:
         finished, output = session.compile_to_file([leaf], [*OBSERVED, *flags], file)
-        text = read_ir(output)
-        return check.count_in(text) > 0 if finished.ok else None
+        ir = Ir(read_ir(output))
+        tally = check.tally(ir)
+        marks = (op for key, op in check.marks(ir) if check.offends(key, tally))
+        is_there = any(function in (None, op.function) for op in marks)
+        ir.forget()
+        return is_there if finished.ok else None
 
     return _first_bad_attempt(session, leaf, file, has_it)
 
@@ -72,7 +81,7 @@ def _first_bad_attempt(
         good, at_good, bad = (good, at_good, middle) if verdict else (middle, verdict, bad)
     # A conversion fails unless it runs to its end, so its last pattern would always seem guilty.
     if at_good is None:
-        return Rewrite(absent="not-one-rewrite")
+        return Rewrite(absent="conversion")
     seen = 0
 
     def count(line: str) -> None:

@@ -184,7 +184,7 @@ def _explain(finding: Finding, check: Check, attempt: Attempt, replayer: Replaye
         finding.rewrite = Rewrite(absent="no-replay")
         return
     session.progress(f"looking for the pattern in {leaf.name}")
-    finding.rewrite = rewrite_behind_finding(session, check, leaf, attempt.file)
+    finding.rewrite = rewrite_behind_finding(session, check, finding.function, leaf, attempt.file)
     finding.pattern = finding.rewrite.name
     finding.enablers = replayer.enablers(
         finding.pass_,

@@ -195,7 +195,5 @@ def test_a_head_that_does_not_build_blames_nothing(fleet, project):
 def test_reduce_answers_with_a_test_that_both_builds_have_run(fleet, project):
     report = ask(open_fix(fleet, project), "/passblame reduce")
 
-    assert report.startswith(
-        "**Reduced:** the verifier error after `duplicate-function-elimination`"
-    )
+    assert report.startswith("**Reduced:** it takes 1 pass and")
     assert "was seen to fail there, and to pass on" in report and "// RUN: opt %s" in report

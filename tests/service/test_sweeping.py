@@ -26,7 +26,7 @@ def repository_page(fleet, repository):
 def swept(fleet, repository, revision="HEAD"):
     """Pushes, and returns once a sweep has seen that commit and GitHub shows what it found."""
     sha = repository.push(revision)
-    wait_until(lambda: f"at {sha[:10]}" in repository_page(fleet, repository), 600)
+    wait_until(lambda: f"at {sha[:10]}" in repository_page(fleet, repository), 600, pause=0.5)
     wait_until(lambda: not fleet.metrics()['queue_items{queue="publish"}'])
     return sha
 

@@ -23,7 +23,7 @@ from workers.flows.sides import BuiltSide, Side, build_all
 from workers.steps import Definitions, DefinitionsStep, Refused, Traced, TraceStep, tool_name
 
 _RERUNS = 2
-_PLAIN_RUNS_IN_A_RERUN = 4
+_PLAIN_RUNS_IN_A_RERUN = 3
 _MOST_DEFINITIONS = 10
 _RANK = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
