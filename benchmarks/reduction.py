@@ -36,7 +36,8 @@ def with_mlir_reduce(file, limit):
     test = script(
         file.with_suffix(".sh"),
         'grep -q "tensor<0x" "$1" && exit 0\n'
-        f'mlir-opt-22 "$1" -p {shlex.quote(pipeline())} 2> /dev/null | grep -q "tensor<0x" || exit 0\n'
+        f'mlir-opt-22 "$1" -p {shlex.quote(pipeline())} 2> /dev/null |'
+        ' grep -q "tensor<0x" || exit 0\n'
         f"""mlir-opt-22 "$1" --mlir-print-op-generic | grep -c '"(' >> {sizes}\nexit 1""",
     )
     command = [
