@@ -5,6 +5,7 @@ Run it from the repository's root: python -m benchmarks.burst
 
 import argparse
 import math
+import multiprocessing
 import statistics
 import tempfile
 import time
@@ -40,6 +41,22 @@ def one_at_a_time(fleet, pull, count):
     print(f"comment to report, {count} in turn: {spread(seconds, 's', 1)}")
 
 
+def send_from_another_process(webhooks, comments, connections):
+    """This one serves the stand-in's API, which would hold the interpreter while the clock runs."""
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+
+    def send():
+        with ThreadPoolExecutor(connections) as pool:
+            results.put(list(pool.map(webhooks.redeliver, (each.delivery for each in comments))))
+
+    sender = context.Process(target=send)
+    sender.start()
+    deliveries = results.get(timeout=120)
+    sender.join()
+    return deliveries
+
+
 def burst(fleet, pulls, count, connections):
     webhooks = fleet.github.webhooks
     # Making and validating a payload is the stand-in's work, so it is done before the clock starts.
@@ -49,8 +66,7 @@ def burst(fleet, pulls, count, connections):
     webhooks.url = url
 
     started = time.monotonic()
-    with ThreadPoolExecutor(connections) as pool:
-        deliveries = list(pool.map(webhooks.redeliver, (each.delivery for each in comments)))
+    deliveries = send_from_another_process(webhooks, comments, connections)
     print(f"{count} webhooks over {connections} connections: {time.monotonic() - started:.2f} s")
     print(f"webhook: {spread([each.seconds for each in deliveries], 'ms', 1000)}", flush=True)
     assert {each.status for each in deliveries} == {202}

@@ -10,6 +10,8 @@ from compiler.errors import PassblameError
 
 MARKER = "<!-- passblame:"
 _MOST_COMMANDS = 5
+_BLOCKS = MarkdownIt().disable("inline")
+_BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
 _COMMAND = re.compile(r"/passblame(?:\s+(.*))?", re.IGNORECASE)
 # What phones and word processors make of the characters that a command needs.
 _TYPOGRAPHY = str.maketrans(
@@ -34,7 +36,7 @@ def read_comment(body: str) -> Comment:
     """Only a line of a plain paragraph is a command: not one in a quote, a list or code."""
     if "/passblame" not in body.lower() or body.startswith(MARKER):
         return Comment([], [])
-    tokens = MarkdownIt().disable("inline").parse(body)
+    tokens = _BLOCKS.parse(body)
     commands, blocks, quote_depth = [], [], 0
     for index, token in enumerate(tokens):
         quote_depth += (token.type == "blockquote_open") - (token.type == "blockquote_close")
