@@ -18,6 +18,7 @@ from workers.fleet.broker import WAKE_TASK, broker_queue
 from workers.fleet.ledger import Item, Ledger, Queue
 
 _RECONCILE_SECONDS = 0.5
+_LOOK_FOR_FREE_SLOTS = 0.025
 _LONGEST_BACKOFF = 300
 
 log = structlog.get_logger()
@@ -53,7 +54,7 @@ class Worker:
 
         celery.task(name=WAKE_TASK)(wake)
         threading.Thread(target=self._reconcile_forever, daemon=True).start()
-        celery.Worker(
+        worker = celery.Worker(
             queues=[broker_queue(self.queue)],
             pool="threads",
             concurrency=self.slots,
@@ -62,7 +63,10 @@ class Worker:
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,
-        ).start()
+        )
+        # Celery's loop is not told when a thread becomes free, and would sleep for up to a second.
+        worker.timer.call_repeatedly(_LOOK_FOR_FREE_SLOTS, lambda: None)
+        worker.start()
 
     def drain(self) -> None:
         with contextlib.suppress(redis.RedisError):  # the lease runs out, and the item returns
