@@ -12,8 +12,10 @@ from compiler.errors import PassblameError
 from compiler.text import decode
 
 CONFIG_NAME = ".passblame.toml"
+_LARGEST = 1 << 20
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=7 * 86400)]
+Gigabytes = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -41,14 +43,44 @@ class Recipe(Section, frozen=True):
 
 class ReproducerSettings(Section, frozen=True):
     paths: tuple[Text, ...] = ()
+    args: tuple[str, ...] | None = None  # for a file that brings none
     timeout: Seconds | None = None
 
 
 class CheckSettings(Section, frozen=True):
+    """What is None is left to the profile, and then to the check."""
+
     enabled: bool = True
     exempt: tuple[str, ...] | None = None
-    also_exempt: tuple[str, ...] = ()
-    compare: Literal["structure", "names"] = "structure"
+    also_exempt: tuple[str, ...] | None = None
+    exempt_types: tuple[str, ...] | None = None
+    compare: Literal["structure", "names", "fast", "full"] | None = None
+    start: Text | None = msgspec.field(default=None, name="from")
+    until: Text | None = None
+    forbid_ops: tuple[Text, ...] = ()
+    forbid_types: tuple[Text, ...] = ()
+
+    @property
+    def forbids(self) -> bool:
+        return bool(self.forbid_ops or self.forbid_types)
+
+
+class Driver(Section, frozen=True):
+    """What makes a compiler without MLIR's flags dump its IR."""
+
+    args: tuple[str, ...] = ()
+    env: dict[Text, str] = {}
+
+    @property
+    def dumps_to_disk(self) -> bool:
+        return any("{dump-" in word for word in (*self.args, *self.env.values()))
+
+
+class Limits(Section, frozen=True):
+    """For one run of the compiler."""
+
+    memory_gb: Gigabytes | None = None  # by default, most of the machine's
+    scratch_gb: Gigabytes = 8
 
 
 class LitSettings(Section, frozen=True):
@@ -79,7 +111,10 @@ class SweepSettings(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
+    profile: Literal["npu"] | None = None
     build: Recipe | None = None
+    driver: Driver | None = None
+    limits: Limits = Limits()
     reproducers: ReproducerSettings = ReproducerSettings()
     checks: dict[str, CheckSettings] = {}
     lit: LitSettings = LitSettings()
@@ -89,6 +124,8 @@ class Config(Section, frozen=True):
 
 
 def parse_config(data: bytes, origin: str) -> Config:
+    if len(data) > _LARGEST:
+        raise PassblameError(f"{origin} is larger than 1 MiB.")
     try:
         return msgspec.toml.decode(decode(data), type=Config)
     except msgspec.ValidationError as error:
@@ -125,6 +162,8 @@ def _keys_at(path: str) -> list[str]:
         "build": Recipe,
         "reproducers": ReproducerSettings,
         "checks[...]": CheckSettings,
+        "driver": Driver,
+        "limits": Limits,
         "lit": LitSettings,
         "bot": BotSettings,
         "bisect": BisectSettings,

@@ -7,3 +7,12 @@ class PassblameError(Exception):
 
 class Cancelled(BaseException):
     """The work was called off. Like KeyboardInterrupt, it passes through error handlers."""
+
+
+class LimitExceeded(PassblameError):
+    """A compiler was stopped for what it used."""
+
+    def __init__(self, deed: str, setting: str | None = None, where: str = "") -> None:
+        remedy = f" If it needs that, raise `{setting}` under [limits]." if setting else ""
+        super().__init__(f"the compiler was stopped{where}: it {deed}.{remedy}")
+        self.deed, self.setting = deed, setting

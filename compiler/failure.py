@@ -18,6 +18,15 @@ _USAGE = re.compile(
     r"|'[^'\n]*' does not refer to a registered pass.*|no such option .*|failed to add `.*"
     r"|'-pass-pipeline' option can't be used.*"
 )
+# How Intel's NPU compiler reports the exception of a pass.
+_THROWN = re.compile(r"(?<![\w:])(\w[\w:]*+) Pass failed ?:\s*+(.*)")
+_SHELL_REPORTS = {
+    r"Segmentation fault": "SIGSEGV",
+    r"(?m)\bAborted\b(?: +\(core dumped\)|  |$)": "SIGABRT",
+    r"Floating point exception": "SIGFPE",
+    r"Illegal instruction": "SIGILL",
+    r"Bus error": "SIGBUS",
+}
 _BACKTRACE = re.compile(r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)")
 # What differs between two reports of one failure.
 _INCIDENTAL = re.compile(
@@ -46,8 +55,31 @@ def normalize(message: str) -> str:
 
 
 def first_error(output: str) -> str | None:
-    match = _ERROR.search(_COLOUR.sub("", output))
+    output = _COLOUR.sub("", output)
+    if thrown := _thrown(output):
+        return shorten(f"{thrown.group(1)} Pass failed : {thrown.group(2).strip()}", 600)
+    match = _ERROR.search(output)
     return shorten(match.group(1).strip(), 600) if match else None
+
+
+def pass_named_in(output: str) -> str | None:
+    """The class of the pass that a message names as failed."""
+    thrown = _thrown(_COLOUR.sub("", output))
+    return thrown.group(1) if thrown else None
+
+
+def signal_named_in(output: str) -> str | None:
+    """The signal that a shell's report of a dead program stands for."""
+    return next((name for words, name in _SHELL_REPORTS.items() if re.search(words, output)), None)
+
+
+def is_verifiers_message(message: str) -> bool:
+    """A guess, for where the compiler cannot be run again without its verifier."""
+    return message.startswith("'") and "' op " in message
+
+
+def _thrown(output: str) -> re.Match[str] | None:
+    return _THROWN.search(output) if " Pass failed" in output else None
 
 
 def usage_error(output: str) -> str | None:
@@ -72,6 +104,10 @@ def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure")
     last_line = shorten(output.strip().rpartition("\n")[2], 600)
     message = first_error(output) or last_line
     return Outcome(kind=error_kind, message=message, log=excerpt(output))
+
+
+def has_backtrace(output: str) -> bool:
+    return _BACKTRACE.search(output) is not None
 
 
 def excerpt(output: str) -> str:

@@ -1,6 +1,7 @@
 """What a trace found. These records are also the JSON that users read."""
 
 import shlex
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct, field
@@ -88,7 +89,7 @@ class Finding(Struct, kw_only=True):
     """One stretch of the pipeline in which a check is violated."""
 
     check: str
-    origin: Literal["pass", "input"]
+    origin: Literal["pass", "input", "unknown"]  # unknown: a log has it in its first dump
     pass_: Pass | None = field(default=None, name="pass")  # None also where no dump tells which
     count: int
     at_end: bool | None = True
@@ -110,6 +111,15 @@ class Finding(Struct, kw_only=True):
             if change.pass_.position <= position:
                 count = change.count
         return count
+
+    @property
+    def added_by(self) -> list[tuple[str, int]]:
+        """How much each pass raised the count in all its runs, the largest first."""
+        added = Counter({self.pass_.name: self.count} if self.pass_ else {})
+        counts = [self.count, *(change.count for change in self.changes)]
+        for before, change in zip(counts, self.changes, strict=False):
+            added[change.pass_.name] += max(change.count - before, 0)
+        return (+added).most_common()
 
     @property
     def last_count(self) -> int:
@@ -143,6 +153,7 @@ class Trace(Struct, kw_only=True):
     checks: list[str] = []
     passes: list[str] = []
     numbering: Literal["pipeline", "as-run"] = "pipeline"
+    is_log: bool = False
     reached: int = 0  # the checks saw the IR up to this position
     # Nested passes run function by function, so a failure leaves later functions behind:
     # for each of them, the last position that it got through.

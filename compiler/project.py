@@ -66,7 +66,7 @@ def load_reproducers(
     reproducers = []
     for entry, data in zip(small, repository.read_all(small), strict=True):
         try:
-            parts = parse_reproducers(entry.path, data, args, config.lit.substitutions)
+            parts = parse_reproducers(entry.path, data, args, config)
         except PassblameError as error:
             skipped.append(Skipped(entry.path, str(error).removeprefix(f"{entry.path}: ")))
             continue

@@ -2,12 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from msgspec import Struct
 
 from compiler.arguments import find_flag
+from compiler.config import Config
 from compiler.errors import PassblameError
 from compiler.ir.lexer import STRING, unquote
 from compiler.run_lines import Invocation, invocations
@@ -19,6 +20,9 @@ LARGEST_IN_MEMORY = 32 << 20
 _BYTECODE = b"ML\xefR"
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CRASH_RESOURCE = re.compile(rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?')
+_SIGN_OF_MLIR = re.compile(
+    r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
+)
 _STORED_PIPELINE = re.compile(rf"pipeline: *({STRING})")
 _EXPECTED_ERROR = re.compile(r"expected-error(-re)?[^{\n]{0,40}\{\{(.*)\}\}")
 
@@ -54,9 +58,7 @@ class Reproducer(Struct, frozen=True, kw_only=True):
         )
 
 
-def read_reproducers(
-    file: str, args: Sequence[str] | None, substitutions: Mapping[str, str]
-) -> list[Reproducer]:
+def read_reproducers(file: str, args: Sequence[str] | None, config: Config) -> list[Reproducer]:
     """The reproducers in a file on disk: one, or one for each part of a split test."""
     path = Path(file)
     try:
@@ -64,23 +66,27 @@ def read_reproducers(
             data = stream.read(LARGEST_IN_MEMORY + 1)
     except OSError as error:
         raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
-    if len(data) > LARGEST_IN_MEMORY and not path.is_file():
-        raise PassblameError(f"'{file}' is a stream of over 32 MiB. Save it as a file first.")
     on_disk = path.resolve() if path.is_file() else None
-    if len(data) > LARGEST_IN_MEMORY:
-        runs = _runs(file, decode(data[: 1 << 20]), args, substitutions, path.parent)
-        return [Reproducer(name=name, args=run.args, path=str(on_disk)) for name, run in runs]
-    return parse_reproducers(file, data, args, substitutions, on_disk)
+    if len(data) > LARGEST_IN_MEMORY and on_disk:
+        runs = _runs(file, decode(data[: 1 << 20]), args, config, path.parent)
+        default = config.reproducers.args
+        return [
+            Reproducer(name=name, args=default if run.args is None else run.args, path=str(on_disk))
+            for name, run in runs
+        ]
+    return parse_reproducers(file, data, args, config, on_disk)
 
 
 def parse_reproducers(
     name: str,
     data: bytes,
     args: Sequence[str] | None,
-    substitutions: Mapping[str, str],
+    config: Config,
     on_disk: Path | None = None,
 ) -> list[Reproducer]:
     """One for each RUN command, and for each part of a split test."""
+    if len(data) > LARGEST_IN_MEMORY:
+        raise PassblameError(f"'{name}' is a stream of over 32 MiB. Save it as a file first.")
     suffix = PurePath(name).suffix
     suffix = suffix if re.fullmatch(r"\.\w{1,16}", suffix, re.ASCII) else ".mlir"
 
@@ -96,13 +102,19 @@ def parse_reproducers(
             later_stage=run.later_stage,
         )
 
-    if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
-        return [make(name, Invocation(None if args is None else tuple(args)), data, ())]
+    if not _is_mlir_text(data, suffix):
+        return [
+            make(
+                name, Invocation(config.reproducers.args if args is None else tuple(args)), data, ()
+            )
+        ]
     text, stored_args = _take_stored_pipeline(decode(data))
     reproducers = []
-    for label, run in _runs(name, text, args, substitutions, (on_disk or PurePath(name)).parent):
+    for label, run in _runs(name, text, args, config, (on_disk or PurePath(name)).parent):
         if stored_args and (run.args is None or find_flag(run.args, "run-reproducer")):
             run = run._replace(args=(*(run.args or ()), *stored_args))
+        if run.args is None:
+            run = Invocation(config.reproducers.args)
         verifies = find_flag(run.args or (), "verify-diagnostics") is not None
         parts = _parts(text, run.args or ())
         reproducers += [
@@ -118,17 +130,24 @@ def parse_reproducers(
     return reproducers
 
 
+def _is_mlir_text(data: bytes, suffix: str) -> bool:
+    """Anything else goes to the compiler as it is, and from where it lies: beside its weights."""
+    if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
+        return False
+    return suffix.lower() == ".mlir" or _SIGN_OF_MLIR.search(decode(data[: 1 << 20])) is not None
+
+
 def _runs(
     name: str,
     text: str,
     args: Sequence[str] | None,
-    substitutions: Mapping[str, str],
+    config: Config,
     folder: PurePath,
 ) -> list[tuple[str, Invocation]]:
     if args is not None:
         return [(name, Invocation(tuple(args)))]
     try:
-        found = invocations(text, substitutions, str(folder)) or [Invocation(None)]
+        found = invocations(text, config.lit.substitutions, str(folder)) or [Invocation(None)]
     except PassblameError as error:
         raise PassblameError(f"{name}: {error}") from None
     return [(f"{name} (RUN {n})" if n > 1 else name, run) for n, run in enumerate(found, 1)]

@@ -3,8 +3,8 @@
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,8 +13,6 @@ from compiler.host.process import Command, Finished, Launcher, run_directly
 
 _PROBE_SECONDS = 20
 _LONGEST_HELP = 16 << 20
-_MOST_DUMPS = 64 << 30
-_MOST_MESSAGES = 256 << 20
 # Naming the frames of a crash takes seconds, and a release build names the wrong ones.
 _QUIET_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
@@ -22,6 +20,7 @@ _QUIET_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 @dataclass(frozen=True)
 class Features:
     flags: frozenset[str]
+    first_words: str
     passes: frozenset[str]  # passes and named pipelines that are flags; none for a driver
 
 
@@ -55,69 +54,43 @@ class Compiler:
         """Probed, because a version number says nothing about a downstream compiler."""
         text = self._help()
         flags = frozenset(re.findall(r"(?m)^  --?([\w-]+)", text))
-        if "mlir-print-ir-after-all" not in flags:
-            said = text.strip().partition("\n")[0][:200]
+        listed = text.partition("\n    Passes:\n")[2]
+        passes = frozenset(re.findall(r"(?m)^      --([^\s=]+)", listed))
+        return Features(flags, text.strip().partition("\n")[0][:200], passes)
+
+    def require_mlir_flags(self) -> None:
+        if "mlir-print-ir-after-all" not in self.features.flags:
+            said = f" (it says: {self.features.first_words})" if self.features.first_words else ""
             raise PassblameError(
                 f"'{self.label}' is not an MLIR compiler: its --help-hidden does not list "
-                "--mlir-print-ir-after-all" + (f" (it says: {said})." if said else ".")
+                f"--mlir-print-ir-after-all{said}. If it dumps IR in another way, "
+                "say how in the [driver] table of .passblame.toml."
             )
-        listed = text.partition("\n    Passes:\n")[2]
-        return Features(flags, frozenset(re.findall(r"(?m)^      --([^\s=]+)", listed)))
 
-    def run(
-        self,
-        args: Sequence[str],
-        source: Path,
-        timeout: float,
-        *,
-        stdout: Path | None = None,
-        on_output: Callable[[bytes], None] | None = None,
-        on_tick: Callable[[], None] | None = None,
-        writable: Sequence[Path] = (),
-        terminal: bool = False,
-    ) -> Finished:
-        """Compile `source`. `args` are all the arguments, what is wanted of `own_args` included."""
-        command = Command(
-            [self.program, *args, str(source)],
-            timeout,
-            env={**_QUIET_CRASHES, **self.env},
-            stdout=stdout,
-            on_output=on_output,
-            on_tick=on_tick,
-            most_output=_MOST_DUMPS if on_output else _MOST_MESSAGES,
-            readable=[*self.readable, source],
-            writable=writable,
-            terminal=terminal,
-            merge_stdout=terminal,
+    def run(self, command: Command) -> Finished:
+        """`command.argv` holds all the arguments, what is wanted of `own_args` included."""
+        return self.launch(
+            replace(
+                command,
+                argv=[self.program, *command.argv],
+                env={**_QUIET_CRASHES, **self.env, **command.env},
+                readable=[*self.readable, *command.readable],
+            )
         )
-        return self.launch(command)
 
     def _help(self) -> str:
-        text = bytearray()
-
-        def collect(data: bytes) -> None:
-            text.extend(data)
-            if len(text) > _LONGEST_HELP:
-                raise PassblameError(
-                    f"'{self.label}' is not an MLIR compiler: its help never ends."
-                )
-
         command = Command(
-            [self.program, *self.own_args, "--help-hidden"],
+            [*self.own_args, "--help-hidden"],
             _PROBE_SECONDS,
-            env=self.env,
             merge_stdout=True,
-            on_output=collect,
-            readable=self.readable,
+            most_output=_LONGEST_HELP,
         )
         # A compiler that crashes at random may do so here too.
         for _ in range(5):
-            text.clear()
-            finished = self.launch(command)
+            pieces: list[bytes] = []
+            finished = self.run(replace(command, on_output=pieces.append))
             if finished.timed_out:
-                raise PassblameError(
-                    f"'{self.label}' does not answer --help-hidden in {_PROBE_SECONDS} s."
-                )
+                return f"nothing, for {_PROBE_SECONDS} s"
             if finished.signal is None:
                 break
-        return text.decode("utf-8", "replace")
+        return b"".join(pieces).decode("utf-8", "replace")

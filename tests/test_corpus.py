@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from compiler.config import Config
 from compiler.host.home import keep_evidence
 from compiler.reproducer import read_reproducers
 from compiler.tool import Compiler
@@ -25,7 +26,7 @@ def ways(tool):
 
 def run(folder, case, tool, **options):
     [reproducer] = read_reproducers(
-        str(folder / "input.mlir"), [f"--pass-pipeline={case['pipeline']}"], {}
+        str(folder / "input.mlir"), [f"--pass-pipeline={case['pipeline']}"], Config()
     )
     return trace(Compiler.from_command(tool), reproducer, TraceOptions(**options), keep_evidence)
 

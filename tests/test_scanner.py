@@ -10,6 +10,7 @@ from iree.compiler import ir as mlir
 from compiler import checks
 from compiler.config import CheckSettings
 from compiler.dumps.stream import DumpStream
+from compiler.ir.aliases import expand_aliases
 from compiler.ir.locations import flat_name, trail
 from compiler.ir.scanner import Ir
 from compiler.ir.types import shape
@@ -185,7 +186,7 @@ def test_aliases_are_resolved():
 %0 = "d.a"() : () -> !T loc(#b)
 %1 = "d.b"() : () -> i1 loc(fused["scale", "#a"])
 #b = loc(fused[#a, "#a"])"""
-    assert [check.count_in(text) for check in checks.select(None, {})] == [1, 1]
+    assert [check.count_in(expand_aliases(text)) for check in checks.select(None, {})] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,8 @@ def _of_tools(options: Namespace) -> BisectSpec:
         )
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
-    prebuilt_sides(options.tool, reproducers)
     wanted = trace_options(options, config)
+    prebuilt_sides(options.tool, reproducers, wanted)
     return BisectSpec(line=Tools(options.tool), reproducers=reproducers, options=wanted)
 
 

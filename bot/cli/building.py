@@ -14,6 +14,8 @@ from compiler.host.git import Repository
 from compiler.project import config_at
 from compiler.reproducer import Reproducer, parse_reproducers
 from compiler.tool import Compiler
+from compiler.trace.options import TraceOptions
+from compiler.trace.tracer import require_runnable
 from workers.flows.observations import Observations
 from workers.flows.sides import Side
 from workers.inline import drive
@@ -45,15 +47,16 @@ def file_or_committed(
     data = None if is_elsewhere else repository.read(sha, Path(file).as_posix())
     if data is None:
         return reproducers_in(file, options, config)
-    return parse_reproducers(file, data, options.args, config.lit.substitutions)
+    return parse_reproducers(file, data, options.args, config)
 
 
-def prebuilt_sides(commands: Sequence[str], reproducers: Sequence[Reproducer]) -> list[Side]:
+def prebuilt_sides(
+    commands: Sequence[str], reproducers: Sequence[Reproducer], options: TraceOptions
+) -> list[Side]:
     """Refuses bad usage before any work is done."""
     for compiler in map(Compiler.from_command, commands):
-        _ = compiler.features
-        for reproducer in () if compiler.own_args else reproducers:
-            reproducer.require_arguments()
+        for reproducer in reproducers:
+            require_runnable(compiler, reproducer, options)
     return [Side(command, Prebuilt(command)) for command in commands]
 
 

@@ -44,10 +44,9 @@ def _of_tools(options: Namespace) -> CompareSpec:
         raise PassblameError("with --base-tool and --head-tool, name at least one FILE.")
     config = nearest_config(options, options.files[0])
     reproducers = [r for file in options.files for r in reproducers_in(file, options, config)]
-    base, head = prebuilt_sides([options.base_tool, options.head_tool], reproducers)
-    return CompareSpec(
-        base=base, head=head, reproducers=reproducers, options=trace_options(options, config)
-    )
+    wanted = trace_options(options, config)
+    base, head = prebuilt_sides([options.base_tool, options.head_tool], reproducers, wanted)
+    return CompareSpec(base=base, head=head, reproducers=reproducers, options=wanted)
 
 
 def _of_revisions(options: Namespace) -> CompareSpec:

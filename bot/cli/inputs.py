@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.errors import PassblameError
-from compiler.reproducer import Reproducer, parse_reproducers, read_reproducers
+from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, parse_reproducers, read_reproducers
 from compiler.trace.options import TraceOptions, options_of
 
 
@@ -33,10 +33,10 @@ def nearest_config(options: Namespace, file: str) -> Config:
 
 
 def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reproducer]:
-    substitutions = config.lit.substitutions
     if file == "-":
-        return parse_reproducers("<stdin>", sys.stdin.buffer.read(), options.args, substitutions)
-    return read_reproducers(file, options.args, substitutions)
+        data = sys.stdin.buffer.read(LARGEST_IN_MEMORY + 1)
+        return parse_reproducers("<stdin>", data, options.args, config)
+    return read_reproducers(file, options.args, config)
 
 
 def trace_options(options: Namespace, config: Config) -> TraceOptions:
@@ -44,6 +44,7 @@ def trace_options(options: Namespace, config: Config) -> TraceOptions:
         raise PassblameError(
             f"cannot write '{options.html}'. Give --html a file in an existing folder."
         )
+    config = replace(config, profile=options.profile or config.profile)
     wanted = options_of(config, options.check, diffs=options.html is not None)
     first = getattr(options, "first", False)
     return replace(

@@ -29,8 +29,11 @@ def make_parser() -> argparse.ArgumentParser:
         )
 
     trace = command("trace", "Name the pass that introduces a problem.")
-    trace.add_argument("file", metavar="FILE", help="the reproducer, or - for standard input")
-    trace.add_argument("--tool", metavar="CMD", required=True, help="the compiler")
+    trace.add_argument(
+        "file", metavar="FILE", nargs="?", help="the reproducer, or - for standard input"
+    )
+    trace.add_argument("--tool", metavar="CMD", help="the compiler")
+    trace.add_argument("--log", metavar="DUMP", help="or read dumps: a file, gzip, a folder or -")
     trace.add_argument("--first", action="store_true", help="end the run at the first finding")
     _add_common(trace)
 
@@ -74,6 +77,10 @@ def make_parser() -> argparse.ArgumentParser:
     _add_building(sweep)
     _add_common(sweep)
 
+    init = command("init", "Write a .passblame.toml for a repository.", None)
+    init.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
+    init.add_argument("--force", action="store_true", help="replace the one that is there")
+
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
     serve.add_argument("--host", default="127.0.0.1")
     serve.add_argument("--port", metavar="N", type=int, default=8000)
@@ -114,7 +121,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         "--check",
         metavar="NAME",
         action="append",
-        help="zero-dim, duplicate-location, rank-zero or none; repeatable (default: the first two)",
+        help="zero-dim, duplicate-location (both by default), rank-zero, a project's own, or none",
     )
     add(
         "--timeout",
@@ -123,6 +130,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         help=f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})",
     )
     add("--config", metavar="FILE", help="use this in place of the project's .passblame.toml")
+    add("--profile", choices=("npu",), help="built-in settings for a family of compilers")
     add(
         "--dumps",
         choices=("auto", "files", "stream"),

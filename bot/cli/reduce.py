@@ -22,7 +22,8 @@ def run(options: Namespace) -> int:
         raise PassblameError("-o names the input. Give it another file, so that nothing is lost.")
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
-    sides = prebuilt_sides([options.tool, *filter(None, [options.good_tool])], reproducers)
+    wanted = trace_options(options, config)
+    sides = prebuilt_sides([options.tool, *filter(None, [options.good_tool])], reproducers, wanted)
 
     def save(text: str) -> None:
         partial = out.with_name(f".{out.name}.partial")
@@ -35,7 +36,7 @@ def run(options: Namespace) -> int:
     spec = ReduceSpec(
         sides=sides,
         reproducers=reproducers,
-        options=trace_options(options, config),
+        options=wanted,
         seconds=options.budget,
         wants_test=options.lit,
         may_swap=False,

@@ -4,21 +4,42 @@ from argparse import Namespace
 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine, show
+from compiler.errors import PassblameError
 from compiler.host.home import keep_evidence
+from compiler.model import Trace
 from compiler.tool import Compiler
 from compiler.trace.tracer import trace
 from workers.flows.trace import TraceReport
 
 
 def run(options: Namespace) -> int:
+    if options.log is not None:
+        if options.file or options.tool or options.args or options.patterns:
+            raise PassblameError(
+                "--log runs no compiler: give it no FILE, --tool, --patterns or `--`."
+            )
+        traces = [_of_log(options)]
+    elif options.file is None or options.tool is None:
+        raise PassblameError("give a FILE and --tool CMD, or --log DUMP.")
+    else:
+        traces = _of_file(options)
+    report = TraceReport(traces=traces)
+    show(report, options)
+    return report.exit_status
+
+
+def _of_file(options: Namespace) -> list[Trace]:
     config = nearest_config(options, options.file)
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
     with StatusLine() as status:
-        traces = [
-            trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers
-        ]
-    report = TraceReport(traces=traces)
-    show(report, options)
-    return report.exit_status
+        return [trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers]
+
+
+def _of_log(options: Namespace) -> Trace:
+    from compiler.trace.as_run.log import trace_log
+
+    wanted = trace_options(options, nearest_config(options, options.log))
+    with StatusLine() as status:
+        return trace_log(options.log, wanted, keep_evidence, status.update)

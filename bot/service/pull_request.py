@@ -96,8 +96,8 @@ class PullRequest:
     def pasted(self) -> list[Reproducer]:
         found = []
         for number, block in enumerate(self.ticket.blocks, 1):
-            name, substitutions = f"comment-{number}.mlir", self.config.lit.substitutions
-            found += parse_reproducers(name, block.encode(), self.command.args, substitutions)
+            name = f"comment-{number}.mlir"
+            found += parse_reproducers(name, block.encode(), self.command.args, self.config)
         for reproducer in found:
             reproducer.require_arguments()
         return found

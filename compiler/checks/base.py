@@ -3,8 +3,8 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from typing import ClassVar
 
 from compiler.config import CheckSettings
@@ -14,21 +14,26 @@ from compiler.ir.scanner import Ir, Op
 Tally = Counter[str]
 
 
+def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
+    globs = list(globs)
+    pattern = cache(lambda: re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)"))
+    return lru_cache(4096)(lambda text: pattern().match(text) is not None)
+
+
 class Check:
     """Marks ops with keys, and turns the tally of a whole module's keys into a count.
 
     Tallies add up, so the count for a module follows from the dumps of its functions.
     """
 
-    name: ClassVar[str]
+    name: str
     default_exempt: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
         exempt = self.default_exempt if settings.exempt is None else settings.exempt
-        patterns = [fnmatch.translate(pattern) for pattern in (*exempt, *settings.also_exempt)]
-        matches = re.compile("|".join(patterns) or "(?!)").match
-        self.is_exempt = cache(lambda op_name: matches(op_name) is not None)
+        self.is_exempt = matcher([*exempt, *(settings.also_exempt or ())])
+        self.is_exempt_type = matcher(settings.exempt_types or ())
 
     def keys(self, op: Op) -> Iterable[str]:
         """One key for each thing about `op` that counts."""
@@ -64,10 +69,7 @@ class Check:
         return Counter(key for key, _ in self.marks(ir))
 
     def count_in(self, text: str) -> int:
-        ir = Ir(text)
-        count = self.count(self.tally(ir))
-        ir.forget()
-        return count
+        return self.count(self.tally(Ir(text)))
 
 
 class ShapeCheck(Check):
@@ -77,8 +79,9 @@ class ShapeCheck(Check):
         raise NotImplementedError
 
     def keys(self, op: Op) -> Iterable[str]:
-        if op.labels or op.ir.aliases or self.may_apply(op.text):
+        if op.labels or self.may_apply(op.text):
             types = [type_ for type_ in op.value_types() if self.offending(type_)]
+            types = [type_ for type_ in types if not self.is_exempt_type(type_)]
             origin = "".join(trail(op.location or "")[:1]) if types else ""
             return [f"{type_}\0{origin}" for type_ in types]
         return ()

@@ -26,7 +26,7 @@ class DuplicateLocation(Check):
         if "distinct[" in location:
             # Each dump numbers its distinct attributes anew.
             location = re.sub(r"distinct\[\d+\]", "distinct[0]", location)
-        return (flat_name(location) if self.settings.compare == "names" else location,)
+        return (flat_name(location) if self.settings.compare in ("names", "full") else location,)
 
     def count(self, tally: Tally) -> int:
         return tally.total() - len(tally)

@@ -6,7 +6,7 @@ from compiler.checks.base import ShapeCheck
 from compiler.ir.types import shape
 
 # The literal comes first, which makes the search some fifteen times faster.
-_ZERO = re.compile(r"0x(?<=[<x]0x)")
+_ZERO = re.compile(r"0x(?:(?<=[<x]0x)|(?<=[< ] 0x))")
 
 
 class ZeroDim(ShapeCheck):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 HEADER_START = b"// -----// IR Dump "
 
-_HEADER = re.compile(
-    r"// -----// IR Dump (Before|After) (.*?)(?: \('[^']*' operation(?:: @.*)?\))? //----- //\s*"
-)
+_HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump (Before|After) (.*) (?://----- //|\*\*\*)")
+_SCOPE = re.compile(r" \('([^']*+)' operation(?:: @(.*))?\)$")
 # `Canonicalizer Failed (canonicalize)`, or the newer `CanonicalizerPass Failed: canonicalize{...}`.
-_WITH_COLON = re.compile(r"(.*?)( Failed)?: ([^\s{]*)(?:\{.*\})? *")
-_WITH_PARENTHESES = re.compile(r"(.*?)( Failed)?(?: \(([^()\s]*)\))?")
+_WITH_COLON = re.compile(r"(.*?): ([^\s{]*+)(?:\{.*)? *+")
+_WITH_PARENTHESES = re.compile(r"(.*?)(?: \(([^()\s]*+)\))?")
+_LONGEST = 100_000
 
 
 class Dump(NamedTuple):
@@ -20,6 +20,9 @@ class Dump(NamedTuple):
     text: str = ""
     # For a dump in a tree of files: the folders below the top-level op's.
     folders: tuple[str, ...] | None = None
+    # For a dump of the whole module: the name and symbol of the op that the pass ran on.
+    scope: tuple[str, str | None] | None = None
+    class_name: str = ""
 
 
 class LostDumps(Exception):
@@ -31,11 +34,19 @@ class UnexpectedDump(LostDumps):
 
 
 def parse_header(line: str) -> Dump | None:
-    header = _HEADER.fullmatch(line)
+    header = _HEADER.fullmatch(line.rstrip()) if len(line) < _LONGEST else None
     if header is None:
         return None
-    title = header.group(2)
+    title, scope = header.group(2), None
+    if found := _SCOPE.match(title, max(title.find(" ('"), 0)):
+        title, scope = title[: found.start()], (found.group(1), found.group(2))
     match = _WITH_COLON.fullmatch(title) or _WITH_PARENTHESES.fullmatch(title)
     assert match is not None
-    class_name, failed, argument = match.groups()
-    return Dump(header.group(1) == "Before", argument or class_name, failed is not None)
+    class_name = match.group(1).removesuffix(" Failed")
+    return Dump(
+        is_before=header.group(1) == "Before",
+        pass_name=match.group(2) or class_name,
+        failed=class_name != match.group(1),
+        scope=scope,
+        class_name=class_name,
+    )

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from compiler.dumps.header import HEADER_START, Dump, parse_header
-from compiler.errors import PassblameError
+from compiler.errors import LimitExceeded, PassblameError
 
 LARGEST_DUMP = 1 << 30
+MOST_MESSAGES = 256 << 20
 _LONGEST_LINE = 1 << 20
 
 
@@ -18,6 +19,7 @@ class DumpStream:
         self._buffer = bytearray()
         self._header: Dump | None = None
         self._searched = 0
+        self._said = 0
 
     def feed(self, data: bytes) -> None:
         self._buffer += data
@@ -38,6 +40,9 @@ class DumpStream:
             whole = buffer.rfind(b"\n") + 1 if len(buffer) < _LONGEST_LINE else len(buffer)
             self._on_text(bytes(buffer[:whole]))
             del buffer[:whole]
+            self._said += whole
+            if self._said > MOST_MESSAGES:
+                raise LimitExceeded("printed more than 256 MiB besides its dumps")
             return False
         self._header = parse_header(buffer[start:end].decode("utf-8", "replace"))
         self._on_text(bytes(buffer[: start if self._header else end + 1]))

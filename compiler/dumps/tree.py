@@ -4,16 +4,22 @@ The tree has a folder for each op. A file's name begins with a counter for every
 down to its own, as in `3_0_cse.mlir`, which puts it in order with its ancestors' files.
 """
 
+import contextlib
 import os
 import re
 import stat
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from compiler.dumps.header import Dump, LostDumps, parse_header
 from compiler.dumps.stream import LARGEST_DUMP
 
-_Path = tuple[str, ...]
+TreePath = tuple[str, ...]
+
+# Listing a tree of thousands of folders must stay a small part of the run.
+_PAUSE_PER_LISTING = 20
 
 
 def folder_name(op_name: str, symbol: str | None) -> str:
@@ -22,71 +28,108 @@ def folder_name(op_name: str, symbol: str | None) -> str:
 
 
 class DumpTree:
-    """Reads and deletes the files while the compiler is still writing more."""
+    """Reads and deletes the files while the compiler is still writing more.
 
-    def __init__(self, root: Path, on_dump: Callable[[Dump], None]) -> None:
+    With `by_stretch`, those of nested passes wait for the module's next one: until then, another op
+    of the same name may write over them.
+    """
+
+    def __init__(
+        self, root: Path, on_dump: Callable[[Dump], None], by_stretch: bool = False
+    ) -> None:
+        self.last_written = time.time()
         self._root = root
         self._on_dump = on_dump
+        self._by_stretch = by_stretch
+        self._next_poll = 0.0
 
-    def poll(self) -> None:
+    def poll(self) -> bool:
+        """True if every dump that is older than a delivered one has been delivered too."""
+        started = time.monotonic()
+        if started < self._next_poll:
+            return False
         # A listing can miss a file that is older than one it shows. The next listing cannot.
-        settled = set(self._list())
-        if settled:
-            for path in sorted(self._list(), key=_order):
-                if path not in settled or not self._deliver(path):
-                    break
+        settled = set(list_files(self._root))
+        self._next_poll = started + _PAUSE_PER_LISTING * (time.monotonic() - started)
+        paths = sorted(list_files(self._root), key=order) if settled else []
+        while self._by_stretch and paths and (paths[-1][2:] or paths[-1] not in settled):
+            paths.pop()
+        for index, path in enumerate(paths):
+            if path not in settled or not self._deliver(path):
+                return path in settled and index == len(paths) - 1
+        return bool(paths)
 
     def close(self) -> None:
         """Deliver the rest, once the compiler has ended."""
-        for path in sorted(self._list(), key=_order):
+        for path in sorted(list_files(self._root), key=order):
             self._deliver(path, is_final=True)
 
-    def _list(self) -> list[_Path]:
-        return [
-            (*Path(folder).relative_to(self._root).parts, name)
-            for folder, _, names in os.walk(self._root)
-            for name in names
-        ]
-
-    def _deliver(self, path: _Path, is_final: bool = False) -> bool:
+    def _deliver(self, path: TreePath, is_final: bool = False) -> bool:
         try:
-            data = self._take(path, is_final)
+            with open_below(self._root, path, deletes=lambda: bool(text)) as stream:
+                text, status = "", os.fstat(stream.fileno())
+                if status.st_size > LARGEST_DUMP:
+                    raise LostDumps("a dump is larger than 1 GiB")
+                if os.pread(stream.fileno(), 2, max(status.st_size - 2, 0)) != b"\n\n":
+                    if is_final:
+                        raise LostDumps("a dump was cut off")
+                    return False
+                line = stream.readline(1 << 20)
+                text = stream.read(max(status.st_size - len(line) - 2, 0)).decode("latin-1")
         except OSError as error:
             raise LostDumps(f"a dump cannot be read: {error.strerror}") from None
-        if data is None:
-            return False
-        line, _, text = data.decode("latin-1").partition("\n")
-        header = parse_header(line)
-        if header is None or not text.endswith("\n\n"):
+        header = parse_header(line.decode("utf-8", "replace"))
+        if header is None or not text:
             raise LostDumps("a dump was cut off")
+        self.last_written = max(self.last_written, status.st_mtime)
         self._on_dump(header._replace(text=text.rstrip("\n"), folders=path[1:-1]))
         return True
 
-    def _take(self, path: _Path, is_final: bool) -> bytes | None:
-        """Read and delete a finished file. The compiler may be a stranger's: follow no link."""
-        folder = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            for name in path[:-1]:
-                inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
-                os.close(folder)
-                folder = inner
-            file = os.open(path[-1], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            with os.fdopen(file, "rb") as stream:
-                status = os.fstat(file)
-                if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_DUMP:
-                    raise LostDumps("a dump is not a regular file of at most 1 GiB")
-                if not is_final and os.pread(file, 2, max(status.st_size - 2, 0)) != b"\n\n":
-                    return None
-                data = stream.read(status.st_size)
-            os.unlink(path[-1], dir_fd=folder)
-            return data
-        finally:
+
+def list_files(root: Path) -> list[TreePath]:
+    files: list[TreePath] = []
+    folders: list[TreePath] = [()]
+    while folders:
+        folder = folders.pop()
+        with contextlib.suppress(OSError), os.scandir("/".join((str(root), *folder))) as entries:
+            for entry in entries:
+                (folders if entry.is_dir(follow_symlinks=False) else files).append(
+                    (*folder, entry.name)
+                )
+    return files
+
+
+@contextlib.contextmanager
+def open_below(
+    root: Path, path: TreePath, deletes: Callable[[], bool] = lambda: False
+) -> Iterator[BinaryIO]:
+    """Open a regular file. The compiler may be a stranger's: follow no link."""
+    folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in path[:-1]:
+            inner = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
             os.close(folder)
+            folder = inner
+        file = os.open(path[-1], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        with os.fdopen(file, "rb") as stream:
+            if not stat.S_ISREG(os.fstat(file).st_mode):
+                raise LostDumps("a dump is not a regular file")
+            yield stream
+        if deletes():
+            os.unlink(path[-1], dir_fd=folder)
+    finally:
+        os.close(folder)
 
 
-def _order(path: _Path) -> list[tuple[str, int]]:
-    counters = path[-1].split("_")[: len(path) - 1]
-    if len(counters) < len(path) - 1 or not all(map(str.isdecimal, counters)):
+def is_dump(path: TreePath) -> bool:
+    counters = path[-1].split("_")[:-1][: len(path) - 1]
+    return len(counters) == len(path) - 1 and all(map(str.isdecimal, counters))
+
+
+def order(path: TreePath) -> list[tuple[str, int]]:
+    if not is_dump(path):
         raise LostDumps("the folder of dumps holds a foreign file")
     # A pass may rename the top-level op, and with it the first folder.
-    return list(zip(("", *path[1:-1]), map(int, counters), strict=False))
+    return list(
+        zip(("", *path[1:-1]), map(int, path[-1].split("_")[: len(path) - 1]), strict=False)
+    )

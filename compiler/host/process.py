@@ -40,7 +40,8 @@ class Command:
     merge_stdout: bool = False  # into the error stream
     terminal: bool = False  # that stream is a terminal, to which programs write unbuffered
     on_output: Callable[[bytes], None] | None = None  # the error stream, as it comes
-    on_tick: Callable[[], None] | None = None
+    on_tick: Callable[[], object] | None = None
+    watchdog: Callable[[int], None] | None = None  # gets the process id, with every tick
     # All that a sandbox shows the program, besides the system's own folders.
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
@@ -170,6 +171,8 @@ def _follow(
             command.on_output(data)
         if command.on_tick:
             command.on_tick()
+        if command.watchdog and not had_exited:
+            command.watchdog(process.pid)
         if had_exited and (not data or time.monotonic() > deadline):
             return False
         if time.monotonic() > deadline and process.poll() is None:

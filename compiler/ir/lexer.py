@@ -6,7 +6,8 @@ from collections.abc import Iterator
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 
 # An unclosed string runs to the end of its line, so that no quote is looked at twice.
-_OPAQUE = r'"(?:[^"\\\n]++|\\.)*+"?|//[^\n]*'
+OPEN_STRING = rf"{STRING}?"
+_OPAQUE = rf"{OPEN_STRING}|//[^\n]*"
 # `->`, and the comparisons of an affine set, hold angle brackets that open and close nothing.
 _STRUCTURE = re.compile(_OPAQUE + r"|->|(?<= )[<>]=|[(\[{<>}\]),:]")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")

@@ -1,4 +1,4 @@
-"""Find the ops in IR that a compiler printed in generic form.
+"""Find the ops in IR that a compiler printed, with no aliases.
 
 The printer starts every op and block on a line of its own, ends a line with `{` to open a region,
 and escapes line breaks in strings. So lines give the structure, and only the ops that a check asks
@@ -9,23 +9,31 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from compiler.ir import custom
 from compiler.ir.lexer import STRING, closing, outermost, split, unquote
 from compiler.ir.locations import split_location
 
-_LINE = re.compile(r'^ *+((?:%[^="\n]*+= )?"([^"\n]++)"\()?([^\n]*)', re.MULTILINE)
-_ALIAS_DEFINITION = re.compile(r"^([#!][\w.$-]+) = (.*)$", re.MULTILINE)
-_ALIAS_USE = re.compile(rf"{STRING}|#[\w.$-]+")
-_SYMBOL = re.compile(rf"[{{ ]sym_name = ({STRING})")
-_LONGEST_LOCATION = 1 << 16
+Key = tuple[str, str | None]  # an op's name and symbol
+
+_RESULTS = r'(?:%[^="\n]*+= )'
+_QUOTED_NAME = rf'{_RESULTS}?"([^"\n]++)"\('
+# A bare word begins an op only if it can't be the rest of one, such as `inputs(` or `mode = `.
+_BARE_NAME = rf"{_RESULTS}?+([A-Za-z_][\w$]*+(?:\.[\w$.]++|(?![^ \n])(?! [=:])))"
+_GENERIC_LINE = re.compile(rf"^ *+({_QUOTED_NAME}())?([^\n]*)", re.MULTILINE)
+_ANY_LINE = re.compile(rf"^ *+({_QUOTED_NAME}|{_BARE_NAME})?([^\n]*)", re.MULTILINE)
+_IS_GENERIC = re.compile(rf" *+{_QUOTED_NAME}")
+_GENERIC_SYMBOL = re.compile(rf"[{{ ]sym_name = ({STRING})")
+_CUSTOM_SYMBOL = re.compile(rf"[\w$.]++(?: [a-z_]++)*+ @({STRING}|[\w$.-]++)")
+_BUILTIN = ("module", "unrealized_conversion_cast")
 
 
 class Op:
     """One operation: where it stands in the text, and what can be read from its own lines."""
 
-    __slots__ = ("end", "ir", "labels", "lines", "name", "parent", "start")
+    __slots__ = ("end", "labels", "lines", "name", "parent", "source", "start")
 
-    def __init__(self, ir: "Ir", name: str, start: int, end: int, parent: "Op | None") -> None:
-        self.ir = ir
+    def __init__(self, source: str, name: str, start: int, end: int, parent: "Op | None") -> None:
+        self.source = source
         self.name = name
         self.start = start
         self.end = end
@@ -36,13 +44,12 @@ class Op:
     @property
     def text(self) -> str:
         """The op on one line, with its regions left empty."""
-        return " ".join(self.lines) if self.lines else self.ir.text[self.start : self.end]
+        return " ".join(self.lines) if self.lines else self.source[self.start : self.end]
 
     @property
     def location(self) -> str | None:
-        """What stands inside the op's `loc(...)`, with aliases resolved."""
-        location = split_location(self.text)[1]
-        return self.ir.resolve_location(location) if location and "#" in location else location
+        """What stands inside the op's `loc(...)`."""
+        return split_location(self.text)[1]
 
     @property
     def symbol(self) -> str | None:
@@ -60,23 +67,17 @@ class Op:
 
     def value_types(self) -> list[str]:
         """The types of the op's results, then those of its blocks' arguments."""
-        types = self._result_types()
+        text = split_location(self.text)[0]
+        if is_generic(text):
+            types = _result_types(text)
+        else:
+            types = custom.result_types(self.name, text)
+            types += custom.argument_types(text) if self.labels is not None else ()
         for label in self.labels or ():
             if (opening := label.find("(", 0, label.find(":"))) >= 0:
                 for argument in split(label[opening + 1 : closing(label, opening)]):
                     types.append(split_location(argument.partition(": ")[2])[0])
-        return [self.ir.aliases.get(type_, type_) if type_[:1] == "!" else type_ for type_ in types]
-
-    def _result_types(self) -> list[str]:
-        text = self.text
-        if not text.startswith("%"):
-            return []
-        text = split_location(text)[0]
-        arrow = next((index for index, token in outermost(text) if token == "->"), None)
-        if arrow is None:
-            return []
-        results = text[arrow + 2 :].strip()
-        return split(results[1:-1]) if results.startswith("(") else [results]
+        return types
 
 
 class Ir:
@@ -84,46 +85,21 @@ class Ir:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._resolved: dict[str, str] = {}
 
     @cached_property
     def ops(self) -> list[Op]:
         """Every op, each before the ops in its regions."""
         return list(self._scan())
 
-    @cached_property
-    def aliases(self) -> dict[str, str]:
-        if not self.text.startswith(("#", "!")) and "\n#" not in self.text:
-            return {}
-        return dict(_ALIAS_DEFINITION.findall(self.text))
-
-    def resolve_location(self, location: str, depth: int = 0) -> str:
-        def expand(match: re.Match[str]) -> str:
-            name = match.group()
-            definition = self.aliases.get(name, "")
-            if not definition.startswith("loc(") or depth > 200:
-                return name
-            if name not in self._resolved:
-                self._resolved[name] = name  # ends a cycle
-                expanded = self.resolve_location(definition[4:-1], depth + 1)
-                # Aliases that build on each other can double in length at every step.
-                if len(expanded) <= _LONGEST_LOCATION:
-                    self._resolved[name] = expanded
-            return self._resolved[name]
-
-        return _ALIAS_USE.sub(expand, location)
-
-    def forget(self) -> None:
-        """Drop the ops, which point back here and would wait for the garbage collector."""
-        self.__dict__.pop("ops", None)
-
     def _scan(self) -> Iterator[Op]:
+        text = self.text
         enclosing: Op | None = None
         latest: Op | None = None
-        for match in _LINE.finditer(self.text):
-            name, rest = match.group(2, 3)
-            if name:
-                latest = Op(self, name, match.start(1), match.end(), enclosing)
+        for match in (_GENERIC_LINE if is_generic(text) else _ANY_LINE).finditer(text):
+            quoted, bare, rest = match.group(2, 3, 4)
+            if quoted or bare:
+                name = quoted or _qualified(bare)
+                latest = Op(text, name, match.start(1), match.end(), enclosing)
                 yield latest
             elif rest.startswith("^") and enclosing and enclosing.labels is not None:
                 enclosing.labels.append(rest)
@@ -141,6 +117,51 @@ class Ir:
                 latest.labels = latest.labels or []
 
 
+def is_generic(text: str) -> bool:
+    return _IS_GENERIC.match(text) is not None
+
+
+def symbol_in(text: str) -> str | None:
+    """The symbol of the op whose own text this is."""
+    match = _CUSTOM_SYMBOL.match(text) or _GENERIC_SYMBOL.search(text)
+    if match is None:
+        return None
+    return unquote(match.group(1)) if match.group(1)[0] == '"' else match.group(1)
+
+
+def identify(text: str, start: int = 0, end: int | None = None) -> Key:
+    """The name and symbol of the op that a text, or a span of it, holds."""
+    end = len(text) if end is None else end
+    first = _ANY_LINE.match(text[start : _line_end(text, start, end)])
+    assert first is not None
+    symbol = symbol_in(first.group().lstrip())
+    if symbol is None and first.group(2):  # before MLIR 17, it follows the regions
+        symbol = symbol_in(text[max(text.rfind("\n", start, end), start) : end])
+    return first.group(2) or _qualified(first.group(3) or ""), symbol
+
+
+def _line_end(text: str, start: int, end: int) -> int:
+    found = text.find("\n", start, end)
+    return end if found < 0 else found
+
+
+def _qualified(name: str) -> str:
+    """The printer leaves out the dialect of the op around, which is nearly always `func`."""
+    if "." in name or not name:
+        return name
+    return f"builtin.{name}" if name in _BUILTIN else f"func.{name}"
+
+
+def _result_types(text: str) -> list[str]:
+    if not text.startswith("%"):
+        return []
+    arrow = next((index for index, token in outermost(text) if token == "->"), None)
+    if arrow is None:
+        return []
+    results = text[arrow + 2 :].strip()
+    return split(results[1:-1]) if results.startswith("(") else [results]
+
+
 def _extend(op: Op, line: str, end: int) -> None:
     op.lines = op.lines or [op.text]
     op.lines.append(line)
@@ -151,17 +172,3 @@ def _is_finished(op: Op) -> bool:
     """Whether a line that starts no op is foreign to `op`, not the rest of a wrapped attribute."""
     last = op.lines[-1] if op.lines else op.text
     return last.endswith(")") and split_location(last)[1] is not None
-
-
-def symbol_in(text: str) -> str | None:
-    match = _SYMBOL.search(text)
-    return unquote(match.group(1)) if match else None
-
-
-def identify(text: str) -> tuple[str, str | None]:
-    """The name and symbol of the outermost op, from the first and last lines alone."""
-    text = text.strip()
-    first = _LINE.match(text)
-    assert first is not None
-    symbol = symbol_in(first.group()) or symbol_in(text[text.rfind("\n") + 1 :])
-    return first.group(2) or "", symbol

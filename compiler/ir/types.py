@@ -3,11 +3,11 @@
 import re
 
 _DIMENSIONS = r"(?:(?:\d+|\?|\[\d+\])x)"
-_BUILTIN = re.compile(rf"(?:tensor|memref|vector)<({_DIMENSIONS}*+)(?!\*)")
+_BUILTIN = re.compile(rf"(?:tensor|memref|vector)< *+({_DIMENSIONS}*+)(?!\*)")
 # A dialect's type is shaped if it begins as the builtin ones do. Asking for an element type
 # keeps a hex literal such as `!d.mask<0xFF>` out.
 _ELEMENT = r"(?:[su]?i\d+|[bt]?f\d+(?:E\d\w*)?|index|complex|vector)\b|!"
-_DIALECT = re.compile(rf"![\w.$]+<({_DIMENSIONS}++)(?:{_ELEMENT})")
+_DIALECT = re.compile(rf"![\w.$]+< *+({_DIMENSIONS}++)(?:{_ELEMENT})")
 
 
 def shape(type_text: str) -> list[str] | None:

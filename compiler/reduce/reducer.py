@@ -236,10 +236,7 @@ class _Reducer:
 
 def _count_ops(text: str) -> int:
     """All but the module around them."""
-    ir = Ir(text)
-    count = len(ir.ops) - 1
-    ir.forget()
-    return max(count, 0)
+    return max(len(Ir(text).ops) - 1, 0)
 
 
 def _size(text: str) -> tuple[int, int]:

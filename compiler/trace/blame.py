@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from compiler import arguments
 from compiler.dumps.header import LostDumps
 from compiler.errors import PassblameError
-from compiler.failure import describe, first_error, normalize, signature, usage_error
+from compiler.failure import (
+    describe,
+    first_error,
+    is_verifiers_message,
+    normalize,
+    signature,
+    usage_error,
+)
 from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.model import Kind, Note, Outcome, Pass, Rewrite
 from compiler.pipeline import Leaf
@@ -102,8 +109,8 @@ def _is_verifier_error(
     if outcome.message.startswith("failed to legalize"):
         return False
     switch = next((flag for flag in ("verify-each", "verify") if session.supports(flag)), None)
-    if switch is None:
-        return outcome.message.startswith("'") and "' op " in outcome.message
+    if switch is None or session.driver:
+        return is_verifiers_message(outcome.message)
     args = arguments.without(session.quiet_args, lambda name: name == switch)
     args.append(f"--{switch}=false")
     if attempt is not None and attempt.confirmed and attempt.leaf is not None:
@@ -111,6 +118,9 @@ def _is_verifier_error(
         _, nesting = session.follow_headers(args, attempt.file)
         failed = nesting.failed
         return failed is None or (failed.function not in (None, outcome.function))
+    if stop.ordinal is None:
+        unverified = session.run([*args, ONE_THREAD])
+        return normalize(first_error(unverified.output) or "") != normalize(outcome.message)
     _, nesting = session.follow_headers(args, session.source)
     return nesting.failed is None or nesting.failed.ordinal != stop.ordinal
 

@@ -15,7 +15,6 @@ class FileObserver(Observer):
     def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
         self._failed: list[Unit] = []
-        self._last_dump = time.monotonic()
         self._saw_inner = False
         self._latest_dynamic: tuple[tuple[str, ...], str] | None = None
 
@@ -30,24 +29,22 @@ class FileObserver(Observer):
             raise LostDumps("the compiler refuses the input")
         self._begin(module, leaves)
         del module
-        folder = session.new_path("")
-        folder.mkdir()
+        folder = session.new_folder()
         tree = DumpTree(folder, self._on_dump)
         flags = [*OBSERVED, "--mlir-print-ir-after-all", f"--mlir-print-ir-tree-dir={folder}"]
-        self.finished = session.compiler.run(
+        self.finished = session.run(
             [*session.quiet_args, *flags],
-            session.source,
-            timeout,
+            timeout=timeout,
             on_tick=tree.poll,
             writable=[folder],
         )
-        seconds = time.monotonic() - self._last_dump
+        ended = time.time()
         self.output = self.finished.output
         tree.close()
         if self.finished.ok:
             self._settle_through(len(leaves))
         else:
-            self._note_stop(seconds)
+            self._note_stop(ended - tree.last_written)
 
     def _ask_for_pipeline(self) -> list[Leaf]:
         leaves = self.session.ask_for_pipeline()
@@ -59,7 +56,6 @@ class FileObserver(Observer):
 
     def _on_dump(self, dump: Dump) -> None:
         assert self.schedule is not None and dump.folders is not None
-        self._last_dump = time.monotonic()
         placed = self.schedule.place_by_folders(dump.folders, dump.pass_name)
         if placed is None:
             if self._latest_dynamic == (dump.folders, dump.pass_name):

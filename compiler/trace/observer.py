@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from compiler.dumps.header import LostDumps
+from compiler.errors import LimitExceeded
 from compiler.host.process import Finished
-from compiler.model import Pass
+from compiler.model import Note, Pass
 from compiler.pipeline import Leaf
 from compiler.trace.schedule import Schedule
 from compiler.trace.session import OBSERVED, Session, read_ir
@@ -44,12 +45,18 @@ class Observer:
         self.output_since_last_pass = ""
         self.stop: Stop | None = None
         self.last_position = 0
+        self.notes: list[Note] = []
 
     def observe(self, timeout: float) -> None:
         try:
             self._run(timeout)
         except FoundFirst:
             self.finished = None
+        except LimitExceeded as error:
+            raise LimitExceeded(error.deed, error.setting, self._whereabouts()) from None
+
+    def _whereabouts(self) -> str:
+        return f" after {self.passes[self.last_position - 1]} had run" if self.last_position else ""
 
     @property
     def leaves(self) -> list[Leaf]:
@@ -65,26 +72,23 @@ class Observer:
     def _run(self, timeout: float) -> None:
         raise NotImplementedError
 
-    def _begin(self, module: str, leaves: list[Leaf] | None) -> Timeline:
-        folder = self.session.new_path("")
-        folder.mkdir()
+    def _begin(self, module: str, leaves: list[Leaf]) -> Timeline:
+        folder = self.session.new_folder()
         self.timeline = Timeline(self.session.checks, module, folder, self.session.keeps_diffs)
-        if leaves is not None:
-            self.schedule = Schedule(leaves, self.timeline.root)
-            self.passes = [leaf.name for leaf in leaves]
+        self.schedule = Schedule(leaves, self.timeline.root)
+        self.passes = [leaf.name for leaf in leaves]
         self._stop_at_finding()
         return self.timeline
 
     def _record(self, position: int, unit: Unit, text: str, inner: dict[str, str]) -> None:
-        assert self.timeline is not None
+        assert self.timeline is not None and self.schedule is not None
         if unit.parent is None:
             self._settle_through(position - 1)
         self.timeline.record(position, unit, text, inner)
         self.last_position = position
-        total = f" of {len(self.passes)}" if self.schedule else ""
-        self.session.progress(f"pass {position}{total}: {self.passes[position - 1]}")
-        while self.timeline.settled < position and (
-            self.schedule is None or self.schedule.is_complete(self.timeline.settled + 1)
+        self.session.progress(f"pass {position} of {len(self.passes)}: {self.passes[position - 1]}")
+        while self.timeline.settled < position and self.schedule.is_complete(
+            self.timeline.settled + 1
         ):
             self._settle_next()
 

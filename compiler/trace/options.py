@@ -6,7 +6,8 @@ from typing import Literal
 import msgspec
 
 from compiler.checks import select
-from compiler.config import CheckSettings, Config
+from compiler.config import CheckSettings, Config, Driver, Limits
+from compiler.profiles import with_profile
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -15,6 +16,8 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     checks: tuple[str, ...] | None = None
     settings: dict[str, CheckSettings] = {}
     timeout: float = DEFAULT_TIMEOUT
+    driver: Driver | None = None
+    limits: Limits = Limits()
     first: bool = False
     dumps: Literal["auto", "files", "stream"] = "auto"
     plain_runs: int = 1  # to confirm with; more find a flaky failure
@@ -25,10 +28,13 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
 
 def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
     """The project's options. A misspelt check is refused here, before it can cost a build."""
+    config = with_profile(config)
     select(checks or None, config.checks)
     return TraceOptions(
         checks=tuple(checks) if checks else None,
         settings=config.checks,
         timeout=config.reproducers.timeout or DEFAULT_TIMEOUT,
+        driver=config.driver,
+        limits=config.limits,
         diffs=diffs,
     )

@@ -33,7 +33,6 @@ def rewrite_behind_finding(
         tally = check.tally(ir)
         marks = (op for key, op in check.marks(ir) if check.offends(key, tally))
         is_there = any(function in (None, op.function) for op in marks)
-        ir.forget()
         return is_there if finished.ok else None
 
     return _first_bad_attempt(session, leaf, file, has_it)
@@ -134,7 +133,7 @@ def _follow_log(session: Session, leaf: Leaf, file: Path, on_line: Callable[[str
         "-o",
         "/dev/null",
     ]
-    finished = session.compiler.run(args, file, session.timeout, on_output=feed, terminal=True)
+    finished = session.run(args, file, on_output=feed, terminal=True)
     feed(b"\n")
     return finished.signal is not None
 

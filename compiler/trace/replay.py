@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from compiler.checks.base import Check
 from compiler.model import Pass, Replay
 from compiler.pipeline import Leaf
@@ -20,6 +22,15 @@ Test = Callable[[Leaf, Path], bool]
 READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 _LARGEST_REPRINTED = 256 << 10
 _LARGEST_INLINE = 12 << 10
+
+
+def keep_ir(file: Path, guilty: Pass, keep: Keep) -> Replay:
+    """The IR from before a pass, with no command."""
+    safe_name = re.sub(r"[^\w-]+", "_", guilty.name, flags=re.ASCII)[:80]
+    kept = keep(file, f"before-{guilty.position}-{safe_name}.mlir")
+    is_short = file.stat().st_size <= _LARGEST_INLINE
+    ir = file.read_text("utf-8", "replace").strip() if is_short else None
+    return Replay(file=str(kept), command=None, confirmed=False, ir=ir)
 
 
 @dataclass(frozen=True)
@@ -52,15 +63,12 @@ class Replayer:
         return lambda leaf, file: ends_with_violation(self.session, check, [leaf], file)
 
     def publish(self, attempt: Attempt, guilty: Pass, keep: Keep, flags: Sequence[str]) -> Replay:
-        safe_name = re.sub(r"[^\w-]+", "_", guilty.name, flags=re.ASCII)[:80]
-        kept = keep(attempt.file, f"before-{guilty.position}-{safe_name}.mlir")
-        command = None
-        if attempt.leaf is not None:
-            args = self.session.with_pipeline(self.session.quiet_args, [attempt.leaf])
-            command = shlex.join([self.session.compiler.program, *args, *flags, str(kept)])
-        is_short = attempt.file.stat().st_size <= _LARGEST_INLINE
-        ir = attempt.file.read_text("utf-8", "replace").strip() if is_short else None
-        return Replay(file=str(kept), command=command, confirmed=attempt.confirmed, ir=ir)
+        kept = keep_ir(attempt.file, guilty, keep)
+        if attempt.leaf is None:
+            return kept
+        args = self.session.with_pipeline(self.session.quiet_args, [attempt.leaf])
+        command = shlex.join([self.session.compiler.program, *args, *flags, kept.file])
+        return replace(kept, command=command, confirmed=attempt.confirmed)
 
     def enablers(
         self, guilty: Pass, appears: Callable[[Sequence[Leaf]], bool]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from compiler.dumps.header import Dump
-from compiler.ir.scanner import Ir, identify
+from compiler.ir.outline import outline
+from compiler.ir.scanner import identify
 from compiler.pipeline import ANY_OP, Leaf
 
 
@@ -19,14 +20,12 @@ def can_rewind(leaves: Sequence[Leaf]) -> bool:
 def rewind(module: str, earlier: Sequence[Dump]) -> str | None:
     """`module`, with each child as the first `earlier` dump shows it. None if that is unclear."""
     first = {identify(dump.text): dump.text for dump in reversed(earlier)}
-    ir = Ir(module)
-    children = [op for op in ir.ops if op.parent is ir.ops[0] and op.labels is not None]
-    changed = [(op, key) for op in children if (key := (op.name, op.symbol)) in first]
-    ir.forget()
-    if len(changed) != len(first) or len({key for _, key in changed}) != len(first):
+    changed = [part for part in outline(module) if part.key in first]
+    if len(changed) != len(first) or len({part.key for part in changed}) != len(first):
         return None
     pieces, start = [], 0
-    for op, key in changed:
-        pieces += [module[start : op.start], first[key]]
-        start = op.end
+    for part in changed:
+        indent = module[module.rfind("\n", 0, part.start) : part.start]
+        pieces += [module[start : part.start], first[part.key].replace("\n", indent)]
+        start = part.end
     return "".join([*pieces, module[start:]])

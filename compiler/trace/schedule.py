@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from compiler.dumps.header import LostDumps
+from compiler.ir.scanner import Key
 from compiler.pipeline import ANY_OP, Leaf
-from compiler.trace.units import Key, Unit
+from compiler.trace.units import Unit
 
 
 class Schedule:
@@ -92,20 +93,6 @@ class Schedule:
             if self._has_nested_leaves(children[0]):
                 for child in children:
                     yield from self._find(child, key)
-
-
-def find_by_size(root: Unit, key: Key, line_count: int) -> Unit | None:
-    """Without a pipeline to go by: the unit of this name whose length fits best."""
-    found = [root] if root.key == key else []
-    if found and root.line_count == line_count:
-        return root
-    containers = [root]
-    while containers:
-        version = containers.pop().latest
-        found += [child for child in version.by_key.get(key, ()) if child.key == key]
-        for name, children in version.by_name.items():
-            containers += [] if name.endswith("func") else children
-    return min(found, key=lambda unit: (abs(unit.line_count - line_count), unit.ran), default=None)
 
 
 def _units_at(unit: Unit, path: Sequence[str]) -> Iterator[Unit]:

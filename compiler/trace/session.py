@@ -2,17 +2,19 @@
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from compiler import arguments
 from compiler.checks.base import Check
+from compiler.config import Driver, Limits
 from compiler.dumps.nesting import Nesting
-from compiler.dumps.stream import LARGEST_DUMP, DumpStream
+from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES, DumpStream
 from compiler.errors import PassblameError
-from compiler.host.process import Excerpt, Finished
+from compiler.host.limits import Watchdog
+from compiler.host.process import Command, Excerpt, Finished
 from compiler.pipeline import Leaf, format_pipeline, parse_pipeline
 from compiler.progress import Progress, silent
 from compiler.tool import Compiler
@@ -25,6 +27,7 @@ OBSERVED = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
 AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 
 _MODULE = "builtin.module"
+_MOST_DUMPS = 64 << 30
 _serial = itertools.count()
 
 
@@ -39,11 +42,23 @@ class Session:
     progress: Progress = field(default=silent)
     keeps_diffs: bool = False
     explains: bool = False
+    limits: Limits = field(default_factory=Limits)
+    configured_driver: Driver | None = None
+
+    @property
+    def driver(self) -> Driver | None:
+        """A project's `opt` tool needs none of what its driver does."""
+        return None if self.takes_pipelines else self.configured_driver
 
     @cached_property
     def args(self) -> list[str]:
         """The user's arguments, less those that write files or hide a failure."""
         args = [*self.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
+        if not self.takes_pipelines:
+            # A driver may insist on its output, which must not land among the user's files.
+            output = self._own_folder / "output"
+            args += ["-o", str(output)] if arguments.find_flag(self.typed_args, "o") else []
+            return [word.replace("{output}", str(output)) for word in args]
         leaves = self.typed_leaves(args)
         if self._has_implicit_module and leaves and leaves[0].anchors[:1] == (_MODULE,):
             return self.with_pipeline(args, leaves)
@@ -87,7 +102,7 @@ class Session:
         said = Excerpt(4 << 20)
         if self.supports("dump-pass-pipeline"):
             args = [*self.quiet_args, "--dump-pass-pipeline"]
-            self.compiler.run(args, Path(os.devnull), self.timeout, on_output=said.add)
+            self.run(args, Path(os.devnull), on_output=said.add)
         return self.announced_leaves(str(said))
 
     def anchored(self, typed: Sequence[Leaf]) -> list[Leaf]:
@@ -104,10 +119,54 @@ class Session:
     def new_path(self, suffix: str = ".mlir") -> Path:
         return self.scratch / f"run-{next(_serial)}{suffix}"
 
+    def new_folder(self) -> Path:
+        folder = self.new_path("")
+        folder.mkdir()
+        return folder
+
+    @cached_property
+    def _own_folder(self) -> Path:
+        """The compiler's temporary files go here, where they are counted and cleared away."""
+        return self.new_folder()
+
+    def run(
+        self,
+        args: Sequence[str],
+        source: Path | None = None,
+        *,
+        timeout: float | None = None,
+        env: Mapping[str, str] = {},
+        stdout: Path | None = None,
+        merge_stdout: bool = False,
+        terminal: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
+        on_tick: Callable[[], object] | None = None,
+        writable: Sequence[Path] = (),
+    ) -> Finished:
+        source = source or self.source
+        args = args if any("{input}" in word for word in args) else [*args, "{input}"]
+        command = Command(
+            [word.replace("{input}", str(source)) for word in args],
+            timeout or self.timeout,
+            env={"TMPDIR": str(self._own_folder), **env},
+            stdout=stdout,
+            most_output=_MOST_DUMPS if on_output else MOST_MESSAGES,
+            merge_stdout=merge_stdout or terminal,
+            terminal=terminal,
+            on_output=on_output,
+            on_tick=on_tick,
+            watchdog=Watchdog(self.limits, self.scratch, stdout),
+            readable=[source],
+            writable=[self._own_folder, *writable],
+        )
+        return self.compiler.run(command)
+
     def plain(self, *, one_thread: bool = False) -> Finished:
         is_set = arguments.find_flag(self.args, ONE_THREAD.lstrip("-"))
-        args = [*self.args, ONE_THREAD] if one_thread and not is_set else self.args
-        return self.compiler.run(args, self.source, self.timeout)
+        args = (
+            [*self.args, ONE_THREAD] if one_thread and not is_set and not self.driver else self.args
+        )
+        return self.run(args, merge_stdout=self.driver is not None)
 
     def compile_to_file(
         self, leaves: Sequence[Leaf], flags: Sequence[str], source: Path | None = None
@@ -115,7 +174,7 @@ class Session:
         """Run another pipeline than the user's, and keep what it prints."""
         output = self.new_path()
         args = [*self.with_pipeline(self.quiet_args, leaves), *flags]
-        return self.compiler.run(args, source or self.source, self.timeout, stdout=output), output
+        return self.run(args, source, stdout=output), output
 
     def follow_headers(self, args: Sequence[str], source: Path) -> tuple[Finished, Nesting]:
         """A run that shows only which pass is running."""
@@ -123,7 +182,7 @@ class Session:
         stream = DumpStream(nesting.on_dump, nesting.on_text)
         brief = ["--mlir-print-skip-regions"] if self.supports("mlir-print-skip-regions") else []
         flags = [*OBSERVED, *AROUND_EVERY_PASS, *brief]
-        finished = self.compiler.run([*args, *flags], source, self.timeout, on_output=stream.feed)
+        finished = self.run([*args, *flags], source, on_output=stream.feed)
         if cut_off := stream.close():
             nesting.on_dump(cut_off)
         return finished, nesting

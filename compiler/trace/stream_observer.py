@@ -9,9 +9,9 @@ from compiler.dumps.stream import DumpStream
 from compiler.ir.scanner import identify
 from compiler.model import Pass
 from compiler.pipeline import Leaf
+from compiler.trace.inner import InnerCulprits
 from compiler.trace.observer import Observer, Stop
 from compiler.trace.rewind import can_rewind, rewind
-from compiler.trace.schedule import find_by_size
 from compiler.trace.session import AROUND_EVERY_PASS, OBSERVED, Session, read_ir
 from compiler.trace.timeline import Timeline
 from compiler.trace.units import Unit
@@ -20,13 +20,11 @@ _MOST_HELD = 1 << 20
 
 
 class StreamObserver(Observer):
-    def __init__(self, session: Session, first_only: bool, use_pipeline: bool = True) -> None:
+    def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
-        self._use_pipeline = use_pipeline
         self._nesting = Nesting()
         self._running: tuple[Unit, int] | None = None
-        self._inner_before: list[Dump] = []
-        self._inner_culprits: dict[str, str] = {}
+        self._inner = InnerCulprits([])
         # Dumps of functions wait here until one of the module shows what is around them.
         self._held: list[tuple[Dump, bool]] = []
         self._held_size = 0
@@ -35,17 +33,15 @@ class StreamObserver(Observer):
         session, nesting = self.session, self._nesting
         announce = ["--dump-pass-pipeline"] if session.supports("dump-pass-pipeline") else []
         args = [*session.quiet_args, *OBSERVED, *AROUND_EVERY_PASS, *announce]
-        result = session.new_path() if session.takes_pipelines else None
+        result = session.new_path()
         stream = DumpStream(self._on_dump, nesting.on_text)
-        finished = session.compiler.run(
-            args, session.source, timeout, stdout=result, on_output=stream.feed
-        )
+        finished = session.run(args, timeout=timeout, stdout=result, on_output=stream.feed)
         cut_off = stream.close()
         # Printing broken IR can crash. Then the header is all there is, and it is enough.
         if cut_off and cut_off.failed:
             nesting.on_dump(cut_off)
         seconds = time.monotonic() - nesting.since
-        text = read_ir(result) if result and finished.ok else ""
+        text = read_ir(result) if finished.ok else ""
         self._release(text)
         self.finished, self.output = finished, str(nesting.all_output)
         self.output_since_last_pass = str(nesting.output)
@@ -53,6 +49,10 @@ class StreamObserver(Observer):
             self._finish(text)
         elif self._running is not None:
             self._note_stop(seconds)
+
+    def _whereabouts(self) -> str:
+        running = self._nesting.running()
+        return f" in {running.name}" if running else super()._whereabouts()
 
     def _on_dump(self, dump: Dump) -> None:
         had_failed = self._nesting.failed is not None
@@ -88,86 +88,64 @@ class StreamObserver(Observer):
         # What a pass did outside its function would seem to be the input's. That must be certain.
         if rewound is None or any(check.count_in(rewound) for check in self.session.checks):
             rewound = self._read_input() or ""
-        self._begin(rewound, self._announced if self._use_pipeline else None)
+        self._begin(rewound, self._announced or [])
         for dump, is_outermost in held:
             self._take(dump, is_outermost)
 
     def _take(self, dump: Dump, is_outermost: bool) -> None:
         if not is_outermost:
-            self._on_inner_dump(dump)
+            self._inner.add(dump)
         elif dump.is_before:
             self._start_pass(dump)
         elif self._running is None:
             raise LostDumps(f"no dump came before {dump.pass_name}")
         else:
             (unit, position), self._running = self._running, None
-            self._record(position, unit, dump.text, self._inner_culprits)
+            self._record(position, unit, dump.text, self._inner.by_check)
 
     def _start_pass(self, dump: Dump) -> None:
         timeline = self.timeline or self._begin_with(dump)
-        key = identify(dump.text)
-        if self.schedule is None:
-            found = find_by_size(timeline.root, key, dump.text.count("\n"))
-            unit = found or timeline.adopt(dump.text, 0, is_unexplained=True)
-            self.passes.append(dump.pass_name)
-            position = len(self.passes)
-        else:
-            placed = self.schedule.place_by_key(key, dump.pass_name)
-            unit, position = placed or self._place_newcomer(timeline, dump)
+        assert self.schedule is not None
+        placed = self.schedule.place_by_key(identify(dump.text), dump.pass_name)
+        unit, position = placed or self._place_newcomer(timeline, dump)
         if unit is timeline.root:
             self._settle_through(position - 1)
-        timeline.start(unit, dump.text)
+            timeline.catch_up(unit, dump.text)
+        timeline.trust(unit, dump.text)
         self._stop_at_finding()
-        self._running, self._inner_culprits = (unit, position), {}
+        self._running, self._inner = (unit, position), InnerCulprits(timeline.unviolated)
 
     def _place_newcomer(self, timeline: Timeline, dump: Dump) -> tuple[Unit, int]:
         """A function pass is not meant to add a function beside its own, but some do."""
         assert self.schedule is not None
         ran = self.schedule.group_start(self.last_position) - 1
         if self.last_position and not timeline.root.latest.by_key.get(identify(dump.text)):
-            unit = timeline.adopt(dump.text, ran, is_unexplained=False)
+            unit = timeline.adopt(identify(dump.text), dump.text)
+            unit.ran = ran
             if position := self.schedule.next_position(unit, dump.pass_name):
                 return unit, position
         raise UnexpectedDump(f"the pipeline has no place for a run of {dump.pass_name}")
 
     def _begin_with(self, first: Dump) -> Timeline:
         leaves = self._announced
-        if leaves and len(leaves[0].anchors) == 1:
-            module = first.text
-        elif self.session.takes_pipelines:
-            module = self._read_input() or ""
-        else:
-            module = first.text if identify(first.text)[0].endswith("module") else ""
-        return self._begin(module, leaves if self._use_pipeline else None)
-
-    def _on_inner_dump(self, dump: Dump) -> None:
-        """Remember which inner pass first showed each violation. The outer pass gets the blame."""
-        if dump.is_before:
-            self._inner_before.append(dump)
-            return
-        before, timeline = self._inner_before.pop(), self.timeline
-        if timeline is None or dump.failed or before.text == dump.text:
-            return
-        found = {finding.check for finding in timeline.findings if finding.at_end}
-        for check in timeline.checks:
-            if check.name in found or check.name in self._inner_culprits:
-                continue
-            if check.count_in(dump.text) and not check.count_in(before.text):
-                self._inner_culprits[check.name] = dump.pass_name
+        if not leaves:
+            raise UnexpectedDump("the compiler does not tell its pipeline")
+        is_module = len(leaves[0].anchors) == 1
+        return self._begin(first.text if is_module else self._read_input() or "", leaves)
 
     def _finish(self, result: str) -> None:
         if self._running is not None:
             raise LostDumps(f"no dump came after {self.passes[self._running[1] - 1]}")
         if self.timeline is None:
             leaves = self._announced
-            module = self._read_input() if self.session.takes_pipelines else None
+            module = self._read_input()
             if module is None or (leaves is None and self.session.typed_leaves()):
                 raise LostDumps("the compiler printed no dump")
             self._begin(module, leaves or [])
         assert self.timeline is not None
         self._settle_through(len(self.passes))
         if result.startswith('"'):
-            self.timeline.start(self.timeline.root, result)
+            self.timeline.catch_up(self.timeline.root, result)
 
     def _note_stop(self, seconds: float) -> None:
         run = self._nesting.failed or self._nesting.running()

@@ -1,27 +1,23 @@
-"""Each check's count over the whole module, pass by pass, and the findings that follow from it."""
+"""The whole module pass by pass, from dumps that come function by function."""
 
-import bisect
-import itertools
 import math
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.dumps.header import UnexpectedDump
-from compiler.ir.scanner import Ir, identify
-from compiler.model import Change, Diff, Finding, Note, Pass, Successor
-from compiler.text import shorten
-from compiler.trace.diffs import diff_lines
-from compiler.trace.evidence import offenders, predecessor, view
+from compiler.ir.scanner import Ir, Key, identify
+from compiler.model import Finding, Note, Outcome, Pass, Trace
+from compiler.trace.course import Course
+from compiler.trace.diffs import DiffKeeper
 from compiler.trace.units import Unit
 
 # A check that comes and goes keeps the IR before its first findings, and before its latest.
 _FIRST_CHECKPOINTS = 2
-_DIFF_LINES, _DIFF_LINES_IN_ALL = 200, 6000
+_MOST_FINDINGS = 1000
 
 
 @dataclass
@@ -31,6 +27,7 @@ class _Step:
     deltas: list[Tally]
     units: list[Unit] = field(default_factory=list)
     inner: dict[str, str] = field(default_factory=dict)
+    doubted: set[str] = field(default_factory=set)  # checks whose change may be another pass's
 
 
 @dataclass(frozen=True)
@@ -45,186 +42,167 @@ class Timeline:
     def __init__(
         self, checks: Sequence[Check], module: str, folder: Path, keeps_diffs: bool
     ) -> None:
-        self.diffs: list[Diff] = []
-        self._diff_budget = _DIFF_LINES_IN_ALL if keeps_diffs else None
         self.checks = checks
         self.findings: list[Finding] = []
         self.checkpoints: dict[tuple[str, int], Checkpoint] = {}  # by check and position
-        self.notes: list[Note] = []
         self.settled = 0  # every position up to this one is in the findings
         self.root = Unit(identify(module), None, None)
         self.root.add_version(0, module, folder)
+        self._courses = [Course(check, self.root.text_at) for check in checks]
+        self._diffs = DiffKeeper(self._courses) if keeps_diffs else None
         self._folder = folder
+        self._notes: dict[Note, None] = {}
         self._steps: dict[int, _Step] = {}
-        self._tallies: list[Tally] = [Counter() for _ in checks]
-        self._open: dict[str, Finding] = {}
-        self._lineages: dict[str, set[str]] = {}  # of each open finding's first ops
+        self._listed: dict[str, Finding] = {}
         self._last: Pass | None = None
-        self._apply(_Step(self.measure(module)), None)
-        self.has_locations = self._has_locations()
+        self._has_locations = False
+        self._measured: tuple[int, list[Tally]] | None = None
+        self._apply(_Step(self.measure(module)), is_cause=False)
+
+    @property
+    def unviolated(self) -> list[Check]:
+        return [course.check for course in self._courses if course.open is None]
 
     def measure(self, text: str) -> list[Tally]:
-        ir = Ir(text)
-        tallies = [check.tally(ir) for check in self.checks]
-        ir.forget()
-        return tallies
+        if self._measured is None or self._measured[0] != hash(text):
+            ir = Ir(text)
+            self._measured = hash(text), [check.tally(ir) for check in self.checks]
+        return self._measured[1]
 
-    def start(self, unit: Unit, text: str) -> None:
-        """Take in the dump from before a pass. What it shows anew, no pass that we saw has done."""
-        if hash(text) == unit.digest or not self.checks:
+    def differs(self, unit: Unit, text: str) -> bool:
+        """Whether the unit has changed. For the root, every position must be settled."""
+        if hash(text) == unit.digest:
+            return False
+        return text.count("\n") != unit.line_count or any(self._deltas(unit, text))
+
+    def catch_up(self, unit: Unit, text: str) -> None:
+        """Take in what no pass that we saw has done. The unit has no unsettled position."""
+        if hash(text) == unit.digest:
             return
-        tallies = self.measure(text)
-        if unit is self.root:
-            deltas = list(map(_difference, tallies, self._tallies))
-            if any(deltas) or text.count("\n") != unit.line_count:
-                self._take_unexplained(unit, text, deltas)
-        else:
-            unit.tallies = tallies
-        unit.digest = hash(text)
+        deltas = self._deltas(unit, text)
+        has_adopted = any(child.span is None for child in unit.latest.known_children)
+        if any(deltas) or has_adopted or text.count("\n") != unit.line_count:
+            unit.add_version(self.settled, text, self._folder)
+            unit.forget_before(self.settled)
+            self._apply(_Step(deltas), is_cause=False)
+        self.trust(unit, text)
 
-    def adopt(self, text: str, ran: int, is_unexplained: bool) -> Unit:
-        """Take in an op that no dump of the module has shown."""
-        unit = Unit(identify(text), self.root, None)
-        unit.ran = ran
+    def trust(self, unit: Unit, text: str) -> None:
+        """Take a dump for another print of the unit as it is known."""
+        if hash(text) != unit.digest:
+            unit.digest = hash(text)
+            unit.tallies = None if unit is self.root else self.measure(text)
+
+    def adopt(self, key: Key, text: str = "") -> Unit:
+        """Add an op that no dump of the module has shown. What `text` holds is not counted."""
+        unit = Unit(key, self.root, None)
         unit.add_version(0, text, self._folder)
-        self.root.latest.children.append(unit)
-        self.root.latest.by_key.setdefault(unit.key, []).append(unit)
-        unit.tallies = self.measure(text)
-        if is_unexplained:
-            self._apply(_Step(unit.tallies), None, unit)
+        self.root.latest.add_child(unit)
         return unit
 
-    def record(self, position: int, unit: Unit, text: str, inner: dict[str, str]) -> None:
+    def record(
+        self,
+        position: int,
+        unit: Unit,
+        text: str,
+        inner: Mapping[str, str] = {},
+        doubted: Container[str] = (),
+    ) -> None:
         """Take in the dump from after the pass at `position`."""
         unit.ran = position
         if hash(text) == unit.digest:
             return
-        if unit is self.root:
-            before = self._tallies
-        else:
-            before = unit.tallies or self.measure(unit.text_at(math.inf) if self.checks else "")
-        after = self.measure(text)
-        deltas = list(map(_difference, after, before))
+        deltas = self._deltas(unit, text)
         if position <= self.settled:
             if any(deltas):
                 raise UnexpectedDump("a pass ran on an op that the module did not have")
             return
         unit.add_version(position, text, self._folder)
-        unit.tallies = None if unit is self.root else after
+        unit.tallies = None if unit is self.root else self.measure(text)
         step = self._steps.setdefault(position, _Step([Counter() for _ in self.checks]))
         step.units.append(unit)
-        step.inner = inner | step.inner
-        for total, delta in zip(step.deltas, deltas, strict=True):
+        step.inner = {**inner, **step.inner}
+        for check, total, delta in zip(self.checks, step.deltas, deltas, strict=True):
             total.update(delta)
+            if delta and check.name in doubted:
+                step.doubted.add(check.name)
+
+    def doubt(self, position: int) -> None:
+        """What was recorded at this position may be the work of another pass."""
+        if step := self._steps.get(position):
+            step.doubted.update(check.name for check in self.checks)
 
     def settle(self, pass_name: str) -> None:
         """Close the next position: its pass has run on every unit."""
         self.settled += 1
         self._last = Pass(pass_name, self.settled)
-        if step := self._steps.pop(self.settled, None):
-            self._apply(step, self._last)
-            self._keep_diff(step)
-            for unit in step.units:
-                unit.forget_before(self.settled)
-            self.has_locations |= self._has_locations()
+        for course in self._courses:
+            course.stretch.advance(pass_name)
+        step = self._steps.pop(self.settled, None) or _Step([Counter() for _ in self.checks])
+        self._apply(step, is_cause=True)
+        if self._diffs:
+            self._diffs.add(self.settled, step.units)
+        for unit in step.units:
+            unit.forget_before(self.settled)
 
     def checkpoint(self, position: int, unit: Unit) -> Checkpoint:
         file = self._folder / f"before-{position}.mlir"
         file.write_bytes(self.root.text_at(position - 1).encode("latin-1") + b"\n")
         return Checkpoint(file, (self.root.key[0], *unit.path))
 
-    def _take_unexplained(self, root: Unit, text: str, deltas: list[Tally]) -> None:
-        root.add_version(self.settled, text, self._folder)
-        root.forget_before(self.settled)
-        self._apply(_Step(deltas), None)
-
-    def _apply(self, step: _Step, cause: Pass | None, source: Unit | None = None) -> None:
-        for check, tally, delta in zip(self.checks, self._tallies, step.deltas, strict=True):
-            if not delta:
-                continue
-            for key, change in delta.items():
-                tally[key] += change
-                if tally[key] <= 0:
-                    del tally[key]
-            count, finding = check.count(tally), self._open.get(check.name)
-            if finding and count and cause and finding.successor is None:
-                self._look_for_successor(check, tally, finding, cause)
-            if count == (finding.last_count if finding else 0):
-                continue
-            if cause is None and self._last is not None:
-                self.notes.append(Note("between-passes", check.name))
-            if finding is None:
-                self._begin(check, tally, step, cause, source or self.root)
-                continue
-            if self._last is None:
-                finding.count = count
-            else:
-                finding.changes.append(Change(self._last, count))
-            if count == 0:
-                finding.at_end = False
-                del self._open[check.name]
-                if isinstance(check, DuplicateLocation) and not tally and self._last:
-                    self.notes.append(Note("locations-stripped", self._last.name))
-
-    def _begin(
-        self, check: Check, tally: Tally, step: _Step, cause: Pass | None, source: Unit
-    ) -> None:
-        after = Ir(source.text_at(self.settled))
-        subject, ops = offenders(check, tally, after)
-        finding = Finding(
-            check=check.name,
-            origin="pass" if self.settled else "input",
-            pass_=cause,
-            count=check.count(tally),
-            first_seen=self.settled,
-            subject=shorten(subject, 300),
-            inner=step.inner.get(check.name),
-            after=[view(op) for op in ops],
+    def as_trace(self, outcome: Outcome, passes: list[str]) -> Trace:
+        notes = list(self._notes)
+        for course in self._courses:
+            if isinstance(course.check, DuplicateLocation) and not self._has_locations:
+                notes.append(Note("no-locations"))
+            missing = course.stretch.missing
+            if missing and (outcome.kind == "ok" or not course.stretch.has_begun):
+                code = "stretch-never-ended" if course.stretch.has_begun else "stretch-never-began"
+                notes.append(Note(code, missing))
+        return Trace(
+            outcome=outcome,
+            passes=passes,
+            findings=sorted(self.findings, key=lambda finding: finding.first_seen),
+            reached=self.settled,
+            checks=[check.name for check in self.checks],
+            notes=notes,
+            diffs=self._diffs.diffs if self._diffs else [],
         )
-        after.forget()
-        if cause is not None:
-            before = Ir(self.root.text_at(self.settled - 1))
-            earlier = predecessor(ops[0], before) if ops else None
-            finding.before = [view(earlier)] if earlier else []
-            before.forget()
-            self._keep_checkpoint(check.name, step.units[0])
-        self._open[check.name] = finding
-        self._lineages[check.name] = set(map(check.lineage, tally))
-        self.findings.append(finding)
 
-    def _look_for_successor(self, check: Check, tally: Tally, finding: Finding, at: Pass) -> None:
-        if self._lineages[check.name].isdisjoint(map(check.lineage, tally)):
-            ir = Ir(self.root.text_at(self.settled))
-            ops = offenders(check, tally, ir)[1]
-            finding.successor = Successor(at, view(ops[0])) if ops else None
-            ir.forget()
+    def _deltas(self, unit: Unit, text: str) -> list[Tally]:
+        if not self.checks:
+            return []
+        if unit is self.root:
+            before = [course.tally for course in self._courses]
+        else:
+            before = unit.tallies = unit.tallies or self.measure(unit.text_at(math.inf))
+        return list(map(_difference, self.measure(text), before))
 
-    def _keep_diff(self, step: _Step) -> None:
-        if self._diff_budget is None:
-            return
-        is_origin = any(finding.first_seen == self.settled for finding in self.findings[-9:])
-        room = _DIFF_LINES if is_origin else min(_DIFF_LINES, self._diff_budget)
-        pairs = (
-            (unit.text_at(self.settled - 1), unit.text_at(self.settled)) for unit in step.units
-        )
-        diffs = (diff_lines(old, new, self._offending_lines(new)) for old, new in pairs)
-        lines = list(itertools.islice(itertools.chain.from_iterable(diffs), room + 1))
-        if lines:
-            self.diffs.append(Diff(self.settled, lines[:room], is_cut=len(lines) > room))
-            self._diff_budget = max(self._diff_budget - len(lines), 0)
+    def _apply(self, step: _Step, is_cause: bool) -> None:
+        for course, delta in zip(self._courses, step.deltas, strict=True):
+            name, was_open = course.check.name, course.open
+            is_sure = is_cause and name not in step.doubted
+            if delta and course.apply(delta, self._last, is_sure):
+                if not is_sure and self._last:
+                    self._notes[Note("between-passes", name)] = None
+                if course.open and not was_open and course.open.pass_:
+                    course.open.inner = step.inner.get(name)
+                    self._keep_checkpoint(name, step.units[0])
+            if isinstance(course.check, DuplicateLocation):
+                self._has_locations |= bool(course.tally)
+                if was_open and not course.tally and self._last:
+                    self._notes[Note("locations-stripped", self._last.name)] = None
+            self._list(course)
 
-    def _offending_lines(self, text: str) -> set[int]:
-        ir = Ir(text)
-        starts = {
-            op.start
-            for check, tally in zip(self.checks, self._tallies, strict=True)
-            if check.name in self._open
-            for key, op in check.marks(ir)
-            if check.offends(key, tally)
-        }
-        ir.forget()
-        breaks = [match.start() for match in re.finditer("\n", text)] if starts else []
-        return {bisect.bisect(breaks, start) for start in starts}
+    def _list(self, course: Course) -> None:
+        """A finding is reported once it exists within its check's stretch."""
+        finding = course.open
+        if finding and course.stretch.has_begun and self._listed.get(finding.check) is not finding:
+            self._listed[finding.check] = finding
+            if len(self.findings) == _MOST_FINDINGS:
+                self._notes[Note("too-many-findings", str(_MOST_FINDINGS))] = None
+                self.findings.pop()
+            self.findings.append(finding)
 
     def _keep_checkpoint(self, check_name: str, unit: Unit) -> None:
         kept = [key for key in self.checkpoints if key[0] == check_name]
@@ -233,10 +211,6 @@ class Timeline:
             if dropped not in self.checkpoints.values():
                 dropped.file.unlink()
         self.checkpoints[check_name, self.settled] = self.checkpoint(self.settled, unit)
-
-    def _has_locations(self) -> bool:
-        pairs = zip(self.checks, self._tallies, strict=True)
-        return all(tally for check, tally in pairs if isinstance(check, DuplicateLocation))
 
 
 def _difference(after: Tally, before: Tally) -> Tally:

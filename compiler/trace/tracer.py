@@ -17,6 +17,7 @@ from compiler.model import Finding, Note, Outcome, Rewrite, Trace
 from compiler.progress import Progress, silent
 from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
+from compiler.trace.as_run.observers import AsRunFileObserver, AsRunObserver, ConfiguredObserver
 from compiler.trace.blame import blame
 from compiler.trace.confirm import confirm
 from compiler.trace.file_observer import FileObserver
@@ -61,8 +62,7 @@ def trace(
 def open_session(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, progress: Progress
 ) -> Iterator[Session]:
-    if not compiler.own_args:
-        reproducer.require_arguments()
+    require_runnable(compiler, reproducer, options)
     selected = checks.select(options.checks, options.settings)
     with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
         source = reproducer.materialize(Path(folder))
@@ -77,13 +77,26 @@ def open_session(
             progress,
             options.diffs,
             options.patterns,
+            options.limits,
+            options.driver,
         )
+
+
+def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> None:
+    if options.driver is None:
+        compiler.require_mlir_flags()
+    if not compiler.own_args:
+        reproducer.require_arguments()
 
 
 def _trace(session: Session, options: TraceOptions, keep: Keep) -> Trace:
     result, seen, plain = _observe(session, options, keep)
     is_large = session.source.stat().st_size > _LARGE_INPUT
-    needs_no_proof = is_large and not result.outcome.failed and options.plain_runs == 1
+    needs_no_proof = (
+        (is_large or not session.takes_pipelines)
+        and not result.outcome.failed
+        and options.plain_runs == 1
+    )
     if seen.finished is None or options.plain_runs == 0 or needs_no_proof:
         return result
     session.progress("confirming with a plain run")
@@ -108,58 +121,60 @@ def _observe(
     doubt: LostDumps | None = None
     for way in _ways(session, options):
         try:
-            seen = _observer(way, session, options)
+            seen = way(session, options.first)
             seen.observe(timeout)
             if seen.finished and seen.finished.timed_out and plain is None:
                 plain = session.plain()
                 if not plain.timed_out:
                     # It was the dumps that took the time.
                     timeout += _WORST_SLOWDOWN * plain.seconds
-                    seen = _observer(way, session, options)
+                    seen = way(session, options.first)
                     seen.observe(timeout)
             result = _interpret(seen, keep if options.evidence else None)
         except LostDumps as error:
             doubt = error
             # Counting passes as they run cures a surplus of dumps, never a lack of them.
-            if way == "files" or isinstance(error, UnexpectedDump):
+            if way in (FileObserver, AsRunFileObserver) or isinstance(error, UnexpectedDump):
                 continue
             break
         return result, seen, plain
+    remedy = (
+        "See that [driver] fits it, and that it is a build that can dump IR."
+        if session.driver
+        else "If it is a wrapper, let it pass on every flag and all of the error stream."
+    )
     raise PassblameError(
         f"the dumps of {session.compiler.label} are incomplete ({doubt}), so nothing can be "
-        "concluded. If it is a wrapper, let it pass on every flag and all of the error stream."
+        f"concluded. {remedy}"
     )
 
 
-def _ways(session: Session, options: TraceOptions) -> list[str]:
+def _ways(session: Session, options: TraceOptions) -> list[type[Observer]]:
+    if session.driver:
+        return [ConfiguredObserver]
+    if not session.takes_pipelines:
+        has_files = options.dumps != "stream" and session.supports("mlir-print-ir-tree-dir")
+        return [AsRunFileObserver, AsRunObserver] if has_files else [AsRunObserver]
     is_small = session.source.stat().st_size < _SMALL_INPUT
     wants_files = options.dumps == "files" or (options.dumps == "auto" and not is_small)
-    files = ["files"] if wants_files and FileObserver.is_possible(session) else []
-    return [*files, "stream", "as-run"]
-
-
-def _observer(way: str, session: Session, options: TraceOptions) -> Observer:
-    if way == "files":
-        return FileObserver(session, options.first)
-    return StreamObserver(session, options.first, use_pipeline=way == "stream")
+    files = [FileObserver] if wants_files and FileObserver.is_possible(session) else []
+    return [*files, StreamObserver, AsRunObserver]
 
 
 def _interpret(seen: Observer, keep: Keep | None) -> Trace:
     session, timeline = seen.session, seen.timeline
     replayer = Replayer(session, seen.leaves, for_reading=keep is not None)
-    notes = list(dict.fromkeys(timeline.notes)) if timeline else []
+    notes = list(dict.fromkeys(seen.notes))
     outcome = blame(seen, replayer, keep, notes) if seen.finished else Outcome(kind="stopped")
-    result = Trace(outcome=outcome, passes=seen.passes, behind=seen.behind(), notes=notes)
     if timeline is None:
-        return result
-    result.findings, result.reached = timeline.findings, timeline.settled
-    result.diffs = timeline.diffs
+        return Trace(outcome=outcome, notes=notes)
+    result = timeline.as_trace(outcome, seen.passes)
+    result.behind = seen.behind()
     if seen.schedule is None:
         result.numbering = "as-run"
     elif seen.passes and not seen.last_position and outcome.kind == "ok":
         notes.append(Note("no-pass-ran"))
-    if not timeline.has_locations:
-        notes.append(Note("no-locations"))
+    result.notes[:0] = notes
     by_name = {check.name: check for check in session.checks}
     for finding in result.findings:
         if seen.finished is None:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from compiler.checks.base import Tally
 from compiler.dumps.tree import folder_name
-from compiler.ir.scanner import Ir, identify
+from compiler.ir.outline import outline
+from compiler.ir.scanner import Key, identify
 
-Key = tuple[str, str | None]
 Span = tuple[int, int]
 
 _serial = itertools.count()
@@ -38,16 +38,13 @@ class Version:
 
     @cached_property
     def children(self) -> list["Unit"]:
-        ir = Ir(self.text())
-        children = []
-        for op in ir.ops:
-            if op.labels is not None and op.parent is not None and op.parent.parent is None:
-                child = Unit((op.name, op.symbol), self.unit, (op.start, op.end))
-                span = (self._span[0] + op.start, self._span[0] + op.end)
-                child.versions.append(Version(child, -1, self._file, span, owned=False))
-                child.line_count = ir.text.count("\n", op.start, op.end)
-                children.append(child)
-        ir.forget()
+        text, children = self.text(), []
+        for key, start, end in outline(text):
+            child = Unit(key, self.unit, (start, end))
+            span = (self._span[0] + start, self._span[0] + end)
+            child.versions.append(Version(child, -1, self._file, span, owned=False))
+            child.line_count = text.count("\n", start, end)
+            children.append(child)
         return children
 
     @cached_property
@@ -76,6 +73,12 @@ class Version:
         """The children, if anyone has asked for them. Otherwise none has changed."""
         return self.children if "children" in self.__dict__ else []
 
+    def add_child(self, child: "Unit") -> None:
+        self.by_key.setdefault(child.key, []).append(child)
+        self.by_name.setdefault(child.key[0], []).append(child)
+        self.by_folder.setdefault(folder_name(*child.key), []).append(child)
+        self.children.append(child)
+
     def discard(self) -> None:
         for child in self.known_children:
             for version in child.versions:
@@ -96,6 +99,9 @@ class Unit:
         self.path: tuple[str, ...] = (*parent.path, key[0]) if parent else ()
         self.versions: list[Version] = []
         self.ran = 0  # the last position that ran on this very unit
+        # Where no pipeline is known: the last position inside it, and those that have not ended.
+        self.ran_inside = 0
+        self.running: list[int] = []
         self.line_count = 0
         self.digest: int | None = None  # of the latest text, until a descendant changes
         self.tallies: list[Tally] | None = None
@@ -108,6 +114,14 @@ class Unit:
     def cursor(self) -> int:
         """The last position that ran on this unit, or on one around it."""
         return max(self.ran, self.parent.cursor) if self.parent else self.ran
+
+    @property
+    def floor(self) -> int:
+        """The last position that may have changed this unit."""
+        return max(self.cursor, self.ran_inside)
+
+    def is_within(self, other: "Unit") -> bool:
+        return other is self or other in self.ancestors()
 
     @property
     def execution_order(self) -> tuple[float, ...]:
@@ -131,7 +145,7 @@ class Unit:
         for ancestor in self.ancestors():
             ancestor.digest = ancestor.tallies = None
             ancestor.line_count += growth
-        key = identify(text)
+        key = identify(text) if text else self.key
         if key != self.key and self.parent is not None:
             self.parent.latest.by_key.setdefault(key, []).append(self)
         self.key = key
@@ -148,7 +162,12 @@ class Unit:
             if child.span is not None and child.has_changed():
                 pieces += [text[start : child.span[0]], child.text_at(position)]
                 start = child.span[1]
-        return "".join([*pieces, text[start:]])
+        pieces.append(text[start:])
+        if adopted := [child for child in shown[-1].known_children if child.span is None]:
+            body, _, last_line = pieces.pop().rpartition("\n")
+            texts = filter(None, (child.text_at(position) for child in adopted))
+            pieces += [body, *(f"\n{each}" for each in texts), f"\n{last_line}"]
+        return "".join(pieces)
 
     def has_changed(self) -> bool:
         latest = self.latest

@@ -29,7 +29,10 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
 
     @property
     def exit_status(self) -> int:
-        return int(any(each.has_problem for each in self.traces)) if self.traces else 2
+        if any(each.has_problem for each in self.traces):
+            return 1
+        # A log that breaks off is no clean result.
+        return 0 if self.traces and self.traces[0].outcome.kind != "stopped" else 2
 
 
 def trace_all(spec: TraceSpec, seen: Observations) -> TraceReport:

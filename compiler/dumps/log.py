@@ -1,0 +1,165 @@
+"""Pick the dumps out of a log: any print flags, other lines between, a CI's prefix on each."""
+
+import re
+from collections.abc import Callable
+from enum import Enum, auto
+
+from compiler.dumps.header import Dump, parse_header
+from compiler.errors import PassblameError
+from compiler.ir.aliases import expand_aliases
+
+LARGEST_DUMP = 256 << 20
+LONGEST_LINE = 64 << 20
+
+_HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump ")
+_WEIGHTS = re.compile(r'("0x[0-9A-Fa-f]{512})[0-9A-Fa-f]++')
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
+_PREFIX_PIECE = re.compile(r" *+\d++|[A-Za-z]++|.")
+_LONGEST_PREFIX = 300
+# A line at the margin, with the indented ones after it; or a run of aliases.
+_BLOCK = re.compile(r"(?:[#!][\w.$-]++ = .*+\n)++(?: .*+\n)*+|.*+\n(?: .*+\n)*+")
+_ALIAS = re.compile(r"[#!][\w.$-]++ = |[}\])]*+>")
+_OP = re.compile(
+    r'(?:%[^=\n]*+= )?(?:"[\w$.]++"\(|module\b|\w++\.[\w$.]++(?: .*)?(?: @|\{$))', re.M
+)
+_UNINDENTED_IR = re.compile(r"%[\w$.-]++(?::\d++)? = \S|return\b.* : |func\.func ")
+
+
+class _Place(Enum):
+    OUTSIDE = auto()
+    BEFORE_OP = auto()
+    IN_OP = auto()
+    AFTER_OP = auto()
+
+
+class LogReader:
+    """Takes Latin-1 text in pieces of any size. A dump that was cut off comes with no text."""
+
+    def __init__(self, on_dump: Callable[[Dump], None], on_text: Callable[[str], None]) -> None:
+        self._on_dump = on_dump
+        self._on_text = on_text
+        self._partial_line = ""
+        self._header: Dump | None = None
+        self._header_prefix: str | None = None  # until the next line shows what of it repeats
+        self._prefix: re.Pattern[str] | None = None
+        self._place = _Place.OUTSIDE
+        self._pieces: list[str] = []
+        self._size = 0
+
+    def feed(self, text: str) -> None:
+        text = self._partial_line + text
+        if '"0x' in text:
+            text = _WEIGHTS.sub(r"\1", text)
+        cut = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
+        text, self._partial_line = text[:cut], text[cut:]
+        if len(self._partial_line) > LONGEST_LINE:
+            raise PassblameError(
+                "the log has a line of over 64 MiB. "
+                "Make it again with --mlir-elide-elementsattrs-if-larger=256."
+            )
+        if "\r" in text:
+            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        if "\x1b" in text:
+            text = _COLOUR.sub("", text)
+        start = 0
+        while found := _HEADER.search(text, start):
+            line_start = max(text.rfind("\n", start, found.start()) + 1, start)
+            line_end = text.index("\n", found.end()) + 1
+            line = text[found.start() : line_end].encode("latin-1").decode("utf-8", "replace")
+            header = parse_header(line)
+            self._read(text[start : line_start if header else line_end])
+            if header:
+                self._deliver()
+                self._header, self._place = header, _Place.BEFORE_OP
+                self._header_prefix = text[line_start : found.start()][:_LONGEST_PREFIX]
+            start = line_end
+        self._read(text[start:])
+
+    def flush(self) -> None:
+        """The file has ended."""
+        if self._partial_line:
+            self.feed("\n")
+        self._deliver()
+
+    def _read(self, lines: str) -> None:
+        if lines and self._header_prefix is not None:
+            self._prefix = _prefix_pattern(self._header_prefix, lines)
+            self._header_prefix = None
+        if self._prefix:
+            lines = self._prefix.sub("\n", f"\n{lines}")[1:]
+        index = 0
+        while index < len(lines) and self._place is not _Place.OUTSIDE:
+            block = _BLOCK.match(lines, index)
+            assert block is not None
+            index = block.end()
+            self._take(block.group())
+        if index < len(lines):
+            self._on_text(lines[index:])
+
+    def _take(self, block: str) -> None:
+        first, _, rest = block.partition("\n")
+        if self._place is _Place.IN_OP:
+            self._take_in_op(first.rstrip(), rest)
+        elif _ALIAS.match(first) or (first[:1] == " " and self._pieces and first.strip()):
+            self._keep(block)
+        elif self._place is _Place.BEFORE_OP and _OP.match(block):
+            self._keep(block)
+            is_open = bool(rest) or first.rstrip().endswith("{")
+            self._place = _Place.IN_OP if is_open else _Place.AFTER_OP
+        else:
+            if self._place is _Place.AFTER_OP and (not first.strip() or _OP.match(block)):
+                self._deliver()
+            self._on_text(block)
+
+    def _take_in_op(self, first: str, rest: str) -> None:
+        if first.startswith("}") and not first.endswith("{"):
+            self._keep(first + "\n")
+            self._place = _Place.AFTER_OP
+            if rest:
+                self._on_text(rest)
+        elif _UNINDENTED_IR.match(first) and len(self._pieces[-1].partition("\n")[2]) == 0:
+            raise PassblameError(
+                "the log has lost its indentation. Use it as the compiler wrote it."
+            )
+        elif first.startswith((" ", "^", "}", ")", "]")):
+            self._keep(f"{first}\n{rest}")
+        else:
+            # Something else wrote to the same stream.
+            self._on_text(first + "\n")
+            if rest:
+                self._keep(rest)
+
+    def _keep(self, text: str) -> None:
+        self._pieces.append(text)
+        self._size += len(text)
+        if self._size > LARGEST_DUMP:
+            raise PassblameError("one dump in the log is larger than 256 MiB, without its weights.")
+
+    def _deliver(self) -> None:
+        header, is_whole, text = self._header, self._place is _Place.AFTER_OP, "".join(self._pieces)
+        self._header, self._place, self._pieces, self._size = None, _Place.OUTSIDE, [], 0
+        if header is None:
+            return
+        if not is_whole:
+            self._on_dump(header)
+            self._on_text(text[-4096:])  # a crash may have written into it
+            return
+        if " \n" in text:
+            text = "\n".join(line.rstrip(" ") for line in text.split("\n"))
+        text = expand_aliases(text).strip("\n")
+        self._on_dump(header._replace(text=text))
+
+
+def _prefix_pattern(prefix: str, lines: str) -> re.Pattern[str] | None:
+    """What stands before a header, as far as the next line has the like, with any numbers in it."""
+    pattern, index = "", 0
+    for piece in _PREFIX_PIECE.findall(prefix):
+        part = r" *\d+" if piece[-1].isdecimal() else re.escape(piece)
+        if (match := re.compile(part).match(lines, index)) is None:
+            break
+        pattern, index = pattern + part, match.end()
+    if not pattern:
+        return None
+    # An empty line may have lost the spaces at the end of its prefix.
+    bare = re.sub(r"(?:\\[ \t])+$", "", pattern)
+    return re.compile(rf"\n(?:{pattern}|{bare}(?=\n))")

@@ -1,0 +1,81 @@
+"""Stop a compiler that eats the machine's memory or its scratch space."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from compiler.config import Limits
+from compiler.errors import LimitExceeded
+
+_GIB = 1 << 30
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_SHARE_OF_MEMORY = 0.75
+_LEAST_FREE = 64 << 20
+_SECONDS_BETWEEN_LOOKS = 0.1
+_PAUSE_PER_LOOK = 50
+
+
+class Watchdog:
+    """Looks at a running program now and then. It needs neither root nor cgroups."""
+
+    def __init__(self, limits: Limits, scratch: Path, stdout: Path | None) -> None:
+        machine = _PAGE * os.sysconf("SC_PHYS_PAGES")
+        self._memory = limits.memory_gb * _GIB if limits.memory_gb else machine * _SHARE_OF_MEMORY
+        self._space = limits.scratch_gb * _GIB
+        self._scratch = scratch
+        self._stdout = stdout
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def __call__(self, pid: int) -> None:
+        started = time.monotonic()
+        if started < self._next_look:
+            return
+        if sum(map(_resident, _family(pid))) > self._memory:
+            raise LimitExceeded(f"used more than {_size(self._memory)} of memory", "memory-gb")
+        if self._stdout and self._stdout.stat().st_size > _GIB:
+            raise LimitExceeded("printed more than 1 GiB")
+        used = _space_used(self._scratch)
+        if used > self._space:
+            raise LimitExceeded(
+                f"wrote more than {_size(self._space)} of scratch files", "scratch-gb"
+            )
+        if used > _LEAST_FREE > shutil.disk_usage(self._scratch).free:
+            raise LimitExceeded(f"filled the disk that holds {self._scratch.parent}")
+        pause = max(_PAUSE_PER_LOOK * (time.monotonic() - started), _SECONDS_BETWEEN_LOOKS)
+        self._next_look = started + pause
+
+
+def _family(pid: int) -> Iterator[int]:
+    waiting = [pid]
+    while waiting:
+        yield (parent := waiting.pop())
+        with contextlib.suppress(OSError):
+            for task in Path(f"/proc/{parent}/task").iterdir():
+                waiting += map(int, (task / "children").read_text().split())
+
+
+def _resident(pid: int) -> int:
+    try:
+        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
+    except (OSError, ValueError):
+        return 0
+    return (int(resident) - int(shared)) * _PAGE
+
+
+def _space_used(root: Path) -> int:
+    used, folders = 0, [str(root)]
+    while folders:
+        with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    used += entry.stat(follow_symlinks=False).st_blocks * 512
+    return used
+
+
+def _size(size: float) -> str:
+    return f"{size / _GIB:.3g} GiB"

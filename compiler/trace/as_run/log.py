@@ -1,0 +1,108 @@
+"""Trace a log that somebody else made. Nothing can be run again: claim only what it shows."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from compiler import checks
+from compiler.dumps.header import Dump
+from compiler.dumps.sources import read_log
+from compiler.errors import PassblameError
+from compiler.failure import (
+    describe,
+    first_error,
+    has_backtrace,
+    is_verifiers_message,
+    pass_named_in,
+    signal_named_in,
+)
+from compiler.host.process import REPORTED_FAILURE
+from compiler.model import Note, Outcome, Trace
+from compiler.progress import Progress
+from compiler.trace.as_run.chronicle import Chronicle
+from compiler.trace.as_run.transcript import Transcript
+from compiler.trace.observer import FoundFirst
+from compiler.trace.options import TraceOptions
+from compiler.trace.replay import Keep, keep_ir
+
+
+def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) -> Trace:
+    selected = checks.select(options.checks, options.settings)
+    with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
+        chronicle = Chronicle(selected, Path(folder), options.diffs)
+        transcript, timeline = Transcript(chronicle), chronicle.timeline
+
+        def on_dump(dump: Dump) -> None:
+            transcript.on_dump(dump)
+            progress(f"dump {transcript.dumps}: {dump.pass_name}")
+            if options.first and timeline.findings:
+                raise FoundFirst
+
+        outcome, notes = Outcome(kind="stopped"), list[Note]()
+        with contextlib.suppress(FoundFirst):
+            read_log(name, on_dump, transcript.on_log_text)
+            if not transcript.dumps:
+                raise PassblameError(
+                    f"'{name}' holds no IR dump. Make one from the compiler's error stream, with "
+                    "--mlir-print-ir-before-all --mlir-print-ir-after-all."
+                )
+            outcome = _outcome(transcript, keep, notes)
+        result = timeline.as_trace(outcome, chronicle.passes)
+        for finding in result.findings:
+            if outcome.kind == "stopped" and (options.first or finding.at_end):
+                finding.at_end = None
+            checkpoint = timeline.checkpoints.get((finding.check, finding.first_seen))
+            if finding.pass_ and checkpoint:
+                finding.replay = keep_ir(checkpoint.file, finding.pass_, keep)
+    result.notes = [*notes, *transcript.notes(), *result.notes]
+    result.numbering, result.is_log = "as-run", True
+    result.reproducer = "<stdin>" if name == "-" else name
+    return result
+
+
+def _outcome(transcript: Transcript, keep: Keep, notes: list[Note]) -> Outcome:
+    chronicle = transcript.chronicle
+    words = transcript.words_at_failure or str(transcript.last_words)
+    outcome, signal = describe(REPORTED_FAILURE, words), signal_named_in(words)
+    suspect = None
+    if transcript.words_at_failure is not None:
+        # The printer falls back on generic form for IR that does not verify.
+        is_invalid = transcript.failed_in_generic_form and transcript.has_custom_form
+        is_invalid |= not transcript.has_custom_form and is_verifiers_message(outcome.message)
+        outcome = replace(outcome, kind="verifier" if is_invalid else "pass-failure")
+    elif outcome.kind == "crash" or signal or has_backtrace(words):
+        message = outcome.message if outcome.kind == "crash" else first_error(words) or signal
+        outcome = replace(outcome, kind="crash", message=message or "", signal=signal)
+    elif transcript.complaint:
+        suspect, said = transcript.complaint
+        outcome = describe(REPORTED_FAILURE, str(said))
+        if is_verifiers_message(outcome.message):
+            outcome = replace(outcome, kind="verifier")
+        notes.append(Note("failure-inferred", suspect.pass_.name))
+    elif first_error(words) is None:
+        return _without_failure(transcript, notes)
+    elif not pass_named_in(words) and not (chronicle.ending and chronicle.is_paired):
+        # A compiler may print an error and succeed, and a CI log has other programs' errors too.
+        notes.append(Note("error-after-dumps", outcome.message))
+        transcript.close(has_failed=False)
+        return Outcome(kind="stopped")
+    ending = transcript.close(has_failed=True, suspect=suspect)
+    if ending is None:
+        notes.append(Note("failing-pass-unknown", "".join(chronicle.passes[-1:])))
+        return outcome
+    checkpoint = chronicle.timeline.checkpoint(ending.pass_.position, ending.unit)
+    replay = keep_ir(checkpoint.file, ending.pass_, keep)
+    return replace(
+        outcome, pass_=ending.pass_, function=ending.function, inner=ending.inner, replay=replay
+    )
+
+
+def _without_failure(transcript: Transcript, notes: list[Note]) -> Outcome:
+    running = transcript.chronicle.ending if transcript.chronicle.is_paired else None
+    transcript.close(has_failed=False)
+    if running:
+        notes.append(Note("ends-in-pass", running.pass_.name))
+    is_cut = any(note.code in ("cut-off", "skipped-regions") for note in transcript.notes())
+    return Outcome(kind="stopped" if running or is_cut else "ok")

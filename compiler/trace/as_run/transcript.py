@@ -1,0 +1,98 @@
+"""What a compiler said between its dumps, and what the dumps as a whole can and cannot show."""
+
+import time
+
+from compiler.dumps.header import Dump
+from compiler.failure import pass_named_in
+from compiler.host.process import Excerpt
+from compiler.ir.scanner import is_generic
+from compiler.model import Note, Pass
+from compiler.trace.as_run.chronicle import Chronicle, Ending
+
+
+class Transcript:
+    def __init__(self, chronicle: Chronicle) -> None:
+        self.chronicle = chronicle
+        self.dumps = 0
+        self.said = Excerpt()
+        self.last_words = Excerpt()  # since the last dump that was no failure's
+        self.words_at_failure: str | None = None
+        self.failed_in_generic_form = False
+        self.has_custom_form = False
+        self.since = time.monotonic()
+        self._complaint: tuple[Ending, Excerpt] | None = None
+        self._cut_off: Dump | None = None
+        self._skips_regions = False
+        self._arguments: dict[str, str] = {}  # of passes, by their classes
+
+    def on_text(self, data: bytes) -> None:
+        self.said.add(data)
+        self.last_words.add(data)
+        if not self.chronicle.has_after and b"error: " in data and self.complaint is None:
+            running = self.chronicle.running_now()
+            self._complaint = (running, self.last_words) if running else None
+
+    @property
+    def complaint(self) -> tuple[Ending, Excerpt] | None:
+        """With no `After` dumps: the pass that printed an error, if none ran on its op after it."""
+        if self._complaint and self._complaint[0].unit.floor > self._complaint[0].pass_.position:
+            return None
+        return self._complaint
+
+    def on_log_text(self, text: str) -> None:
+        self.on_text(text.encode("latin-1"))
+
+    def heard_apart(self, output: str, seconds_since_last_dump: float) -> None:
+        """Where dumps go to files, nothing tells between which of them something was said."""
+        self.words_at_failure = None
+        self.on_text(output.encode())
+        self.since = time.monotonic() - seconds_since_last_dump
+
+    def on_dump(self, dump: Dump) -> None:
+        self.dumps += 1
+        self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
+        self._cut_off = None if dump.text or dump.failed else dump
+        if dump.failed and self.words_at_failure is None:
+            self.words_at_failure = str(self.last_words)
+            self.failed_in_generic_form = is_generic(dump.text)
+        elif dump.text and not dump.failed:
+            self.last_words, self.since = Excerpt(), time.monotonic()
+            self.has_custom_form |= not is_generic(dump.text)
+            self._skips_regions |= "\n" not in dump.text and "{...}" in dump.text
+        self.chronicle.add(dump)
+
+    def close(self, has_failed: bool, suspect: Ending | None = None) -> Ending | None:
+        """The pass at fault, if the run failed and the dumps name one. Settles all before it."""
+        chronicle = self.chronicle
+        ending = chronicle.ending
+        if ending and not ending.reported and (self._cut_off or not has_failed):
+            ending = None
+        if has_failed and not (ending and ending.reported):
+            ending = self._named_by_message(ending) or suspect or ending
+        chronicle.settle_through(ending.pass_.position - 1 if ending else len(chronicle.passes))
+        return ending
+
+    def notes(self) -> list[Note]:
+        chronicle, timeline = self.chronicle, self.chronicle.timeline
+        is_unblamed = any(each.origin == "pass" and not each.pass_ for each in timeline.findings)
+        wanted = {
+            "skipped-regions": self._skips_regions and timeline.checks,
+            "no-input-dump": not chronicle.has_before,
+            "no-module-dump": not chronicle.has_module,
+            "inside-inliner": chronicle.is_inliner_unclear and is_unblamed,
+            "custom-form": self.has_custom_form
+            and any(each.check != "duplicate-location" for each in timeline.findings),
+        }
+        notes = [Note(code) for code, is_wanted in wanted.items() if is_wanted]
+        return notes + ([Note("cut-off", self._cut_off.pass_name)] if self._cut_off else [])
+
+    def _named_by_message(self, running: Ending | None) -> Ending | None:
+        """A compiler whose passes fail by exceptions prints no `Failed` dump, but says the name."""
+        class_name, chronicle = pass_named_in(str(self.last_words)), self.chronicle
+        if class_name is None:
+            return None
+        name = self._arguments.get(class_name.rpartition("::")[2], class_name)
+        if running and running.pass_.name == name:
+            return running._replace(reported=True)
+        chronicle.passes.append(name)
+        return Ending(chronicle.timeline.root, Pass(name, len(chronicle.passes)), None, True)
