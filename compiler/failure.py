@@ -27,6 +27,7 @@ _SHELL_REPORTS = {
     r"Illegal instruction": "SIGILL",
     r"Bus error": "SIGBUS",
 }
+_VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
 _BACKTRACE = re.compile(r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)")
 # What differs between two reports of one failure.
 _INCIDENTAL = re.compile(
@@ -75,7 +76,8 @@ def signal_named_in(output: str) -> str | None:
 
 def is_verifiers_message(message: str) -> bool:
     """A guess, for where the compiler cannot be run again without its verifier."""
-    return message.startswith("'") and "' op " in message
+    is_about_an_op = message.startswith("'") and "' op " in message
+    return is_about_an_op or any(words in message for words in _VERIFIER_WORDS)
 
 
 def _thrown(output: str) -> re.Match[str] | None:

@@ -34,8 +34,8 @@ def project_config(options: Namespace, repository: Repository, sha: str) -> Conf
     if (repository.folder / CONFIG_NAME).exists():
         return read_config(repository.folder / CONFIG_NAME)
     raise PassblameError(
-        f"there is no {CONFIG_NAME} at {sha[:10]} or in {repository.folder}. Write one with a "
-        "[build] table: `command` (how to build the compiler) and `tool` (the binary it makes)."
+        f"there is no {CONFIG_NAME} at {sha[:10]} or in {repository.folder}. "
+        "`passblame init` writes one."
     )
 
 

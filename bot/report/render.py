@@ -1,5 +1,6 @@
 """Fill a template in."""
 
+import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +32,12 @@ def render(template: str, style: Style, **context: object) -> str:
     # `pass_context` keeps Jinja from applying a style at compile time, into the shared cache.
     for name in ("code", "block", "strong"):
         environment.filters[name] = _at_run_time(getattr(style, name))
-    environment.filters |= {"sentence": _sentence, "lines": _lines, "shorten": shorten}
+    environment.filters |= {
+        "sentence": _sentence,
+        "lines": _lines,
+        "shorten": shorten,
+        "toml": _toml,
+    }
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals |= {"remote": context.pop("remote", False), "previous": None, "site": None}
@@ -42,6 +48,11 @@ def render(template: str, style: Style, **context: object) -> str:
 
 def _at_run_time(method: Callable[..., str]) -> Callable[..., str]:
     return jinja2.pass_context(lambda _, *args: method(*args))
+
+
+def _toml(value: object) -> str:
+    """JSON's strings and lists are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _lines(text: str) -> list[str]:

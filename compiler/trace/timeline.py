@@ -84,6 +84,7 @@ class Timeline:
         if any(deltas) or has_adopted or text.count("\n") != unit.line_count:
             unit.add_version(self.settled, text, self._folder)
             unit.forget_before(self.settled)
+            unit.digest = None
             self._apply(_Step(deltas), is_cause=False)
         self.trust(unit, text)
 

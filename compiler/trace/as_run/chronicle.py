@@ -216,7 +216,8 @@ class Chronicle:
     def _unit_of(self, dump: Dump) -> Unit | None:
         """None if the dump tells nothing more."""
         if not dump.text:  # cut off; only a failure's header is enough
-            return (self._latest or self._root) if dump.failed else None
+            unit = self._latest if self._ends_latest(dump) else self._root
+            return unit if dump.failed else None
         key, root = identify(dump.text), self._root
         found, is_shared = matching.find_by_folders(root, dump.folders or ())
         if is_shared:
@@ -234,9 +235,7 @@ class Chronicle:
         return unit or self._meet(key, dump)
 
     def _match(self, key: Key, dump: Dump) -> Unit | None:
-        root, latest = self._root, self._latest
-        running = [self.passes[at - 1] for at in latest.running[-1:]] if latest else []
-        ends_latest = not dump.is_before and running == [dump.pass_name]
+        root, latest, ends_latest = self._root, self._latest, self._ends_latest(dump)
         if ends_latest and latest and latest.key == key:
             return latest
         unit = matching.find_unit(root, key, dump.text, latest if self.is_paired else None)
@@ -251,6 +250,10 @@ class Chronicle:
         if any(matching.parts_named(dump.text, {key})):
             return root
         return None if matching.is_namesake(unit, dump.text) else unit
+
+    def _ends_latest(self, dump: Dump) -> bool:
+        running = self._latest.running[-1:] if self._latest else []
+        return not dump.is_before and [self.passes[at - 1] for at in running] == [dump.pass_name]
 
     def _meet(self, key: Key, dump: Dump) -> Unit:
         """An op that no dump has shown, though one may have shown ops inside it."""

@@ -56,6 +56,8 @@ def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) 
             checkpoint = timeline.checkpoints.get((finding.check, finding.first_seen))
             if finding.pass_ and checkpoint:
                 finding.replay = keep_ir(checkpoint.file, finding.pass_, keep)
+    if transcript.may_be_overwritten:
+        notes.append(Note("may-be-overwritten", transcript.may_be_overwritten))
     result.notes = [*notes, *transcript.notes(), *result.notes]
     result.numbering, result.is_log = "as-run", True
     result.reproducer = "<stdin>" if name == "-" else name
@@ -105,4 +107,6 @@ def _without_failure(transcript: Transcript, notes: list[Note]) -> Outcome:
     if running:
         notes.append(Note("ends-in-pass", running.pass_.name))
     is_cut = any(note.code in ("cut-off", "skipped-regions") for note in transcript.notes())
+    # With no dump of the module, nothing at all is left of an op whose files were written over.
+    is_cut |= bool(transcript.may_be_overwritten) and not transcript.chronicle.has_module
     return Outcome(kind="stopped" if running or is_cut else "ok")

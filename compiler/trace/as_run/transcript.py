@@ -23,6 +23,7 @@ class Transcript:
         self._complaint: tuple[Ending, Excerpt] | None = None
         self._cut_off: Dump | None = None
         self._skips_regions = False
+        self.may_be_overwritten = ""  # the folder of ops that can share their files in a tree
         self._arguments: dict[str, str] = {}  # of passes, by their classes
 
     def on_text(self, data: bytes) -> None:
@@ -60,6 +61,10 @@ class Transcript:
             self.has_custom_form |= not is_generic(dump.text)
             self._skips_regions |= "\n" not in dump.text and "{...}" in dump.text
         self.chronicle.add(dump)
+        if dump.folders and (
+            self.chronicle.overwritten or "no-symbol-name" in "".join(dump.folders)
+        ):
+            self.may_be_overwritten = "/".join(dump.folders)
 
     def close(self, has_failed: bool, suspect: Ending | None = None) -> Ending | None:
         """The pass at fault, if the run failed and the dumps name one. Settles all before it."""

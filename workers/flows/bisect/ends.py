@@ -150,6 +150,9 @@ def _choose(
         ("cause", news, olds),
         ("fix", olds, news),
     ]
+    # Inputs go stale as ops are renamed. What became of the old failure matters more than that.
+    if wanted is None and news[0].outcome.kind == "rejected" and olds[0].outcome.pass_:
+        del ways[0]
     changed_form = None
     for direction, having, others in ways:
         for reference in having:

@@ -1,0 +1,157 @@
+"""What a repository's files say about how to build its compiler and run its tests."""
+
+import os
+import re
+import shlex
+import shutil
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
+
+from compiler.host.git import Repository
+from compiler.run_lines import run_lines
+from compiler.text import decode
+
+_EXECUTABLE = re.compile(r"(?im)^[ \t]*+add_\w*(?:executable|tool)\s*+\(\s*+([\w${}.+-]++)")
+_PROJECT = re.compile(r"(?im)^[ \t]*+project\s*+\(\s*+([\w.+-]++)")
+_OUTPUT = re.compile(r'RUNTIME_OUTPUT_(?:DIRECTORY|INTDIR)\s++"?\$\{\w*BINARY_DIR\}([\w/.-]*+)')
+_STRING = r"""["']([^"'\n]*+)["']"""
+_SUBSTITUTION = re.compile(
+    rf"substitutions\.append\(\s*+\(\s*+{_STRING},\s*+(?:{_STRING}|(\w++))\s*+\)"
+)
+_DEFAULT = re.compile(rf"(?m)^(\w++) = (?:lit_config\.params\.get\([^,\n]++, *+)?{_STRING}\)?$")
+_FEATURE = re.compile(rf"(?m)^config\.available_features\.add\(f?{_STRING}\)")
+_OWN_SUBSTITUTION = re.compile(r"%(?![sSptT]\b)[A-Za-z_]\w++%?")
+_MOST_READ = 2000
+
+
+class Survey(Struct, frozen=True, kw_only=True):
+    command: str | None  # None if no CMake target looks like a compiler
+    tool: str
+    other_tools: list[str]
+    has_shared_libraries: bool
+    mlir_folder: str | None
+    mounts: list[str]
+    paths: list[str]
+    substitutions: dict[str, str]
+    unknown_substitutions: list[str]
+    features: list[str]
+
+
+def survey(repository: Repository) -> Survey:
+    root = repository.folder
+    listed = repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    names = [PurePosixPath(os.fsdecode(name)) for name in listed.split(b"\0") if name]
+    names = [
+        name for name in names if not re.fullmatch(r"third.?party|build.*", name.parts[0], re.I)
+    ]
+    names.sort(key=lambda name: (len(name.parts), name))
+
+    def read(pattern: str) -> dict[PurePosixPath, str]:
+        files = [name for name in names if name.match(pattern) and (root / name).is_file()]
+        return {name: _start_of(root / name) for name in files[:_MOST_READ]}
+
+    cmake = {
+        name: re.sub(r"(?m)^[ \t]*#.*", "", text) for name, text in read("CMakeLists.txt").items()
+    }
+    tests = {name: " ".join(run_lines(text)) for name, text in read("*.mlir").items()}
+    tests = {name: commands for name, commands in tests.items() if commands}
+    all_cmake, commands = "\n".join(cmake.values()), " ".join(tests.values())
+    target, *others = _targets(all_cmake, commands) or [""]
+    cached = _cached_settings(root)
+    mlir = _mlir_folder(cached)
+    output = _OUTPUT.search(all_cmake)
+    substitutions, features = _lit_settings("\n".join(read("lit.cfg*").values()))
+    for name in substitutions:
+        commands = commands.replace(name, "")
+    prefix = mlir.partition("/lib/cmake")[0] if mlir else "/usr"
+    return Survey(
+        command=_command(next(iter(cmake)).parent, target, mlir, cached, output is None)
+        if target
+        else None,
+        tool=f"build{output.group(1).rstrip('/') if output else '/bin'}/{target or 'my-opt'}",
+        other_tools=others,
+        has_shared_libraries=re.search(r"\bSHARED\b|BUILD_SHARED_LIBS", all_cmake) is not None,
+        mlir_folder=mlir,
+        mounts=[] if Path(prefix).is_relative_to("/usr") else [prefix],
+        paths=_test_globs(list(tests)),
+        substitutions=substitutions,
+        unknown_substitutions=sorted(set(_OWN_SUBSTITUTION.findall(commands)))[:20],
+        features=features,
+    )
+
+
+def _start_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return decode(stream.read(1 << 18))
+
+
+def _targets(cmake: str, commands: str) -> list[str]:
+    """The executables, from the one that the tests run most. An `opt` tool wins a tie."""
+    project = next(iter(_PROJECT.findall(cmake)), "")
+    found = (name.replace("${PROJECT_NAME}", project) for name in _EXECUTABLE.findall(cmake))
+    uses = Counter(commands.split())
+    names = [name for name in dict.fromkeys(found) if "$" not in name]
+    return sorted(names, key=lambda name: (-uses[name], not name.endswith("opt")))
+
+
+def _cached_settings(root: Path) -> dict[str, str]:
+    """What the user's own build folder was configured with."""
+    caches = sorted(root.glob("build*/CMakeCache.txt"))
+    text = _start_of(caches[0]) if caches else ""
+    return dict(re.findall(r"(?m)^(MLIR_DIR|CMAKE_C(?:XX)?_COMPILER):\w+=(/.*)$", text))
+
+
+def _mlir_folder(cached: dict[str, str]) -> str | None:
+    installed = sorted(map(str, Path("/usr/lib").glob("llvm-*/lib/cmake/mlir")), reverse=True)
+    folders = [cached.get("MLIR_DIR"), os.environ.get("MLIR_DIR"), *installed]
+    return next(
+        (each for each in folders if each and Path(each, "MLIRConfig.cmake").exists()), None
+    )
+
+
+def _command(
+    source: PurePosixPath, target: str, mlir: str | None, cached: dict[str, str], sets_output: bool
+) -> str:
+    settings = {"MLIR_DIR": mlir} if mlir else {}
+    # Debian's LLVM comes with the compiler that built it.
+    version = re.search(r"/llvm(-\d+)/", mlir or "")
+    if version and shutil.which(f"clang++{version.group(1)}"):
+        settings["CMAKE_C_COMPILER"] = f"clang{version.group(1)}"
+        settings["CMAKE_CXX_COMPILER"] = f"clang++{version.group(1)}"
+    settings |= {name: value for name, value in cached.items() if name != "MLIR_DIR"}
+    words = [
+        "cmake",
+        "-S",
+        str(source),
+        "-B",
+        "build",
+        *(["-G", "Ninja"] * bool(shutil.which("ninja"))),
+    ]
+    configure = shlex.join([*words, *(f"-D{name}={value}" for name, value in settings.items())])
+    output = ' -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$PWD/build/bin"' if sets_output else ""
+    return f"{configure}{output} && cmake --build build --target {target}"
+
+
+def _lit_settings(configuration: str) -> tuple[dict[str, str], list[str]]:
+    """The substitutions and features that are plain text. The configuration is never run."""
+    values = dict(_DEFAULT.findall(configuration))
+    substitutions = {
+        name: values[variable] if variable else text
+        for name, text, variable in _SUBSTITUTION.findall(configuration)
+        if name.startswith("%") and (not variable or variable in values)
+    }
+    features = (
+        re.sub(r"\{(\w+)\}", lambda field: values.get(field.group(1), field.group()), feature)
+        for feature in _FEATURE.findall(configuration)
+    )
+    return substitutions, [feature for feature in features if feature and "{" not in feature]
+
+
+def _test_globs(tests: list[PurePosixPath]) -> list[str]:
+    """A folder of regressions if there is one: a compare runs every reproducer twice."""
+    regressions = {name.parent for name in tests if "regress" in name.parent.name.lower()}
+    if regressions:
+        return sorted(f"{folder}/*.mlir" for folder in regressions)
+    return sorted({f"{name.parts[0]}/**/*.mlir" if name.parts[1:] else "*.mlir" for name in tests})
