@@ -1,7 +1,7 @@
 BIN := .venv/bin
 DEMO := $(CURDIR)/.demo
 
-.PHONY: demo demo-bot test lint lock
+.PHONY: demo demo-bot test lint fuzz bench lock
 
 demo:
 	@scripts/set-up demo
@@ -25,6 +25,17 @@ lint:
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+fuzz:
+	@scripts/set-up fuzz
+	@for target in scanner log dumps message pipeline reproducer comment config; do \
+	    $(BIN)/python -m tests.fuzz $$target || exit; \
+	done
+	$(BIN)/python -m benchmarks.growth
+
+bench:
+	@scripts/set-up bench
+	@$(BIN)/python -m benchmarks.cost
 
 # Needs uv.
 lock:

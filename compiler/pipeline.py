@@ -8,7 +8,7 @@ from compiler.errors import PassblameError
 
 ANY_OP = "any"
 
-_NAME = re.compile(r"\s*(unknown<.*?>(?=[,){\s]|$)|[^\s,(){}]*)\s*")
+_NAME = re.compile(r"\s*(unknown<.{0,300}?>(?=[,){\s]|$)|[^\s,(){}]*)\s*")
 _OPTION_TOKEN = re.compile(r"""[{}]|"[^"]*"|'[^']*'""")
 _DEEPEST = 64
 

@@ -24,7 +24,7 @@ _SIGN_OF_MLIR = re.compile(
     r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
 )
 _STORED_PIPELINE = re.compile(rf"pipeline: *({STRING})")
-_EXPECTED_ERROR = re.compile(r"expected-error(-re)?[^{\n]{0,40}\{\{(.*)\}\}")
+_EXPECTED_ERROR = re.compile(r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}")
 
 
 class Reproducer(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "tests/corpus"
+INPUTS = ROOT / "tests/inputs"
 BIN = Path(sys.executable).parent
 PASSBLAME = BIN / "passblame"
 
@@ -56,6 +57,12 @@ def corpus_test(name):
     """The case as a LIT test."""
     file, pipeline = corpus_case(name)
     return f"// RUN: mlir-opt %s '{pipeline}'\n{file.read_text()}"
+
+
+def doc_block(page, words):
+    """The fenced block of a page that holds these words."""
+    blocks = (ROOT / "docs" / page).read_text().split("```")[1::2]
+    return next(block for block in blocks if words in block).partition("\n")[2]
 
 
 def script(path, body):

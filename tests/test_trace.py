@@ -117,6 +117,18 @@ def test_the_run_line_is_read_from_files_as_people_save_them(tmp_path, encoding)
     assert found["findings"][0]["pass"] == CANONICALIZE
 
 
+@pytest.mark.parametrize("form", ["--emit-bytecode", "--mlir-print-op-generic"])
+def test_bytecode_and_generic_form_give_the_same_answer(form):
+    data = subprocess.check_output(["mlir-opt-22", ZERO, "--mlir-print-debuginfo", form])
+    args = ["trace", "-", "--tool", "mlir-opt-22", "--json", "--", ZERO_PIPELINE]
+    assert passblame(*args, stdin=data).json["findings"][0]["pass"] == CANONICALIZE
+
+
+def test_passes_given_as_flags_run_on_a_compiler_that_tells_no_pipeline():
+    found = trace(ZERO, "-cse", "-symbol-dce", "-canonicalize", tool="mlir-opt-15").json
+    assert (found["numbering"], found["findings"][0]["pass"]) == ("as-run", CANONICALIZE)
+
+
 @pytest.mark.parametrize(
     "run_line",
     [

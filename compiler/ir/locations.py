@@ -2,15 +2,15 @@
 
 import re
 
-from compiler.ir.lexer import STRING, closing, split, unquote
+from compiler.ir.lexer import OPEN_STRING, STRING, closing, split, unquote
 
 _FLAT = re.compile(rf' loc\((?:{STRING}|[^"()]++)*+\)')
 _FILE = rf"{STRING}:\d+(?::\d+)?(?: to \d*:\d+)?"
 _ANONYMOUS = re.compile(rf"unknown|{_FILE}")
-_PART = re.compile(rf"({_FILE})|{STRING}")
+_PART = re.compile(rf"{_FILE}|{OPEN_STRING}|fused<")
 _NAME = re.compile(STRING)
 _METADATA_TYPE = re.compile(rf"\btype = ({STRING})")
-_CALLSITE_TOKEN = re.compile(rf"{STRING}|[()\[\]]| at ")
+_CALLSITE_TOKEN = re.compile(rf"{OPEN_STRING}|[()\[\]]| at ")
 
 
 def split_location(text: str) -> tuple[str, str | None]:
@@ -45,9 +45,8 @@ def trail(location: str) -> list[str]:
     """The names and file positions in a location, in order, without fused metadata."""
     parts, index = [], 0
     while match := _PART.search(location, index):
-        metadata = location.find("fused<", index, match.start())
-        if metadata >= 0:
-            index = max(closing(location, metadata + 5), metadata + 6)
+        if match.group() == "fused<":
+            index = closing(location, match.end() - 1) + 1 or len(location)
             continue
         name, _, position = match.group().rpartition('"')
         parts.append(unquote(name + '"') + position)

@@ -1,0 +1,45 @@
+"""What fuzzing has found, and a short seeded run of each of its targets."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from compiler.config import Config
+from compiler.errors import PassblameError
+from compiler.ir.aliases import expand_aliases
+from compiler.ir.locations import split_location, trail
+from compiler.pipeline import parse_pipeline
+from compiler.reproducer import parse_reproducers
+from tests.fuzz.targets import TARGETS, run
+
+FOUND = sorted(Path(__file__).parent.glob("fuzz/found/*"))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@settings(max_examples=60)
+@given(data=st.binary(max_size=60))
+def test_any_bytes_are_read_or_refused(target, data):
+    run(target, data)
+
+
+def test_what_the_fuzzer_found_is_read_or_refused():
+    assert FOUND
+    for file in FOUND:
+        run(file.name.partition("-")[0], file.read_bytes())
+
+
+def test_long_repetitions_that_took_quadratic_time_are_read():
+    unclosed = '"\\' * 200_000
+    assert split_location(f'"d.a"() loc({unclosed})')[1] is None
+    assert trail('"a"' + "fused<" * 200_000) == ["a"]
+    assert len(parse_pipeline("unknown<," * 20_000)) == 20_000
+    test = "// RUN: opt %s --verify-diagnostics\n" + "expected-error {{" * 20_000
+    assert parse_reproducers("a.mlir", test.encode(), None, Config())[0].expected_errors == ()
+
+
+def test_aliases_that_double_at_every_step_are_refused():
+    aliases = "".join(f"#a{n + 1} = loc(fused[#a{n}, #a{n}])\n" for n in range(11))
+    with pytest.raises(PassblameError, match="aliases of one dump"):
+        expand_aliases(f'#a0 = loc("name")\n{aliases}' + "d.a loc(#a11)\n" * 20_000)

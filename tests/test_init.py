@@ -1,0 +1,55 @@
+"""Getting started: `passblame init`, and the workflow for GitHub Actions."""
+
+import subprocess
+from pathlib import Path
+
+from compiler.config import parse_config
+from tests.helpers import ROOT, corpus_test, doc_block, git, passblame
+
+CMAKE = """
+cmake_minimum_required(VERSION 3.20)
+project(toy LANGUAGES C)
+add_executable(toy-translate main.c)
+add_executable(${PROJECT_NAME}-opt main.c)
+"""
+MAIN = '#include <unistd.h>\nint main(int n, char **words) { return execvp("mlir-opt-%s", words); }'
+
+
+def test_what_it_writes_builds_and_compares_a_cmake_project(project):
+    (project.folder / ".passblame.toml").unlink()
+    test = corpus_test("dead-values-external-call").replace("mlir-opt", "toy-opt")
+    project.commit(files={"CMakeLists.txt": CMAKE, "main.c": MAIN % 19, "test/a/crash.mlir": test})
+    project.commit(files={"main.c": MAIN % 22})
+
+    advice = passblame("init", "--repo", project.folder).out.splitlines()[-1]
+    command = advice.partition(": passblame ")[2].split()
+    found = passblame(*command, "--repo", project.folder, "--json").json
+    assert [(r["reproducer"], r["verdict"]) for r in found["results"]] == [
+        ("test/a/crash.mlir", "fixed")
+    ]
+    assert "--force" in passblame("init", "--repo", project.folder).err
+
+
+def test_it_finds_what_the_examples_own_settings_say(quantc):
+    git(".", "clone", "--quiet", quantc, "copy")
+    file = Path("copy/.passblame.toml")
+    own = parse_config(file.read_bytes(), "own")
+    passblame("init", "--repo", "copy", "--force")
+    written = parse_config(file.read_bytes(), "written")
+    assert (written.build.tool, written.reproducers, written.lit) == (
+        own.build.tool,
+        own.reproducers,
+        own.lit,
+    )
+
+
+def test_it_says_what_it_could_not_find(project):
+    run = passblame("init", "--repo", project.folder, "--force")
+    assert "No CMake target" in run.out
+    assert parse_config((project.folder / ".passblame.toml").read_bytes(), "written").build is None
+
+
+def test_the_documented_workflow_is_valid():
+    Path("workflow.yml").write_text(doc_block("github-actions.md", "runs-on"))
+    done = subprocess.run([ROOT / ".tools/bin/actionlint", "workflow.yml"], capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"")
