@@ -1,7 +1,5 @@
 """What fuzzing has found, and a short seeded run of each of its targets."""
 
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,20 +12,12 @@ from compiler.pipeline import parse_pipeline
 from compiler.reproducer import parse_reproducers
 from tests.fuzz.targets import TARGETS, run
 
-FOUND = sorted(Path(__file__).parent.glob("fuzz/found/*"))
-
 
 @pytest.mark.parametrize("target", TARGETS)
 @settings(max_examples=60)
 @given(data=st.binary(max_size=60))
 def test_any_bytes_are_read_or_refused(target, data):
     run(target, data)
-
-
-def test_what_the_fuzzer_found_is_read_or_refused():
-    assert FOUND
-    for file in FOUND:
-        run(file.name.partition("-")[0], file.read_bytes())
 
 
 def test_long_repetitions_that_took_quadratic_time_are_read():

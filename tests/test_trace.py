@@ -125,7 +125,8 @@ def test_bytecode_and_generic_form_give_the_same_answer(form):
 
 
 def test_passes_given_as_flags_run_on_a_compiler_that_tells_no_pipeline():
-    found = trace(ZERO, "-cse", "-symbol-dce", "-canonicalize", tool="mlir-opt-15").json
+    file, _ = corpus_case("zero-dump-order-differs")
+    found = trace(file, "-cse", "-symbol-dce", "-canonicalize", tool="mlir-opt-15").json
     assert (found["numbering"], found["findings"][0]["pass"]) == ("as-run", CANONICALIZE)
 
 

@@ -70,7 +70,7 @@ def _outcome(transcript: Transcript, keep: Keep, notes: list[Note]) -> Outcome:
     outcome, signal = describe(REPORTED_FAILURE, words), signal_named_in(words)
     suspect = None
     if transcript.words_at_failure is not None:
-        # The printer falls back on generic form for IR that does not verify.
+        # The printer falls back on generic form for IR that does not verify, or crashes.
         is_invalid = transcript.failed_in_generic_form and transcript.has_custom_form
         is_invalid |= not transcript.has_custom_form and is_verifiers_message(outcome.message)
         outcome = replace(outcome, kind="verifier" if is_invalid else "pass-failure")

@@ -55,7 +55,7 @@ class Transcript:
         self._cut_off = None if dump.text or dump.failed else dump
         if dump.failed and self.words_at_failure is None:
             self.words_at_failure = str(self.last_words)
-            self.failed_in_generic_form = is_generic(dump.text)
+            self.failed_in_generic_form = is_generic(dump.text) or not dump.text
         elif dump.text and not dump.failed:
             self.last_words, self.since = Excerpt(), time.monotonic()
             self.has_custom_form |= not is_generic(dump.text)
