@@ -63,6 +63,15 @@ def format_pipeline(leaves: Sequence[Leaf]) -> str:
     return text + ")" * len(anchors)
 
 
+def is_flat(leaves: Sequence[Leaf]) -> bool:
+    """Whether passes run only on the module and on its children, and a dump tells which."""
+    return all(
+        len(leaf.anchors) == 1
+        or (len(leaf.anchors) == 2 and leaf.anchors[1] not in (ANY_OP, leaf.anchors[0]))
+        for leaf in leaves
+    )
+
+
 def _options_end(text: str, opening: int) -> int:
     depth = 0
     for match in _OPTION_TOKEN.finditer(text, opening):

@@ -27,6 +27,12 @@ def folder_name(op_name: str, symbol: str | None) -> str:
     return f"{op_name.replace('.', '_')}_{name}"
 
 
+def require_all_written(output: str) -> None:
+    """A name can be too long for a folder. The compiler says so, and goes on."""
+    if "Error while creating directory" in output or "Error opening" in output:
+        raise LostDumps("the compiler could not write a dump")
+
+
 class DumpTree:
     """Reads and deletes the files while the compiler is still writing more.
 

@@ -39,7 +39,7 @@ def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Not
         return describe(finished, "")
     outcome = _in_pass(stop, REPORTED_FAILURE if stop.reported else finished, stop.output or "")
     attempt = None
-    if keep is not None or stop.output is None:
+    if keep is not None or stop.output is None or seen.is_tentative:
         outcome, attempt = _replay(seen, stop, outcome, replayer)
     if stop.reported and _is_verifier_error(session, stop, outcome, attempt):
         outcome = replace(outcome, kind="verifier")
@@ -82,6 +82,9 @@ def _replay(
     def shows_failure(leaf: Leaf, file: Path) -> bool:
         nonlocal outcome
         args = session.with_pipeline(session.quiet_args, [leaf])
+        if seen.is_tentative and session.is_large and expected.kind == "crash":
+            plain = session.run(args, file)
+            return signature(_in_pass(stop, plain, plain.output)) == signature(expected)
         finished, nesting = session.follow_headers(args, file)
         run = nesting.failed or nesting.running()
         if run is None or (nesting.failed is not None) != stop.reported:
@@ -97,8 +100,8 @@ def _replay(
         return stop.function in (None, run.function) or run.inner is not None
 
     attempt = replayer.attempt(stop.pass_, stop.checkpoint, shows_failure)
-    if stop.output is None and not attempt.confirmed:
-        raise LostDumps("the pass that left no dump does not fail alone")
+    if (stop.output is None or seen.is_tentative) and not attempt.confirmed:
+        raise LostDumps("the blamed pass does not fail alone")
     return outcome, attempt
 
 

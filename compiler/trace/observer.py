@@ -1,4 +1,4 @@
-"""What both ways of watching a run share: feeding the timeline, and what they hand back."""
+"""What all ways of watching a run share: feeding the timeline, and what they hand back."""
 
 from dataclasses import dataclass
 
@@ -34,6 +34,9 @@ class Stop:
 class Observer:
     """Follows one run of the compiler."""
 
+    # A cheap way's blame stands only if the pass, run alone, shows the same.
+    is_tentative = False
+
     def __init__(self, session: Session, first_only: bool) -> None:
         self.session = session
         self.first_only = first_only
@@ -41,6 +44,7 @@ class Observer:
         self.schedule: Schedule | None = None  # None where the pipeline is not known
         self.passes: list[str] = []
         self.finished: Finished | None = None  # None if the run ended at its first finding
+        self.nearly_plain: Finished | None = None  # a run that dumps did not slow down
         self.output = ""  # all that the compiler said
         self.output_since_last_pass = ""
         self.stop: Stop | None = None
@@ -87,6 +91,10 @@ class Observer:
         self.timeline.record(position, unit, text, inner)
         self.last_position = position
         self.session.progress(f"pass {position} of {len(self.passes)}: {self.passes[position - 1]}")
+        self._settle_complete(position)
+
+    def _settle_complete(self, position: int) -> None:
+        assert self.timeline is not None and self.schedule is not None
         while self.timeline.settled < position and self.schedule.is_complete(
             self.timeline.settled + 1
         ):

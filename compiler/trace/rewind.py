@@ -5,16 +5,6 @@ from collections.abc import Sequence
 from compiler.dumps.header import Dump
 from compiler.ir.outline import outline
 from compiler.ir.scanner import identify
-from compiler.pipeline import ANY_OP, Leaf
-
-
-def can_rewind(leaves: Sequence[Leaf]) -> bool:
-    """Whether passes run only on the module and on its children, and a dump tells which."""
-    return all(
-        len(leaf.anchors) == 1
-        or (len(leaf.anchors) == 2 and leaf.anchors[1] not in (ANY_OP, leaf.anchors[0]))
-        for leaf in leaves
-    )
 
 
 def rewind(module: str, earlier: Sequence[Dump]) -> str | None:

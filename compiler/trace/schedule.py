@@ -26,16 +26,47 @@ class Schedule:
 
     def place_by_folders(self, folders: Sequence[str], pass_name: str) -> tuple[Unit, int] | None:
         """The same for a file in a tree. None for a pass that ran inside another."""
-        unit, is_ambiguous = self._root, False
-        for folder in folders:
-            found = unit.latest.by_folder.get(folder) if self._has_nested_leaves(unit) else None
-            if not found:
-                return None
-            unit, is_ambiguous = found[0], is_ambiguous or len(found) > 1
-        position = self.next_position(unit, pass_name)
-        if position and is_ambiguous:
+        units, is_shared = self._root.in_folders(folders)
+        position = self.next_position(units[0], pass_name) if units else None
+        if position and is_shared:
             raise LostDumps("ops of the same name overwrite each other's dumps")
-        return (unit, position) if position else None
+        return (units[0], position) if position else None
+
+    def place_change(self, folders: Sequence[str], pass_name: str) -> tuple[Unit, int]:
+        """The same where passes that change nothing leave no file."""
+        units, is_shared = self._root.in_folders(folders)
+        for unit in () if is_shared else units:
+            for index in range(unit.floor, len(self.leaves)):
+                if self._paths[index] == unit.path and _is_named(self.leaves[index], pass_name):
+                    unit.begin(index + 1)
+                    return unit, index + 1
+        raise LostDumps(f"the pipeline has no sure place for a run of {pass_name}")
+
+    def skip_to(self, unit: Unit, position: int) -> None:
+        """The unit has come to this pass, so all that the pass manager runs before it has run."""
+        root, path = self._root, [unit, *unit.ancestors()]
+        root.ran = max(root.ran, self.group_start(position) - 1)
+        last = position
+        while last < len(self.leaves) and self._paths[last]:
+            last += 1
+        for sibling in root.latest.children if path[1:] else ():
+            if sibling is path[-2]:
+                break
+            sibling.ran = max(sibling.ran, last)
+
+    def stop_at(self, key: Key, position: int) -> Unit:
+        """The run has ended in this pass, on the op of this name."""
+        units = list(self._find(self._root, key)) if self._paths[position - 1] else [self._root]
+        if len(units) != 1:
+            raise LostDumps("the name of the op that a pass failed on does not tell which it is")
+        self.skip_to(units[0], position)
+        units[0].ran = position - 1
+        return units[0]
+
+    @property
+    def has_work(self) -> bool:
+        """Whether the module has any op that a pass is meant for."""
+        return any(any(_units_at(self._root, path)) for path in self._distinct_paths)
 
     def next_position(self, unit: Unit, pass_name: str | None = None) -> int | None:
         """The position of the unit's next pass, unless an op around it has its turn first."""

@@ -27,6 +27,7 @@ OBSERVED = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
 AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 
 _MODULE = "builtin.module"
+_LARGE_INPUT = 256 << 10
 _MOST_DUMPS = 64 << 30
 _serial = itertools.count()
 
@@ -67,6 +68,11 @@ class Session:
     @cached_property
     def quiet_args(self) -> list[str]:
         return arguments.without_printing(self.args)
+
+    @property
+    def is_large(self) -> bool:
+        """Then nothing is run a second time merely to be thorough."""
+        return self.source.stat().st_size > _LARGE_INPUT
 
     @property
     def takes_pipelines(self) -> bool:

@@ -8,10 +8,10 @@ from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import DumpStream
 from compiler.ir.scanner import identify
 from compiler.model import Pass
-from compiler.pipeline import Leaf
+from compiler.pipeline import Leaf, is_flat
 from compiler.trace.inner import InnerCulprits
 from compiler.trace.observer import Observer, Stop
-from compiler.trace.rewind import can_rewind, rewind
+from compiler.trace.rewind import rewind
 from compiler.trace.session import AROUND_EVERY_PASS, OBSERVED, Session, read_ir
 from compiler.trace.timeline import Timeline
 from compiler.trace.units import Unit
@@ -69,7 +69,7 @@ class StreamObserver(Observer):
 
     def _holds(self, dump: Dump, is_outermost: bool) -> bool:
         leaves = self._announced
-        if not leaves or self.first_only or not can_rewind(leaves):
+        if not leaves or self.first_only or not is_flat(leaves):
             return False
         is_module = is_outermost and identify(dump.text)[0] == leaves[0].anchors[0]
         self._held_size += len(dump.text)

@@ -19,8 +19,10 @@ from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
 from compiler.trace.as_run.observers import AsRunFileObserver, AsRunObserver, ConfiguredObserver
 from compiler.trace.blame import blame
+from compiler.trace.change_observer import ChangeObserver
 from compiler.trace.confirm import confirm
 from compiler.trace.file_observer import FileObserver
+from compiler.trace.header_observer import HeaderObserver
 from compiler.trace.observer import Observer
 from compiler.trace.options import TraceOptions
 from compiler.trace.patterns import rewrite_behind_finding
@@ -31,8 +33,6 @@ from compiler.trace.symptom import ends_with_violation
 
 # Below this size the stream's cost is less than that of the two extra runs that files need.
 _SMALL_INPUT = 4 << 10
-# Above this size, nothing is run a second time merely to be thorough.
-_LARGE_INPUT = 256 << 10
 # What dumps on the error stream can cost, in compiles, with room to spare.
 _WORST_SLOWDOWN = 400
 _TRIES_TO_CATCH_A_FLAKE = 8
@@ -91,12 +91,13 @@ def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceO
 
 def _trace(session: Session, options: TraceOptions, keep: Keep) -> Trace:
     result, seen, plain = _observe(session, options, keep)
-    is_large = session.source.stat().st_size > _LARGE_INPUT
-    needs_no_proof = (
-        (is_large or not session.takes_pipelines)
-        and not result.outcome.failed
-        and options.plain_runs == 1
-    )
+    is_large, outcome = session.is_large, result.outcome
+    if outcome.failed:
+        # For a large input, the replay of a crash is a plain run.
+        is_proven = is_large and outcome.kind == "crash" and seen.is_tentative
+    else:
+        is_proven = is_large or not session.takes_pipelines
+    needs_no_proof = is_proven and options.plain_runs == 1
     if seen.finished is None or options.plain_runs == 0 or needs_no_proof:
         return result
     session.progress("confirming with a plain run")
@@ -124,7 +125,7 @@ def _observe(
             seen = way(session, options.first)
             seen.observe(timeout)
             if seen.finished and seen.finished.timed_out and plain is None:
-                plain = session.plain()
+                plain = seen.nearly_plain or session.plain()
                 if not plain.timed_out:
                     # It was the dumps that took the time.
                     timeout += _WORST_SLOWDOWN * plain.seconds
@@ -134,7 +135,7 @@ def _observe(
         except LostDumps as error:
             doubt = error
             # Counting passes as they run cures a surplus of dumps, never a lack of them.
-            if way in (FileObserver, AsRunFileObserver) or isinstance(error, UnexpectedDump):
+            if way not in (StreamObserver, AsRunObserver) or isinstance(error, UnexpectedDump):
                 continue
             break
         return result, seen, plain
@@ -157,8 +158,11 @@ def _ways(session: Session, options: TraceOptions) -> list[type[Observer]]:
         return [AsRunFileObserver, AsRunObserver] if has_files else [AsRunObserver]
     is_small = session.source.stat().st_size < _SMALL_INPUT
     wants_files = options.dumps == "files" or (options.dumps == "auto" and not is_small)
-    files = [FileObserver] if wants_files and FileObserver.is_possible(session) else []
-    return [*files, StreamObserver, AsRunObserver]
+    ways: list[type[Observer]] = [StreamObserver, AsRunObserver]
+    if wants_files and FileObserver.is_possible(session):
+        is_blind = not session.checks and not session.keeps_diffs
+        ways[:0] = [HeaderObserver if is_blind else ChangeObserver, FileObserver]
+    return ways
 
 
 def _interpret(seen: Observer, keep: Keep | None) -> Trace:
@@ -170,6 +174,10 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
         return Trace(outcome=outcome, notes=notes)
     result = timeline.as_trace(outcome, seen.passes)
     result.behind = seen.behind()
+    if seen.finished is None:
+        result.findings = [
+            f for f in result.findings if f.first_seen == result.findings[0].first_seen
+        ]
     if seen.schedule is None:
         result.numbering = "as-run"
     elif seen.passes and not seen.last_position and outcome.kind == "ok":
@@ -184,8 +192,8 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
             session.progress(f"running {finding.pass_.name} alone")
             test = replayer.shows_finding(by_name[finding.check])
             attempt = replayer.attempt(finding.pass_, checkpoint, test)
-            is_cheap = session.source.stat().st_size <= _LARGE_INPUT
-            if not attempt.confirmed and is_cheap and isinstance(seen, FileObserver):
+            is_cheap = isinstance(seen, FileObserver) and not session.is_large
+            if not attempt.confirmed and (is_cheap or seen.is_tentative):
                 raise LostDumps("the blamed pass does not show the finding alone")
             finding.replay = replayer.publish(attempt, finding.pass_, keep, READABLE)
             if session.explains:

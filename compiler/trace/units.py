@@ -7,7 +7,7 @@ This tree can put that module together.
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -99,9 +99,8 @@ class Unit:
         self.path: tuple[str, ...] = (*parent.path, key[0]) if parent else ()
         self.versions: list[Version] = []
         self.ran = 0  # the last position that ran on this very unit
-        # Where no pipeline is known: the last position inside it, and those that have not ended.
-        self.ran_inside = 0
-        self.running: list[int] = []
+        self.ran_inside = 0  # the last that ran on a unit inside it
+        self.running: list[int] = []  # where no pipeline is known: those that have not ended
         self.line_count = 0
         self.digest: int | None = None  # of the latest text, until a descendant changes
         self.tallies: list[Tally] | None = None
@@ -119,6 +118,19 @@ class Unit:
     def floor(self) -> int:
         """The last position that may have changed this unit."""
         return max(self.cursor, self.ran_inside)
+
+    def begin(self, position: int) -> None:
+        self.ran = position
+        for ancestor in self.ancestors():
+            ancestor.ran_inside = max(ancestor.ran_inside, position)
+
+    def in_folders(self, folders: Sequence[str]) -> tuple[list["Unit"], bool]:
+        """The units that a folder of a tree may stand for, and whether it is several's."""
+        found, is_shared = [self], False
+        for folder in folders:
+            found = [child for unit in found for child in unit.latest.by_folder.get(folder, ())]
+            is_shared |= len(found) > 1
+        return found, is_shared
 
     def is_within(self, other: "Unit") -> bool:
         return other is self or other in self.ancestors()

@@ -200,9 +200,7 @@ class Chronicle:
         except ValueError:
             self.passes.append(sys.intern(pass_name))
             position = len(self.passes)
-        unit.ran = position
-        for ancestor in unit.ancestors():
-            ancestor.ran_inside = max(ancestor.ran_inside, position)
+        unit.begin(position)
         return position
 
     def _pop(self, unit: Unit, pass_name: str) -> int | None:
@@ -219,7 +217,7 @@ class Chronicle:
             unit = self._latest if self._ends_latest(dump) else self._root
             return unit if dump.failed else None
         key, root = identify(dump.text), self._root
-        found, is_shared = matching.find_by_folders(root, dump.folders or ())
+        found, is_shared = root.in_folders(dump.folders or ())
         if is_shared:
             self.overwritten.update(found)
             return None

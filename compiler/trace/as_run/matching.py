@@ -1,7 +1,7 @@
 """Which op a dump shows. It tells its own name and symbol, but not where in the module it is."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from compiler.ir.locations import split_location
 from compiler.ir.outline import Part, outline, plain_lines
@@ -26,15 +26,6 @@ def find_unit(root: Unit, key: Key, text: str, latest: Unit | None) -> Unit | No
     line_count = text.count("\n")
     found.sort(key=lambda unit: (unit is not latest, abs(unit.line_count - line_count), unit.ran))
     return max(found[:_MOST_COMPARED], key=lambda unit: likeness(unit, text))
-
-
-def find_by_folders(root: Unit, folders: Sequence[str]) -> tuple[list[Unit], bool]:
-    """The units that a folder of a tree may stand for, and whether it stands for several."""
-    found, is_shared = [root], False
-    for folder in folders:
-        found = [child for unit in found for child in unit.latest.by_folder.get(folder, ())]
-        is_shared |= len(found) > 1
-    return found, is_shared
 
 
 def likeness(unit: Unit, text: str) -> float:

@@ -91,8 +91,7 @@ class AsRunFileObserver(AsRunObserver):
         assert self.finished is not None
         if not self.finished.ok and self.stop is None and self.timeline is not None:
             raise LostDumps("the files do not tell which pass failed")
-        if "Error while creating directory" in self.output or "Error opening" in self.output:
-            raise LostDumps("the compiler could not write a dump")
+        tree.require_all_written(self.output)
         if any(
             each.origin == "pass" and not each.pass_ for each in self._chronicle.timeline.findings
         ):
