@@ -71,6 +71,11 @@ class Driver(Section, frozen=True):
     args: tuple[str, ...] = ()
     env: dict[Text, str] = {}
 
+    def __post_init__(self) -> None:
+        for name in re.findall(r"\{dump[\w-]*\}", " ".join((*self.args, *self.env.values()))):
+            if name not in ("{dump-file}", "{dump-folder}"):
+                raise ValueError(f"'{name}' must be {{dump-file}} or {{dump-folder}}")
+
     @property
     def dumps_to_disk(self) -> bool:
         return any("{dump-" in word for word in (*self.args, *self.env.values()))

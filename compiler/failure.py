@@ -28,6 +28,8 @@ _SHELL_REPORTS = {
     r"Bus error": "SIGBUS",
 }
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
+# Newer releases end some messages with the whole op.
+_QUOTED_OP = re.compile(r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\(')
 _BACKTRACE = re.compile(r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)")
 # What differs between two reports of one failure.
 _INCIDENTAL = re.compile(
@@ -51,6 +53,7 @@ def signature(outcome: Outcome) -> Signature:
 
 
 def normalize(message: str) -> str:
+    message = _QUOTED_OP.split(message, maxsplit=1)[0]
     # One wild pointer gives either signal, depending on where it happens to point.
     return _INCIDENTAL.sub("_", message.replace("SIGBUS", "SIGSEGV"))
 

@@ -154,6 +154,7 @@ class Trace(Struct, kw_only=True):
     passes: list[str] = []
     numbering: Literal["pipeline", "as-run"] = "pipeline"
     is_log: bool = False
+    unapplied: list[str] = []  # the checks whose stretch never began
     reached: int = 0  # the checks saw the IR up to this position
     # Nested passes run function by function, so a failure leaves later functions behind:
     # for each of them, the last position that it got through.

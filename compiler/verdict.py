@@ -54,6 +54,11 @@ def agree(first: Trace, second: Trace) -> bool:
     """Whether two runs of one compiler tell the same story."""
 
     def story(trace: Trace) -> object:
+        if trace.numbering == "as-run":  # then a position depends on which dumps were seen
+            origins = [
+                (f.check, f.pass_ and f.pass_.name, f.count, f.last_count) for f in trace.findings
+            ]
+            return signature(trace.outcome), origins
         findings = [(f.check, f.first_seen, f.count, f.changes) for f in trace.findings]
         return signature(trace.outcome), trace.outcome.pass_, findings
 

@@ -1,6 +1,7 @@
 """Compilers with no `opt` command line: IREE's, and one that only a project's settings can open."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,15 @@ def test_a_drivers_dump_file_may_not_point_elsewhere(model):
     tool = driver("linker", f'ln -s {INPUTS / "npu.log"} "$MY_DUMP_FILE"')
     run = passblame("trace", model, "--tool", tool)
     assert (run.status, "cannot be read" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("threads", [[], ["--mlir-disable-threading"]])
+def test_a_drivers_log_keeps_its_nameless_modules_apart(threads):
+    text = (INPUTS / "matmul.mlir").read_text()
+    Path("two.mlir").write_text(text + text.replace("@main", "@other").replace("16x", "24x"))
+    flags = ["--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *threads]
+    done = subprocess.run([IREE, "two.mlir", *FOR_THE_CPU, *flags], capture_output=True)
+    Path(".passblame.toml").write_text('[checks.fma]\nforbid-ops = ["llvm.intr.fmuladd"]')
+
+    found = passblame("trace", "--log", "-", "--check", "fma", "--json", stdin=done.stderr).json
+    assert [each["pass"]["name"] for each in found["findings"]] == ["iree-convert-to-llvm"]

@@ -154,8 +154,15 @@ def test_a_log_cut_anywhere_blames_the_right_pass_or_none():
     data = log_of(ZERO, BEFORE, AFTER)
     traces = [read(data[:length]) for length in range(200, len(data), 97)]
     assert {f.pass_.position for trace in traces for f in trace.findings} == {3}
-    assert {trace.outcome.kind for trace in traces} <= {"stopped", "ok"}
     assert "cut-off" in codes(traces[0])
+    for length, trace in zip(range(200, len(data), 97), traces, strict=True):
+        is_in_a_dump = length < data.rindex(b"IR Dump") and not data[:length].endswith(b"\n")
+        assert trace.outcome.kind == "stopped" or not is_in_a_dump
+    assert read(gzip.compress(data)[:-200]).outcome.kind == "stopped"
+    assert (
+        read(data[: data.rindex(b"\n\n\n", 0, data.rindex(b"IR Dump B"))].rstrip()).outcome.kind
+        == "ok"
+    )
 
 
 def test_weights_are_left_out_as_they_are_read():

@@ -73,3 +73,8 @@ def test_a_signature_survives_paths_addresses_and_counts_but_not_another_op():
     first = "'a.b' op at /x/y/Pass.cpp:12 (0x55aa): 40 uses of %3 : 'tensor<4xf32>'"
     second = "'a.b' op at lib/Pass.cpp:99 (0x7f00): 2 uses of %arg0 : 'tensor<?x8xi8>'"
     assert normalize(first) == normalize(second) != normalize(first.replace("a.b", "a.c"))
+
+
+def test_an_op_that_a_newer_release_appends_to_a_message_is_no_other_failure():
+    message = "failed to legalize operation 'math.erf'"
+    assert normalize(f'{message}: %5 = "math.erf"(%4) : (f128) -> f128') == normalize(message)

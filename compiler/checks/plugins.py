@@ -26,7 +26,8 @@ def load_plugin(name: str, settings: CheckSettings) -> Check:
 
     def guarded_keys(op: Op) -> Iterable[str]:
         try:
-            return [str(key) for key in own_keys(op)]
+            keys = own_keys(op) or ()
+            return [keys] if isinstance(keys, str) else [str(key) for key in keys]
         except Exception as error:
             raise _broken(name, error) from None
 

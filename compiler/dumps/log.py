@@ -15,6 +15,8 @@ _HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump ")
 _WEIGHTS = re.compile(r'("0x[0-9A-Fa-f]{512})[0-9A-Fa-f]++')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _PREFIX_PIECE = re.compile(r" *+\d++|[A-Za-z]++|.")
+_UNDEFINED = re.compile(r" loc\(#loc\d*+\)$", re.MULTILINE)
+_ENDS_A_DUMP = re.compile(r"[})]$")
 _LONGEST_PREFIX = 300
 # A line at the margin, with the indented ones after it; or a run of aliases.
 _BLOCK = re.compile(r"(?:[#!][\w.$-]++ = .*+\n)++(?: .*+\n)*+|.*+\n(?: .*+\n)*+")
@@ -54,8 +56,8 @@ class LogReader:
         text, self._partial_line = text[:cut], text[cut:]
         if len(self._partial_line) > LONGEST_LINE:
             raise PassblameError(
-                "the log has a line of over 64 MiB. "
-                "Make it again with --mlir-elide-elementsattrs-if-larger=256."
+                "the dumps have a line of over 64 MiB. If it is a constant, "
+                "print them with --mlir-elide-elementsattrs-if-larger=256."
             )
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -75,11 +77,21 @@ class LogReader:
             start = line_end
         self._read(text[start:])
 
-    def flush(self) -> None:
+    def flush(self, is_cut: bool = False) -> None:
         """The file has ended."""
+        last_line, was_in_op = self._partial_line.rstrip(), self._place is _Place.IN_OP
         if self._partial_line:
             self.feed("\n")
+        is_whole = _ENDS_A_DUMP.search(last_line[-200:]) and (was_in_op or " = loc(" in last_line)
+        if self._place is _Place.AFTER_OP and last_line and not is_whole:
+            self._place = _Place.IN_OP
+        is_cut = (is_cut or "// --" in last_line) and self._place in (
+            _Place.OUTSIDE,
+            _Place.AFTER_OP,
+        )
         self._deliver()
+        if is_cut:
+            self._on_dump(Dump(is_before=True, pass_name="", failed=False))
 
     def _read(self, lines: str) -> None:
         if lines and self._header_prefix is not None:
@@ -147,7 +159,8 @@ class LogReader:
         if " \n" in text:
             text = "\n".join(line.rstrip(" ") for line in text.split("\n"))
         text = expand_aliases(text).strip("\n")
-        self._on_dump(header._replace(text=text))
+        # The aliases of locations follow the op, so they are the first to be lost.
+        self._on_dump(header if _UNDEFINED.search(text) else header._replace(text=text))
 
 
 def _prefix_pattern(prefix: str, lines: str) -> re.Pattern[str] | None:

@@ -39,10 +39,14 @@ def read_log(name: str, on_dump: OnDump, on_text: OnText) -> None:
 
 
 def read_stream(stream: BinaryIO, reader: LogReader) -> None:
-    for text in _decoded(stream):
-        raise_if_cancelled()
-        reader.feed(text)
-    reader.flush()
+    try:
+        for text in _decoded(stream):
+            raise_if_cancelled()
+            reader.feed(text)
+    except EOFError:  # of gzip
+        reader.flush(is_cut=True)
+    else:
+        reader.flush()
 
 
 def read_folder(root: Path, on_dump: OnDump, on_text: OnText) -> None:
@@ -77,8 +81,5 @@ def _decoded(stream: BinaryIO) -> Iterator[str]:
     is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     decoder = codecs.getincrementaldecoder("utf-16")("replace")
     stream.read(3 if start.startswith(codecs.BOM_UTF8) else 0)
-    try:
-        while data := cast(io.BufferedReader, stream).read1(_CHUNK):
-            yield (decoder.decode(data).encode() if is_utf16 else data).decode("latin-1")
-    except EOFError:
-        return  # a gzip file that was cut off is a log that was cut off
+    while data := cast(io.BufferedReader, stream).read1(_CHUNK):
+        yield (decoder.decode(data).encode() if is_utf16 else data).decode("latin-1")

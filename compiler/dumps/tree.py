@@ -48,6 +48,7 @@ class DumpTree:
         self._on_dump = on_dump
         self._by_stretch = by_stretch
         self._next_poll = 0.0
+        self._top_counter = -1
 
     def poll(self) -> bool:
         """True if every dump that is older than a delivered one has been delivered too."""
@@ -87,6 +88,10 @@ class DumpTree:
         header = parse_header(line.decode("utf-8", "replace"))
         if header is None or not text:
             raise LostDumps("a dump was cut off")
+        counter = order(path)[0][1]
+        if counter < self._top_counter + (len(path) == 2):
+            raise LostDumps("a second pass manager has written into the same folder")
+        self._top_counter = counter if len(path) == 2 else self._top_counter
         self.last_written = max(self.last_written, status.st_mtime)
         self._on_dump(header._replace(text=text.rstrip("\n"), folders=path[1:-1]))
         return True

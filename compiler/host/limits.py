@@ -33,11 +33,12 @@ class Watchdog:
         started = time.monotonic()
         if started < self._next_look:
             return
-        if sum(map(_resident, _family(pid))) > self._memory:
+        family = list(_family(pid))
+        if sum(map(_resident, family)) > self._memory:
             raise LimitExceeded(f"used more than {_size(self._memory)} of memory", "memory-gb")
         if self._stdout and self._stdout.stat().st_size > _GIB:
             raise LimitExceeded("printed more than 1 GiB")
-        used = _space_used(self._scratch)
+        used = _space_used(self._scratch) + sum(map(_held_open, family))
         if used > self._space:
             raise LimitExceeded(
                 f"wrote more than {_size(self._space)} of scratch files", "scratch-gb"
@@ -74,6 +75,16 @@ def _space_used(root: Path) -> int:
                     folders.append(entry.path)
                 else:
                     used += entry.stat(follow_symlinks=False).st_blocks * 512
+    return used
+
+
+def _held_open(pid: int) -> int:
+    """The space of files that have no name any more, as those of `tmpfile()`."""
+    used = 0
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
+        for entry in entries:
+            status = entry.stat()
+            used += 0 if status.st_nlink else status.st_blocks * 512
     return used
 
 

@@ -24,6 +24,10 @@ def result_types(name: str, text: str) -> list[str]:
         return []
     if text.startswith(_SHAPED, head.end()):
         return [_type_at(text, head.end())]
+    # As in `: !d.buffer = dense<...> : vector<4xi8>`, where the last type is an attribute's.
+    typed, equals, _ = text.partition(" = dense")
+    if equals and any(token == ":" for _, token in outermost(typed, head.end())):
+        text = typed
     last = {token: index for index, token in outermost(text, head.end())}
     if "->" in last:
         rest = text[last["->"] + 2 :].lstrip()

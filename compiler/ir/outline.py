@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from compiler.ir.scanner import Key, identify
+from compiler.ir.scanner import Key, identify, is_function
 
 _FIRST_INNER_LINE = re.compile(r"\n( ++)[^^\n]")
 # Removing one op renumbers every value after it, and a function is indented only in its module.
@@ -30,7 +30,7 @@ def outline(text: str) -> Iterator[Part]:
         if start is not None:
             end = match.start()
             key = identify(text, start, end)
-            if key[0].endswith("func") or (key[0] and text.find("{\n", start, end) >= 0):
+            if is_function(key[0]) or (key[0] and text.find("{\n", start, end) >= 0):
                 yield Part(key, start, end)
         start = match.end() if len(match.group()) > indent else None
 

@@ -121,6 +121,10 @@ def is_generic(text: str) -> bool:
     return _IS_GENERIC.match(text) is not None
 
 
+def is_function(op_name: str) -> bool:
+    return op_name.endswith("func")
+
+
 def symbol_in(text: str) -> str | None:
     """The symbol of the op whose own text this is."""
     match = _CUSTOM_SYMBOL.match(text) or _GENERIC_SYMBOL.search(text)

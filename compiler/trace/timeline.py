@@ -166,6 +166,7 @@ class Timeline:
             findings=sorted(self.findings, key=lambda finding: finding.first_seen),
             reached=self.settled,
             checks=[check.name for check in self.checks],
+            unapplied=[each.check.name for each in self._courses if not each.stretch.has_begun],
             notes=notes,
             diffs=self._diffs.diffs if self._diffs else [],
         )

@@ -140,7 +140,7 @@ def _observe(
             break
         return result, seen, plain
     remedy = (
-        "See that [driver] fits it, and that it is a build that can dump IR."
+        "It was run as the profile or [driver] says: see that this fits it, and its build."
         if session.driver
         else "If it is a wrapper, let it pass on every flag and all of the error stream."
     )

@@ -7,6 +7,7 @@ header or both. Each function takes its passes from one shared list, so that a n
 position, in whatever order the functions come.
 """
 
+import re
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 from compiler.checks.base import Check
 from compiler.dumps.header import Dump
-from compiler.ir.scanner import Key, identify
+from compiler.ir.scanner import Key, identify, is_function
 from compiler.model import Pass
 from compiler.trace.as_run import matching
 from compiler.trace.as_run.inliner import INNER_PASSES, Inlining, is_inliner
@@ -25,6 +26,7 @@ from compiler.trace.units import Unit
 
 _MODULE = "builtin.module"
 _NO_MODULE = "module {\n}"
+_WRAPPER = re.compile("adaptor|fixed-point")
 _DEEPEST = 16
 _MOST_UNSETTLED = 2000
 
@@ -49,19 +51,26 @@ class Chronicle:
         self.has_module = module is not None
         self.has_before = self.has_after = False
         self.overwritten: set[Unit] = set()  # since the last dump of the module
-        self.is_inliner_unclear = False
+        self.is_inliner_unclear = self.is_threaded = False
         self._root = self.timeline.root
         self._all = {check.name for check in checks}
         self._latest: Unit | None = None
         self._inlining: Inlining | None = None
+        # A pass that is compiling a module of its own, as IREE's does to evaluate constants.
+        self._aside: str | None = None
         self._after_inliner: int | None = None  # positions from here on may be its inner passes
         self._is_interleaved = self._omits_afters = self._has_idle_after = False
         self._unended = 0
+        self._is_mixed_up = False  # among threads, a dump has shown an op that cannot be there
 
     def add(self, dump: Dump) -> None:
         self.has_before |= dump.is_before
         self._unended += 1 if dump.is_before else -1
         self.has_after |= not dump.is_before and not dump.failed
+        if self._aside is not None:
+            if dump.is_before or dump.pass_name != self._aside:
+                return None
+            self._aside = None
         if self._inlining is not None:
             is_held = self._inlining.holds(dump)
             if is_held and (self.has_after or self._inlining.only_canonicalizes):
@@ -74,7 +83,7 @@ class Chronicle:
             if is_held:
                 return None
         self._take(dump)
-        if dump.is_before and is_inliner(dump) and dump.text:
+        if dump.is_before and is_inliner(dump) and dump.text and self._aside is None:
             self._inlining = Inlining(dump)
         return None
 
@@ -107,6 +116,8 @@ class Chronicle:
         while (settled := self.timeline.settled) < position:
             if self._after_inliner is not None and self._is_all_inner(settled + 1):
                 self._doubt_inner(settled + 1)
+            if self._is_mixed_up:
+                self.timeline.doubt(settled + 1)
             self.timeline.settle(self.passes[settled])
 
     def behind(self, ending: Ending) -> dict[str, int]:
@@ -121,6 +132,12 @@ class Chronicle:
         unit = self._unit_of(dump)
         if unit is None or (self.failure and self.failure.unit.is_within(unit)):
             return
+        is_inside_a_pass = self._has_idle_after and unit.running[-1:] == [unit.floor]
+        may_be_aside = unit is self._root and dump.is_before and is_inside_a_pass
+        if may_be_aside and matching.is_another_module(unit, dump.text):
+            self._aside = self.passes[unit.floor - 1]
+            return
+        self.is_threaded |= dump.folders is None and self.has_after and self._resumes(unit)
         self._is_interleaved |= dump.folders is not None or self._resumes(unit)
         self._latest = unit
         if dump.failed:
@@ -156,6 +173,8 @@ class Chronicle:
         timeline, position = self.timeline, self._pop(unit, dump.pass_name)
         self._has_idle_after |= position is not None and hash(dump.text) == unit.digest
         doubted: Container[str] = self._all if self.overwritten else ()
+        if position is None and _WRAPPER.search(dump.pass_name):
+            doubted = self._all  # what it shows may be the work of a pass around it
         if position is None and is_inliner(dump):
             for earlier in range(len(self.passes), timeline.settled, -1):
                 if self.passes[earlier - 1] not in INNER_PASSES:
@@ -234,6 +253,9 @@ class Chronicle:
 
     def _match(self, key: Key, dump: Dump) -> Unit | None:
         root, latest, ends_latest = self._root, self._latest, self._ends_latest(dump)
+        is_container = self.has_module and not is_function(key[0])
+        if is_container and (unit := matching.find_by_content(root, key, dump.text)):
+            return unit
         if ends_latest and latest and latest.key == key:
             return latest
         unit = matching.find_unit(root, key, dump.text, latest if self.is_paired else None)
@@ -247,7 +269,7 @@ class Chronicle:
             return unit
         if any(matching.parts_named(dump.text, {key})):
             return root
-        return None if matching.is_namesake(unit, dump.text) else unit
+        return None if matching.is_namesake(unit, dump.text, dump.is_before) else unit
 
     def _ends_latest(self, dump: Dump) -> bool:
         running = self._latest.running[-1:] if self._latest else []
@@ -259,6 +281,7 @@ class Chronicle:
         inside = [] if self.has_module else matching.parts_named(dump.text, set(known))
         absorbed = [unit for part in inside for unit in known.pop(part.key, ())]
         unit = timeline.adopt(key)
+        self._is_mixed_up |= self.is_threaded and self.has_module
         if not absorbed:
             self._take_first_sight(unit, dump.text, dump.is_before)
             return unit

@@ -32,7 +32,7 @@ def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) 
     selected = checks.select(options.checks, options.settings)
     with tempfile.TemporaryDirectory(prefix="passblame-") as folder:
         chronicle = Chronicle(selected, Path(folder), options.diffs)
-        transcript, timeline = Transcript(chronicle), chronicle.timeline
+        transcript, timeline = Transcript(chronicle, is_live=False), chronicle.timeline
 
         def on_dump(dump: Dump) -> None:
             transcript.on_dump(dump)
@@ -56,6 +56,8 @@ def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) 
             checkpoint = timeline.checkpoints.get((finding.check, finding.first_seen))
             if finding.pass_ and checkpoint:
                 finding.replay = keep_ir(checkpoint.file, finding.pass_, keep)
+    if Path(name).is_dir() and not chronicle.has_before:
+        notes.append(Note("tree-hides-crash"))
     if transcript.may_be_overwritten:
         notes.append(Note("may-be-overwritten", transcript.may_be_overwritten))
     result.notes = [*notes, *transcript.notes(), *result.notes]

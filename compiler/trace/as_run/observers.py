@@ -29,7 +29,7 @@ class AsRunObserver(Observer):
         module = self._read_input() if session.takes_pipelines else None
         folder = session.new_folder()
         self._chronicle = Chronicle(session.checks, folder, session.keeps_diffs, module)
-        self._transcript = Transcript(self._chronicle)
+        self._transcript = Transcript(self._chronicle, is_live=True)
         self._behind: dict[str, int] = {}
         self.timeline, self.passes = self._chronicle.timeline, self._chronicle.passes
 
@@ -50,6 +50,8 @@ class AsRunObserver(Observer):
             self.timeline = None
             return
         ending = transcript.close(has_failed=not finished.ok)
+        if finished.ok and transcript.cut_off:
+            raise LostDumps("the last dump was cut off")
         self.last_position = len(self.passes)
         self.notes += transcript.notes()
         if ending is not None:

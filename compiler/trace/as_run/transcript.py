@@ -3,6 +3,8 @@
 import time
 
 from compiler.dumps.header import Dump
+from compiler.dumps.stream import MOST_MESSAGES
+from compiler.errors import LimitExceeded
 from compiler.failure import pass_named_in
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
@@ -11,8 +13,9 @@ from compiler.trace.as_run.chronicle import Chronicle, Ending
 
 
 class Transcript:
-    def __init__(self, chronicle: Chronicle) -> None:
+    def __init__(self, chronicle: Chronicle, is_live: bool) -> None:
         self.chronicle = chronicle
+        self.is_live = is_live
         self.dumps = 0
         self.said = Excerpt()
         self.last_words = Excerpt()  # since the last dump that was no failure's
@@ -21,7 +24,7 @@ class Transcript:
         self.has_custom_form = False
         self.since = time.monotonic()
         self._complaint: tuple[Ending, Excerpt] | None = None
-        self._cut_off: Dump | None = None
+        self.cut_off: Dump | None = None
         self._skips_regions = False
         self.may_be_overwritten = ""  # the folder of ops that can share their files in a tree
         self._arguments: dict[str, str] = {}  # of passes, by their classes
@@ -29,6 +32,8 @@ class Transcript:
     def on_text(self, data: bytes) -> None:
         self.said.add(data)
         self.last_words.add(data)
+        if self.is_live and self.said.size > MOST_MESSAGES:
+            raise LimitExceeded("printed more than 256 MiB besides its dumps")
         if not self.chronicle.has_after and b"error: " in data and self.complaint is None:
             running = self.chronicle.running_now()
             self._complaint = (running, self.last_words) if running else None
@@ -52,7 +57,7 @@ class Transcript:
     def on_dump(self, dump: Dump) -> None:
         self.dumps += 1
         self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
-        self._cut_off = None if dump.text or dump.failed else dump
+        self.cut_off = None if dump.text or dump.failed else dump
         if dump.failed and self.words_at_failure is None:
             self.words_at_failure = str(self.last_words)
             self.failed_in_generic_form = is_generic(dump.text) or not dump.text
@@ -70,7 +75,7 @@ class Transcript:
         """The pass at fault, if the run failed and the dumps name one. Settles all before it."""
         chronicle = self.chronicle
         ending = chronicle.ending
-        if ending and not ending.reported and (self._cut_off or not has_failed):
+        if ending and not ending.reported and (self.cut_off or not has_failed):
             ending = None
         if has_failed and not (ending and ending.reported):
             ending = self._named_by_message(ending) or suspect or ending
@@ -83,13 +88,15 @@ class Transcript:
         wanted = {
             "skipped-regions": self._skips_regions and timeline.checks,
             "no-input-dump": not chronicle.has_before,
+            "no-dump-after": not chronicle.has_after and not self.is_live,
+            "threads": chronicle.is_threaded and chronicle.is_paired and not self.is_live,
             "no-module-dump": not chronicle.has_module,
             "inside-inliner": chronicle.is_inliner_unclear and is_unblamed,
             "custom-form": self.has_custom_form
             and any(each.check != "duplicate-location" for each in timeline.findings),
         }
         notes = [Note(code) for code, is_wanted in wanted.items() if is_wanted]
-        return notes + ([Note("cut-off", self._cut_off.pass_name)] if self._cut_off else [])
+        return notes + ([Note("cut-off", self.cut_off.pass_name)] if self.cut_off else [])
 
     def _named_by_message(self, running: Ending | None) -> Ending | None:
         """A compiler whose passes fail by exceptions prints no `Failed` dump, but says the name."""
