@@ -153,7 +153,7 @@ class Trace(Struct, kw_only=True):
     checks: list[str] = []
     passes: list[str] = []
     numbering: Literal["pipeline", "as-run"] = "pipeline"
-    is_log: bool = False
+    way: str = ""  # how the run was observed
     unapplied: list[str] = []  # the checks whose stretch never began
     reached: int = 0  # the checks saw the IR up to this position
     # Nested passes run function by function, so a failure leaves later functions behind:
@@ -166,6 +166,10 @@ class Trace(Struct, kw_only=True):
     @property
     def has_problem(self) -> bool:
         return self.outcome.failed or bool(self.findings)
+
+    @property
+    def is_log(self) -> bool:
+        return self.way == "log"
 
     def count_at(self, check: str, position: int) -> int:
         return sum(each.count_at(position) for each in self.findings if each.check == check)

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from compiler.config import CheckSettings
 from compiler.ir.locations import trail
+from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op
 
 Tally = Counter[str]
@@ -58,9 +59,13 @@ class Check:
         """What stays the same when a pass rewrites an offending op, rather than replaces it."""
         return ""
 
-    def marks(self, ir: Ir) -> Iterator[tuple[str, Op]]:
+    def literal(self, key: str) -> str:
+        """Text that stands in every op with this key."""
+        return ""
+
+    def marks(self, ir: Ir, literal: str = "") -> Iterator[tuple[str, Op]]:
         if self.may_apply(ir.text):
-            for op in ir.ops:
+            for op in ops_near(ir, lambda text: literal in text and self.may_apply(text)):
                 if not self.is_exempt(op.name):
                     for key in self.keys(op):
                         yield key, op
@@ -79,7 +84,7 @@ class ShapeCheck(Check):
         raise NotImplementedError
 
     def keys(self, op: Op) -> Iterable[str]:
-        if op.labels or self.may_apply(op.text):
+        if self.may_apply(op.text) or (op.labels and any(map(self.may_apply, op.labels))):
             types = [type_ for type_ in op.value_types() if self.offending(type_)]
             types = [type_ for type_ in types if not self.is_exempt_type(type_)]
             origin = "".join(trail(op.location or "")[:1]) if types else ""

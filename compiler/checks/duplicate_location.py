@@ -1,11 +1,15 @@
 """Ops that share a location. The key is the location."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 
 from compiler.checks.base import Check, Tally
+from compiler.config import CheckSettings
+from compiler.ir.located import located_ops
 from compiler.ir.locations import flat_name, is_anonymous
-from compiler.ir.scanner import Op
+from compiler.ir.scanner import Ir, Op
 
 
 class DuplicateLocation(Check):
@@ -19,14 +23,42 @@ class DuplicateLocation(Check):
         *("*.reshape", "*.expand_shape", "*.collapse_shape"),
     )
 
+    def __init__(self, settings: CheckSettings) -> None:
+        super().__init__(settings)
+        self._compares_names = settings.compare in ("names", "full")
+
+    def may_apply(self, text: str) -> bool:
+        return " loc(" in text
+
     def keys(self, op: Op) -> Iterable[str]:
-        location = op.location
-        if location is None or is_anonymous(location):
-            return ()
+        key = self._key(op.location or "unknown")
+        return () if key is None else (key,)
+
+    def tally(self, ir: Ir) -> Tally:
+        """This check reads every op of every dump, so it takes a shorter way where there is one."""
+        pairs = located_ops(ir.text)
+        if pairs is None:
+            return super().tally(ir)
+        counted = {name for name in set(map(itemgetter(0), pairs)) if not self.is_exempt(name)}
+        locations = [location for name, location in pairs if name in counted]
+        # Most are a plain name, which is its own key.
+        is_plain = not self._compares_names
+        keys = {
+            each: each if is_plain and each[-1] == '"' else self._key(each)
+            for each in set(locations)
+        }
+        return Counter(filter(None, map(keys.__getitem__, locations)))
+
+    def literal(self, key: str) -> str:
+        return "" if self._compares_names or "distinct[" in key else key
+
+    def _key(self, location: str) -> str | None:
+        if is_anonymous(location):
+            return None
         if "distinct[" in location:
             # Each dump numbers its distinct attributes anew.
             location = re.sub(r"distinct\[\d+\]", "distinct[0]", location)
-        return (flat_name(location) if self.settings.compare in ("names", "full") else location,)
+        return flat_name(location) or "?" if self._compares_names else location
 
     def count(self, tally: Tally) -> int:
         return tally.total() - len(tally)

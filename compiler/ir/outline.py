@@ -1,11 +1,14 @@
 """The ops directly inside an op that passes can run on, found by indentation: with no scan."""
 
+import heapq
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from compiler.ir.scanner import Key, identify, is_function
+from compiler.ir.scanner import Ir, Key, Op, identify, is_function
 
+_WORTH_SKIPPING = 32 << 10
 _FIRST_INNER_LINE = re.compile(r"\n( ++)[^^\n]")
 # Removing one op renumbers every value after it, and a function is indented only in its module.
 _INCIDENTAL = re.compile(r"%[\w#:]+|\^bb\d+|^ +", re.MULTILINE)
@@ -33,6 +36,26 @@ def outline(text: str) -> Iterator[Part]:
             if is_function(key[0]) or (key[0] and text.find("{\n", start, end) >= 0):
                 yield Part(key, start, end)
         start = match.end() if len(match.group()) > indent else None
+
+
+def ops_near(ir: Ir, may_matter: Callable[[str], bool]) -> Iterator[Op]:
+    """The ops in order, less those of a large module's functions whose text cannot matter."""
+    text = ir.text
+    if len(text) < _WORTH_SKIPPING or is_function(identify(text)[0]):
+        return iter(ir.ops)
+    spans = [(text.rfind("\n", 0, part.start) + 1, part.end) for part in outline(text)]
+    edges = [0, *itertools.chain.from_iterable(spans), len(text)]
+    around = list(ir.scan(zip(edges[::2], edges[1::2], strict=True)))
+    wanted = (span for span in spans if may_matter(text[span[0] : span[1]]))
+    inside = (op for span in wanted for op in list(ir.scan([span], next(iter(around), None))))
+    return heapq.merge(around, inside, key=lambda op: op.start)
+
+
+def indented(op: str, indent: int) -> str:
+    """An op's text as it stands in another's, from its second line on."""
+    last_line = op[op.rfind("\n") + 1 :]
+    own = len(last_line) - len(last_line.lstrip(" "))
+    return op if own == indent else op.replace("\n" + " " * own, "\n" + " " * indent)
 
 
 def plain_lines(text: str) -> list[str]:

@@ -5,8 +5,9 @@ and escapes line breaks in strings. So lines give the structure, and only the op
 about are lexed any further.
 """
 
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from compiler.ir import custom
@@ -89,13 +90,14 @@ class Ir:
     @cached_property
     def ops(self) -> list[Op]:
         """Every op, each before the ops in its regions."""
-        return list(self._scan())
+        return list(self.scan([(0, len(self.text))]))
 
-    def _scan(self) -> Iterator[Op]:
+    def scan(self, spans: Iterable[tuple[int, int]], enclosing: Op | None = None) -> Iterator[Op]:
+        """The ops in these stretches of whole lines. One with regions is whole only at its end."""
         text = self.text
-        enclosing: Op | None = None
         latest: Op | None = None
-        for match in (_GENERIC_LINE if is_generic(text) else _ANY_LINE).finditer(text):
+        pattern = _GENERIC_LINE if is_generic(text) else _ANY_LINE
+        for match in itertools.chain.from_iterable(pattern.finditer(text, *span) for span in spans):
             quoted, bare, rest = match.group(2, 3, 4)
             if quoted or bare:
                 name = quoted or _qualified(bare)

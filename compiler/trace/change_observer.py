@@ -20,6 +20,7 @@ _RUNS_PASSES = re.compile(r"^[^{]*(?:pipeline|adaptor|fixed-point)|pipelines?=(?
 
 
 class ChangeObserver(Observer):
+    way = "changes"
     is_tentative = True
 
     def __init__(self, session: Session, first_only: bool) -> None:

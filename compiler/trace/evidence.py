@@ -1,9 +1,11 @@
 """The ops that a report shows for a finding."""
 
-import itertools
+import re
 
 from compiler.checks.base import Check, Tally
+from compiler.ir.lexer import STRING
 from compiler.ir.locations import split_location, trail
+from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op
 from compiler.model import OpView
 from compiler.text import shorten
@@ -17,8 +19,8 @@ def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
     subject, first = next(marks, ("", None))
     if first is None:
         return subject, []
-    others = dict.fromkeys(op for key, op in itertools.islice(marks, 10_000) if key == subject)
-    return check.subject(subject), list(dict.fromkeys([first, *others]))[:_MOST_OPS]
+    alike = {op.start: op for key, op in check.marks(ir, check.literal(subject)) if key == subject}
+    return check.subject(subject), list(alike.values())[:_MOST_OPS]
 
 
 def predecessor(op: Op, before: Ir) -> Op | None:
@@ -26,8 +28,13 @@ def predecessor(op: Op, before: Ir) -> Op | None:
     parts = trail(op.location or "")
     function = op.function
     best, best_score = None, (0, False, False, False)
-    for candidate in before.ops if parts else ():
-        own = trail(candidate.location or "")
+    literals = set(re.findall(STRING, op.location or ""))
+
+    def has_a_name(text: str) -> bool:
+        return any(literal in text for literal in literals)
+
+    for candidate in ops_near(before, has_a_name) if parts else ():
+        own = trail(candidate.location or "") if has_a_name(candidate.text) else ()
         if own and set(own) <= set(parts):
             same_place = candidate.function == function
             score = (len(set(own)), own[0] == parts[0], candidate.name == op.name, same_place)

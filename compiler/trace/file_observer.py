@@ -12,6 +12,8 @@ from compiler.trace.units import Unit
 
 
 class FileObserver(Observer):
+    way = "files"
+
     def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
         self._failed: list[Unit] = []

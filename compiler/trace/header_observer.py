@@ -9,6 +9,7 @@ from compiler.trace.session import OBSERVED, read_ir
 
 
 class HeaderObserver(Observer):
+    way = "headers"
     is_tentative = True
 
     def _run(self, timeout: float) -> None:

@@ -34,6 +34,7 @@ class Stop:
 class Observer:
     """Follows one run of the compiler."""
 
+    way: str  # for the JSON
     # A cheap way's blame stands only if the pass, run alone, shows the same.
     is_tentative = False
 

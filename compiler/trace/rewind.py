@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from compiler.dumps.header import Dump
-from compiler.ir.outline import outline
+from compiler.ir.outline import indented, outline
 from compiler.ir.scanner import identify
 
 
@@ -15,7 +15,6 @@ def rewind(module: str, earlier: Sequence[Dump]) -> str | None:
         return None
     pieces, start = [], 0
     for part in changed:
-        indent = module[module.rfind("\n", 0, part.start) : part.start]
-        pieces += [module[start : part.start], first[part.key].replace("\n", indent)]
+        pieces += [module[start : part.start], indented(first[part.key], 2)]
         start = part.end
     return "".join([*pieces, module[start:]])

@@ -20,6 +20,8 @@ _MOST_HELD = 1 << 20
 
 
 class StreamObserver(Observer):
+    way = "stream"
+
     def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
         self._nesting = Nesting()

@@ -173,7 +173,7 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
     if timeline is None:
         return Trace(outcome=outcome, notes=notes)
     result = timeline.as_trace(outcome, seen.passes)
-    result.behind = seen.behind()
+    result.behind, result.way = seen.behind(), seen.way
     if seen.finished is None:
         result.findings = [
             f for f in result.findings if f.first_seen == result.findings[0].first_seen

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from compiler.checks.base import Tally
 from compiler.dumps.tree import folder_name
-from compiler.ir.outline import outline
+from compiler.ir.outline import indented, outline
 from compiler.ir.scanner import Key, identify
 
 Span = tuple[int, int]
@@ -172,13 +172,14 @@ class Unit:
         text, pieces, start = shown[-1].text(), [], 0
         for child in shown[-1].known_children:
             if child.span is not None and child.has_changed():
-                pieces += [text[start : child.span[0]], child.text_at(position)]
+                indent = child.span[0] - text.rfind("\n", 0, child.span[0]) - 1
+                pieces += [text[start : child.span[0]], indented(child.text_at(position), indent)]
                 start = child.span[1]
         pieces.append(text[start:])
         if adopted := [child for child in shown[-1].known_children if child.span is None]:
             body, _, last_line = pieces.pop().rpartition("\n")
             texts = filter(None, (child.text_at(position) for child in adopted))
-            pieces += [body, *(f"\n{each}" for each in texts), f"\n{last_line}"]
+            pieces += [body, *(f"\n  {indented(each, 2)}" for each in texts), f"\n{last_line}"]
         return "".join(pieces)
 
     def has_changed(self) -> bool:

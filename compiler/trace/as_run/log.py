@@ -61,7 +61,7 @@ def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) 
     if transcript.may_be_overwritten:
         notes.append(Note("may-be-overwritten", transcript.may_be_overwritten))
     result.notes = [*notes, *transcript.notes(), *result.notes]
-    result.numbering, result.is_log = "as-run", True
+    result.numbering, result.way = "as-run", "log"
     result.reproducer = "<stdin>" if name == "-" else name
     return result
 

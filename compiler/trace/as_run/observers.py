@@ -24,6 +24,8 @@ _SHAPED = re.compile(r"(?:tensor|memref|vector)<|<[\d?]+x")
 class AsRunObserver(Observer):
     """On the error stream: slow, but complete and in order."""
 
+    way = "stream"
+
     def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
         module = self._read_input() if session.takes_pipelines else None
@@ -84,6 +86,8 @@ class AsRunObserver(Observer):
 class AsRunFileObserver(AsRunObserver):
     """Through a tree of files. Cheap, but gives up where it could be wrong."""
 
+    way = "files"
+
     def __init__(self, session: Session, first_only: bool) -> None:
         super().__init__(session, first_only)
         self._overwritten: set[Unit] = set()
@@ -124,6 +128,8 @@ class AsRunFileObserver(AsRunObserver):
 
 class ConfiguredObserver(AsRunObserver):
     """Through the flags and variables that the project says make its driver dump IR."""
+
+    way = "driver"
 
     def _watch(self, timeout: float) -> Finished:
         session, transcript = self.session, self._transcript
