@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.big_model import model, pipeline
-from benchmarks.measure import PASSBLAME, measure
+from benchmarks.measure import measure
+from tests.helpers import PASSBLAME
 
 LOGS = {"80,000 ops": (640, 0), "1,000 ops and 5 MB of weights": (8, 5_000_000)}
 
@@ -41,9 +42,8 @@ def main():
                 each for each in json.loads(cost.out)["findings"] if each["check"] == "zero-dim"
             ]
             assert found[0]["pass"] == {"name": "canonicalize", "position": 31}, found
-            print(
-                f"| {name} | {log.stat().st_size / 1e6:,.0f} | {cost.wall:.0f} | {cost.own_memory / 1e6:.0f} |"
-            )
+            size, memory = log.stat().st_size / 1e6, cost.own_memory / 1e6
+            print(f"| {name} | {size:,.0f} | {cost.wall:.0f} | {memory:.0f} |")
 
 
 if __name__ == "__main__":

@@ -4,14 +4,12 @@ import contextlib
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-PASSBLAME = Path(sys.executable).with_name("passblame")
 _SECONDS_BETWEEN_SAMPLES = 0.05
 
 

@@ -5,24 +5,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.errors import PassblameError
 from compiler.host.git import Entry, Repository
 from compiler.lit.runner import LitTest
-from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, parse_reproducers
+from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, Skipped, parse_reproducers
 from compiler.run_lines import run_lines
 from compiler.text import decode
 
 _MOST_INPUTS = 20
-
-
-class Skipped(Struct, frozen=True):
-    """A file that could not be made into a reproducer."""
-
-    name: str
-    reason: str
 
 
 def config_at(repository: Repository, sha: str) -> Config | None:

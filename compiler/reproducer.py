@@ -58,6 +58,13 @@ class Reproducer(Struct, frozen=True, kw_only=True):
         )
 
 
+class Skipped(Struct, frozen=True):
+    """A file that could not be made into a reproducer."""
+
+    name: str
+    reason: str
+
+
 def read_reproducers(file: str, args: Sequence[str] | None, config: Config) -> list[Reproducer]:
     """The reproducers in a file on disk: one, or one for each part of a split test."""
     path = Path(file)

@@ -12,6 +12,11 @@ CORPUS = ROOT / "tests/corpus"
 INPUTS = ROOT / "tests/inputs"
 BIN = Path(sys.executable).parent
 PASSBLAME = BIN / "passblame"
+FOR_THE_CPU = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
 
 
 @dataclass

@@ -6,14 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import BIN, INPUTS, ROOT, corpus_case, doc_block, passblame, script
+from tests.helpers import BIN, FOR_THE_CPU, INPUTS, ROOT, corpus_case, doc_block, passblame, script
 
 IREE = BIN / "iree-compile"
-FOR_THE_CPU = [
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=generic",
-]
 ZERO, PIPELINE = corpus_case("zero-canonicalize-divui")
 
 

@@ -1,16 +1,19 @@
 """The scanner against generated IR whose answer is known, and against a real parser."""
 
 import subprocess
+from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from iree.compiler import ir as mlir
 
+from benchmarks.big_model import model, pipeline
 from compiler import checks
 from compiler.config import CheckSettings
 from compiler.dumps.stream import DumpStream
 from compiler.ir.aliases import expand_aliases
+from compiler.ir.located import located_ops
 from compiler.ir.locations import flat_name, trail
 from compiler.ir.scanner import Ir
 from compiler.ir.types import shape
@@ -218,3 +221,21 @@ def test_a_project_changes_how_duplicates_are_counted():
         1,
         0,
     )
+
+
+@given(ops)
+def test_the_short_way_to_locations_agrees_with_the_scanner(op):
+    text = print_op(op, [])
+    found = located_ops(text)
+    assert found is None or sorted(found) == sorted((op.name, op.location) for op in Ir(text).ops)
+
+
+def test_a_large_module_is_counted_as_its_scan_counts_it():
+    source = "\n".join(model(8, 4, "middle", 0)).encode()
+    command = ["mlir-opt-22", "-p", pipeline(), *OBSERVED]
+    ir = Ir(subprocess.check_output(command, input=source).decode().strip())
+
+    assert located_ops(ir.text)
+    for check in checks.select(None, {}):
+        scanned = [key for op in ir.ops if not check.is_exempt(op.name) for key in check.keys(op)]
+        assert check.tally(ir) == Counter(scanned) != Counter()

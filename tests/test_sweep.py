@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.config import Recipe
-from compiler.host.build import Revision
+from compiler.host.revision import Revision
 from compiler.trace.options import TraceOptions
 from compiler.verdict import judge
 from tests.helpers import Project, corpus_test, passblame

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache
-from compiler.host.build import Build, Builder, Revision
+from compiler.host.build import Builder
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import changes, first_parents
 from compiler.host.home import cache_folder, keep_evidence
 from compiler.host.identity import prebuilt_digest
+from compiler.host.revision import Build, Revision
 from compiler.lit.runner import run_test
 from compiler.progress import Progress, silent
 from compiler.reduce.model import Reduction

@@ -6,8 +6,8 @@ from pathlib import PurePath
 import msgspec
 
 from compiler.config import LitSettings
-from compiler.host.build import Build, Revision
 from compiler.host.history import Changes, Commit
+from compiler.host.revision import Build, Revision
 from compiler.lit.runner import LitResult, LitTest
 from compiler.model import Trace
 from compiler.reduce.model import Reduction

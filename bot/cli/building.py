@@ -9,8 +9,8 @@ from bot.cli.inputs import read_config, reproducers_in
 from bot.cli.output import StatusLine
 from compiler.config import CONFIG_NAME, Config
 from compiler.errors import PassblameError
-from compiler.host.build import Build, Revision
 from compiler.host.git import Repository
+from compiler.host.revision import Build, Revision
 from compiler.project import config_at
 from compiler.reproducer import Reproducer, parse_reproducers
 from compiler.tool import Compiler

@@ -8,10 +8,9 @@ from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
 from compiler.errors import PassblameError
-from compiler.host.build import Revision
 from compiler.host.git import Repository
+from compiler.host.revision import Revision
 from compiler.project import (
-    Skipped,
     changed_tests,
     configured_files,
     lit_tests,
@@ -19,6 +18,7 @@ from compiler.project import (
     no_reproducer,
     recipe_of,
 )
+from compiler.reproducer import Skipped
 from workers.flows.compare import CompareSpec, compare
 from workers.flows.sides import Side
 

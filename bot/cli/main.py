@@ -1,5 +1,6 @@
 """The `passblame` command."""
 
+import gc
 import importlib
 import os
 import signal
@@ -14,6 +15,8 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.freeze()
+    gc.set_threshold(50_000)  # scanning makes many objects, and few cycles
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
     parser = make_parser()

@@ -45,9 +45,7 @@ def run(options: Namespace) -> int:
     report = run_flow(lambda seen: reduce(spec, seen), options, machine=machine)
     if report.reduction is None:
         raise PassblameError(report.refusal)
-    if report.test and report.test.is_red_on_bad:
-        save(report.test.text)
-    elif report.reduction.ir:
-        save_best(report.reduction)
+    if report.text:
+        save(report.text)
     show(report, options, output=str(out), wants_test=options.lit)
     return report.exit_status

@@ -10,11 +10,11 @@ from bot.cli.building import project_config, run_flow
 from bot.cli.inputs import trace_options
 from bot.cli.output import show
 from compiler.errors import PassblameError
-from compiler.host.build import Revision
 from compiler.host.git import Repository
 from compiler.host.home import state_folder
 from compiler.host.identity import digest
 from compiler.host.locks import try_lock
+from compiler.host.revision import Revision
 from compiler.project import configured_files, load_reproducers, no_reproducer, recipe_of
 from workers.flows.sweep.flow import sweep
 from workers.flows.sweep.model import SweepSpec, SweepState

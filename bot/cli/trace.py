@@ -9,7 +9,7 @@ from compiler.host.home import keep_evidence
 from compiler.model import Trace
 from compiler.tool import Compiler
 from compiler.trace.tracer import trace
-from workers.flows.trace import TraceReport
+from workers.flows.trace_report import TraceReport
 
 
 def run(options: Namespace) -> int:

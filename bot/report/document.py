@@ -2,8 +2,7 @@
 
 import msgspec
 
-from workers.flows.reduce import ReduceReport
-from workers.flows.trace import TraceReport
+from workers.flows.trace_report import TraceReport
 
 
 def to_json(report: msgspec.Struct) -> str:
@@ -12,7 +11,6 @@ def to_json(report: msgspec.Struct) -> str:
         # A program that expects one trace reads the worst part of a split test.
         parts = document["traces"]
         document = msgspec.to_builtins(report.ranked[0]) | ({"parts": parts} if parts[1:] else {})
-    if isinstance(report, ReduceReport):
-        document |= document.pop("reduction") or {}
+    document |= document.pop("reduction", None) or {}
     document.pop("state", None)  # a sweep's own record, for the next one
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"

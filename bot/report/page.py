@@ -17,7 +17,7 @@ from compiler.model import Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import CompareReport, Result
 from workers.flows.sweep.model import SweepReport, SweepResult
-from workers.flows.trace import TraceReport
+from workers.flows.trace_report import TraceReport
 
 _MOST_STRIPS = 30
 

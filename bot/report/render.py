@@ -11,8 +11,6 @@ import msgspec
 import templates
 from bot.report.styles import Style
 from compiler.host.home import cache_folder
-from compiler.lit.writer import with_run_line
-from compiler.problem import problems_in
 from compiler.text import shorten
 
 
@@ -41,7 +39,6 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals |= {"remote": context.pop("remote", False), "previous": None, "site": None}
-    environment.globals |= {"problems_in": problems_in, "with_run_line": with_run_line}
     text = environment.get_template(f"{template}.j2").render(context)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 

@@ -9,10 +9,10 @@ from bot.service.comments import Command
 from bot.service.tickets import Ticket
 from compiler.config import Config
 from compiler.errors import PassblameError
-from compiler.host.build import Revision
 from compiler.host.git import Repository
-from compiler.project import Skipped, changed_tests, configured_files, load_reproducers, recipe_of
-from compiler.reproducer import Reproducer, parse_reproducers
+from compiler.host.revision import Revision
+from compiler.project import changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.trace.options import TraceOptions, options_of
 from workers.flows.sides import Side
 

@@ -8,8 +8,8 @@ import msgspec
 from bot.service.context import Context
 from bot.service.tickets import Repo, Ticket, load
 from compiler.errors import PassblameError
-from compiler.host.build import Revision
 from compiler.host.git import GitError, Repository, Submodule, absolute_url, mirror_with
+from compiler.host.revision import Revision
 from compiler.host.snapshot import write_snapshot
 from workers.fleet.ledger import Item
 from workers.fleet.machine import transfer_folder

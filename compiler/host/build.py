@@ -19,32 +19,13 @@ from compiler.host.home import cache_folder
 from compiler.host.identity import digest, toolchain
 from compiler.host.locks import locked
 from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.host.revision import Build, Revision
 from compiler.host.sandbox import CHECKOUT, Sandbox
 from compiler.progress import Progress
 from compiler.text import decode, shorten
 from compiler.tool import Compiler
 
 _LOG_LINES = 30
-
-
-class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
-    """A commit to build, and how."""
-
-    repository: str
-    sha: str
-    recipe: Recipe
-    trusted: bool = True  # False for a pull request's code
-    fetch_from: str | None = None  # the commit in whose files the recipe's `fetch` runs
-    revert: bytes = b""  # a patch to undo before building
-
-
-class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
-    key: str = ""
-    digest: str = ""
-    cached: bool = False
-    seconds: float = 0
-    error: str | None = None
-    log: str = ""  # its end, if the build failed
 
 
 @dataclass(frozen=True)

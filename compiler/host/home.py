@@ -8,6 +8,7 @@ from pathlib import Path
 from compiler.errors import PassblameError
 
 _EVIDENCE_DAYS = 14
+_XDG = {"cache": ("XDG_CACHE_HOME", ".cache"), "state": ("XDG_STATE_HOME", ".local/state")}
 
 
 def cache_folder(name: str) -> Path:
@@ -23,10 +24,9 @@ def _folder(kind: str, name: str) -> Path:
     if home := os.environ.get("PASSBLAME_HOME"):
         root = Path(home).expanduser().absolute() / kind
     else:
-        import platformdirs
-
-        find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_state_path
-        root = find("passblame")
+        # Importing platformdirs for this would take a tenth of a small trace's time.
+        variable, default = _XDG[kind]
+        root = Path(os.environ.get(variable) or Path.home() / default, "passblame")
     try:
         (root / name).mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -1,15 +1,30 @@
 """Every op's name and location in generic form, at five times the scanner's speed."""
 
 import re
+from functools import lru_cache
 
-from compiler.ir.locations import split_location
+from compiler.ir.lexer import OPEN_STRING
 from compiler.ir.scanner import is_generic
 
 # An op's first line, or one that closes its regions. A plain name needs no second look.
+_STRING = re.compile(OPEN_STRING)
 _LINE = re.compile(
     r'\n *+(?:(?:%[^"\n]*+)?"([^"\n]++)"\(|\})'
     r'(?:.*(?: loc\((?:("[^"\\\n]*+"|unknown)\)(?![^\n])|([^\n]*+))|\{(?![^\n])))?'
 )
+
+
+@lru_cache(4096)
+def _is_whole(rest: str) -> bool:
+    """Whether the last ` loc(` of a line, which `rest` follows, is the op's own."""
+    bare = _STRING.sub("", rest)
+    is_in_string = rest.count('"') % 2 == 1
+    return (
+        not is_in_string
+        and len(rest) > 1
+        and bare.endswith(")")
+        and bare.count(")") == bare.count("(") + 1
+    )
 
 
 def located_ops(text: str) -> list[tuple[str, str]] | None:
@@ -19,9 +34,9 @@ def located_ops(text: str) -> list[tuple[str, str]] | None:
     pairs, enclosing = [], list[str]()
     for name, plain, other in _LINE.findall("\n" + text):
         if other:
-            before, plain = split_location(" loc(" + other)
-            if before or not plain:
+            if not _is_whole(other):
                 return None
+            plain = other[:-1]
         if not plain:
             enclosing += [name] if name else ()
         elif name:

@@ -20,10 +20,6 @@ class FileObserver(Observer):
         self._saw_inner = False
         self._latest_dynamic: tuple[tuple[str, ...], str] | None = None
 
-    @staticmethod
-    def is_possible(session: Session) -> bool:
-        return session.supports("mlir-print-ir-tree-dir") and session.supports("dump-pass-pipeline")
-
     def _run(self, timeout: float) -> None:
         session = self.session
         leaves, module = self._ask_for_pipeline(), self._read_input()

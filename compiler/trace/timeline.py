@@ -12,7 +12,6 @@ from compiler.dumps.header import UnexpectedDump
 from compiler.ir.scanner import Ir, Key, identify
 from compiler.model import Finding, Note, Outcome, Pass, Trace
 from compiler.trace.course import Course
-from compiler.trace.diffs import DiffKeeper
 from compiler.trace.units import Unit
 
 # A check that comes and goes keeps the IR before its first findings, and before its latest.
@@ -49,7 +48,11 @@ class Timeline:
         self.root = Unit(identify(module), None, None)
         self.root.add_version(0, module, folder)
         self._courses = [Course(check, self.root.text_at) for check in checks]
-        self._diffs = DiffKeeper(self._courses) if keeps_diffs else None
+        self._diffs = None
+        if keeps_diffs:
+            from compiler.trace.diffs import DiffKeeper
+
+            self._diffs = DiffKeeper(self._courses)
         self._folder = folder
         self._notes: dict[Note, None] = {}
         self._steps: dict[int, _Step] = {}

@@ -17,22 +17,16 @@ from compiler.model import Finding, Note, Outcome, Rewrite, Trace
 from compiler.progress import Progress, silent
 from compiler.reproducer import Reproducer
 from compiler.tool import Compiler
-from compiler.trace.as_run.observers import AsRunFileObserver, AsRunObserver, ConfiguredObserver
 from compiler.trace.blame import blame
-from compiler.trace.change_observer import ChangeObserver
 from compiler.trace.confirm import confirm
-from compiler.trace.file_observer import FileObserver
-from compiler.trace.header_observer import HeaderObserver
 from compiler.trace.observer import Observer
 from compiler.trace.options import TraceOptions
 from compiler.trace.patterns import rewrite_behind_finding
 from compiler.trace.replay import READABLE, Attempt, Keep, Replayer
 from compiler.trace.session import Session
-from compiler.trace.stream_observer import StreamObserver
 from compiler.trace.symptom import ends_with_violation
+from compiler.trace.ways import ways_to_observe
 
-# Below this size the stream's cost is less than that of the two extra runs that files need.
-_SMALL_INPUT = 4 << 10
 # What dumps on the error stream can cost, in compiles, with room to spare.
 _WORST_SLOWDOWN = 400
 _TRIES_TO_CATCH_A_FLAKE = 8
@@ -120,7 +114,7 @@ def _observe(
     """Try the ways of watching from the cheapest on, until the dumps of one add up."""
     timeout, plain = session.timeout, None
     doubt: LostDumps | None = None
-    for way in _ways(session, options):
+    for way in ways_to_observe(session, options.dumps):
         try:
             seen = way(session, options.first)
             seen.observe(timeout)
@@ -135,7 +129,7 @@ def _observe(
         except LostDumps as error:
             doubt = error
             # Counting passes as they run cures a surplus of dumps, never a lack of them.
-            if way not in (StreamObserver, AsRunObserver) or isinstance(error, UnexpectedDump):
+            if way.way != "stream" or isinstance(error, UnexpectedDump):
                 continue
             break
         return result, seen, plain
@@ -148,21 +142,6 @@ def _observe(
         f"the dumps of {session.compiler.label} are incomplete ({doubt}), so nothing can be "
         f"concluded. {remedy}"
     )
-
-
-def _ways(session: Session, options: TraceOptions) -> list[type[Observer]]:
-    if session.driver:
-        return [ConfiguredObserver]
-    if not session.takes_pipelines:
-        has_files = options.dumps != "stream" and session.supports("mlir-print-ir-tree-dir")
-        return [AsRunFileObserver, AsRunObserver] if has_files else [AsRunObserver]
-    is_small = session.source.stat().st_size < _SMALL_INPUT
-    wants_files = options.dumps == "files" or (options.dumps == "auto" and not is_small)
-    ways: list[type[Observer]] = [StreamObserver, AsRunObserver]
-    if wants_files and FileObserver.is_possible(session):
-        is_blind = not session.checks and not session.keeps_diffs
-        ways[:0] = [HeaderObserver if is_blind else ChangeObserver, FileObserver]
-    return ways
 
 
 def _interpret(seen: Observer, keep: Keep | None) -> Trace:
@@ -192,7 +171,7 @@ def _interpret(seen: Observer, keep: Keep | None) -> Trace:
             session.progress(f"running {finding.pass_.name} alone")
             test = replayer.shows_finding(by_name[finding.check])
             attempt = replayer.attempt(finding.pass_, checkpoint, test)
-            is_cheap = isinstance(seen, FileObserver) and not session.is_large
+            is_cheap = seen.way == "files" and seen.schedule is not None and not session.is_large
             if not attempt.confirmed and (is_cheap or seen.is_tentative):
                 raise LostDumps("the blamed pass does not show the finding alone")
             finding.replay = replayer.publish(attempt, finding.pass_, keep, READABLE)

@@ -5,7 +5,7 @@ from typing import cast
 import msgspec
 import structlog
 
-from compiler.host.build import Revision
+from compiler.host.revision import Revision
 from compiler.progress import silent
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue

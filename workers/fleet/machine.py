@@ -10,11 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from compiler.errors import PassblameError
-from compiler.host.build import Build, Builder, Revision
+from compiler.host.build import Builder
 from compiler.host.git import Repository, Tree
 from compiler.host.home import cache_folder
 from compiler.host.identity import digest
 from compiler.host.locks import locked
+from compiler.host.revision import Build, Revision
 from compiler.host.sandbox import check_mounts
 from compiler.host.snapshot import pack, read_snapshot, unpack
 from compiler.progress import Progress, silent

@@ -7,7 +7,8 @@ from workers.flows.observations import Observations
 from workers.flows.reduce import ReduceReport, ReduceSpec, reduce
 from workers.flows.sweep.flow import sweep
 from workers.flows.sweep.model import SweepReport, SweepSpec
-from workers.flows.trace import TraceReport, TraceSpec, trace_all
+from workers.flows.trace import TraceSpec, trace_all
+from workers.flows.trace_report import TraceReport
 
 Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec
 Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport

@@ -10,16 +10,17 @@ from msgspec.structs import replace
 
 from compiler.arguments import without_printing
 from compiler.config import LitSettings
-from compiler.host.build import Revision
+from compiler.host.revision import Revision
 from compiler.lit.runner import LitTest
 from compiler.model import Finding, Outcome, Trace
-from compiler.project import Skipped
-from compiler.reproducer import Reproducer
+from compiler.problem import Problem, problems_in
+from compiler.reproducer import Reproducer, Skipped
 from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict, agree, judge
 from workers.flows.lit import Built, Proof, generate, prove
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import BuiltSide, Side, build_all
+from workers.flows.sides import Side, build_all
+from workers.flows.trace_report import BuiltSide
 from workers.steps import Definitions, DefinitionsStep, Refused, Traced, TraceStep, tool_name
 
 _RERUNS = 2
@@ -59,6 +60,10 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_worse(self) -> bool:
         return self.verdict in ("regressed", "newly-rejected") and not self.intended
+
+    @property
+    def base_problems(self) -> list[Problem]:
+        return problems_in(self.base) if self.base else []
 
     @property
     def has_changed(self) -> bool:

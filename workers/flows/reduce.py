@@ -5,13 +5,15 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.lit.writer import with_run_line
 from compiler.problem import Problem, find, problems_in
 from compiler.reduce.model import Reduction
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from workers.flows.lit import GeneratedTest, generate
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import BuiltSide, Side, build_all
+from workers.flows.sides import Side, build_all
+from workers.flows.trace_report import BuiltSide
 from workers.steps import ReduceStep, Refused, Traced, TraceStep, tool_name
 
 
@@ -33,6 +35,14 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
     reduction: Reduction | None = None
     test: GeneratedTest | None = None
     refusal: str = ""
+
+    @property
+    def text(self) -> str:
+        """The test, if it was seen to fail; else the reduced reproducer, if there is one."""
+        if self.test and self.test.is_red_on_bad:
+            return self.test.text
+        best = self.reduction
+        return with_run_line(self.tool, best.args, best.ir) if best and best.ir else ""
 
     @property
     def exit_status(self) -> int:

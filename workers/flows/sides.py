@@ -4,20 +4,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from compiler.host.build import Build, Revision
+from compiler.host.revision import Build, Revision
 from workers.flows.observations import Observations
+from workers.flows.trace_report import BuiltSide
 from workers.steps import BuildStep, Refused, Source
 
 
 class Side(Struct, frozen=True):
     label: str  # as the user named it
     source: Source
-
-
-class BuiltSide(Struct, frozen=True):
-    label: str
-    sha: str | None
-    build: Build
 
 
 def build_all(sides: Sequence[Side], seen: Observations) -> list[BuiltSide]:

@@ -2,12 +2,11 @@
 
 from msgspec import Struct
 
-from compiler.model import Trace
-from compiler.project import Skipped
-from compiler.reproducer import Reproducer
+from compiler.reproducer import Reproducer, Skipped
 from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
-from workers.flows.sides import BuiltSide, Side, build_all
+from workers.flows.sides import Side, build_all
+from workers.flows.trace_report import TraceReport
 from workers.steps import Refused, Traced, TraceStep
 
 
@@ -16,23 +15,6 @@ class TraceSpec(Struct, frozen=True, kw_only=True, tag="trace"):
     reproducers: list[Reproducer]
     options: TraceOptions
     skipped: list[Skipped] = []
-
-
-class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="command"):
-    traces: list[Trace]
-    side: BuiltSide | None = None
-    skipped: list[Skipped] = []
-
-    @property
-    def ranked(self) -> list[Trace]:
-        return sorted(self.traces, key=lambda each: (not each.outcome.failed, not each.findings))
-
-    @property
-    def exit_status(self) -> int:
-        if any(each.has_problem for each in self.traces):
-            return 1
-        # A log that breaks off is no clean result.
-        return 0 if self.traces and self.traces[0].outcome.kind != "stopped" else 2
 
 
 def trace_all(spec: TraceSpec, seen: Observations) -> TraceReport:

@@ -8,7 +8,7 @@ from bot.service.sweeps.records import News, ProblemRecord, last_sweep, watched
 from bot.service.tickets import Repo, Ticket, save
 from compiler.config import CONFIG_NAME
 from compiler.errors import PassblameError
-from compiler.host.build import Revision
+from compiler.host.revision import Revision
 from compiler.project import config_at, configured_files, load_reproducers, no_reproducer, recipe_of
 from compiler.trace.options import options_of
 from workers.fleet.jobs import Job

@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from compiler.host.build import Revision
 from compiler.host.history import Changes
+from compiler.host.revision import Revision
 from compiler.model import Trace
 from compiler.problem import find
 from compiler.search import Conclusion

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from compiler.host.build import Build, Revision
+from compiler.host.revision import Build, Revision
 from compiler.model import Pass
 from compiler.problem import Problem
 from compiler.reproducer import Reproducer

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from compiler.host.build import Build
 from compiler.host.history import Commit
+from compiler.host.revision import Build
 from compiler.model import Trace
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions

@@ -4,17 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from compiler.host.build import Revision
 from compiler.host.identity import digest
+from compiler.host.revision import Revision
 from compiler.model import Trace
 from compiler.problem import Problem
-from compiler.project import Skipped
-from compiler.reproducer import Reproducer
+from compiler.reproducer import Reproducer, Skipped
 from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import Doubt
-from workers.flows.sides import BuiltSide
+from workers.flows.trace_report import BuiltSide
 
 SWEEPS_REMEMBERED = 30
 

@@ -6,15 +6,16 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from compiler.host.build import Build, Revision
 from compiler.host.identity import digest
+from compiler.host.revision import Build, Revision
 from compiler.model import Trace
 from compiler.reproducer import Reproducer
 from compiler.verdict import judge
 from workers.flows.compare import CompareSpec, Doubt, compare_one
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import BuiltSide, Side, build_all
+from workers.flows.sides import Side, build_all
 from workers.flows.sweep.model import SweepResult, SweepSpec
+from workers.flows.trace_report import BuiltSide
 from workers.steps import BatchStep, Refused, Traced, TracedBatch
 
 # Enough to make a step's own cost vanish, few enough to spread over the workers.

@@ -1,0 +1,184 @@
+"""What an answer costs, beside a plain compile and the ways by hand: make bench"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.big_model import model, pipeline
+from benchmarks.measure import Cost, measure
+from tests.helpers import BIN, FOR_THE_CPU, INPUTS, PASSBLAME, ROOT, corpus_case
+
+GUILTY = {"early": 6, "middle": 31, "late": 55, "none": None}
+LAYERS = {"10,000": 80, "100,000": 800}
+WEIGHTS = 8 << 20
+# Prints what passblame's own process has used by its end, the interpreter's start included.
+OWN_CPU = "import time; from bot.cli.main import main; main(); print(time.process_time())"
+
+
+@dataclass
+class Method:
+    name: str
+    command: list
+    is_right: Callable[[Cost], bool]
+    target: float | None = None
+    is_slow: bool = False
+    costs: list[Cost] = field(default_factory=list)
+
+
+def trace(name, file, flags, is_right, target, tool="mlir-opt-22", args=None):
+    args = args or ["-p", pipeline()]
+    command = [PASSBLAME, "trace", file, "--tool", tool, "--json", *flags, "--", *args]
+    return Method(name, command, lambda cost: is_right(json.loads(cost.out)), target)
+
+
+def zero_dims(found):
+    return [each["pass"]["position"] for each in found["findings"] if each["check"] == "zero-dim"]
+
+
+def baselines(file, fails, guilty):
+    def by_hand(name, method):
+        command = [sys.executable, "-m", "benchmarks.by_hand", method, file]
+        return Method(name, command, lambda cost: cost.out.strip() == str(guilty), is_slow=True)
+
+    plain = ["mlir-opt-22", file, "-p", pipeline(), "-o", "/dev/null"]
+    return [
+        Method("plain compile", plain, lambda cost: (cost.status != 0) == fails),
+        by_hand("dump and grep", "grep"),
+        by_hand("prefix bisection", "bisect"),
+    ]
+
+
+def zero_dim_case(file, layers, guilty, weights=0):
+    file.write_text("\n".join(model(layers, 8, guilty, weights)))
+    expected = list(filter(None, [GUILTY[guilty]]))
+
+    def is_right(found):
+        return zero_dims(found) == expected
+
+    target = 1.3 if guilty == "middle" else None
+    return [
+        *baselines(file, False, "canonicalize" if expected else None),
+        trace(
+            "`--check zero-dim --first`", file, ["--check", "zero-dim", "--first"], is_right, target
+        ),
+        trace("whole trace", file, [], is_right, 2.5),
+    ]
+
+
+def crash_case(file, layers):
+    """The last function makes pass 30 crash."""
+    *lines, end = model(layers, 8, "none", 0)
+    crash = corpus_case("int-range-affine-dynamic-bound")[0].read_text()
+    file.write_text("\n".join([*lines, crash, end]))
+
+    def is_right(found):
+        return (found["outcome"]["kind"], found["outcome"]["pass"]["position"]) == ("crash", 30)
+
+    return [
+        *baselines(file, True, "int-range-optimizations"),
+        trace("`--check none`", file, ["--check", "none"], is_right, 2.5),
+    ]
+
+
+def iree_case():
+    file, tool = INPUTS / "matmul.mlir", BIN / "iree-compile"
+
+    def is_right(found):
+        return [each["pass"]["name"] for each in found["findings"]] == [
+            "iree-abi-wrap-entry-points"
+        ]
+
+    plain = [tool, file, *FOR_THE_CPU, "-o", "/dev/null"]
+    return [
+        Method("plain compile", plain, lambda cost: cost.status == 0),
+        trace("whole trace", file, [], is_right, 3.0, tool, FOR_THE_CPU),
+    ]
+
+
+def cases(file, sizes):
+    for size in sizes:
+        layers = LAYERS[size]
+        for guilty in GUILTY:
+            yield f"{size} ops, guilty pass {guilty}", zero_dim_case(file, layers, guilty)
+        yield f"{size} ops, middle, 8 MB of weights", zero_dim_case(file, layers, "middle", WEIGHTS)
+        yield f"{size} ops, crash in pass 30", crash_case(file, layers)
+    yield "a matmul through `iree-compile`", iree_case()
+
+
+def report(name, methods):
+    """A ratio is the median over the rounds, each against that round's plain compile."""
+    plain = methods[0].costs
+    for method in (each for each in methods if each.costs):
+        pairs = list(zip(method.costs, plain, strict=False))
+        ratio = statistics.median(own.cpu / base.cpu for own, base in pairs)
+        cpu, wall = (
+            statistics.median(getattr(c, key) for c in method.costs) for key in ("cpu", "wall")
+        )
+        memory, own, scratch = (
+            max(getattr(cost, key) for cost in method.costs) / 1e6
+            for key in ("memory", "own_memory", "scratch")
+        )
+        verdict = (
+            f"{method.target}: {'met' if ratio <= method.target else 'MISSED'}"
+            if method.target
+            else ""
+        )
+        own = f"{own:.0f}" if method.command[0] == PASSBLAME else ""
+        cells = [name, method.name, f"{ratio:.2f}", verdict, f"{cpu:.1f}", f"{wall:.1f}"]
+        print("|", " | ".join([*cells, f"{memory:.0f}", own, f"{scratch:.0f}"]), "|", flush=True)
+        name = ""
+
+
+def start_up(folder):
+    file, passes = corpus_case("zero-canonicalize-divui")
+    env = {**os.environ, "PASSBLAME_HOME": str(folder / "home")}
+
+    def milliseconds(code, *args):
+        command = [sys.executable, "-c", code, *args]
+        runs = [subprocess.run(command, capture_output=True, env=env).stdout for _ in range(15)]
+        assert not args or all(b"canonicalize" in out for out in runs)
+        return 1000 * statistics.median(float(out.split()[-1]) for out in runs)
+
+    args = ["trace", file, "--tool", "mlir-opt-22"]
+    text, document = (
+        milliseconds(OWN_CPU, *args, *flags, "--", passes) for flags in ([], ["--json"])
+    )
+    python = milliseconds("import time; print(time.process_time())")
+    print(
+        f"\nOn a small file, passblame's own process takes {text:.0f} ms, or {document:.0f} ms with "
+        f"--json (target: 150). Starting Python is {python:.0f} ms of that."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="10,000 ops only, and no ways by hand")
+    quick = parser.parse_args().quick
+    os.environ["PYTHONPATH"] = str(ROOT)
+    columns = ["input", "method", "CPU, in compiles", "target", "CPU s", "wall s", "peak MB"]
+    columns += ["passblame's MB", "scratch MB"]
+    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, methods in cases(folder / "model.mlir", list(LAYERS)[: 1 if quick else 2]):
+            is_large = name.startswith("100,000")
+            # The ways by hand take minutes on a large input.
+            by_hand = not quick and (not is_large or name.endswith("pass middle"))
+            for turn in range(1 if is_large else 3):
+                for method in methods:
+                    if not method.is_slow or (by_hand and turn == 0):
+                        method.costs.append(cost := measure(method.command, folder))
+                        assert method.is_right(cost), f"{name}: {method.name} says {cost.out[:999]}"
+            report(name, methods)
+        start_up(folder)
+
+
+if __name__ == "__main__":
+    main()

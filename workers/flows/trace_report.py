@@ -1,0 +1,30 @@
+"""A trace's report. It stands apart from the flow, so that `passblame trace` starts quickly."""
+
+from msgspec import Struct
+
+from compiler.host.revision import Build
+from compiler.model import Trace
+from compiler.reproducer import Skipped
+
+
+class BuiltSide(Struct, frozen=True):
+    label: str
+    sha: str | None
+    build: Build
+
+
+class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="command"):
+    traces: list[Trace]
+    side: BuiltSide | None = None
+    skipped: list[Skipped] = []
+
+    @property
+    def ranked(self) -> list[Trace]:
+        return sorted(self.traces, key=lambda each: (not each.outcome.failed, not each.findings))
+
+    @property
+    def exit_status(self) -> int:
+        if any(each.has_problem for each in self.traces):
+            return 1
+        # A log that breaks off is no clean result.
+        return 0 if self.traces and self.traces[0].outcome.kind != "stopped" else 2
