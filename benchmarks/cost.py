@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,8 +19,11 @@ from tests.helpers import BIN, FOR_THE_CPU, INPUTS, PASSBLAME, ROOT, corpus_case
 GUILTY = {"early": 6, "middle": 31, "late": 55, "none": None}
 LAYERS = {"10,000": 80, "100,000": 800}
 WEIGHTS = 8 << 20
-# Prints what passblame's own process has used by its end, the interpreter's start included.
-OWN_CPU = "import time; from bot.cli.main import main; main(); print(time.process_time())"
+# Prints how long the compiler's runs took.
+TIMED = (
+    "from bot.cli.main import main; main(); import resource as r; "
+    "print(sum(r.getrusage(r.RUSAGE_CHILDREN)[:2]))"
+)
 
 
 @dataclass
@@ -140,20 +144,19 @@ def start_up(folder):
     file, passes = corpus_case("zero-canonicalize-divui")
     env = {**os.environ, "PASSBLAME_HOME": str(folder / "home")}
 
-    def milliseconds(code, *args):
-        command = [sys.executable, "-c", code, *args]
-        runs = [subprocess.run(command, capture_output=True, env=env).stdout for _ in range(15)]
-        assert not args or all(b"canonicalize" in out for out in runs)
-        return 1000 * statistics.median(float(out.split()[-1]) for out in runs)
+    def added(*args):
+        started = time.monotonic()
+        out = subprocess.run([sys.executable, "-c", *args], capture_output=True, env=env).stdout
+        assert b"canonicalize" in out or not args[1:]
+        return 1000 * (time.monotonic() - started - float(out.split()[-1]))
 
-    args = ["trace", file, "--tool", "mlir-opt-22"]
-    text, document = (
-        milliseconds(OWN_CPU, *args, *flags, "--", passes) for flags in ([], ["--json"])
-    )
-    python = milliseconds("import time; print(time.process_time())")
+    trace = [TIMED, "trace", file, "--tool", "mlir-opt-22"]
+    commands = [[*trace, "--", passes], [*trace, "--json", "--", passes], ["print(0)"]]
+    rounds = [[added(*command) for command in commands] for _ in range(21)]
+    text, document, python = map(statistics.median, zip(*rounds, strict=True))
     print(
-        f"\nOn a small file, passblame's own process takes {text:.0f} ms, or {document:.0f} ms with "
-        f"--json (target: 150). Starting Python is {python:.0f} ms of that."
+        f"\nOn a small file, passblame adds {text:.0f} ms to its runs, or {document:.0f} "
+        f"ms with --json (target: 150). Starting and ending Python is {python:.0f} ms of that."
     )
 
 

@@ -7,19 +7,20 @@ from compiler.host.process import Finished
 from compiler.model import Kind, Outcome
 from compiler.text import shorten
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_ERROR = re.compile(r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$")
-_FATAL = re.compile(
+# These stay strings until they are needed: compiling them all slows every start.
+_COLOUR = r"\x1b\[[0-9;]*m"
+_ERROR = r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$"
+_FATAL = (
     r"(?m)Assertion [`'\"].*|Assertion failed.*|LLVM ERROR: .*|^.*\n?UNREACHABLE executed.*"
     r"|^ *what\(\): .*"
 )
-_USAGE = re.compile(
+_USAGE = (
     r"(?m)Unknown command line argument '.*?'|for the --?\S* option: .*|Too many positional.*!"
     r"|'[^'\n]*' does not refer to a registered pass.*|no such option .*|failed to add `.*"
     r"|'-pass-pipeline' option can't be used.*"
 )
 # How Intel's NPU compiler reports the exception of a pass.
-_THROWN = re.compile(r"(?<![\w:])(\w[\w:]*+) Pass failed ?:\s*+(.*)")
+_THROWN = r"(?<![\w:])(\w[\w:]*+) Pass failed ?:\s*+(.*)"
 _SHELL_REPORTS = {
     r"Segmentation fault": "SIGSEGV",
     r"(?m)\bAborted\b(?: +\(core dumped\)|  |$)": "SIGABRT",
@@ -29,10 +30,10 @@ _SHELL_REPORTS = {
 }
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
 # Newer releases end some messages with the whole op.
-_QUOTED_OP = re.compile(r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\(')
-_BACKTRACE = re.compile(r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)")
+_QUOTED_OP = r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\('
+_BACKTRACE = r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)"
 # What differs between two reports of one failure.
-_INCIDENTAL = re.compile(
+_INCIDENTAL = (
     r"(?:[\w.~-]*+/)++[\w.+-]++"  # paths
     r"|\b(?:tensor|memref|vector)<[^'\n]*>|\('[^'\n]*'\)"  # types
     r"|%[\w.$#-]+|\b0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+\b"  # values, addresses, numbers
@@ -53,22 +54,24 @@ def signature(outcome: Outcome) -> Signature:
 
 
 def normalize(message: str) -> str:
-    message = _QUOTED_OP.split(message, maxsplit=1)[0]
+    message = re.split(_QUOTED_OP, message, maxsplit=1)[0]
     # One wild pointer gives either signal, depending on where it happens to point.
-    return _INCIDENTAL.sub("_", message.replace("SIGBUS", "SIGSEGV"))
+    return re.sub(_INCIDENTAL, "_", message.replace("SIGBUS", "SIGSEGV"))
 
 
 def first_error(output: str) -> str | None:
-    output = _COLOUR.sub("", output)
+    if "error:" not in output and " Pass failed" not in output:
+        return None
+    output = re.sub(_COLOUR, "", output)
     if thrown := _thrown(output):
         return shorten(f"{thrown.group(1)} Pass failed : {thrown.group(2).strip()}", 600)
-    match = _ERROR.search(output)
+    match = re.search(_ERROR, output)
     return shorten(match.group(1).strip(), 600) if match else None
 
 
 def pass_named_in(output: str) -> str | None:
     """The class of the pass that a message names as failed."""
-    thrown = _thrown(_COLOUR.sub("", output))
+    thrown = _thrown(re.sub(_COLOUR, "", output))
     return thrown.group(1) if thrown else None
 
 
@@ -84,12 +87,12 @@ def is_verifiers_message(message: str) -> bool:
 
 
 def _thrown(output: str) -> re.Match[str] | None:
-    return _THROWN.search(output) if " Pass failed" in output else None
+    return re.search(_THROWN, output) if " Pass failed" in output else None
 
 
 def usage_error(output: str) -> str | None:
     """The compiler's complaint about its command line, which is no failure to blame."""
-    match = _USAGE.search(output)
+    match = re.search(_USAGE, output)
     return shorten(match.group(), 300) if match else None
 
 
@@ -112,17 +115,17 @@ def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure")
 
 
 def has_backtrace(output: str) -> bool:
-    return _BACKTRACE.search(output) is not None
+    return re.search(_BACKTRACE, output) is not None
 
 
 def excerpt(output: str) -> str:
     """The first lines of a failure's output, up to the backtrace."""
-    text = _BACKTRACE.split(_COLOUR.sub("", output), maxsplit=1)[0]
+    text = re.split(_BACKTRACE, re.sub(_COLOUR, "", output), maxsplit=1)[0]
     return "\n".join(shorten(line, 300) for line in text.strip("\n").splitlines()[:12])
 
 
 def _fatal_message(output: str) -> str | None:
     if not any(word in output for word in ("Assertion", "LLVM ERROR", "UNREACHABLE", "what():")):
         return None
-    match = _FATAL.search(output)
+    match = re.search(_FATAL, output)
     return shorten(" ".join(match.group().split()), 600) if match else None

@@ -19,12 +19,10 @@ LARGEST_IN_MEMORY = 32 << 20
 
 _BYTECODE = b"ML\xefR"
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_CRASH_RESOURCE = re.compile(rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?')
-_SIGN_OF_MLIR = re.compile(
-    r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
-)
-_STORED_PIPELINE = re.compile(rf"pipeline: *({STRING})")
-_EXPECTED_ERROR = re.compile(r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}")
+_CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
+_SIGN_OF_MLIR = r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
+_STORED_PIPELINE = rf"pipeline: *({STRING})"
+_EXPECTED_ERROR = r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}"
 
 
 class Reproducer(Struct, frozen=True, kw_only=True):
@@ -141,7 +139,9 @@ def _is_mlir_text(data: bytes, suffix: str) -> bool:
     """Anything else goes to the compiler as it is, and from where it lies: beside its weights."""
     if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
         return False
-    return suffix.lower() == ".mlir" or _SIGN_OF_MLIR.search(decode(data[: 1 << 20])) is not None
+    return (
+        suffix.lower() == ".mlir" or re.search(_SIGN_OF_MLIR, decode(data[: 1 << 20])) is not None
+    )
 
 
 def _runs(
@@ -162,8 +162,12 @@ def _runs(
 
 def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
     """Cut a crash reproducer's pipeline out of it: some compilers would run it unasked."""
-    resource = _CRASH_RESOURCE.search(text, max(text.rfind("{-#"), 0)) if "{-#" in text else None
-    pipeline = resource and _STORED_PIPELINE.search(resource.group(1))
+    resource = (
+        re.compile(_CRASH_RESOURCE).search(text, max(text.rfind("{-#"), 0))
+        if "{-#" in text
+        else None
+    )
+    pipeline = resource and re.search(_STORED_PIPELINE, resource.group(1))
     if not resource or not pipeline:
         return text, []
     args = [f"--pass-pipeline={unquote(pipeline.group(1))}"]
@@ -190,5 +194,5 @@ def _expected_errors(text: str) -> tuple[str, ...]:
     """The literal pieces of each expectation, joined by NUL. A test's own regex is never run."""
     return tuple(
         re.sub(r"\{\{.*?\}\}", "\0", expected) if is_regex else expected
-        for is_regex, expected in _EXPECTED_ERROR.findall(text)
+        for is_regex, expected in re.findall(_EXPECTED_ERROR, text)
     )

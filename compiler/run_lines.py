@@ -10,8 +10,8 @@ from compiler.arguments import without
 from compiler.errors import PassblameError
 
 _RUN = re.compile(r"^[ \t]*//+[ \t]*RUN:(.*)$", re.MULTILINE)
-_REDIRECTION = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|(?<!\S)(\d?>&\d|\d(?=>))""")
-_SUBSTITUTION = re.compile(r"%(?:\{[^{}]*\}|[A-Za-z_]\w*%?|%)")
+_REDIRECTION = r"""'[^']*'|"(?:[^"\\]|\\.)*+"|(?<!\S)(\d?>&\d|\d(?=>))"""
+_SUBSTITUTION = r"%(?:\{[^{}]*\}|[A-Za-z_]\w*%?|%)"
 _HELPERS = frozenset(
     {"FileCheck", "cat", "cmp", "cp", "diff", "echo", "grep", "mkdir", "rm", "sed", "split-file"}
 )
@@ -74,7 +74,7 @@ def _is_helper(words: list[str]) -> bool:
 
 def _commands(line: str) -> Iterator[list[str]]:
     """The commands of a line, without `not`, `env` and the redirections of output."""
-    line = _REDIRECTION.sub(lambda match: "" if match.group(1) else match.group(), line)
+    line = re.sub(_REDIRECTION, lambda match: "" if match.group(1) else match.group(), line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars="|&;<>")
     lexer.whitespace_split = True
     lexer.commenters = ""
@@ -108,4 +108,4 @@ def _substitute(word: str, folder: str) -> str:
             "[lit.substitutions] table of .passblame.toml, or the arguments after `--`."
         )
 
-    return _SUBSTITUTION.sub(expand, word)
+    return re.sub(_SUBSTITUTION, expand, word)

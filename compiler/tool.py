@@ -4,9 +4,12 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished, Launcher, run_directly
@@ -17,8 +20,7 @@ _LONGEST_HELP = 16 << 20
 _QUIET_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(Struct, frozen=True):
     flags: frozenset[str]
     first_words: str
     passes: frozenset[str]  # passes and named pipelines that are flags; none for a driver
@@ -53,9 +55,9 @@ class Compiler:
     def features(self) -> Features:
         """Probed, because a version number says nothing about a downstream compiler."""
         text = self._help()
-        flags = frozenset(re.findall(r"(?m)^  --?([\w-]+)", text))
-        listed = text.partition("\n    Passes:\n")[2]
-        passes = frozenset(re.findall(r"(?m)^      --([^\s=]+)", listed))
+        flags = frozenset(re.findall(r"\n  --?([\w-]+)", text))
+        listed = text.partition("\n    Passes:")[2]
+        passes = frozenset(re.findall(r"\n      --([^\s=]+)", listed))
         return Features(flags, text.strip().partition("\n")[0][:200], passes)
 
     def require_mlir_flags(self) -> None:

@@ -1,5 +1,6 @@
 """The report on standard output, and progress on standard error."""
 
+import importlib
 import os
 import shutil
 import sys
@@ -15,6 +16,13 @@ from bot.report.document import to_json
 from bot.report.styles import Markdown, Terminal, one_line
 
 _QUIET_SECONDS = 0.5
+
+
+def prepare_to_show(options: Namespace) -> threading.Thread:
+    """Jinja takes as long to import as a small compile takes to run, so do both at once."""
+    loader = threading.Thread(target=lambda: options.json or importlib.import_module("jinja2.ext"))
+    loader.start()
+    return loader
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
-from bot.cli.output import StatusLine, show
+from bot.cli.output import StatusLine, prepare_to_show, show
 from compiler.errors import PassblameError
 from compiler.host.home import keep_evidence
 from compiler.model import Trace
@@ -33,8 +33,13 @@ def _of_file(options: Namespace) -> list[Trace]:
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
+    loader = prepare_to_show(options)
     with StatusLine() as status:
-        return [trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers]
+        traces = [
+            trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers
+        ]
+    loader.join()
+    return traces
 
 
 def _of_log(options: Namespace) -> Trace:

@@ -5,10 +5,10 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from compiler.config import Recipe
 from compiler.errors import PassblameError
@@ -72,7 +72,7 @@ class Builder:
             manifest = self.cache.manifest(key)
         seconds = round(time.monotonic() - started, 1)
         if manifest is None:
-            return msgspec.structs.replace(failure or Build(error="lost"), seconds=seconds)
+            return replace(failure or Build(error="lost"), seconds=seconds)
         return Build(key=key, digest=manifest.digest, cached=is_fetched, seconds=seconds)
 
     def compiler(self, key: str, manifest: Manifest, recipe: Recipe, label: str) -> Compiler:

@@ -12,8 +12,9 @@ import time
 import tty
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from compiler.errors import Cancelled, PassblameError
 
@@ -21,7 +22,7 @@ from compiler.errors import Cancelled, PassblameError
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 
 _MARK = "PASSBLAME_RUN"
-_TICK = 0.05
+_TICK = 0.025
 _CHUNK = 1 << 20
 _FATAL = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
@@ -29,11 +30,10 @@ _FATAL = (
 )
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     argv: Sequence[str]
     timeout: float
-    env: Mapping[str, str] = field(default_factory=dict)  # on top of what the launcher gives
+    env: Mapping[str, str] = {}  # on top of what the launcher gives
     cwd: Path | None = None
     stdout: Path | None = None  # discarded by default
     most_output: int = 1 << 30  # bytes, on the error stream
@@ -48,8 +48,7 @@ class Command:
     network: bool = False
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(Struct, frozen=True):
     status: int
     timed_out: bool
     output: str  # the start and the end of the error stream

@@ -10,7 +10,7 @@ from compiler.ir.scanner import is_generic
 _STRING = re.compile(OPEN_STRING)
 _LINE = re.compile(
     r'\n *+(?:(?:%[^"\n]*+)?"([^"\n]++)"\(|\})'
-    r'(?:.*(?: loc\((?:("[^"\\\n]*+"|unknown)\)(?![^\n])|([^\n]*+))|\{(?![^\n])))?'
+    r'(?:.*+(?<=\{)|.*\((?<= loc\()(?:("[^"\\\n]*+"|unknown)\)(?![^\n])|([^\n]*+)))?'
 )
 
 

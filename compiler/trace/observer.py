@@ -1,6 +1,6 @@
 """What all ways of watching a run share: feeding the timeline, and what they hand back."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from compiler.dumps.header import LostDumps
 from compiler.errors import LimitExceeded
@@ -17,8 +17,7 @@ class FoundFirst(Exception):
     """Ends a run that was asked for its first finding only."""
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(Struct, frozen=True):
     """The pass that failed first, or that was running when the compiler died."""
 
     pass_: Pass

@@ -3,9 +3,9 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.checks.base import Check
@@ -33,15 +33,13 @@ def keep_ir(file: Path, guilty: Pass, keep: Keep) -> Replay:
     return Replay(file=str(kept), command=None, confirmed=False, ir=ir)
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Struct, frozen=True):
     file: Path
     leaf: Leaf | None  # None for a driver, which cannot run one pass
     confirmed: bool
 
 
-@dataclass(frozen=True)
-class Replayer:
+class Replayer(Struct, frozen=True):
     session: Session
     leaves: Sequence[Leaf]  # as the compiler announced them; empty if it didn't
     for_reading: bool

@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
@@ -19,18 +20,16 @@ _FIRST_CHECKPOINTS = 2
 _MOST_FINDINGS = 1000
 
 
-@dataclass
-class _Step:
+class _Step(Struct):
     """What one position changed, gathered from its units until all of them have run."""
 
     deltas: list[Tally]
-    units: list[Unit] = field(default_factory=list)
-    inner: dict[str, str] = field(default_factory=dict)
-    doubted: set[str] = field(default_factory=set)  # checks whose change may be another pass's
+    units: list[Unit] = []
+    inner: dict[str, str] = {}
+    doubted: set[str] = set()  # checks whose change may be another pass's
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(Struct, frozen=True):
     """The whole module just before a pass."""
 
     file: Path
