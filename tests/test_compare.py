@@ -1,5 +1,6 @@
 """`passblame compare`: builds, reruns and reports."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -180,3 +181,13 @@ def test_counts_are_not_compared_across_two_ways_of_numbering():
     tools = ["--base-tool", "mlir-opt-15", "--head-tool", "mlir-opt-16"]
     run = passblame("compare", file, *tools, "--", *["--affine-loop-unroll=unroll-factor=2"] * 2)
     assert run.first_line.startswith("Unchanged")
+
+
+def test_with_both_builds_cached_nothing_is_checked_out(project, home):
+    base, head = project.commit(19, FIXED_IN_22), project.commit(22)
+    args = ["compare", "--repo", project.folder, "--base", base, "--head", head, "--json"]
+    passblame(*args)
+    shutil.rmtree(home / "cache/checkouts")
+
+    assert passblame(*args).json["results"][0]["verdict"] == "fixed"
+    assert not (home / "cache/checkouts").exists()

@@ -74,7 +74,17 @@ def test_runs_of_a_pass_with_other_options_are_not_taken_for_each_other():
 def test_a_crash_in_a_large_model_is_named_and_confirmed(checks, way):
     *lines, end = model(8, 2, "none", 200_000)
     Path("model.mlir").write_text("\n".join([*lines, CRASH, end]))
-    args = ["trace", "model.mlir", "--tool", "mlir-opt-22", *checks, "--json", "--", "-p", pipeline()]
+    args = [
+        "trace",
+        "model.mlir",
+        "--tool",
+        "mlir-opt-22",
+        *checks,
+        "--json",
+        "--",
+        "-p",
+        pipeline(),
+    ]
     found = passblame(*args).json
 
     assert (found["way"], found["outcome"]["pass"]["position"]) == (way, 30)

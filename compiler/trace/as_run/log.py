@@ -56,7 +56,7 @@ def trace_log(name: str, options: TraceOptions, keep: Keep, progress: Progress) 
             checkpoint = timeline.checkpoints.get((finding.check, finding.first_seen))
             if finding.pass_ and checkpoint:
                 finding.replay = keep_ir(checkpoint.file, finding.pass_, keep)
-    if Path(name).is_dir() and not chronicle.has_before:
+    if Path(name).is_dir() and not chronicle.runs.has_before:
         notes.append(Note("tree-hides-crash"))
     if transcript.may_be_overwritten:
         notes.append(Note("may-be-overwritten", transcript.may_be_overwritten))
@@ -87,7 +87,7 @@ def _outcome(transcript: Transcript, keep: Keep, notes: list[Note]) -> Outcome:
         notes.append(Note("failure-inferred", suspect.pass_.name))
     elif first_error(words) is None:
         return _without_failure(transcript, notes)
-    elif not pass_named_in(words) and not (chronicle.ending and chronicle.is_paired):
+    elif not pass_named_in(words) and not (chronicle.ending and chronicle.runs.is_paired):
         # A compiler may print an error and succeed, and a CI log has other programs' errors too.
         notes.append(Note("error-after-dumps", outcome.message))
         transcript.close(has_failed=False)
@@ -104,11 +104,11 @@ def _outcome(transcript: Transcript, keep: Keep, notes: list[Note]) -> Outcome:
 
 
 def _without_failure(transcript: Transcript, notes: list[Note]) -> Outcome:
-    running = transcript.chronicle.ending if transcript.chronicle.is_paired else None
+    running = transcript.chronicle.ending if transcript.chronicle.runs.is_paired else None
     transcript.close(has_failed=False)
     if running:
         notes.append(Note("ends-in-pass", running.pass_.name))
     is_cut = any(note.code in ("cut-off", "skipped-regions") for note in transcript.notes())
     # With no dump of the module, nothing at all is left of an op whose files were written over.
-    is_cut |= bool(transcript.may_be_overwritten) and not transcript.chronicle.has_module
+    is_cut |= bool(transcript.may_be_overwritten) and not transcript.chronicle.subjects.has_module
     return Outcome(kind="stopped" if running or is_cut else "ok")

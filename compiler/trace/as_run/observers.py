@@ -57,7 +57,7 @@ class AsRunObserver(Observer):
         self.last_position = len(self.passes)
         self.notes += transcript.notes()
         if ending is not None:
-            self._behind = chronicle.behind(ending)
+            self._behind = chronicle.runs.behind(ending)
             self.stop = Stop(
                 pass_=ending.pass_,
                 function=ending.function,
@@ -119,8 +119,8 @@ class AsRunFileObserver(AsRunObserver):
         super()._on_dump(dump)
         # Ops of one name are seen only before and after their stretch of passes. That is enough
         # for those without a shaped type, such as IREE's initializers once they are lowered.
-        if unseen := self._chronicle.overwritten - self._overwritten:
-            self._overwritten = set(self._chronicle.overwritten)
+        if unseen := self._chronicle.subjects.overwritten - self._overwritten:
+            self._overwritten = set(self._chronicle.subjects.overwritten)
             if any(_SHAPED.search(unit.text_at(math.inf)) for unit in unseen):
                 raise LostDumps("ops of the same name overwrite each other's dumps")
             self.notes.append(Note("overwritten", next(iter(unseen)).key[0]))

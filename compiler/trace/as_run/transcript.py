@@ -9,7 +9,8 @@ from compiler.failure import pass_named_in
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
 from compiler.model import Note, Pass
-from compiler.trace.as_run.chronicle import Chronicle, Ending
+from compiler.trace.as_run.chronicle import Chronicle
+from compiler.trace.as_run.runs import Ending
 
 
 class Transcript:
@@ -34,7 +35,7 @@ class Transcript:
         self.last_words.add(data)
         if self.is_live and self.said.size > MOST_MESSAGES:
             raise LimitExceeded("printed more than 256 MiB besides its dumps")
-        if not self.chronicle.has_after and b"error: " in data and self.complaint is None:
+        if not self.chronicle.runs.has_after and b"error: " in data and self.complaint is None:
             running = self.chronicle.running_now()
             self._complaint = (running, self.last_words) if running else None
 
@@ -67,7 +68,7 @@ class Transcript:
             self._skips_regions |= "\n" not in dump.text and "{...}" in dump.text
         self.chronicle.add(dump)
         if dump.folders and (
-            self.chronicle.overwritten or "no-symbol-name" in "".join(dump.folders)
+            self.chronicle.subjects.overwritten or "no-symbol-name" in "".join(dump.folders)
         ):
             self.may_be_overwritten = "/".join(dump.folders)
 
@@ -87,10 +88,10 @@ class Transcript:
         is_unblamed = any(each.origin == "pass" and not each.pass_ for each in timeline.findings)
         wanted = {
             "skipped-regions": self._skips_regions and timeline.checks,
-            "no-input-dump": not chronicle.has_before,
-            "no-dump-after": not chronicle.has_after and not self.is_live,
-            "threads": chronicle.is_threaded and chronicle.is_paired and not self.is_live,
-            "no-module-dump": not chronicle.has_module,
+            "no-input-dump": not chronicle.runs.has_before,
+            "no-dump-after": not chronicle.runs.has_after and not self.is_live,
+            "threads": chronicle.runs.is_threaded and chronicle.runs.is_paired and not self.is_live,
+            "no-module-dump": not chronicle.subjects.has_module,
             "inside-inliner": chronicle.is_inliner_unclear and is_unblamed,
             "custom-form": self.has_custom_form
             and any(each.check != "duplicate-location" for each in timeline.findings),

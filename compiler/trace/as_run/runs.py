@@ -1,0 +1,119 @@
+"""The passes that the headers have shown so far: their positions, and which have not ended.
+
+Each function takes its passes from one shared list, so that a nested pass has one position, in
+whatever order the functions come.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from compiler.dumps.header import Dump
+from compiler.model import Pass
+from compiler.trace.timeline import Timeline
+from compiler.trace.units import Unit
+
+_DEEPEST = 16
+
+
+class Ending(NamedTuple):
+    """The pass that failed, or that was running when the dumps ended."""
+
+    unit: Unit
+    pass_: Pass
+    function: str | None
+    reported: bool
+    inner: str | None = None
+
+
+class Runs:
+    def __init__(self, timeline: Timeline) -> None:
+        self.passes: list[str] = []
+        self.latest: Unit | None = None  # of the last dump
+        self.has_before = self.has_after = False
+        self.has_idle_after = False  # one for a pass that changed nothing
+        self.omits_afters = False
+        self.is_threaded = False
+        self._timeline = timeline
+        self._root = timeline.root
+        self._is_interleaved = False
+        self._unended = 0
+
+    def count(self, dump: Dump) -> None:
+        self.has_before |= dump.is_before
+        self.has_after |= not dump.is_before and not dump.failed
+        self._unended += 1 if dump.is_before else -1
+
+    def turn_to(self, unit: Unit, dump: Dump) -> None:
+        self.is_threaded |= dump.folders is None and self.has_after and self._resumes(unit)
+        self._is_interleaved |= dump.folders is not None or self._resumes(unit)
+        self.latest = unit
+
+    def start(self, unit: Unit, pass_name: str) -> None:
+        unit.running = [*unit.running[-_DEEPEST:], self.place(unit, pass_name)]
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether every pass that ends has an `After`, so that one without it did not end."""
+        is_complete = self.has_idle_after or self._unended <= 1
+        return self.has_before and self.has_after and is_complete and not self.omits_afters
+
+    def place(self, unit: Unit, pass_name: str) -> int:
+        """The next position with this name that the unit can still take; else a new one."""
+        try:
+            position = self.passes.index(pass_name, max(unit.floor, self._timeline.settled)) + 1
+        except ValueError:
+            self.passes.append(sys.intern(pass_name))
+            position = len(self.passes)
+        unit.begin(position)
+        return position
+
+    def pop(self, unit: Unit, pass_name: str) -> int | None:
+        for depth in reversed(range(len(unit.running))):
+            if self.passes[(position := unit.running[depth]) - 1] == pass_name:
+                self.omits_afters |= depth + 1 < len(unit.running)
+                del unit.running[depth:]
+                return position
+        return None
+
+    def ends_latest(self, dump: Dump) -> bool:
+        running = self.latest.running[-1:] if self.latest else []
+        return not dump.is_before and [self.passes[at - 1] for at in running] == [dump.pass_name]
+
+    def running(self) -> Ending | None:
+        units = list(self.unfinished(self._root))
+        if not self._is_interleaved and not self.is_paired:
+            units = [unit for unit in units if unit is self.latest]
+        if len(units) != 1:
+            return None
+        position = units[0].running[-1]
+        return Ending(
+            units[0], Pass(self.passes[position - 1], position), function_of(units[0]), False
+        )
+
+    def unfinished(self, unit: Unit) -> Iterator[Unit]:
+        """The units whose last pass has no `After`, and has run no other inside itself."""
+        if unit.running[-1:] == [unit.floor]:
+            yield unit
+        elif unit.ran_inside:
+            for child in unit.latest.known_children:
+                yield from self.unfinished(child)
+
+    def is_running_at(self, unit: Unit, position: int) -> bool:
+        return any(each.running[-1:] == [position] for each in (unit, *unit.ancestors()))
+
+    def _resumes(self, unit: Unit) -> bool:
+        """Whether the unit goes on after a sibling came between, as happens with threads."""
+        latest = self.latest
+        is_sibling = latest is not None and latest is not unit and latest.parent is unit.parent
+        return is_sibling and unit.parent is not None and unit.ran > unit.parent.cursor
+
+    def behind(self, ending: Ending) -> dict[str, int]:
+        """The functions that had not reached the failing pass, and how far they had come."""
+        parent, last = ending.unit.parent, ending.pass_.position - 1
+        siblings = parent.latest.by_name.get(ending.unit.key[0], ()) if parent else ()
+        return {unit.key[1]: unit.cursor for unit in siblings if unit.key[1] and unit.cursor < last}
+
+
+def function_of(unit: Unit) -> str | None:
+    return unit.key[1] if unit.parent else None
