@@ -135,7 +135,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         "--dumps",
         choices=("auto", "files", "stream"),
         default="auto",
-        help="how to observe the compiler (default: files for inputs over 4 KiB)",
+        help="how to observe the compiler (default: files, but for a small input to an opt tool)",
     )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON document")
