@@ -15,10 +15,11 @@ demo-bot:
 	@scripts/set-up demo-bot
 	@$(BIN)/python -m tests.service.demo
 
+# Twice as many processes as cores: the tests of the service spend half their time waiting.
 test:
 	@scripts/set-up test
 	@$(MAKE) --no-print-directory lint
-	$(BIN)/pytest --numprocesses auto --dist worksteal
+	$(BIN)/pytest --numprocesses $$((2 * $$(nproc))) --dist worksteal
 
 lint:
 	$(BIN)/ruff check .

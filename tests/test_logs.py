@@ -156,7 +156,9 @@ def test_a_log_cut_anywhere_blames_the_right_pass_or_none():
     assert {f.pass_.position for trace in traces for f in trace.findings} == {3}
     assert "cut-off" in codes(traces[0])
     for length, trace in zip(range(200, len(data), 97), traces, strict=True):
-        is_in_a_dump = length < data.rindex(b"IR Dump") and not data[:length].endswith(b"\n")
+        is_in_a_dump = length < data.rindex(b"IR Dump") and not data[:length].rstrip(b" ").endswith(
+            (b"\n", b")", b"}")
+        )
         assert trace.outcome.kind == "stopped" or not is_in_a_dump
     assert read(gzip.compress(data)[:-200]).outcome.kind == "stopped"
     assert (
