@@ -15,11 +15,11 @@ demo-bot:
 	@scripts/set-up demo-bot
 	@$(BIN)/python -m tests.service.demo
 
-# Twice as many processes as cores: the tests of the service spend half their time waiting.
+# One process more than there are cores: the tests of the service spend much time waiting.
 test:
 	@scripts/set-up test
 	@$(MAKE) --no-print-directory lint
-	$(BIN)/pytest --numprocesses $$((2 * $$(nproc))) --dist worksteal
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxschedchunk 1
 
 lint:
 	$(BIN)/ruff check .

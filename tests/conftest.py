@@ -10,6 +10,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the long tests first, or the run ends with one core on them."""
+    longest = [item for item in items if item.get_closest_marker("long")]
+    others = [item for item in items if item not in longest]
+    # Each process is handed two tests at the start.
+    for index, item in enumerate(longest):
+        others.insert(2 * index, item)
+    items[:] = others
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test sees another's caches, or the user's."""

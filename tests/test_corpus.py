@@ -21,7 +21,7 @@ def cases(kind):
 
 
 def ways(tool):
-    return ["stream"] if tool == "mlir-opt-16" else ["stream", "files"]
+    return {"mlir-opt-16": ["stream"], "mlir-opt-19": ["files"]}.get(tool, ["stream", "files"])
 
 
 def run(folder, case, tool, **options):

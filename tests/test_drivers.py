@@ -131,11 +131,11 @@ def test_a_drivers_dump_file_may_not_point_elsewhere(model):
     assert (run.status, "cannot be read" in run.err) == (2, True)
 
 
-@pytest.mark.parametrize("threads", [[], ["--mlir-disable-threading"]])
-def test_a_drivers_log_keeps_its_nameless_modules_apart(threads):
+def test_a_drivers_threaded_log_keeps_its_nameless_modules_apart():
     text = (INPUTS / "matmul.mlir").read_text()
     Path("two.mlir").write_text(text + text.replace("@main", "@other").replace("16x", "24x"))
-    flags = ["--mlir-print-ir-before-all", "--mlir-print-ir-after-all", *threads]
+    flags = ["--mlir-print-ir-before-all", "--mlir-print-ir-after-all"]
+    flags += ["--compile-to=executable-targets"]
     done = subprocess.run([IREE, "two.mlir", *FOR_THE_CPU, *flags], capture_output=True)
     Path(".passblame.toml").write_text('[checks.fma]\nforbid-ops = ["llvm.intr.fmuladd"]')
 

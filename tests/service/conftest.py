@@ -5,7 +5,7 @@ import pytest
 from tests.service.fleet import Fleet
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def shared_fleet(tmp_path_factory):
     with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
         yield fleet.start("publish schedule", "build run", "build run")

@@ -35,6 +35,7 @@ def issues(repository):
     return [issue for issue in repository.issues.values() if not issue.is_pull]
 
 
+@pytest.mark.long
 def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, monkeypatch):
     monkeypatch.setenv("FILTER_BRANCH_SQUELCH_WARNING", "1")
     # The example's history as it is, but for a schedule in its configuration.
@@ -63,6 +64,7 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
     assert f"with `{fix[:10]}` (#17)" in issue.replies[-1].body
 
 
+@pytest.mark.long
 def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     many = {f"tests/bug-{n}.mlir": BUG.replace("@handlers", f"@h{n}") for n in range(4)}
     project.commit(FIXED, config(EVERY_TWO_SECONDS) | many)
