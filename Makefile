@@ -1,7 +1,7 @@
 BIN := .venv/bin
 DEMO := $(CURDIR)/.demo
 
-.PHONY: demo demo-bot test lint fuzz bench lock
+.PHONY: demo demo-bot test test-all lint fuzz bench lock
 
 demo:
 	@scripts/set-up demo
@@ -15,11 +15,13 @@ demo-bot:
 	@scripts/set-up demo-bot
 	@$(BIN)/python -m tests.service.demo
 
+test: ONLY := -m "not extended"
+
 # One process more than there are cores: the tests of the service spend much time waiting.
-test:
+test test-all:
 	@scripts/set-up test
 	@$(MAKE) --no-print-directory lint
-	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxschedchunk 1
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxschedchunk 1 $(ONLY)
 
 lint:
 	$(BIN)/ruff check .

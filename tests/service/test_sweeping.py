@@ -65,6 +65,7 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
 
 
 @pytest.mark.long
+@pytest.mark.extended
 def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     many = {f"tests/bug-{n}.mlir": BUG.replace("@handlers", f"@h{n}") for n in range(4)}
     project.commit(FIXED, config(EVERY_TWO_SECONDS) | many)
