@@ -172,8 +172,7 @@ def main():
         folder = Path(scratch)
         for name, methods in cases(folder / "model.mlir", list(LAYERS)[: 1 if quick else 2]):
             is_large = name.startswith("100,000")
-            # The ways by hand take minutes on a large input.
-            by_hand = not quick and (not is_large or name.endswith("pass middle"))
+            by_hand = not quick and not is_large  # they take minutes on a large input
             for turn in range(1 if is_large else 3):
                 for method in methods:
                     if not method.is_slow or (by_hand and turn == 0):
