@@ -14,7 +14,7 @@ from compiler.reproducer import parse_reproducers
 from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
-from tests.helpers import corpus_case, passblame
+from tests.helpers import INPUTS, corpus_case, passblame
 
 COMPILER = Compiler.from_command("mlir-opt-22")
 CRASH = corpus_case("int-range-affine-dynamic-bound")[0].read_text()
@@ -68,6 +68,13 @@ def test_runs_of_a_pass_with_other_options_are_not_taken_for_each_other():
     unrolls = (f"affine-loop-unroll{{unroll-factor={factor}}}" for factor in (1, 2))
     found = run(FUNCTIONS, f"builtin.module(func.func({','.join(unrolls)}))", dumps="files")
     assert (found.way, found.findings[0].pass_.position) == ("files", 2)
+
+
+def test_a_repeated_pass_that_runs_others_unannounced_keeps_the_blame():
+    outer = "sparsification-and-bufferization"
+    passes = f"builtin.module({outer},func.func(empty-tensor-to-alloc-tensor),{outer})"
+    found = run((INPUTS / "insert_slice.mlir").read_text(), passes, dumps="files")
+    assert [each.pass_.position for each in found.findings] == [1]
 
 
 @pytest.mark.parametrize(("checks", "way"), [(["--check", "none"], "headers"), ([], "changes")])

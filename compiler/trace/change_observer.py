@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from compiler.dumps.header import Dump, LostDumps
 from compiler.dumps.tree import DumpTree, require_all_written
 from compiler.host.process import Excerpt
+from compiler.ir.scanner import Key
 from compiler.pipeline import ANY_OP, Leaf
 from compiler.trace.headers import HeaderRun
 from compiler.trace.observer import FoundFirst, Observer
 from compiler.trace.session import OBSERVED, Session, read_ir
 from compiler.trace.units import Unit
 
+_RUN_NO_PASSES = ("canonicalize", "cse", "sccp", "symbol-dce", "loop-invariant-code-motion")
 _RUNS_PASSES = re.compile(r"^[^{]*(?:pipeline|adaptor|fixed-point)|pipelines?=(?!\{\})[^\s}]")
 
 
@@ -28,6 +30,7 @@ class ChangeObserver(Observer):
         self._said = Excerpt(4 << 20)
         self._newest: tuple[tuple[int, tuple[float, ...]], Unit] | None = None
         self._last_outer = 0  # the module's passes up to this one are known to have ended
+        self._dumped: dict[tuple[Key, Leaf], int] = {}  # the last position that left a dump
         self._has_failed = False
 
     def _run(self, timeout: float) -> None:
@@ -68,6 +71,7 @@ class ChangeObserver(Observer):
         if dump.failed:
             return
         unit, position = self.schedule.place_change(dump.folders, dump.pass_name)
+        self._require_no_earlier_run(unit, position)
         if unit.parent is None:
             self._last_outer, self._newest = position, None
             self._stop_at_finding()
@@ -77,6 +81,15 @@ class ChangeObserver(Observer):
             if self._newest is None or self._newest[0] <= order:
                 self._newest = order, unit
         self._record(position, unit, dump.text, {})
+
+    def _require_no_earlier_run(self, unit: Unit, position: int) -> None:
+        """One that left no dump may have been running the passes of the dumps since, till now."""
+        leaves = self.leaves
+        leaf = leaves[position - 1]
+        ended = max(self._dumped.get((unit.key, leaf), 0), self._last_outer if unit.parent else 0)
+        if leaf.name not in _RUN_NO_PASSES and leaf in leaves[ended : position - 1]:
+            raise LostDumps(f"a dump may be that of an earlier run of {leaf.name}")
+        self._dumped[unit.key, leaf] = position
 
     def _catch_up(self) -> None:
         """All older dumps have come, so the passes before the newest that left none did nothing."""
