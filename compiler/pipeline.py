@@ -7,6 +7,7 @@ from typing import NamedTuple
 from compiler.errors import PassblameError
 
 ANY_OP = "any"
+MODULE_OP = "builtin.module"
 
 _NAME = re.compile(r"\s*(unknown<.{0,300}?>(?=[,){\s]|$)|[^\s,(){}]*)\s*")
 _OPTION_TOKEN = re.compile(r"""[{}]|"[^"]*"|'[^']*'""")

@@ -10,6 +10,11 @@ MOST_MESSAGES = 256 << 20
 _LONGEST_LINE = 1 << 20
 
 
+def refuse_flood(bytes_said: int) -> None:
+    if bytes_said > MOST_MESSAGES:
+        raise LimitExceeded("printed more than 256 MiB besides its dumps")
+
+
 class DumpStream:
     """Cuts a stream into dumps and everything else. A dump in local scope ends at a blank line."""
 
@@ -41,8 +46,7 @@ class DumpStream:
             self._on_text(bytes(buffer[:whole]))
             del buffer[:whole]
             self._said += whole
-            if self._said > MOST_MESSAGES:
-                raise LimitExceeded("printed more than 256 MiB besides its dumps")
+            refuse_flood(self._said)
             return False
         self._header = parse_header(buffer[start:end].decode("utf-8", "replace"))
         self._on_text(bytes(buffer[: start if self._header else end + 1]))

@@ -15,7 +15,7 @@ from compiler import arguments
 from compiler.errors import PassblameError
 from compiler.ir.scanner import Ir
 from compiler.model import Finding, Outcome, Trace
-from compiler.pipeline import Leaf, format_pipeline
+from compiler.pipeline import MODULE_OP, Leaf, format_pipeline
 from compiler.problem import find, problem_of
 from compiler.progress import Progress, silent
 from compiler.reduce.edits import EDITS, Edit
@@ -29,8 +29,6 @@ from compiler.trace.replay import READABLE
 from compiler.trace.session import WHOLE_IR, Session, read_ir
 from compiler.trace.symptom import ends_with_violation, fails_alike
 from compiler.trace.tracer import open_session, trace
-
-_MODULE = "builtin.module"
 
 
 def reduce(
@@ -226,7 +224,7 @@ class _Reducer:
         return msgspec.structs.replace(
             self._start,
             status="out-of-time" if self.shrinker.is_out_of_time else "reduced",
-            pipeline=format_pipeline(self._leaves) or f"{_MODULE}()",
+            pipeline=format_pipeline(self._leaves) or f"{MODULE_OP}()",
             args=self._args(self._leaves),
             ir=text,
             ops_after=_count_ops(text),

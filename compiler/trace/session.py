@@ -15,7 +15,7 @@ from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES, DumpStream
 from compiler.errors import PassblameError
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command, Excerpt, Finished
-from compiler.pipeline import Leaf, format_pipeline, parse_pipeline
+from compiler.pipeline import MODULE_OP, Leaf, format_pipeline, parse_pipeline
 from compiler.progress import Progress, silent
 from compiler.tool import Compiler
 
@@ -26,7 +26,6 @@ WHOLE_IR = ("--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-l
 OBSERVED = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
 AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 
-_MODULE = "builtin.module"
 _LARGE_INPUT = 256 << 10
 _MOST_DUMPS = 64 << 30
 _serial = itertools.count()
@@ -61,7 +60,7 @@ class Session:
             args += ["-o", str(output)] if arguments.find_flag(self.typed_args, "o") else []
             return [word.replace("{output}", str(output)) for word in args]
         leaves = self.typed_leaves(args)
-        if self._has_implicit_module and leaves and leaves[0].anchors[:1] == (_MODULE,):
+        if self._has_implicit_module and leaves and leaves[0].anchors[:1] == (MODULE_OP,):
             return self.with_pipeline(args, leaves)
         return args
 
@@ -96,7 +95,7 @@ class Session:
         """The pipeline, from what the compiler said before its first pass."""
         if self._has_implicit_module:
             flag = arguments.find_flag(self.args, "pass-pipeline")
-            return parse_pipeline(f"{_MODULE}({flag.value})") if flag else None
+            return parse_pipeline(f"{MODULE_OP}({flag.value})") if flag else None
         _, marker, text = output.partition("Pass Manager with ")
         text = text.partition("\n")[2].replace("(\n\n", "(")
         try:
@@ -113,7 +112,7 @@ class Session:
 
     def anchored(self, typed: Sequence[Leaf]) -> list[Leaf]:
         """Leaves of this compiler's own spelling, with the module that it may leave implicit."""
-        outer = (_MODULE,) if self._has_implicit_module else ()
+        outer = (MODULE_OP,) if self._has_implicit_module else ()
         return [leaf._replace(anchors=(*outer, *leaf.anchors)) for leaf in typed]
 
     def with_pipeline(self, args: Sequence[str], leaves: Sequence[Leaf]) -> list[str]:

@@ -2,12 +2,11 @@
 
 from compiler.dumps.header import Dump
 from compiler.ir.scanner import Key, identify, is_function
+from compiler.pipeline import MODULE_OP
 from compiler.trace.as_run import matching
 from compiler.trace.as_run.runs import Runs
 from compiler.trace.timeline import Timeline
 from compiler.trace.units import Unit
-
-_MODULE = "builtin.module"
 
 
 class Subjects:
@@ -49,7 +48,7 @@ class Subjects:
             return latest
         unit = matching.find_unit(root, key, dump.text, latest if self._runs.is_paired else None)
         if unit is None:
-            return root if key[0] == _MODULE else latest if ends_latest else None
+            return root if key[0] == MODULE_OP else latest if ends_latest else None
         if unit.span is not None or not unit.ran or not self._runs.passes:
             return unit
         # Only the module's own dump tells two ops of one name apart. Without it, a second op

@@ -3,8 +3,7 @@
 import time
 
 from compiler.dumps.header import Dump
-from compiler.dumps.stream import MOST_MESSAGES
-from compiler.errors import LimitExceeded
+from compiler.dumps.stream import refuse_flood
 from compiler.failure import pass_named_in
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
@@ -33,8 +32,8 @@ class Transcript:
     def on_text(self, data: bytes) -> None:
         self.said.add(data)
         self.last_words.add(data)
-        if self.is_live and self.said.size > MOST_MESSAGES:
-            raise LimitExceeded("printed more than 256 MiB besides its dumps")
+        if self.is_live:
+            refuse_flood(self.said.size)
         if not self.chronicle.runs.has_after and b"error: " in data and self.complaint is None:
             running = self.chronicle.running_now()
             self._complaint = (running, self.last_words) if running else None
