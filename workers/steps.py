@@ -13,6 +13,7 @@ from compiler.model import Trace
 from compiler.reduce.model import Reduction
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
+from workers.keys import stable_bytes
 
 
 class Prebuilt(msgspec.Struct, frozen=True, tag="prebuilt"):
@@ -140,4 +141,4 @@ Observation = (
 
 
 def key_of(step: Step) -> str:
-    return hashlib.sha256(msgspec.json.encode(step, order="deterministic")).hexdigest()[:32]
+    return hashlib.sha256(stable_bytes(step, sorts_dicts=True)).hexdigest()[:32]

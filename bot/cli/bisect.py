@@ -20,6 +20,7 @@ from compiler.tool import Compiler
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
 from workers.journal import Journal
+from workers.keys import stable_bytes
 
 
 def run(options: Namespace) -> int:
@@ -77,4 +78,4 @@ def _identity(spec: BisectSpec) -> str:
     files = [file_digest(Path(each.path)) for each in spec.reproducers if each.path]
     commands = spec.line.commands if isinstance(spec.line, Tools) else []
     tools = [prebuilt_digest(Compiler.from_command(command)) for command in commands]
-    return digest(msgspec.json.encode(spec), files, tools)
+    return digest(stable_bytes(spec), files, tools)

@@ -16,6 +16,7 @@ from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all
 from workers.flows.sweep.model import SweepResult, SweepSpec
 from workers.flows.trace_report import BuiltSide
+from workers.keys import stable_bytes
 from workers.steps import BatchStep, Refused, Traced, TracedBatch
 
 # Enough to make a step's own cost vanish, few enough to spread over the workers.
@@ -26,7 +27,7 @@ Found = dict[str, Trace | Refused]
 
 def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
     options = spec.options
-    return digest(msgspec.json.encode([reproducer, options.checks, options.settings]))
+    return digest(stable_bytes([reproducer, options.checks, options.settings]))
 
 
 def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepResult]]:
