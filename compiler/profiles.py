@@ -13,6 +13,9 @@ _NPU_VIEWS = (
 _NPU_EXEMPT = (
     *DuplicateLocation.default_exempt,
     *(f"{dialect}.{view}" for dialect in ("IE", "VPU", "VPUIP") for view in _NPU_VIEWS),
+    # Views in these dialects only: `IE.Slice`, `IE.Concat` and `IE.Split` count.
+    *("VPU.Slice", "VPU.Concat", "VPU.Split", "VPUIP.ExtractFlatSlice", "VPUIP.Stub"),
+    *("VPUIP.GroupBoundedBuffer", "VPUIP.UngroupBoundedBuffer", "VPUIP.NCEClusterTiling"),
     *("*.Yield", "*.call", "async.execute", "async.await"),
     *("VPURT.Alloc*", "VPUIP.StaticAlloc", "VPURT.DeclareBuffer"),
     *("VPURT.DeclareVirtualBarrier", "VPURT.ConfigureBarrier", "VPURT.Task", "*.PPETask"),
@@ -21,6 +24,8 @@ _NPU_EXEMPT = (
 _PROFILES = {
     "npu": Config(
         checks={
+            # No `from` or `until`, though the compiler verifies only part of its IE pipeline: the
+            # passes that mark that part differ by release, and a test of one pass runs neither.
             "duplicate-location": CheckSettings(exempt=_NPU_EXEMPT, compare="full"),
             # The operand of a DMA that only synchronizes.
             "zero-dim": CheckSettings(exempt_types=("memref<0x0x0x0xi32*",)),
@@ -30,6 +35,9 @@ _PROFILES = {
                 "IE_NPU_IR_PRINTING_FILTER": ".*",
                 "IE_NPU_IR_PRINTING_ORDER": "before_after",
                 "IE_NPU_IR_PRINTING_FILE": "{dump-file}",
+                # Its name in newer releases, where it is a folder if the file tree is on.
+                "IE_NPU_IR_PRINTING_LOCATION": "{dump-file}",
+                "IE_NPU_IR_PRINT_TO_FILE_TREE": "0",
                 "IE_NPU_PRINT_FULL_IR": "1",
                 "IE_NPU_PRINT_DEBUG_INFO": "1",
             }
