@@ -16,3 +16,7 @@ class LimitExceeded(PassblameError):
         remedy = f" If it needs that, raise `{setting}` under [limits]." if setting else ""
         super().__init__(f"the compiler was stopped{where}: it {deed}.{remedy}")
         self.deed, self.setting = deed, setting
+
+
+class NoEvidence(PassblameError):
+    """A run was cut short by its machine. Another try may do better."""

@@ -28,6 +28,8 @@ _SHELL_REPORTS = {
     r"Illegal instruction": "SIGILL",
     r"Bus error": "SIGBUS",
 }
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
+_OUT_OF_MEMORY = r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
 # Newer releases end some messages with the whole op.
 _QUOTED_OP = r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\('
@@ -67,6 +69,28 @@ def first_error(output: str) -> str | None:
         return shorten(f"{thrown.group(1)} Pass failed : {thrown.group(2).strip()}", 600)
     match = re.search(_ERROR, output)
     return shorten(match.group(1).strip(), 600) if match else None
+
+
+def error_location(output: str) -> str | None:
+    """Where the first error points, as a piece of the location that a dump would print."""
+    line = re.search(r"(?m)^.*\berror: .*", output)
+    if position := line and re.match(r".*?(:\d+:\d+): error: ", line.group()):
+        return f'"{position.group(1)}'
+    name = line and re.search(r'(?:^|error: )loc\([^"]*("[^"]+")', line.group())
+    return name.group(1) if name else None
+
+
+def shows_nothing(finished: Finished) -> str | None:
+    """Why a run is no evidence, of a failure or of its absence."""
+    if finished.signal in _FROM_OUTSIDE:
+        return f"was killed from outside ({finished.signal}), as when memory runs out"
+    if finished.ok or finished.timed_out:
+        return None
+    if re.search(_OUT_OF_MEMORY, finished.output):
+        return "ran out of memory"
+    if finished.status in (126, 127) and not first_error(finished.output):
+        return f"could not be started ({shorten(finished.output.strip(), 200)})"
+    return None
 
 
 def pass_named_in(output: str) -> str | None:

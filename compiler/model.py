@@ -104,6 +104,12 @@ class Finding(Struct, kw_only=True):
     after: list[OpView] = []
     successor: Successor | None = None
     replay: Replay | None = None
+    beside_failure: bool = False  # at the failure, only other functions than the failing one had it
+
+    def reaches(self, outcome: Outcome) -> bool:
+        """Whether the failing pass met it, in the function that failed."""
+        is_there = outcome.pass_ is not None and self.count_at(outcome.pass_.position - 1) > 0
+        return is_there and not self.beside_failure
 
     def count_at(self, position: int) -> int:
         count = self.count if position >= self.first_seen else 0

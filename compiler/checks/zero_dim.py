@@ -1,19 +1,20 @@
-"""Values whose shaped type has a static dimension of size 0."""
+"""Values whose type is or holds a shape with a static dimension of size 0."""
 
 import re
 
 from compiler.checks.base import ShapeCheck
-from compiler.ir.types import shape
+from compiler.ir.types import shapes
 
 # The literal comes first, which makes the search some fifteen times faster.
 _ZERO = re.compile(r"0x(?:(?<=[<x]0x)|(?<=[< ] 0x))")
+_LISTED_ZERO = re.compile(r"<\[(?<!dense<\[)(?:(?!0[,\]])[-\d?]++, ?)*+0[,\]]")
 
 
 class ZeroDim(ShapeCheck):
     name = "zero-dim"
 
     def may_apply(self, text: str) -> bool:
-        return _ZERO.search(text) is not None or "[0]x" in text
+        return bool(_ZERO.search(text) or _LISTED_ZERO.search(text)) or "[0]x" in text
 
     def offending(self, type_text: str) -> bool:
-        return "0" in (shape(type_text) or ())
+        return any("0" in dimensions for dimensions in shapes(type_text))

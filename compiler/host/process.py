@@ -26,7 +26,7 @@ _TICK = 0.025
 _CHUNK = 1 << 20
 _FATAL = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
-    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV),
+    *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM),
 )
 
 

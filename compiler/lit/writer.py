@@ -8,6 +8,7 @@ from compiler.model import Finding, Outcome
 from compiler.trace.session import WHOLE_IR
 
 _DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
+_ZERO_SHAPE = rf"([!\w.$]+)<{_DIMENSIONS}(0|\[0\])x"
 
 
 def with_run_line(tool: str, args: Sequence[str], ir: str, pipe: str = "") -> str:
@@ -28,8 +29,8 @@ def as_test(tool: str, args: Sequence[str], ir: str, problem: Finding | Outcome)
             f"{_name_of(op.text)}{_literal(f'loc({problem.subject})')}" for op in problem.after[:2]
         ]
         why, pattern = "No two ops may share this location.", "{{(.|[[:space:]])*}}".join(ops)
-    elif problem.check == "zero-dim":
-        kind = problem.subject.partition("<")[0]
+    elif problem.check == "zero-dim" and (zero := re.search(_ZERO_SHAPE, problem.subject)):
+        kind = zero.group(1)
         why, pattern = "No dimension may be 0.", f"{kind}<{{{{{_DIMENSIONS}(0|\\[0\\])}}}}x"
     else:
         why, pattern = "This must not appear.", _literal(problem.subject)

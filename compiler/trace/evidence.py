@@ -3,11 +3,12 @@
 import re
 
 from compiler.checks.base import Check, Tally
+from compiler.failure import error_location
 from compiler.ir.lexer import STRING
 from compiler.ir.locations import split_location, trail
 from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op
-from compiler.model import OpView
+from compiler.model import OpView, Outcome
 from compiler.text import shorten
 
 _MOST_OPS = 4
@@ -49,3 +50,34 @@ def view(op: Op) -> OpView:
     text = shorten(text, 400) + (f" loc({shorten(op.location or '', 300)})" if location else "")
     names = [shorten(name, 120) for name in trail(op.location or "")[:24]]
     return OpView(text, names, op.function)
+
+
+def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome) -> bool:
+    """Whether the function that failed is known, and holds no offending op."""
+    ir = Ir(module)
+    # A pass that runs others, as the inliner does, moves ops between functions on the way.
+    failed = set() if outcome.inner else _failing_functions(ir, outcome)
+    for function in failed:
+        literal = function if function.isascii() and function.isidentifier() else ""
+        offending = (op for key, op in check.marks(ir, literal) if check.offends(key, tally))
+        if any(_is_in(op, function) for op in offending):
+            return False
+    return bool(failed)
+
+
+def _failing_functions(ir: Ir, outcome: Outcome) -> set[str]:
+    """For a pass on the whole module, those with the location that its error points to."""
+    if outcome.function:
+        return {outcome.function}
+    if (location := error_location(outcome.log)) is None:
+        return set()
+    is_there = re.compile(rf"{re.escape(location)}(?!\d)").search
+    ops = (op for op in ops_near(ir, lambda text: location in text) if is_there(op.location or ""))
+    functions = {op.function if op.parent else None for op in ops}
+    return set() if None in functions else set(filter(None, functions))
+
+
+def _is_in(op: Op | None, function: str) -> bool:
+    while op is not None and not (op.labels is not None and op.symbol == function):
+        op = op.parent
+    return op is not None

@@ -12,7 +12,8 @@ from compiler.checks.base import Check
 from compiler.config import Driver, Limits
 from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES, DumpStream
-from compiler.errors import PassblameError
+from compiler.errors import NoEvidence, PassblameError
+from compiler.failure import shows_nothing
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command, Excerpt, Finished
 from compiler.pipeline import MODULE_OP, Leaf, format_pipeline, parse_pipeline
@@ -164,7 +165,10 @@ class Session:
             readable=[source],
             writable=[self._own_folder, *writable],
         )
-        return self.compiler.run(command)
+        finished = self.compiler.run(command)
+        if reason := shows_nothing(finished):
+            raise NoEvidence(f"{self.compiler.label} {reason}")
+        return finished
 
     def plain(self, *, one_thread: bool = False) -> Finished:
         is_set = arguments.find_flag(self.args, ONE_THREAD.lstrip("-"))

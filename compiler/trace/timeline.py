@@ -13,6 +13,7 @@ from compiler.dumps.header import UnexpectedDump
 from compiler.ir.scanner import Ir, Key, identify
 from compiler.model import Finding, Note, Outcome, Pass, Trace
 from compiler.trace.course import Course
+from compiler.trace.evidence import is_beside_failure
 from compiler.trace.units import Unit
 
 # A check that comes and goes keeps the IR before its first findings, and before its latest.
@@ -156,6 +157,11 @@ class Timeline:
     def as_trace(self, outcome: Outcome, passes: list[str]) -> Trace:
         notes = list(self._notes)
         for course in self._courses:
+            if course.open and outcome.pass_:
+                module = self.root.text_at(self.settled)
+                course.open.beside_failure = is_beside_failure(
+                    course.check, course.tally, module, outcome
+                )
             if isinstance(course.check, DuplicateLocation) and not self._has_locations:
                 notes.append(Note("no-locations"))
             missing = course.stretch.missing

@@ -11,7 +11,7 @@ import msgspec
 from compiler import checks
 from compiler.checks.base import Check
 from compiler.dumps.header import LostDumps, UnexpectedDump
-from compiler.errors import PassblameError
+from compiler.errors import NoEvidence, PassblameError
 from compiler.host.process import Finished
 from compiler.model import Finding, Note, Outcome, Rewrite, Trace
 from compiler.progress import Progress, silent
@@ -30,6 +30,7 @@ from compiler.trace.ways import ways_to_observe
 # What dumps on the error stream can cost, in compiles, with room to spare.
 _WORST_SLOWDOWN = 400
 _TRIES_TO_CATCH_A_FLAKE = 8
+_TRIES_AFTER_A_KILL = 3
 
 
 def trace(
@@ -40,7 +41,7 @@ def trace(
     progress: Progress = silent,
 ) -> Trace:
     with open_session(compiler, reproducer, options, progress) as session:
-        result = _trace(session, options, _renaming(keep, session, reproducer))
+        result = _trace_persistently(session, options, _renaming(keep, session, reproducer))
     result.reproducer, result.tool = reproducer.name, compiler.label
     if reproducer.later_stage:
         result.notes.insert(0, Note("later-stage", reproducer.later_stage))
@@ -81,6 +82,18 @@ def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceO
         compiler.require_mlir_flags()
     if not compiler.own_args:
         reproducer.require_arguments()
+
+
+def _trace_persistently(session: Session, options: TraceOptions, keep: Keep) -> Trace:
+    for _ in range(_TRIES_AFTER_A_KILL):
+        try:
+            return _trace(session, options, keep)
+        except NoEvidence as error:
+            reason = error
+    raise NoEvidence(
+        f"{reason}, in each of {_TRIES_AFTER_A_KILL} tries. That shows nothing about its passes. "
+        "Run it where it has more room, or on a smaller input."
+    )
 
 
 def _trace(session: Session, options: TraceOptions, keep: Keep) -> Trace:
