@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from compiler.errors import PassblameError
-from compiler.host.artifacts import BuildCache
+from compiler.host.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
 from compiler.host.build import Builder
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
@@ -61,13 +61,11 @@ class Machine:
     def perform(self, step: Step, progress: Progress) -> Observation:
         try:
             if isinstance(step, BuildStep):
-                return self.build(step.source, progress)
+                return self.build(step.source, progress, step.from_empty)
             if isinstance(step, GitStep):
                 return read_git(self.repository(step.repository, step.new), step)
             if isinstance(step, CachedStep):
-                keys = self.stored_builds()
-                key = self.builder.keyer(step.like)
-                return Listing([sha for sha, trusted in step.commits if key(sha, trusted) in keys])
+                return self._cached(step)
             with self.compiler(step.source, step.build_key) as compiler:
                 if isinstance(step, LitStep):
                     return run_test(compiler, step.test, step.settings, step.timeout)
@@ -85,12 +83,22 @@ class Machine:
         except PassblameError as error:
             return Refused(str(error))
 
-    def build(self, source: Source, progress: Progress) -> Build:
+    def _cached(self, step: CachedStep) -> Listing:
+        stored, key = self.stored_builds(), self.builder.keyer(step.like)
+        return Listing(
+            [
+                sha
+                for sha, trusted in step.commits
+                if stored.intersection(keys_that_serve(key(sha, trusted), step.from_empty))
+            ]
+        )
+
+    def build(self, source: Source, progress: Progress, from_empty: bool = False) -> Build:
         if isinstance(source, Prebuilt):
             with self.compiler(source, "") as compiler:
-                return Build(digest=prebuilt_digest(compiler), cached=True)
+                return Build(digest=prebuilt_digest(compiler), cached=True, is_clean=True)
         return self.builder.build(
-            source, lambda sha: self.trees(replace(source, sha=sha)), progress
+            source, lambda sha: self.trees(replace(source, sha=sha)), progress, from_empty
         )
 
     def repository(self, name: str, sha: str) -> Repository:
@@ -107,21 +115,25 @@ class Machine:
 
     def restore(self, revision: Revision, key: str) -> None:
         """Get back a build that has been evicted."""
-        self.build(revision, silent)
+        self.build(revision, silent, is_clean_key(key))
 
     @contextlib.contextmanager
     def compiler(self, source: Source, key: str) -> Iterator[Compiler]:
         if isinstance(source, Prebuilt):
             yield self._compilers.setdefault(source.command, Compiler.from_command(source.command))
             return
-        if self.builder.cache.manifest(key) is None:
+        cache = self.builder.cache
+        keys = dict.fromkeys([key, clean_key(key)])  # a clean build replaces the warm one
+        if not any(map(cache.manifest, keys)):
             self.restore(source, key)
-        with self.builder.cache.using(key) as manifest:
-            if manifest is None:
-                raise PassblameError(f"the build of {source.sha[:10]} has left the cache.")
-            label = f"{source.recipe.tool.rpartition('/')[2]} at {source.sha[:10]}"
-            built = self.builder.compiler(key, manifest, source.recipe, label)
-            yield self._compilers.setdefault(key, built)
+        for each in keys:
+            with cache.using(each) as manifest:
+                if manifest is not None:
+                    label = f"{source.recipe.tool.rpartition('/')[2]} at {source.sha[:10]}"
+                    built = self.builder.compiler(each, manifest, source.recipe, label)
+                    yield self._compilers.setdefault(each, built)
+                    return
+        raise PassblameError(f"the build of {source.sha[:10]} has left the cache.")
 
 
 def _traced(

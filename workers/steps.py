@@ -30,6 +30,7 @@ def tool_name(source: Source) -> str:
 
 class BuildStep(msgspec.Struct, frozen=True, tag="build"):
     source: Source
+    from_empty: bool = False  # a build from a used checkout will not do
 
 
 class TraceStep(msgspec.Struct, frozen=True, kw_only=True, tag="trace"):
@@ -93,6 +94,7 @@ class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
 
     like: Revision
     commits: list[tuple[str, bool]]
+    from_empty: bool = False
 
 
 GitStep = HistoryStep | ChangesStep | DefinitionsStep

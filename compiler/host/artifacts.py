@@ -19,6 +19,25 @@ DEFAULT_CAPACITY = 20 << 30
 _LARGEST_BUILD = 16 << 30
 _MOST_FILES = 20_000
 _MANIFEST = "manifest.json"
+_CLEAN = "-clean"
+
+
+def clean_key(key: str) -> str:
+    """A build from an empty folder has a key of its own, so no copy of a warm one passes for it."""
+    return warm_key(key) + _CLEAN
+
+
+def warm_key(key: str) -> str:
+    return key.removesuffix(_CLEAN)
+
+
+def is_clean_key(key: str) -> bool:
+    return key.endswith(_CLEAN)
+
+
+def keys_that_serve(key: str, from_empty: bool) -> list[str]:
+    """The better first."""
+    return [clean_key(key)] if from_empty else [clean_key(key), warm_key(key)]
 
 
 class BadArtifact(PassblameError):
@@ -91,6 +110,13 @@ class BuildCache:
             manifest = Manifest(recipe.tool, digest(contents), size, sorted(libraries))
             (staged / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
+    def discard(self, key: str) -> bool:
+        """False if the build is in use, and so stays."""
+        with try_lock(self.root / f"{key}.use") as is_unused:
+            if is_unused:
+                shutil.rmtree(self.root / key, ignore_errors=True)
+            return is_unused
+
     def _evict(self, keep: str) -> None:
         builds = []
         for folder in self.root.iterdir():
@@ -101,10 +127,8 @@ class BuildCache:
         for _, key, size in sorted(builds):
             if total <= self._capacity:
                 break
-            with try_lock(self.root / f"{key}.use") as is_unused:
-                if is_unused and key != keep:
-                    shutil.rmtree(self.root / key, ignore_errors=True)
-                    total -= size
+            if key != keep and self.discard(key):
+                total -= size
 
 
 def _declared(checkout: Path, recipe: Recipe, follow_links: bool) -> list[Path]:

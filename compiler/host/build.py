@@ -12,8 +12,15 @@ from msgspec.structs import replace
 
 from compiler.config import Recipe
 from compiler.errors import PassblameError
-from compiler.host.artifacts import BadArtifact, BuildCache, Manifest
-from compiler.host.checkout import checkout_command, free_slot, remove_tree, throwaway_copy
+from compiler.host.artifacts import (
+    BadArtifact,
+    BuildCache,
+    Manifest,
+    clean_key,
+    is_clean_key,
+    keys_that_serve,
+)
+from compiler.host.checkout import checkout_command, empty, free_slot, throwaway
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.home import cache_folder
 from compiler.host.identity import digest, toolchain
@@ -56,24 +63,47 @@ class Builder:
         revision: Revision,
         trees_of: Callable[[str], Sequence[Tree]],
         progress: Progress,
+        from_empty: bool = False,
     ) -> Build:
+        """With `from_empty`, a build that was made in a used checkout will not do."""
         key, started = self.key(revision), time.monotonic()
         with locked(self.cache.root / f"{key}.lock"):
-            if manifest := self.cache.manifest(key):
-                return Build(key=key, digest=manifest.digest, cached=True)
-            failure, is_fetched = None, False
-            if revision.recipe.fetch and revision.fetch_from and not revision.revert:
-                is_fetched = self._fetch(key, revision, trees_of(revision.fetch_from))
-            if not is_fetched:
-                trees = trees_of(revision.sha)
-                progress("building")
-                with self._checkout(revision) as (folder, base):
-                    failure = self._make(key, revision, trees, folder, base, progress)
-            manifest = self.cache.manifest(key)
-        seconds = round(time.monotonic() - started, 1)
-        if manifest is None:
-            return replace(failure or Build(error="lost"), seconds=seconds)
-        return Build(key=key, digest=manifest.digest, cached=is_fetched, seconds=seconds)
+            build = self._stored(key, from_empty)
+            if build is None:
+                made = self._produce(key, revision, trees_of, progress, from_empty)
+                build = replace(made, seconds=round(time.monotonic() - started, 1))
+            if build.is_clean:
+                self.cache.discard(key)
+        return build
+
+    def _stored(self, key: str, from_empty: bool) -> Build | None:
+        for each in keys_that_serve(key, from_empty):
+            if found := self.cache.manifest(each):
+                return Build(key=each, digest=found.digest, cached=True, is_clean=each != key)
+        return None
+
+    def _produce(
+        self,
+        key: str,
+        revision: Revision,
+        trees_of: Callable[[str], Sequence[Tree]],
+        progress: Progress,
+        from_empty: bool,
+    ) -> Build:
+        lost = Build(error="lost")
+        fetch_from = revision.fetch_from if revision.recipe.fetch and not revision.revert else None
+        if fetch_from and self._fetch(clean_key(key), revision, trees_of(fetch_from)):
+            return self._stored(key, from_empty) or lost
+        trees = trees_of(revision.sha)
+        progress("building")
+        with self._checkout(revision, from_empty) as (folder, base):
+            is_warm = not from_empty and any(folder.iterdir())
+            # When a warm build fails, what another revision left behind may be in the way.
+            if not is_warm or self._make(key, revision, trees, folder, base, progress):
+                empty(folder)  # the path stays, and with it ccache's hits
+                if failure := self._make(clean_key(key), revision, trees, folder, base, progress):
+                    return replace(failure, is_clean=True)
+        return replace(self._stored(key, from_empty) or lost, cached=False)
 
     def compiler(self, key: str, manifest: Manifest, recipe: Recipe, label: str) -> Compiler:
         files = self.cache.files(key)
@@ -91,7 +121,7 @@ class Builder:
         return digest(what_matters, recipe.mounts, toolchain(recipe))
 
     @contextlib.contextmanager
-    def _checkout(self, revision: Revision) -> Iterator[tuple[Path, Command]]:
+    def _checkout(self, revision: Revision, from_empty: bool) -> Iterator[tuple[Path, Command]]:
         """A folder to build in, and the settings of every command that runs there."""
         recipe = revision.recipe
         project = cache_folder("checkouts") / digest(revision.repository, self._recipe_key(recipe))
@@ -99,7 +129,8 @@ class Builder:
         if self.sandbox is None and revision.trusted:
             ccache = Path(os.environ.get("CCACHE_DIR") or ccache)
         ccache.mkdir(parents=True, exist_ok=True)
-        with free_slot(project) if revision.trusted else throwaway_copy(project) as folder:
+        slot = free_slot(project) if revision.trusted else throwaway(project, not from_empty)
+        with slot as folder:
             env = {"CCACHE_DIR": str(ccache), "PASSBLAME_SHA": revision.sha}
             env["CCACHE_BASEDIR"] = str(CHECKOUT if self.sandbox else folder)
             if not revision.trusted:
@@ -118,7 +149,7 @@ class Builder:
     def _fetch(self, key: str, revision: Revision, trees: Sequence[Tree]) -> bool:
         """Ask the project's CI for the binary. It has the network, so not the commit's files."""
         recipe = revision.recipe
-        with throwaway_copy(cache_folder("checkouts") / "fetch") as folder:
+        with throwaway(cache_folder("checkouts") / "fetch", is_copy=False) as folder:
             base = Command(
                 argv=checkout_command(trees, recipe.tool),
                 timeout=recipe.timeout,
@@ -153,30 +184,26 @@ class Builder:
     ) -> Build | None:
         """Check out, build and collect. Returns the failure, if there is one."""
         recipe = revision.recipe
-        was_used = any(folder.iterdir())
         readable = [*base.readable, *(tree.git_dir for tree in trees)]
         base = replace(base, readable=readable)
         checkout = self.launch(replace(base, argv=checkout_command(trees, recipe.tool)))
-        if checkout.ok:
-            if revision.revert and not self._revert(revision.revert, base):
-                return Build(error="the commit cannot be undone cleanly")
-            done = self.launch(
-                replace(base, argv=_shell(recipe.command), on_output=_last_line(progress))
-            )
-            if not done.ok:
-                return Build(error=_reason(done, recipe), log=_tail(done.output))
-            try:
-                self.cache.collect(key, folder, recipe, follow_links=self.sandbox is None)
-                return None
-            except BadArtifact as error:
-                if not was_used or os.path.lexists(folder / recipe.tool):
-                    return Build(error=str(error).rstrip("."), log=_tail(done.output))
-        elif not was_used:
-            raise PassblameError(f"cannot check out {revision.sha[:12]}: {_tail(checkout.output)}")
-        # What an earlier revision left behind is in the way.
-        remove_tree(folder)
-        folder.mkdir()
-        return self._make(key, revision, trees, folder, base, progress)
+        if not checkout.ok:
+            reason = f"cannot check out {revision.sha[:12]}: {_tail(checkout.output)}"
+            if is_clean_key(key):
+                raise PassblameError(reason)
+            return Build(error=reason)
+        if revision.revert and not self._revert(revision.revert, base):
+            return Build(error="the commit cannot be undone cleanly")
+        done = self.launch(
+            replace(base, argv=_shell(recipe.command), on_output=_last_line(progress))
+        )
+        if not done.ok:
+            return Build(error=_reason(done, recipe), log=_tail(done.output))
+        try:
+            self.cache.collect(key, folder, recipe, follow_links=self.sandbox is None)
+        except BadArtifact as error:
+            return Build(error=str(error).rstrip("."), log=_tail(done.output))
+        return None
 
 
 def _shell(command: str) -> list[str]:

@@ -53,19 +53,24 @@ def free_slot(root: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def throwaway_copy(root: Path) -> Iterator[Path]:
-    """A copy of a kept checkout, for a build that must leave nothing for the next one."""
-    with free_slot(root / "throwaway") as copy:
-        remove_tree(copy)  # a killed worker may have left one
-        with free_slot(root) as slot:
-            done = subprocess.run(["cp", "-a", "--reflink=auto", slot, copy], capture_output=True)
-        if done.returncode:
-            remove_tree(copy)
-            copy.mkdir()
+def throwaway(root: Path, is_copy: bool) -> Iterator[Path]:
+    """For a build that must leave nothing for the next: a copy of a kept checkout, or empty."""
+    with free_slot(root / "throwaway") as folder:
+        empty(folder)  # a killed worker may have left one
+        if is_copy:
+            with free_slot(root) as slot:
+                copy = ["cp", "-aT", "--reflink=auto", str(slot), str(folder)]
+                if subprocess.run(copy, capture_output=True).returncode:
+                    empty(folder)
         try:
-            yield copy
+            yield folder
         finally:
-            remove_tree(copy)
+            remove_tree(folder)
+
+
+def empty(folder: Path) -> None:
+    remove_tree(folder)
+    folder.mkdir()
 
 
 def remove_tree(folder: Path) -> None:

@@ -20,6 +20,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
     key: str = ""
     digest: str = ""
     cached: bool = False
+    is_clean: bool = False  # no other revision's files can have had a part in it
     seconds: float = 0
     error: str | None = None
     log: str = ""  # its end, if the build failed

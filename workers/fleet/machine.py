@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from compiler.errors import PassblameError
+from compiler.host.artifacts import is_clean_key, keys_that_serve
 from compiler.host.build import Builder
 from compiler.host.git import Repository, Tree
 from compiler.host.home import cache_folder
@@ -66,31 +67,38 @@ class FleetMachine(Machine):
     def has(self, step: BuildStep) -> bool:
         """Whether the step is only a look-up."""
         assert isinstance(step.source, Revision)
-        return self._download(self.builder.key(step.source))
+        return self._download_best(self.builder.key(step.source), step.from_empty)
 
-    def build(self, source: Source, progress: Progress) -> Build:
+    def build(self, source: Source, progress: Progress, from_empty: bool = False) -> Build:
         assert isinstance(source, Revision)
         check_mounts(source.recipe.mounts, self._allowed_mounts)
-        self._download(self.builder.key(source))
+        key = self.builder.key(source)
+        self._download_best(key, from_empty)
         with transfer_folder() as folder:
             build = self.builder.build(
-                source, lambda sha: self._trees(replace(source, sha=sha), folder), progress
+                source,
+                lambda sha: self._trees(replace(source, sha=sha), folder),
+                progress,
+                from_empty,
             )
             if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
                 with self.builder.cache.using(build.key):
                     pack(self.builder.cache.root / build.key, folder / "build.tar")
                 self._store.put(f"build-{build.key}.tar", folder / "build.tar")
+        if build.is_clean:
+            self._store.remove(f"build-{key}.tar")
         return build
 
     def restore(self, revision: Revision, key: str) -> None:
         check_mounts(revision.recipe.mounts, self._allowed_mounts)
-        if not self._download(key):
+        if not self._download_best(key, is_clean_key(key)):
             self._wait_for("build", "rebuild", key, revision)
 
     def rebuild(self, item: Item) -> None:
         """Make again a build that was evicted while a job still needed it."""
+        revision = msgspec.json.decode(item.payload, type=Revision)
         try:
-            error = self.build(msgspec.json.decode(item.payload, type=Revision), silent).error
+            error = self.build(revision, silent, is_clean_key(item.subject)).error
         except PassblameError as refusal:
             error = str(refusal)
         if error:
@@ -105,6 +113,10 @@ class FleetMachine(Machine):
         if not self._store.get(name, folder / name):
             self._wait_for("source", EXPORT, name, revision)
         return read_snapshot(folder / name, folder / revision.sha)
+
+    def _download_best(self, key: str, from_empty: bool) -> bool:
+        """A clean build in the store outranks a warm one that this worker holds."""
+        return any(map(self._download, keys_that_serve(key, from_empty)))
 
     def _download(self, key: str) -> bool:
         cache = self.builder.cache

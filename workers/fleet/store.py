@@ -22,6 +22,8 @@ class Store(Protocol):
     def touch(self, name: str) -> bool:
         """Mark a file as used. False if it is not there."""
 
+    def remove(self, name: str) -> None: ...
+
     def names(self) -> list[str]: ...
 
 
@@ -74,7 +76,10 @@ class FolderStore:
             if entry.name.startswith("partial-") and entry.used < time.time() - 86400
         ]
         for victim in abandoned + _victims(entries, self._capacity, name):
-            (self._root / victim).unlink(missing_ok=True)
+            self.remove(victim)
+
+    def remove(self, name: str) -> None:
+        (self._root / name).unlink(missing_ok=True)
 
     def get(self, name: str, file: Path) -> bool:
         try:
@@ -115,8 +120,11 @@ class S3Store:
             if not each.endswith(".used")
         )
         for victim in _victims(entries, self._capacity, name):
-            for key in (victim, f"{victim}.used"):
-                self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+            self.remove(victim)
+
+    def remove(self, name: str) -> None:
+        for key in (name, f"{name}.used"):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
     def get(self, name: str, file: Path) -> bool:
         if not self.touch(name):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.host.revision import Build, Revision
 from workers.flows.observations import Observations
@@ -15,8 +16,10 @@ class Side(Struct, frozen=True):
     source: Source
 
 
-def build_all(sides: Sequence[Side], seen: Observations) -> list[BuiltSide]:
-    builds = seen.need([BuildStep(side.source) for side in sides], Build)
+def build_all(
+    sides: Sequence[Side], seen: Observations, from_empty: bool = False
+) -> list[BuiltSide]:
+    builds = seen.need([BuildStep(side.source, from_empty) for side in sides], Build)
     return [
         BuiltSide(
             side.label,
@@ -25,3 +28,21 @@ def build_all(sides: Sequence[Side], seen: Observations) -> list[BuiltSide]:
         )
         for side, build in zip(sides, builds, strict=True)
     ]
+
+
+def confirm_builds(
+    sides: Sequence[Side], built: Sequence[BuiltSide], seen: Observations
+) -> list[BuiltSide]:
+    """The same sides, on builds that a blame can stand on: a used checkout can hold stale files.
+
+    A side whose bytes come out the same keeps its build's key, and so the runs already made.
+    """
+    doubted = [side for side, each in zip(sides, built, strict=True) if not each.build.is_clean]
+    rebuilt = iter(build_all(doubted, seen, from_empty=True))
+    return [each if each.build.is_clean else _confirmed(each, next(rebuilt)) for each in built]
+
+
+def _confirmed(warm: BuiltSide, clean: BuiltSide) -> BuiltSide:
+    if clean.build.error or clean.build.digest != warm.build.digest:
+        return clean
+    return replace(warm, build=replace(warm.build, is_clean=True))
