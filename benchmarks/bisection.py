@@ -43,7 +43,7 @@ def with_passblame(history: History, workers: int = 1, cached: tuple[int, ...] =
     attempt = Attempt([])
     free = {0, history.size - 1, *cached}
     while True:
-        move = next_move(Search(history.size, history.seeks_fix, evidence, {}, cached, workers))
+        move = next_move(Search(history.size, history.seeks_fix, evidence, cached, workers))
         if isinstance(move, Conclusion):
             attempt.candidates = move.candidates if move.status in ("found", "range") else []
             return attempt

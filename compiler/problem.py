@@ -1,21 +1,94 @@
-"""A problem's identity, by which it is followed across revisions and reproducers."""
+"""A problem, and whether a trace has it. It is followed so across revisions and reproducers."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from compiler.alignment import Alignment
 from compiler.failure import signature
-from compiler.model import Finding, Outcome, Trace
-from compiler.verdict import Difference, align, base_position, got_through
+from compiler.model import Finding, Outcome, Pass, Trace
+from compiler.verdict import Difference
 
 
 class Problem(Struct, frozen=True, kw_only=True):
-    """A failure, by its signature; or a finding, by its check and origin."""
+    """A problem's name: a failure's signature, or a finding's check and origin."""
 
     kind: str  # the failure's kind, or the check's name
     pass_name: str | None
     message: str = ""
     is_failure: bool
+    is_rise: bool = False  # the finding is old; its count is higher from `pass_name` on
+
+
+class Sighting(Struct, frozen=True):
+    """A problem in a run that has it. The run's pipeline says which pass a name stands for."""
+
+    problem: Problem
+    reference: Trace
+    finding: int | None = None  # an index into its findings; by default, the first of that name
+    position: int = 0  # for a rise: the problem is a count of `at_least` after this pass
+    at_least: int = 0
+
+    @property
+    def seen(self) -> Finding | Outcome:
+        if self.finding is not None:
+            return self.reference.findings[self.finding]
+        found = find(self.reference, self.problem)
+        assert found is not None
+        return found
+
+    @property
+    def pass_(self) -> Pass | None:
+        if self.problem.is_rise:
+            return Pass(self.problem.pass_name, self.position) if self.problem.pass_name else None
+        return self.seen.pass_
+
+
+class Match(NamedTuple):
+    is_present: bool | None  # None if the run never got far enough to tell
+    own: Sighting | None = None  # the problem in that run, whose pass may have another name
+
+
+def match(problem: Sighting, trace: Trace) -> Match:
+    """Whether `trace` has the problem, by the alignment that a comparison's verdict rests on."""
+    sides, seen = Alignment(trace, problem.reference), problem.seen
+    if isinstance(seen, Outcome):
+        if sides.is_same_failure:
+            return Match(True, Sighting(problem_of(trace.outcome), trace))
+        if seen.pass_ is None and seen.kind != "rejected":
+            return Match(None if trace.outcome.failed else False)
+        position = seen.pass_.position if seen.pass_ else 0
+        return Match(False if sides.base_got_through(position, seen.function) else None)
+    own = sides.base_finding(_index(problem.reference, seen))
+    if problem.problem.is_rise:
+        return _match_rise(problem, sides, own, seen)
+    if own is not None:
+        return Match(True, Sighting(problem_of(own), trace, _index(trace, own)))
+    position = sides.base_position(seen.first_seen)
+    is_hidden = position and trace.count_at(seen.check, position - 1)  # by an earlier origin
+    is_free = sides.base_got_through(seen.first_seen, seen.function) and not is_hidden
+    return Match(False if is_free else None)
+
+
+def _match_rise(rise: Sighting, sides: Alignment, own: Finding | None, seen: Finding) -> Match:
+    trace = sides.base
+    position = min(sides.base_position(rise.position), trace.reached)
+    counts = sides.counts(own, seen) if own else []
+    there = [each.base for each in counts if each.position == rise.position]
+    if not there and not sides.base_got_through(rise.position, None):
+        return Match(None)
+    if min(there, default=trace.count_at(seen.check, position)) < rise.at_least:
+        return Match(False)
+    if own is None or own.count_at(position) < rise.at_least:
+        return Match(True)
+    problem = replace(rise.problem, pass_name=trace.passes[position - 1] if position else None)
+    return Match(True, Sighting(problem, trace, _index(trace, own), position, rise.at_least))
+
+
+def _index(trace: Trace, finding: Finding) -> int:
+    return next(index for index, each in enumerate(trace.findings) if each is finding)
 
 
 def problem_of(it: Finding | Outcome) -> Problem:
@@ -35,46 +108,59 @@ def problems_in(trace: Trace) -> list[Problem]:
 
 
 def find(trace: Trace, problem: Problem) -> Finding | Outcome | None:
+    """By name, which holds within one compiler. Between two, ask `match`."""
     candidates: list[Finding | Outcome] = [*trace.findings, trace.outcome]
     return next((each for each in candidates if problem_of(each) == problem), None)
 
 
-def shows(trace: Trace, problem: Problem, reference: Trace) -> bool | None:
-    """Whether `trace` has the problem that `reference` has. None if it never got that far."""
-    if find(trace, problem) is not None:
-        return True
-    known = find(reference, problem)
-    assert known is not None
-    if isinstance(known, Outcome) and known.pass_ is None and known.kind != "rejected":
-        return None if trace.outcome.failed else False
-    own_position = known.pass_.position if known.pass_ else 0
-    position = base_position(align(trace.passes, reference.passes), own_position)
-    if not got_through(trace, position, known.function):
-        return None
-    # An earlier origin hides this one, unless the count is seen to rise here all the same.
-    if (
-        not problem.is_failure
-        and position
-        and (before := trace.count_at(problem.kind, position - 1))
-    ):
-        return True if trace.count_at(problem.kind, position) > before else None
-    return False
+def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
+    """Whether a problem that is known only by name can be `other`, which `trace` has."""
+    is_renamed = problem.pass_name and other.pass_name and problem.pass_name not in trace.passes
+    return (replace(problem, pass_name=other.pass_name) if is_renamed else problem) == other
+
+
+def sightings_in(trace: Trace) -> list[Sighting]:
+    """What reached the failure, then the failure, then the rest: the cause before its effect."""
+    findings = [Sighting(problem_of(f), trace, index) for index, f in enumerate(trace.findings)]
+    reaches = [each.reaches(trace.outcome) for each in trace.findings]
+    return [
+        *reversed([each for each, does in zip(findings, reaches, strict=True) if does]),
+        *([Sighting(problem_of(trace.outcome), trace)] if trace.outcome.failed else []),
+        *(each for each, does in zip(findings, reaches, strict=True) if not does),
+    ]
 
 
 def by_importance(trace: Trace) -> list[Problem]:
-    """What reached the failure, then the failure, then the rest: the cause before its effect."""
-    failing = trace.outcome.pass_
-    reaching = [f for f in trace.findings if failing and f.count_at(failing.position - 1)]
-    ordered: list[Finding | Outcome] = [*reversed(reaching)]
-    ordered += [trace.outcome] if trace.outcome.failed else []
-    return list(dict.fromkeys(map(problem_of, [*ordered, *trace.findings])))
+    return list(dict.fromkeys(each.problem for each in sightings_in(trace)))
+
+
+def rises(head: Trace, differences: Sequence[Difference], fully: bool = True) -> list[Sighting]:
+    """The counts that rose. A run has one at the head's count; unless `fully`, at any rise."""
+    return [
+        Sighting(
+            Problem(
+                kind=each.check,
+                pass_name=each.pass_.name if each.pass_ else None,
+                is_failure=False,
+                is_rise=True,
+            ),
+            head,
+            each.finding,
+            each.pass_.position if each.pass_ else 0,
+            (each.head_count or 0) if fully else (each.base_count or 0) + 1,
+        )
+        for each in differences
+        if each.how == "higher" and each.check
+    ]
+
+
+def new_sightings(head: Trace, differences: Sequence[Difference]) -> list[Sighting]:
+    """Those that the base got past without, the most important first."""
+    new = {each.finding for each in differences if each.how == "new"}
+    return [each for each in sightings_in(head) if each.finding in new]
 
 
 def new_problems(head: Trace, differences: Sequence[Difference]) -> list[Problem]:
-    """Those that the base got past without, the most important first."""
-    new = {
-        problem_of(head.outcome if each.finding is None else head.findings[each.finding])
-        for each in differences
-        if each.how == "new"
-    }
-    return [problem for problem in by_importance(head) if problem in new]
+    """All that makes the head worse, the most important first."""
+    worse = [*new_sightings(head, differences), *rises(head, differences)]
+    return list(dict.fromkeys(each.problem for each in worse))

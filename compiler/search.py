@@ -6,7 +6,7 @@ The posterior is over the boundary and the rate together.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -60,7 +60,6 @@ class Search:
     size: int  # both ends included
     seeks_fix: bool
     evidence: Mapping[int, Evidence]
-    twins: Mapping[int, int] = field(default_factory=dict)  # to a revision with the same binary
     cached: Collection[int] = ()
     workers: int = 1
     builds_left: float = math.inf
@@ -69,7 +68,7 @@ class Search:
 def next_move(search: Search) -> list[Probe] | Conclusion:
     """The probes that tell most for their cost, or the conclusion if none is needed or possible."""
     bad, good = (0, search.size - 1) if search.seeks_fix else (search.size - 1, 0)
-    if ends := [Probe(end, 1) for end in (good, bad) if not _is_probed(search, end)]:
+    if ends := [Probe(end, 1) for end in (good, bad) if end not in search.evidence]:
         return ends
     belief = _Belief(search)
     if _evidence(search, good).hits:
@@ -95,12 +94,8 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     return belief.best_probes() or belief.conclude("unsure")
 
 
-def _is_probed(search: Search, index: int) -> bool:
-    return index in search.evidence or index in search.twins
-
-
 def _evidence(search: Search, index: int) -> Evidence:
-    return search.evidence.get(search.twins.get(index, index), Evidence())
+    return search.evidence.get(index, Evidence())
 
 
 def _needs_confirming(search: Search, index: int) -> bool:
@@ -120,15 +115,13 @@ class _Belief:
         log = np.outer(bad_hits, np.log(_RATES)) + np.outer(bad_misses, np.log1p(-_RATES))
         log += np.log(_RATE_PRIOR) + _IMPOSSIBLE * (hits.sum() - bad_hits)[:, None]
         log[0] += 10 * _IMPOSSIBLE
-        for pair in search.twins.items():
-            log[min(pair) + 1 : max(pair) + 1] += _IMPOSSIBLE / 1000
         joint = np.exp(log - log.max())
         self._joint: Vector = joint / joint.sum()
         self._boundary: Vector = self._joint.sum(axis=1)
         self._silent = [index for index in range(search.size) if self._says_nothing(index)]
 
     def _says_nothing(self, index: int) -> bool:
-        return _is_probed(self._search, index) and not _evidence(self._search, index).runs
+        return index in self._search.evidence and not _evidence(self._search, index).runs
 
     def _on_bad_side(self, counts: Vector) -> Vector:
         """For each boundary, the sum over the revisions that it makes bad."""
@@ -197,7 +190,7 @@ class _Belief:
             reach = max(in_range[-1] - in_range[0], 1) if len(in_range) > 2 else 1
             distance = np.abs(np.arange(self._search.size)[:, None] - in_range).min(axis=1)
             gains *= 1 - 0.5 * np.exp(-distance / reach)
-        gains[[*self._search.evidence, *self._search.twins]] = 0
+        gains[list(self._search.evidence)] = 0
         return gains
 
     def _spread(self, gains: Vector, count: int) -> Sequence[int]:

@@ -128,7 +128,8 @@ def test_it_builds_no_more_than_git_bisect(project, old, new, direction):
     found = bisect(project, "--old", commits[0], "--json").json
 
     assert (found["direction"], found["culprit"]) == (direction, commits[11])
-    assert found["probes"] == len(builds()) == 2 + 4
+    assert found["probes"] == len(set(builds())) == 2 + 4
+    assert sorted(builds()[6:]) == sorted(commits[10:12])  # again, from empty folders
 
 
 def test_several_workers_probe_at_once(project):
@@ -165,12 +166,12 @@ def test_swapped_ends_are_named(project):
     assert (run.status, "swapped" in run.err) == (2, True)
 
 
-def test_equal_binaries_are_run_once(project):
+def test_equal_binaries_that_behave_alike_are_named(project):
     commits = history(project, [GOOD] * 5 + [BAD] * 4, distinct=False)
     found = bisect(project, "--old", commits[0], "--json").json
 
     assert found["culprit"] == commits[5]
-    assert all(probe["same_binary_as"] and not probe["hits"] for probe in found["history"][2:])
+    assert all(probe["same_binary_as"] for probe in found["history"][2:])
 
 
 def test_it_goes_into_a_merged_branch(project):
@@ -233,21 +234,22 @@ def test_a_budget_of_builds_gives_a_range(project):
     commits = history(project, [GOOD] * 6 + [BAD] * 11)
     run = bisect(project, "--old", commits[0], "--max-builds", "2")
     assert run.first_line.startswith("No culprit: the budget of builds is spent")
-    assert len(builds()) == 4
+    assert len(set(builds())) == 4
 
 
 def test_it_goes_on_after_an_interrupt(project, tmp_path):
     commits = history(project, [GOOD] * 3 + ["broken"] + [GOOD] + [BAD] * 2)
     config = Project.CONFIG.replace("sh build.sh", f"sh build.sh && sh {tmp_path}/pause")
     commits.append(project.commit(files={".passblame.toml": config}))
-    pause = script("pause", f"[ $(wc -l < {tmp_path}/builds) -lt 4 ] || sleep 600")
+    pause = script("pause", f"[ $(wc -l < {tmp_path}/builds) -lt 5 ] || sleep 600")
     command = ["bisect", "crash.mlir", "--repo", project.folder, "--old", commits[0], "--json"]
     process = start_passblame(*command)
-    wait_until(lambda: len(builds()) == 4)
+    wait_until(lambda: len(builds()) == 5)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
     pause.write_text("")
 
     run = passblame(*command)
     assert (run.json["culprit"], "Going on" in run.err) == (commits[5], True)
-    assert builds().count(commits[3]) == 1  # only the journal remembers a failed build
+    # It was tried warm and from empty. Only the journal remembers a failed build.
+    assert builds().count(commits[3]) == 2

@@ -50,11 +50,6 @@ def test_a_bug_that_hardly_ever_shows_gets_no_culprit():
     assert with_passblame(History(50, 20, rate=0.005, chance=random.Random(1))).candidates == []
 
 
-def test_a_twin_settles_a_revision_without_a_run():
-    evidence = {0: Evidence(0, 9), 3: Evidence(9, 0)}
-    assert next_move(Search(4, False, evidence, twins={1: 0, 2: 3})).candidates == [2]
-
-
 def test_a_spent_budget_gives_a_range_and_no_culprit():
     evidence = {0: Evidence(0, 30), 4: Evidence(9, 0), 8: Evidence(9, 0)}
     move = next_move(Search(9, False, evidence, builds_left=0))

@@ -62,6 +62,8 @@ REJECTED = run("input", kind="rejected")
         ("fixed", run("d", B), run()),
         ("unchanged", run("d", B), run("d", B, passes="xabcde")),
         ("unchanged", run(finds=B), run(finds=[("x", 1, {})], passes="axcde")),
+        ("unchanged", run("b"), run("x", passes="ayxcde")),
+        ("unchanged", run("b", message="in b"), run("x", passes="axcde", message="in x")),
         ("unchanged", run(finds=[("d", 1, {})]), run(finds=[("d", 1, {})], passes="dabce")),
     ],
 )

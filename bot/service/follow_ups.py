@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.service.tickets import FollowUp, Ticket
-from compiler.problem import new_problems, problems_in
+from compiler.problem import may_be, new_problems, problems_in
 from workers.flows.compare import CompareReport
 
 
@@ -25,7 +25,8 @@ def follow_ups(ticket: Ticket, report: CompareReport) -> Iterator[FollowUp]:
         FollowUp("base-moved", result.reproducer, problem, previous.base, base)
         for result in settled
         for problem in previous.base_problems.get(result.reproducer, ())
-        if result.base and problem not in problems_in(result.base)
+        if result.base
+        and not any(may_be(problem, each, result.base) for each in problems_in(result.base))
     )
     if found := next(losses, None):
         yield found

@@ -1,6 +1,7 @@
 """Bisections on a pull request: asked for, and not."""
 
 from tests.helpers import Project
+from tests.histories import PIPELINE, REPRODUCER
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, report_for, text_of
 
 DISTINCT = f'{Project.BUILD}\necho "# $PASSBLAME_SHA" >> build/opt'
@@ -65,3 +66,21 @@ def test_a_bisection_survives_a_killed_worker(new_fleet, project):
 
     assert report_for(command).startswith(f"**Cause:** `{commits[1][:10]}`")
     assert fleet.metrics()['steps_total{queue="build"}'] <= 4  # no commit was built twice
+
+
+def test_a_count_that_rises_is_bisected_unasked(fleet, project):
+    def unrolling(factor):
+        passes = f"builtin.module(func.func(affine-loop-unroll{{unroll-factor={factor}}}))"
+        swap = f'[ "$a" = {PIPELINE} ] && a="--pass-pipeline={passes}"'
+        loop = f'for a; do shift; {swap}; set -- "$@" "$a"; done'
+        return {"opt": f'#!/bin/sh\n{loop}\nexec mlir-opt-19 "$@"\n'}
+
+    build = {"build.sh": "install -D opt build/opt", "tests/bug.mlir": REPRODUCER}
+    pull, _ = open_regression(fleet, project, [FIXED], build | unrolling(2))
+    culprit = project.commit(files=unrolling(6))
+    pull.push(project.commit())
+
+    assert ask(pull, "/passblame compare").startswith("**Regressed:**")
+    assert text_of(pull.wait_for("started by itself")).startswith(
+        f"**Cause:** `{culprit[:10]}` raises the count of `duplicate-location` from 1 to 5"
+    )

@@ -2,7 +2,8 @@
 
 import time
 
-from tests.service.conversation import Gate, ask, open_fix, report_for
+from tests.helpers import Project
+from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, open_fix, report_for
 from tests.service.s3 import BUCKET, start_s3
 from workers.fleet.store import open_store
 
@@ -70,3 +71,25 @@ def test_the_store_stays_under_its_cap(new_fleet, project):
 
     assert sum(file.stat().st_size for file in fleet.artifacts.iterdir()) <= cap
     assert not all(file.exists() for file in seen)
+
+
+def test_a_stale_build_leaves_the_store_and_is_served_no_more(new_fleet, project):
+    # The bug is a file, which the build keeps once it has seen it.
+    build = f"mkdir -p build; cp bug build; [ -e build/bug ] && echo {BUGGY} > release\n"
+    files = {"build.sh": build + Project.BUILD, "tests/bug.mlir": BUG}
+    commits = [project.commit(FIXED, files), project.commit(), project.commit()]
+    commits += [project.commit(files={"bug": ""}), project.commit()]
+    fleet = new_fleet().start("publish", "build", "run")
+    repository = fleet.github.create_repository(project.folder)
+    project.git("checkout", "--quiet", "-b", "topic")
+    project.commit()
+    pull = repository.open_pull(by="maintainer")
+
+    # These leave every commit built but one, and the bug's file in the checkout.
+    ask(pull, f"/passblame bisect {commits[0]}..{commits[1]}")
+    ask(pull, f"/passblame bisect {commits[3]}..{commits[4]}")
+    found = ask(pull, f"/passblame bisect {commits[0]}..{commits[4]}")
+
+    assert found.startswith(f"**Cause:** `{commits[3][:10]}`") and "kept files of other" in found
+    assert all(file.name.endswith("-clean.tar") for file in fleet.artifacts.glob("build-*"))
+    assert "Fails on neither" in ask(pull, f"/passblame bisect {commits[1]}..{commits[2]}")

@@ -6,11 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from compiler.failure import signature
+from compiler.alignment import Alignment
 from compiler.model import Trace
-from compiler.problem import Problem, by_importance, find, shows
+from compiler.problem import Problem, Sighting, match, may_be, rises, sightings_in
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
+from compiler.verdict import judge
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.observations import gather
@@ -25,17 +26,28 @@ _NEEDS_PLAIN_RUNS = {"only-with-threads", "changed-by-observing", "only-when-obs
 @dataclass(frozen=True)
 class Target:
     reproducer: Reproducer
-    problem: Problem
+    sighting: Sighting
     direction: Direction
-    reference: Trace  # a run that shows the problem
     sampling: TraceOptions
     # Where the problem only changed form: a run with the form that it has at the other end.
     other_form: Trace | None = None
 
+    @property
+    def problem(self) -> Problem:
+        return self.sighting.problem
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """The lowest is followed: a new problem, a rise, a fix, a change of form, a fall."""
+        is_count = self.problem.is_rise
+        if self.direction == "cause":
+            return 0, is_count
+        return 2 if is_count else 1, self.other_form is not None
+
     def is_in(self, trace: Trace) -> bool | None:
-        verdict = shows(trace, self.problem, self.reference)
+        verdict = match(self.sighting, trace).is_present
         if verdict is None and self.other_form is not None:
-            return False if signature(trace.outcome) == signature(self.other_form.outcome) else None
+            return False if Alignment(trace, self.other_form).is_same_failure else None
         return verdict
 
 
@@ -51,7 +63,8 @@ def compare_ends(
     prober: Prober, old: Point, new: Point, is_last_try: bool = True
 ) -> Target | NoTarget:
     reproducers = prober.spec.reproducers
-    if any(build.error for build in prober.build([old, new])):
+    # The ends decide what is followed, and whether anything is.
+    if any(build.error for build in prober.build([old, new], from_empty=True)):
         return NoTarget("no-ends", reproducers[0])
     # Many runs are spent only on looking for a flaky failure, so only if nothing plain differs.
     for is_patient in (False, True):
@@ -60,7 +73,7 @@ def compare_ends(
         ]
         results = gather(calls)
         if targets := [each for each in results if isinstance(each, Target)]:
-            return min(targets, key=lambda it: (it.other_form is not None, it.direction != "cause"))
+            return min(targets, key=lambda it: it.rank)
     misses = [each for each in results if isinstance(each, NoTarget)]
     return min(misses, key=lambda it: (it.status == "no-ends", it.status == "neither"))
 
@@ -132,8 +145,7 @@ def _examine(
     if target is not None:
         return target
     was, now = (max(traces, key=lambda each: each.outcome.failed) for traces in (olds, news))
-    wanted = prober.spec.problem
-    has_it = [find(end, wanted) is not None if wanted else end.has_problem for end in (was, now)]
+    has_it = [_has(end, prober.spec.problem) for end in (was, now)]
     status: Status = "both" if all(has_it) else "not-reproducible" if any(has_it) else "neither"
     return NoTarget(status, reproducer, was, now)
 
@@ -153,15 +165,28 @@ def _choose(
     # Inputs go stale as ops are renamed. What became of the old failure matters more than that.
     if wanted is None and news[0].outcome.kind == "rejected" and olds[0].outcome.pass_:
         del ways[0]
-    changed_form = None
+    targets = []
     for direction, having, others in ways:
         for reference in having:
-            for problem in by_importance(reference):
-                verdicts = {shows(other, problem, reference) for other in others}
-                if wanted not in (None, problem) or True in verdicts:
+            # A count has risen once it is as high as at the new end, and fallen once as low.
+            higher = rises(reference, judge(others[0], reference)[1], fully=direction == "cause")
+            for sighting in (*sightings_in(reference), *higher):
+                verdicts = {match(sighting, other).is_present for other in others}
+                if True in verdicts:
                     continue
+                target = Target(reproducer, sighting, direction, sampling)
                 if False in verdicts:
-                    return Target(reproducer, problem, direction, reference, sampling)
-                if direction == "fix" and problem.is_failure:
-                    changed_form = Target(reproducer, problem, "fix", reference, sampling, news[0])
-    return changed_form
+                    targets.append(target)
+                elif direction == "fix" and sighting.problem.is_failure:
+                    targets.append(Target(reproducer, sighting, direction, sampling, news[0]))
+    if wanted is not None:
+        targets = [it for it in targets if may_be(wanted, it.problem, it.sighting.reference)]
+    return min(targets, key=lambda it: it.rank, default=None)
+
+
+def _has(trace: Trace, wanted: Problem | None) -> bool:
+    if wanted is None:
+        return trace.has_problem
+    if wanted.is_rise:
+        return any(each.check == wanted.kind for each in trace.findings)
+    return any(may_be(wanted, each.problem, trace) for each in sightings_in(trace))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from compiler.host.history import Changes
 from compiler.host.revision import Revision
 from compiler.model import Trace
-from compiler.problem import find
+from compiler.problem import match
 from compiler.search import Conclusion
 from compiler.verdict import judge
 from workers.flows.bisect.ends import NoTarget, Target, compare_ends, step_back
@@ -21,10 +21,45 @@ from workers.flows.sides import Side
 from workers.steps import ChangesStep, Refused
 
 _RUNS_TO_CHECK_A_REVERT = 30
+_TRIES_FOR_THE_STORY = 3
+_STEADY_RATE = 0.9
 
 
 def bisect(spec: BisectSpec, seen: Observations) -> BisectReport:
-    prober = Prober(spec, seen)
+    report = _on_clean_builds(spec, seen)
+    if report.status == "unconfirmed":
+        return replace(report, candidates=[], parent=None, confidence=0)
+    return report
+
+
+def _on_clean_builds(spec: BisectSpec, seen: Observations) -> BisectReport:
+    """Search on warm builds, which are quick, but answer only from clean ones."""
+    first = Prober(spec, seen)
+    report = _bisect(first)
+    if not first.stale(grounds := _grounds(first, report)):
+        return report
+    # Other bytes may be only a time stamp. If so, the same search gives the same answer.
+    second = Prober(spec, seen, warm=first.builds.keys() - grounds)
+    again = _bisect(second)
+    if set(_grounds(second, again)) <= set(grounds):
+        return again
+    first.stale(list(first.builds))  # replaces them in the cache, and the last search reuses them
+    return replace(_bisect(Prober(spec, seen, warm=())), had_stale_builds=True)
+
+
+def _grounds(prober: Prober, report: BisectReport) -> list[str]:
+    """The revisions that the answer stands on, besides the ends, whose builds are clean."""
+    if report.parent is None:
+        return []
+    names = report.candidates[-1:] if report.status == "unsure" else report.candidates
+    # A merge is blamed on the word of its branch's tip.
+    commit = prober.points[report.culprit].commit if report.culprit else None
+    names = [report.parent, *names, *(commit.parents if commit else ())]
+    return [name for name in dict.fromkeys(names) if name in prober.builds]
+
+
+def _bisect(prober: Prober) -> BisectReport:
+    spec = prober.spec
     try:
         line, found = _find_ends(prober)
     except NoHistory as error:
@@ -40,7 +75,7 @@ def bisect(spec: BisectSpec, seen: Observations) -> BisectReport:
         old=line[0].name,
         new=line[-1].name,
         probes=len(prober.records),
-        history=list(prober.records.values()),
+        history=prober.history(),
     )
 
 
@@ -76,12 +111,11 @@ def _unanswered(prober: Prober, found: NoTarget) -> BisectReport:
 def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     ends = [line[0], line[-1]]
     conclusion = narrow(prober, target, line, budget_left(prober, ends))
-    known = find(target.reference, target.problem)
     report = BisectReport(
         status="both" if conclusion.status == "both" else "not-reproducible",
         direction=target.direction,
         problem=target.problem,
-        pass_=known.pass_ if known else None,
+        pass_=target.sighting.pass_,
         rate=round(conclusion.rate, 2),
     )
     if conclusion.status in ("both", "rare"):
@@ -108,7 +142,7 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     if conclusion.status == "unsure":
         return report
     report = _with_traces(prober, target, report, before, after)
-    if conclusion.status == "range":
+    if report.status != "found":
         return report
     return _with_commit(
         prober, target, replace(report, culprit=after.name), before, after, merge, ends[1]
@@ -138,19 +172,41 @@ def _descend(
 def _with_traces(
     prober: Prober, target: Target, report: BisectReport, before: Point, after: Point
 ) -> BisectReport:
-    """The whole story on each side of the boundary."""
+    """The whole story on each side of the boundary, which must bear the search out."""
     batch, options = prober.new_batch(), prober.spec.options
-    attempts = range(batch, batch + 1)
-    calls = [
-        partial(prober.run, point, target.reproducer, options, attempts)
-        for point in (before, after)
-    ]
-    traces = [each if isinstance(each, Trace) else None for [each] in gather(calls)]
-    bad = traces[target.direction == "cause"]
-    known = bad and find(bad, target.problem)
-    if not known:  # a flaky problem may stay away this time
-        return report
-    return replace(report, change=_compared(target.reproducer.name, *traces), pass_=known.pass_)
+    is_cause, was_missed = target.direction == "cause", False
+    for attempt in range(batch, batch + _TRIES_FOR_THE_STORY):
+        calls = [
+            partial(prober.run, point, target.reproducer, options, range(attempt, attempt + 1))
+            for point in (before, after)
+        ]
+        [old], [new] = gather(calls)
+        if isinstance(old, Refused) or isinstance(new, Refused):
+            continue
+        good, bad = (old, new) if is_cause else (new, old)
+        found, change = match(target.sighting, bad), _compared(target.reproducer.name, old, new)
+        if not found.is_present:  # a flaky problem may stay away this time
+            was_missed = True
+            continue
+        assert change is not None
+        if target.is_in(good) or not change.has_changed:
+            return replace(report, status="unconfirmed", change=change)
+        report = replace(report, change=change, counts=_counts(target, change))
+        # Its pass is named as it was then.
+        own = found.own or target.sighting
+        return replace(report, problem=own.problem, pass_=own.pass_)
+    is_doubtful = was_missed and report.rate > _STEADY_RATE
+    return replace(report, status="unconfirmed") if is_doubtful else report
+
+
+def _counts(target: Target, change: Result) -> tuple[int, int] | None:
+    how = "higher" if target.direction == "cause" else "lower"
+    counts = (
+        (each.base_count or 0, each.head_count or 0)
+        for each in change.differences
+        if target.problem.is_rise and (each.how, each.check) == (how, target.problem.kind)
+    )
+    return next(counts, None)
 
 
 def _with_commit(
@@ -165,7 +221,7 @@ def _with_commit(
     source, wants_revert = culprit.side.source, prober.spec.verify_revert
     if not isinstance(source, Revision) or culprit.commit is None:
         return report
-    pass_name = target.problem.pass_name
+    pass_name = (report.problem or target.problem).pass_name
     step = ChangesStep(source.repository, before.name, culprit.name, pass_name, wants_revert)
     [changes] = prober.seen.need([step], Changes)
     changes = Changes([], []) if isinstance(changes, Refused) else changes
@@ -189,7 +245,7 @@ def _try_revert(
         return "unknown"
     assert isinstance(new.side.source, Revision)
     point = Point(Side("reverted", replace(new.side.source, revert=patch)))
-    [build] = prober.build([point])
+    [build] = prober.build([point], from_empty=True)
     del prober.records[point.name]
     runs = 3 if rate > 0.95 else _RUNS_TO_CHECK_A_REVERT
     results = [] if build.error else sample(prober, target, point, runs, prober.new_batch())

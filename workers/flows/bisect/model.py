@@ -19,6 +19,7 @@ Status = Literal[
     "both",
     "neither",
     "not-reproducible",
+    "unconfirmed",  # the two sides of what the search found do not differ when compared
     "no-ends",  # an end cannot be built, or cannot run the reproducer
 ]
 
@@ -86,9 +87,11 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     change: Result | None = None  # across the culprit, or the range; without one, the two ends
     revert: Literal["undoes", "does-not-undo", "unknown"] | None = None
     is_budget_spent: bool = False
+    counts: tuple[int, int] | None = None  # before and after, where a count is followed
+    had_stale_builds: bool = False  # warm builds misled the search, so it was made on clean ones
     history: list[ProbeRecord] = []  # in the order of probing
     failed_build: Build | None = None
 
     @property
     def exit_status(self) -> int:
-        return 2 if self.status == "no-ends" else 0 if self.candidates else 1
+        return 2 if self.status in ("no-ends", "unconfirmed") else 0 if self.candidates else 1

@@ -16,16 +16,12 @@ _RUNS_AT_ONCE = 4
 
 def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: float) -> Conclusion:
     evidence: dict[int, Evidence] = {}
-    twins: dict[int, int] = {}
-    first_with: dict[str, int] = {}
     built = {index for index, point in enumerate(line) if point.name in prober.builds}
     free = {0, len(line) - 1, *built, *prober.cached(line)}
     while True:
-        spent = len({*evidence, *twins} - free)
+        spent = len(evidence.keys() - free)
         seeks_fix, workers = target.direction == "fix", prober.spec.workers
-        move = next_move(
-            Search(len(line), seeks_fix, evidence, twins, free, workers, builds_left - spent)
-        )
+        move = next_move(Search(len(line), seeks_fix, evidence, free, workers, builds_left - spent))
         if isinstance(move, Conclusion):
             for point, probability in zip(line, move.probabilities, strict=True):
                 if point.name in prober.records and point is not line[0]:
@@ -37,15 +33,10 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
             if build.error:
                 evidence[index] = Evidence()
                 continue
-            original = first_with.setdefault(build.digest, index)
-            if original != index and index not in twins:
-                twins[index] = original
-                prober.record(line[index]).same_binary_as = line[original].name
-            else:
-                batch = prober.new_batch()
-                calls[number, original] = partial(
-                    sample, prober, target, line[original], runs, batch
-                )
+            # Also where another revision has the same bytes: they may be only a launcher.
+            calls[number, index] = partial(
+                sample, prober, target, line[index], runs, prober.new_batch()
+            )
         for (_, index), results in zip(calls, gather(list(calls.values())), strict=True):
             evidence[index] = _tally(prober, target, line[index], evidence.get(index), results)
 

@@ -1,18 +1,21 @@
 """Build revisions and run a reproducer on them, keeping a record of every one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
 from compiler.host.history import Commit
-from compiler.host.revision import Build
+from compiler.host.revision import Build, Revision
 from compiler.model import Trace
 from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord
-from workers.flows.observations import Observations
-from workers.flows.sides import Side, build_all
+from workers.flows.observations import Observations, gather
+from workers.flows.sides import Side, build_all, confirm_builds
+from workers.flows.trace_report import BuiltSide
 from workers.steps import (
     CachedStep,
     HistoryStep,
@@ -48,6 +51,9 @@ class Prober:
     seen: Observations
     records: dict[str, ProbeRecord] = field(default_factory=dict)
     builds: dict[str, Build] = field(default_factory=dict)
+    # The revisions whose builds may come from a used checkout. None: any.
+    warm: Collection[str] | None = None
+    points: dict[str, Point] = field(default_factory=dict)
     _batches: int = 0
 
     def tools(self) -> list[Point]:
@@ -78,18 +84,44 @@ class Prober:
         if not isinstance(self.spec.line, Commits):
             return []
         commits = [(each.sha, each.trusted) for each in revisions if not isinstance(each, Prebuilt)]
-        [found] = self.seen.need([CachedStep(self.spec.line.new, commits)], Listing)
+        step = CachedStep(self.spec.line.new, commits, self.warm is not None and not self.warm)
+        [found] = self.seen.need([step], Listing)
         names = set() if isinstance(found, Refused) else set(found.names)
         return [index for index, point in enumerate(points) if point.name in names]
 
-    def build(self, points: Sequence[Point]) -> list[Build]:
-        built = [each.build for each in build_all([point.side for point in points], self.seen)]
-        for point, build in zip(points, built, strict=True):
-            self.builds[point.name] = build
-            record = self.record(point)
-            if build.error:
-                record.silence, record.detail = "build", build.error
-        return built
+    def build(self, points: Sequence[Point], from_empty: bool = False) -> list[Build]:
+        return gather([partial(self._build, point, from_empty) for point in points])
+
+    def _build(self, point: Point, from_empty: bool) -> Build:
+        if point.name not in self.builds:
+            from_empty |= self.warm is not None and point.name not in self.warm
+            from_empty &= isinstance(point.side.source, Revision)
+            [built] = build_all([point.side], self.seen, from_empty)
+            self.builds[point.name], self.points[point.name] = built.build, point
+        build, record = self.builds[point.name], self.record(point)
+        if build.error:
+            record.silence, record.detail = "build", build.error
+        return build
+
+    def stale(self, names: Sequence[str]) -> list[str]:
+        """Those of these revisions that come out differently from an empty folder."""
+        # A prebuilt compiler has no folder.
+        built = [n for n in names if isinstance(self.points[n].side.source, Revision)]
+        used = [BuiltSide(name, name, self.builds[name]) for name in built]
+        clean = confirm_builds([self.points[name].side for name in built], used, self.seen)
+        return [each.label for each in clean if each.build.digest != self.builds[each.label].digest]
+
+    def history(self) -> list[ProbeRecord]:
+        """The records. Equal bytes are called one binary only where their runs all agree."""
+        groups = defaultdict[str, list[ProbeRecord]](list)
+        for name, record in self.records.items():
+            if record.hits or record.misses:
+                groups[self.builds[name].digest].append(record)
+        for first, *others in groups.values():
+            if all(bool(each.hits) == bool(first.hits) for each in others):
+                for each in others:
+                    each.same_binary_as = first.revision
+        return list(self.records.values())
 
     def record(self, point: Point) -> ProbeRecord:
         subject = point.commit.subject if point.commit else ""

@@ -3,13 +3,15 @@
 from msgspec.structs import replace
 
 from compiler.model import Trace
-from compiler.problem import find
+from compiler.problem import Problem, match, may_be, rises, sightings_in
+from compiler.verdict import judge
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all
 from workers.flows.sweep.model import Event, SweepSpec
 from workers.flows.sweep.screen import Found, run_all
+from workers.steps import Refused
 
 _LONGEST_QUOTED = 16 << 10
 
@@ -41,20 +43,27 @@ def with_blame(
 
     def run_at(sha: str) -> Found:
         revision = replace(spec.head, sha=sha)
-        [built] = build_all([Side(sha, revision)], seen)
+        [built] = build_all([Side(sha, revision)], seen, from_empty=True)
         return {} if built.build.error else run_all(spec, revision, built.build, others, seen)
-
-    def has_it(results: Found, name: str) -> bool:
-        trace = results.get(name)
-        return isinstance(trace, Trace) and find(trace, event.problem) is not None
 
     ends = found.parent, found.candidates[-1]
     before, after = gather([lambda: run_at(ends[0]), lambda: run_at(ends[1])])
-    change = (True, False) if event.kind == "gone" else (False, True)
+    good, bad = (after, before) if event.kind == "gone" else (before, after)
+    problem = found.problem or event.problem
     unexplained = [
-        r.name for r in others if (has_it(before, r.name), has_it(after, r.name)) != change
+        r.name for r in others if not _differ(problem, good.get(r.name), bad.get(r.name))
     ]
     explained = sorted(names.difference(unexplained))
     return replace(
         event, bisect=found, source=source, reproducers=explained, unexplained=unexplained
+    )
+
+
+def _differ(problem: Problem, good: Trace | Refused | None, bad: Trace | Refused | None) -> bool:
+    """Whether only `bad` has the problem."""
+    if not isinstance(good, Trace) or not isinstance(bad, Trace):
+        return False
+    return any(
+        may_be(problem, each.problem, bad) and not match(each, good).is_present
+        for each in (*sightings_in(bad), *rises(bad, judge(good, bad)[1]))
     )

@@ -59,6 +59,7 @@ def sweep(spec: SweepSpec, seen: Observations) -> SweepReport:
         for each in results
     ]
     is_same = spec.previous is not None and spec.previous.digest == head.build.digest
+    is_same = is_same and not any(each.has_changed and not each.doubt for each in results)
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
     return replace(report, results=results, events=events, state=state, same_binary=is_same)
 
@@ -75,7 +76,8 @@ def without_unchanged(report: SweepReport) -> SweepReport:
 
 def _is_flaky(bisection: BisectReport) -> bool:
     return (
-        bisection.status in ("not-reproducible", "both", "neither") or bisection.rate < _STEADY_RATE
+        bisection.status in ("not-reproducible", "unconfirmed", "both", "neither")
+        or bisection.rate < _STEADY_RATE
     )
 
 

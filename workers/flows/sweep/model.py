@@ -7,7 +7,7 @@ from msgspec import Struct
 from compiler.host.identity import digest
 from compiler.host.revision import Revision
 from compiler.model import Trace
-from compiler.problem import Problem
+from compiler.problem import Problem, Sighting
 from compiler.reproducer import Reproducer, Skipped
 from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict
@@ -18,18 +18,11 @@ from workers.flows.trace_report import BuiltSide
 SWEEPS_REMEMBERED = 30
 
 
-class Form(Struct, frozen=True):
-    """One way in which a bug shows, and a run that shows it so."""
-
-    problem: Problem
-    reference: Trace
-
-
 class Tracked(Struct, frozen=True, kw_only=True):
     """One bug, however many reproducers hit it."""
 
     id: str
-    forms: list[Form]  # the cause first; then its effects, and what it has turned into
+    forms: list[Sighting]  # the cause first; then its effects, and what it has turned into
     showing: list[Problem]  # the forms that the last sweep saw
     reproducers: list[str]
     # `recorded`: it was there before sweeps could see it. `waiting`: new, but over the cap.
@@ -37,6 +30,7 @@ class Tracked(Struct, frozen=True, kw_only=True):
     has_returned: bool = False
     good: str | None = None  # the last sweep without it
     bad: str  # the first with it
+    rises: dict[str, Sighting] = {}  # for a count that rose: each reproducer has its own
 
     @property
     def problem(self) -> Problem:
@@ -44,7 +38,8 @@ class Tracked(Struct, frozen=True, kw_only=True):
 
 
 def problem_id(problem: Problem) -> str:
-    return digest(problem.kind, problem.pass_name, problem.message)[:12]
+    rise = ["rise"] if problem.is_rise else []
+    return digest(problem.kind, problem.pass_name, problem.message, *rise)[:12]
 
 
 class Record(Struct, frozen=True, kw_only=True):

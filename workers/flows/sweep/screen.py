@@ -43,13 +43,15 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
     if previous and not has_moved and not unseen and not behind:
         head = BuiltSide(spec.head.sha, spec.head.sha, Build(digest=previous.digest, cached=True))
     else:
-        [head] = build_all([Side(spec.head.sha, spec.head)], seen)
+        # A stale file could hide a change, from this sweep and from the next.
+        [head] = build_all([Side(spec.head.sha, spec.head)], seen, from_empty=True)
     if head.build.error:
         doubt = Doubt("build", "head")
         names = (each.name for each in spec.reproducers)
         return head, [SweepResult(reproducer=n, verdict="inconclusive", doubt=doubt) for n in names]
 
-    is_same = previous is not None and previous.digest == head.build.digest
+    # Another commit is run even if it builds the same bytes: they may be only a launcher.
+    is_same = not has_moved and previous is not None and previous.digest == head.build.digest
     news = dict(olds) if is_same else {}
     news |= run_all(
         spec, spec.head, head.build, unseen + behind if is_same else spec.reproducers, seen
@@ -86,7 +88,7 @@ def _look_closer(
 ) -> SweepResult:
     sha = spec.base_of(reproducer.name) or spec.head.sha
     base = Side(sha, replace(spec.head, sha=sha))
-    [built] = build_all([base], seen)
+    [built] = build_all([base], seen, from_empty=True)
     pair = CompareSpec(
         base=base, head=Side(head.label, spec.head), reproducers=[], options=spec.options
     )

@@ -5,15 +5,24 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from compiler.model import Trace
-from compiler.problem import Problem, by_importance, new_problems, problems_in, shows
-from workers.flows.sweep.model import Event, Form, SweepResult, SweepSpec, Tracked, problem_id
+from compiler.problem import (
+    Problem,
+    Sighting,
+    find,
+    match,
+    new_sightings,
+    problems_in,
+    rises,
+    sightings_in,
+)
+from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, problem_id
 
 
 def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked], list[Event]]:
     """The bugs, and what happened to the old ones. New ones are left `waiting` to be raised."""
     by_name = {result.reproducer: result for result in results}
     old_bugs = spec.previous.problems if spec.previous else []
-    bugs = {bug.id: _with_new_forms(bug, by_name) for bug in old_bugs}
+    bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
     sightings, arrivals = _sort_into_bugs(spec, results, bugs)
     unrun = {each.name for each in spec.skipped}
     events = []
@@ -48,34 +57,48 @@ def _sort_into_bugs(
 ) -> tuple[dict[str, dict[str, Trace]], dict[str, list[str]]]:
     """Adds to `bugs`. Returns the reproducers that show each, and those in which it is new."""
     owner = {f.problem: bug.id for bug in bugs.values() for f in bug.forms if bug.state != "gone"}
+    past = {bug.problem: bug.id for bug in bugs.values() if bug.state == "gone"}
     sightings: dict[str, dict[str, Trace]] = {}
     arrivals: dict[str, list[str]] = {}
     for result in results:
         head, name = result.head, result.reproducer
         if head is None or result.verdict == "inconclusive":
             continue
-        new = [] if result.intended else new_problems(head, result.differences)
-        old = [problem for problem in by_importance(head) if problem not in new]
-        # Problems that come together are one bug. Of those that were there, nothing says so.
-        for group in ([new] if new else []) + [[problem] for problem in old]:
-            key = owner.get(group[0]) or problem_id(group[0])
+        for forms, is_new in _groups(without_evidence(head), result):
+            group = list(dict.fromkeys(form.problem for form in forms))
+            key = owner.get(group[0]) or past.get(group[0]) or problem_id(group[0])
             state = bugs[key].state if key in bugs else None
-            if state in (None, "gone") or (group is new and state in ("recorded", "flaky")):
+            if state in (None, "gone") or (is_new and state in ("recorded", "flaky")):
                 bugs[key] = Tracked(
                     id=key,
-                    forms=[Form(problem, without_evidence(head)) for problem in group],
+                    forms=forms,
                     showing=group,
                     reproducers=[],
-                    state="waiting" if group is new else "recorded",
+                    state="waiting" if is_new else "recorded",
                     has_returned=state == "gone" or (key in bugs and bugs[key].has_returned),
-                    good=spec.base_of(name) if group is new else None,
+                    good=spec.base_of(name) if is_new else None,
                     bad=spec.head.sha,
                 )
                 owner |= {problem: key for problem in group if problem not in owner}
             sightings.setdefault(key, {})[name] = head
-            if group is new and name not in bugs[key].reproducers:
+            if group[0].is_rise:  # after a second rise, the first is still to be undone
+                bugs[key] = replace(bugs[key], rises={name: forms[0], **bugs[key].rises})
+            if is_new and name not in bugs[key].reproducers:
                 arrivals.setdefault(key, []).append(name)
     return sightings, arrivals
+
+
+def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Sighting], bool]]:
+    """The bugs in one result, and whether each is new."""
+    differences = [] if result.intended else result.differences
+    new = new_sightings(head, differences)
+    names = {each.problem for each in new}
+    # Problems that come together are one bug. Of those that were there, nothing says so.
+    return [
+        *([(new, True)] if new else []),
+        *(([each], True) for each in rises(head, differences, fully=False)),
+        *(([each], False) for each in sightings_in(head) if each.problem not in names),
+    ]
 
 
 def _follow(
@@ -89,7 +112,8 @@ def _follow(
         if result is None or result.head is None or result.verdict == "inconclusive":
             unknown.append(name)
             continue
-        verdicts = {shows(result.head, form.problem, form.reference) for form in bug.forms}
+        forms = [bug.rises[name]] if name in bug.rises else bug.forms
+        verdicts = {match(form, result.head).is_present for form in forms}
         if True in verdicts:
             seen[name] = result.head
         elif None in verdicts:
@@ -97,8 +121,11 @@ def _follow(
         elif result.has_changed:  # otherwise it is the reproducer that was edited, not the compiler
             healed.append(name)
     present = {problem for trace in seen.values() for problem in problems_in(trace)}
+    present |= {bug.problem} if seen and bug.rises else set()
     showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
-    followed = replace(bug, showing=showing, reproducers=[*seen, *hidden, *unknown])
+    names = [*seen, *hidden, *unknown]
+    left = {name: rise for name, rise in bug.rises.items() if name in names}
+    followed = replace(bug, showing=showing, reproducers=names, rises=left)
     event = Event(
         kind="moved",
         id=bug.id,
@@ -118,12 +145,33 @@ def _follow(
     return followed, event if showing != bug.showing else None
 
 
+def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
+    """The same bug, under the names that its passes have now."""
+    forms: dict[Problem, Sighting] = {}
+    for result in (results[name] for name in bug.reproducers if name in results):
+        base, head = result.base, result.head
+        if base is None or head is None or result.verdict == "inconclusive":
+            continue
+        was = [Sighting(problem, base) for problem in bug.showing if find(base, problem)]
+        was += [bug.rises[result.reproducer]] if result.reproducer in bug.rises else []
+        for old in (each for each in was if each.problem.pass_name not in head.passes):
+            now = match(old, without_evidence(head)).own
+            if now and now.problem.pass_name not in old.reference.passes:
+                # A reproducer's own rise keeps the name that it was first seen with.
+                forms[bug.problem if old.problem.is_rise else old.problem] = now
+    return replace(
+        bug,
+        forms=[forms.get(form.problem, form) for form in bug.forms],
+        showing=[forms[each].problem if each in forms else each for each in bug.showing],
+    )
+
+
 def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
     forms = {form.problem: form for form in bug.forms}
     for result in (results[name] for name in bug.reproducers if name in results):
         if result.base and result.head and result.differences:
             for problem in _successors(result.base, result.head, bug.showing):
-                forms.setdefault(problem, Form(problem, without_evidence(result.head)))
+                forms.setdefault(problem, Sighting(problem, without_evidence(result.head)))
     return replace(bug, forms=list(forms.values()))
 
 

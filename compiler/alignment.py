@@ -1,0 +1,136 @@
+"""Which pass, failure or finding of one trace is which of another. Nothing else decides that."""
+
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from compiler.failure import normalize
+from compiler.model import Finding, Outcome, Pass, Trace
+
+
+class Counts(NamedTuple):
+    position: int  # in the head
+    base: int
+    head: int
+
+
+def align(old: list[str], new: list[str]) -> dict[int, int]:
+    """For each position in `new`, that of the same pass in `old`, if it has one. 0 is the input."""
+    if old == new:
+        return {position: position for position in range(len(new) + 1)}
+    matches = {0: 0}
+    for tag, i, i_end, j, j_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        # Passes that stand in each other's place were renamed, unless they moved elsewhere.
+        is_renamed = i_end - i == j_end - j and not set(old[i:i_end]) & set(new)
+        if tag == "equal" or is_renamed:
+            matches.update({j + k + 1: i + k + 1 for k in range(j_end - j)})
+    return matches
+
+
+def is_alike(old: Outcome, new: Outcome) -> bool:
+    """Whether two failures are the same one, if their passes are."""
+    message = old.message
+    if old.pass_ and new.pass_:  # a message may name its pass
+        message = message.replace(old.pass_.name, new.pass_.name)
+    is_same_text = normalize(new.message) in (normalize(old.message), normalize(message))
+    return old.failed and old.kind == new.kind and is_same_text
+
+
+class Alignment:
+    """Two traces of one reproducer, side by side."""
+
+    def __init__(self, base: Trace, head: Trace) -> None:
+        self.base, self.head = base, head
+        self.matches = align(base.passes, head.passes)
+        # A list of passes as they ran ends at the failure.
+        length = min(len(base.passes), len(head.passes)) if head.numbering == "as-run" else None
+        self.is_same_pipeline = (base.numbering, base.passes[:length]) == (
+            head.numbering,
+            head.passes[:length],
+        )
+        self.is_same_failure = is_alike(base.outcome, head.outcome) and self.is_same_pass(
+            base.outcome.pass_, head.outcome.pass_
+        )
+        self.same_findings = self._pair_findings()
+
+    def base_position(self, position: int) -> int:
+        """The same pass in the base; for a pass that it lacks, the last before its place."""
+        return next(self.matches[at] for at in range(position, -1, -1) if at in self.matches)
+
+    def base_got_through(self, position: int, function: str | None) -> bool:
+        """Whether the base ran the head's pass at `position` to its end, on `function` if given."""
+        base, outcome = self.base, self.base.outcome
+        if not outcome.failed:
+            return True
+        if outcome.kind == "rejected" or not base.passes:
+            return False
+        last = outcome.pass_.position - 1 if outcome.pass_ else base.reached
+        return self.base_position(position) <= min(last, base.behind.get(function or "", last))
+
+    def is_same_pass(self, old: Pass | None, new: Pass | None) -> bool:
+        if old is None or new is None:
+            return old is new
+        # Between different pipelines, names cannot tell which run of a repeated pass is which.
+        is_namesake = not self.is_same_pipeline and old.name == new.name
+        is_aligned = self.matches.get(new.position) == old.position
+        return is_aligned or is_namesake or self._may_be_renamed(old, new)
+
+    def base_finding(self, index: int) -> Finding | None:
+        """What the head's finding is in the base."""
+        if index in self.same_findings:
+            return self.base.findings[self.same_findings[index]]
+        # With an earlier origin fixed, a pass that always added to the count becomes the first.
+        new = self.head.findings[index]
+        position = self.matches.get(new.first_seen, 0)
+        for old in self.base.findings:
+            if old.check == new.check and old.count_at(position) > old.count_at(position - 1) > 0:
+                return old
+        return None
+
+    def counts(self, old: Finding, new: Finding) -> list[Counts]:
+        """At each boundary where the two can be compared."""
+        counts = [
+            Counts(position, old.count_at(was), new.count_at(position))
+            for position, was in sorted(self.matches.items())
+            if new.first_seen <= position <= self.head.reached
+            and old.first_seen <= was <= self.base.reached
+            and self._is_comparable(position)
+        ]
+        if self.base.numbering == self.head.numbering == "pipeline" and not self.is_same_pipeline:
+            counts.insert(0, Counts(new.first_seen, old.count_at(old.first_seen), new.count))
+        if not self.base.outcome.failed and not self.head.outcome.failed:
+            counts.append(Counts(self.head.reached, old.last_count, new.last_count))
+        return counts
+
+    def _pair_findings(self) -> dict[int, int]:
+        """From indices into the head's findings to those into the base's, one to one."""
+        candidates = [
+            (self.matches.get(new.first_seen) != old.first_seen, index, number)
+            for index, new in enumerate(self.head.findings)
+            for number, old in enumerate(self.base.findings)
+            if (old.check, old.origin) == (new.check, new.origin)
+            and self.is_same_pass(old.pass_, new.pass_)
+        ]
+        pairs: dict[int, int] = {}
+        for _, index, number in sorted(candidates):  # aligned passes before mere namesakes
+            if index not in pairs and number not in pairs.values():
+                pairs[index] = number
+        return pairs
+
+    def _may_be_renamed(self, old: Pass, new: Pass) -> bool:
+        """Each side alone has its name, and both lie between the same two aligned passes."""
+        if old.name in self.head.passes or new.name in self.base.passes:
+            return False
+        common = [
+            (position, was)
+            for position, was in self.matches.items()
+            if position and self.head.passes[position - 1] == self.base.passes[was - 1]
+        ]
+        return all((position < new.position) == (was < old.position) for position, was in common)
+
+    def _is_comparable(self, position: int) -> bool:
+        """Whether the boundary after this pass of the head is surely the same on the base."""
+        if self.is_same_pipeline or position == 0:
+            return True
+        name = self.head.passes[position - 1]
+        is_unique = self.head.passes.count(name) == 1 and self.base.passes.count(name) <= 1
+        return is_unique and self.base.numbering == self.head.numbering == "pipeline"
