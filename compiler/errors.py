@@ -20,3 +20,7 @@ class LimitExceeded(PassblameError):
 
 class NoEvidence(PassblameError):
     """A run was cut short by its machine. Another try may do better."""
+
+
+class OutOfTime(PassblameError):
+    """A trace has used all the time that its timeout allows it."""

@@ -28,6 +28,8 @@ _SHELL_REPORTS = {
     r"Illegal instruction": "SIGILL",
     r"Bus error": "SIGBUS",
 }
+_DIAGNOSTIC = r"(?m)(?::\d+|\)): error: |\berror: (?:loc\(|'[\w.]+' op |failed to legalize)"
+_LATER_STEP = r"(?m)\b(?:ptxas|nvlink|fatbinary|ld\.lld|lld|llc)\b.{0,300}\b(?:error|fatal) *: .*"
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _OUT_OF_MEMORY = r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
@@ -102,6 +104,27 @@ def pass_named_in(output: str) -> str | None:
 def signal_named_in(output: str) -> str | None:
     """The signal that a shell's report of a dead program stands for."""
     return next((name for words, name in _SHELL_REPORTS.items() if re.search(words, output)), None)
+
+
+def failure_words(before: str, at_end: str) -> str:
+    """What a failed pass said: before its dump, unless the compiler holds errors back."""
+    return at_end if first_error(at_end) and not first_error(before) else before
+
+
+def is_diagnostic(output: str) -> bool:
+    """Whether an error has a location in the IR, as a pass's has and another program's lacks."""
+    return re.search(_DIAGNOSTIC, re.sub(_COLOUR, "", output)) is not None
+
+
+def other_programs_error(output: str) -> str | None:
+    """The complaint of an assembler or a linker that a compiler runs after its passes."""
+    match = re.search(_LATER_STEP, output)
+    return shorten(" ".join(match.group().split()), 600) if match else None
+
+
+def is_illegal_op_message(message: str) -> bool:
+    """A conversion says this itself, however invalid the IR that it leaves."""
+    return message.startswith("failed to legalize")
 
 
 def is_verifiers_message(message: str) -> bool:

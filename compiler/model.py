@@ -6,7 +6,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-Kind = Literal["ok", "crash", "verifier", "pass-failure", "rejected", "timeout", "stopped"]
+Kind = Literal[
+    "ok", "crash", "verifier", "pass-failure", "rejected", "timeout", "stopped", "stage-failure"
+]
 
 
 class Pass(Struct, frozen=True):
@@ -28,6 +30,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     command: str | None
     confirmed: bool  # the command was run, and showed the same problem
     ir: str | None = None  # the file's text, when it is short
+    obstacle: str = ""  # why the pass never ran, or not to its end; then the run shows nothing
 
     @property
     def portable_command(self) -> str:
@@ -166,12 +169,16 @@ class Trace(Struct, kw_only=True):
     # for each of them, the last position that it got through.
     behind: dict[str, int] = {}
     flaky: bool = False
+    partial: bool = False  # the compile succeeds, but the checks saw only the start of it
     notes: list[Note] = []
     diffs: list[Diff] = []
 
     @property
     def has_problem(self) -> bool:
         return self.outcome.failed or bool(self.findings)
+
+    def note(self, code: str) -> Note | None:
+        return next((note for note in self.notes if note.code == code), None)
 
     @property
     def is_log(self) -> bool:

@@ -51,6 +51,16 @@ def parse_pipeline(text: str) -> list[Leaf]:
     return leaves
 
 
+def announced_pipeline(output: str) -> list[Leaf] | None:
+    """The pipeline that a compiler prints on request, before its first pass."""
+    _, marker, text = output.partition("Pass Manager with ")
+    text = text.partition("\n")[2].replace("(\n\n", "(")
+    try:
+        return parse_pipeline(text.partition("\n\n")[0]) if marker else None
+    except PassblameError:
+        return None
+
+
 def format_pipeline(leaves: Sequence[Leaf]) -> str:
     text = ""
     anchors: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ class Features(Struct, frozen=True):
     flags: frozenset[str]
     first_words: str
     passes: frozenset[str]  # passes and named pipelines that are flags; none for a driver
+    may_be_opt_tool: bool
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Compiler:
         flags = frozenset(re.findall(r"\n  --?([\w-]+)", text))
         listed = text.partition("\n    Passes:")[2]
         passes = frozenset(re.findall(r"\n      --([^\s=]+)", listed))
-        return Features(flags, text.strip().partition("\n")[0][:200], passes)
+        may_be_opt_tool = "Available Dialects:" in text or "opt" in Path(self.program).name
+        return Features(flags, text.strip().partition("\n")[0][:200], passes, may_be_opt_tool)
 
     def require_mlir_flags(self) -> None:
         if "mlir-print-ir-after-all" not in self.features.flags:

@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "tests/corpus"
 INPUTS = ROOT / "tests/inputs"
@@ -83,6 +85,21 @@ def wait_until(condition, seconds=90, pause=0.05):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(pause)
     return result
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def quantc_opt(repository, revision):
+    """The example compiler's binary at a revision."""
+    file = "test/regressions/language_model.mlir"
+    ends = ["--repo", repository, "--base", revision, "--head", revision]
+    key = passblame("compare", file, *ends, "--json").json["head"]["build"]["key"]
+    return Path(os.environ["PASSBLAME_HOME"], "cache/builds", key, "files/build/bin/quantc-opt")
 
 
 def git(folder, *args):

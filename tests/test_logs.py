@@ -30,7 +30,9 @@ def log_of(name, *flags, tool="mlir-opt-22"):
 
 def read(data, *checks):
     Path("log").write_bytes(data)
-    return trace_log("log", TraceOptions(checks=checks or ("zero-dim",)), lambda file, _: file, len)
+    return trace_log(
+        "log", TraceOptions(checks=checks or ("zero-dim",)), lambda file, _: file, len
+    )[-1]
 
 
 def codes(trace):

@@ -10,7 +10,7 @@ import pytest
 from compiler.failure import normalize
 from compiler.reduce.tree import parse, render
 from compiler.trace.session import WHOLE_IR
-from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame
+from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame, script
 
 
 def reduce(file, tool, *flags, args=()):
@@ -114,3 +114,27 @@ def test_a_generated_test_is_red_before_the_true_fix_and_green_after(quantc, mod
         for build in (bad, good)
     ]
     assert statuses == [1, 0]
+
+
+def test_a_good_tool_keeps_the_reduction_to_what_it_compiles():
+    file, pipeline = corpus_case("dedupe-function-constant")
+    picky = 'for last; do :; done\n[ ! -f "$last" ] || grep -q "@keep" "$last" || exit 1'
+    good = script("good-opt", f'{picky}\nexec mlir-opt-22 "$@"')
+    Path("a.mlir").write_text(f"{file.read_text()}\nfunc.func @keep() {{\n  return\n}}\n")
+    run = reduce("a.mlir", "mlir-opt-19", "--good-tool", good, "--json", args=[pipeline])
+
+    assert (run.status, "@keep" in Path("out.mlir").read_text()) == (0, True)
+    assert run.json["ops_after"] < run.json["ops_before"]
+
+
+def test_no_test_is_written_for_a_problem_that_the_good_tool_has_too():
+    file, pipeline = corpus_case("unroll-zero-step")
+    run = reduce(file, "mlir-opt-22", "--good-tool", "mlir-opt-19", "--lit", args=[pipeline])
+    assert (run.status, Path("out.mlir").exists()) == (1, False)
+
+
+def test_a_test_of_a_missing_lowering_keeps_the_passes_that_should_lower():
+    file, pipeline = corpus_case("leftover-cast-after-lowering")
+    found = reduce(file, "mlir-opt-16", "--lit", "--json", args=[pipeline]).json
+    assert found["pipeline"].endswith("convert-arith-to-llvm,reconcile-unrealized-casts)")
+    assert "unrealized_conversion_cast" not in Path("out.mlir").read_text()

@@ -4,10 +4,17 @@ import signal
 import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.helpers import corpus_case, corpus_test, passblame, script, start_passblame, wait_until
+from tests.helpers import (
+    corpus_case,
+    corpus_test,
+    is_alive,
+    passblame,
+    script,
+    start_passblame,
+    wait_until,
+)
 
 ZERO, ZERO_PIPELINE = corpus_case("zero-canonicalize-divui")
 CANONICALIZE = {"name": "canonicalize", "position": 3}
@@ -207,13 +214,6 @@ def hanging(tmp_path, monkeypatch):
         "--canonicalize",
     ]
     assert list(scratch.iterdir()) == []
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

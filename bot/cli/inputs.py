@@ -1,5 +1,6 @@
 """From flags to the configuration, reproducers and options that commands share."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -40,10 +41,7 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
 
 
 def trace_options(options: Namespace, config: Config) -> TraceOptions:
-    if options.html and (Path(options.html).is_dir() or not Path(options.html).parent.is_dir()):
-        raise PassblameError(
-            f"cannot write '{options.html}'. Give --html a file in an existing folder."
-        )
+    check_outputs(options)
     config = replace(config, profile=options.profile or config.profile)
     wanted = options_of(config, options.check, diffs=options.html is not None)
     first = getattr(options, "first", False)
@@ -54,3 +52,37 @@ def trace_options(options: Namespace, config: Config) -> TraceOptions:
         patterns=options.patterns,
         dumps=options.dumps,
     )
+
+
+def check_outputs(options: Namespace) -> None:
+    """Before any work: each output can be written, and replaces no input and no other output."""
+    given = vars(options)
+    named = [given.get(name) for name in ("file", "log", "config", "tool", "good_tool")]
+    named += [given.get("base_tool"), given.get("head_tool"), *given.get("files", ())]
+    words = [
+        word for each in named if each for word in (each if isinstance(each, list) else [each])
+    ]
+    words += [word.rpartition("=")[2] for word in options.args or ()]
+    taken = [Path(word) for word in words]
+    for flag, name in (("-o", given.get("output")), ("--html", options.html)):
+        if name is None:
+            continue
+        out = Path(name)
+        if out.is_dir() or not out.parent.is_dir():
+            raise PassblameError(f"cannot write '{out}'. Give {flag} a file in an existing folder.")
+        # A project's reproducers and configuration are inputs that no flag names.
+        is_projects = out.name == CONFIG_NAME or (flag == "--html" and out.suffix == ".mlir")
+        if (is_projects and out.exists()) or any(_holds(each, out) for each in taken):
+            raise PassblameError(
+                f"{flag} names the input or another output, '{out}'. "
+                "Give it another file, so that nothing is lost."
+            )
+        taken.append(out)
+
+
+def _holds(given: Path, out: Path) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if given.resolve() == out.resolve() or given.samefile(out):
+            return True
+        return given.name != "" and given.resolve() in out.resolve().parents
+    return False

@@ -1,5 +1,6 @@
 """The `passblame` command."""
 
+import errno
 import gc
 import importlib
 import os
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from bot.cli.parser import make_parser
 from bot.report.styles import printable
 from compiler.errors import PassblameError
+from compiler.host.home import fullest_place
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -40,7 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except OSError as error:
-        return _fail(f"{error.strerror or error}: {error.filename or 'the scratch folder'}.", 2)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _fail(fullest_place(), 2)
+        where = f": {error.filename}" if error.filename else ""
+        return _fail(f"{error.strerror or error}{where}.", 2)
 
 
 def _interrupt_once(*_: object) -> None:

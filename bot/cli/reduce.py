@@ -16,10 +16,6 @@ from workers.steps import tool_name
 
 def run(options: Namespace) -> int:
     out = Path(options.output)
-    if out.is_dir() or not out.parent.is_dir():
-        raise PassblameError(f"cannot write '{out}'. Give -o a file in an existing folder.")
-    if out.exists() and Path(options.file).exists() and out.samefile(options.file):
-        raise PassblameError("-o names the input. Give it another file, so that nothing is lost.")
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)

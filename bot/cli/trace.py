@@ -18,7 +18,7 @@ def run(options: Namespace) -> int:
             raise PassblameError(
                 "--log runs no compiler: give it no FILE, --tool, --patterns or `--`."
             )
-        traces = [_of_log(options)]
+        traces = _of_log(options)
     elif options.file is None or options.tool is None:
         raise PassblameError("give a FILE and --tool CMD, or --log DUMP.")
     else:
@@ -42,7 +42,7 @@ def _of_file(options: Namespace) -> list[Trace]:
     return traces
 
 
-def _of_log(options: Namespace) -> Trace:
+def _of_log(options: Namespace) -> list[Trace]:
     from compiler.trace.as_run.log import trace_log
 
     wanted = trace_options(options, nearest_config(options, options.log))

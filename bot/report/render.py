@@ -1,5 +1,6 @@
 """Fill a template in."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
@@ -7,11 +8,26 @@ from pathlib import Path
 
 import jinja2
 import msgspec
+from jinja2.bccache import Bucket
 
 import templates
 from bot.report.styles import Style
+from compiler.errors import PassblameError
 from compiler.host.home import cache_folder
 from compiler.text import shorten
+
+
+class _OptionalCache(jinja2.FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not cost the report
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> _OptionalCache | None:
+    try:
+        return _OptionalCache(str(cache_folder("templates")))
+    except PassblameError:
+        return None
 
 
 def render_report(report: msgspec.Struct, style: Style, **context: object) -> str:
@@ -21,7 +37,7 @@ def render_report(report: msgspec.Struct, style: Style, **context: object) -> st
 def render(template: str, style: Style, **context: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(templates.__file__).parent),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(str(cache_folder("templates"))),
+        bytecode_cache=_compiled_templates(),
         undefined=jinja2.StrictUndefined,
         extensions=["jinja2.ext.do"],
         trim_blocks=True,

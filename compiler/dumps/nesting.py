@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from compiler.dumps.header import Dump
+from compiler.failure import failure_words, first_error
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import identify
 
@@ -24,13 +25,20 @@ class Nesting:
     def __init__(self) -> None:
         self.started = 0
         self.finished = 0
-        self.failed: PassRun | None = None  # the first; a compiler may go on to other functions
+        self.complained: PassRun | None = None  # the first to print an error, and not fail
+        self._failed: PassRun | None = None
         self.since = time.monotonic()
         self.preamble = Excerpt(4 << 20)  # all before the first pass, such as the pipeline
         self.all_output = Excerpt()
         self.output = self.preamble  # what was said since the last outermost header
         self._open: list[tuple[str, str | None]] = []
         self._failed_inside: tuple[str, str | None] | None = None
+
+    @property
+    def failed(self) -> PassRun | None:
+        """The first; a compiler may go on to other functions."""
+        run = self._failed
+        return run and run._replace(output=failure_words(run.output, str(self.output)))
 
     def on_text(self, data: bytes) -> None:
         self.output.add(data)
@@ -50,8 +58,10 @@ class Nesting:
             if dump.failed:
                 self._failed_inside = self._failed_inside or inner
             return False
-        if dump.failed and self.failed is None:
-            self.failed = self.running(self._failed_inside)
+        if dump.failed and self._failed is None:
+            self._failed = self.running(self._failed_inside)
+        elif self.output.size and not self.complained and first_error(str(self.output)):
+            self.complained = self.running()
         self.finished = self.started
         self._open.clear()
         self.output = Excerpt()

@@ -31,6 +31,10 @@ class DumpStream:
         while self._read_body(self._header) if self._header else self._read_text():
             pass
 
+    @property
+    def is_inside_dump(self) -> bool:
+        return self._header is not None
+
     def close(self) -> Dump | None:
         """Hand over the rest. Returns the header of a dump that was cut off, if there is one."""
         self._on_text(bytes(self._buffer[-_LONGEST_LINE:]))

@@ -66,10 +66,11 @@ class DumpTree:
                 return path in settled and index == len(paths) - 1
         return bool(paths)
 
-    def close(self) -> None:
-        """Deliver the rest, once the compiler has ended."""
+    def close(self, was_stopped: bool) -> None:
+        """Deliver the rest, once the compiler has ended. If we stopped it, the last may be cut."""
         for path in sorted(list_files(self._root), key=order):
-            self._deliver(path, is_final=True)
+            if not self._deliver(path, is_final=not was_stopped):
+                break
 
     def _deliver(self, path: TreePath, is_final: bool = False) -> bool:
         try:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import time
 from pathlib import Path
 
@@ -20,13 +21,15 @@ def state_folder(name: str) -> Path:
     return _folder("state", name)
 
 
-def _folder(kind: str, name: str) -> Path:
+def _root(kind: str) -> Path:
     if home := os.environ.get("PASSBLAME_HOME"):
-        root = Path(home).expanduser().absolute() / kind
-    else:
-        # Importing platformdirs for this would take a tenth of a small trace's time.
-        variable, default = _XDG[kind]
-        root = Path(os.environ.get(variable) or Path.home() / default, "passblame")
+        return Path(home).expanduser().absolute() / kind
+    variable, default = _XDG[kind]
+    return Path(os.environ.get(variable) or Path.home() / default, "passblame")
+
+
+def _folder(kind: str, name: str) -> Path:
+    root = _root(kind)
     try:
         (root / name).mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -54,5 +57,20 @@ def keep_evidence(file: Path, name: str) -> Path:
     folder.touch()
     kept = folder / name
     if not kept.exists() or kept.stat().st_size != file.stat().st_size:
-        shutil.copyfile(file, kept)
+        try:
+            shutil.copyfile(file, kept)
+        except OSError:
+            kept.unlink(missing_ok=True)
+            raise
     return kept
+
+
+def fullest_place() -> str:
+    """An error about a full disk seldom names a file."""
+    places = {"PASSBLAME_HOME": _root("cache"), "TMPDIR": Path(tempfile.gettempdir())}
+
+    def free(folder: Path) -> int:
+        return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
+
+    variable = min(places, key=lambda name: free(places[name]))
+    return f"the disk that holds {places[variable]} is full. Make room, or move {variable}."

@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 
+import psutil
 from msgspec import Struct
 
 from compiler.errors import Cancelled, PassblameError
@@ -46,6 +47,7 @@ class Command(Struct, frozen=True):
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
     network: bool = False
+    spares_daemons: bool = False  # after a normal end; a build may share a cache's server
 
 
 class Finished(Struct, frozen=True):
@@ -70,6 +72,7 @@ class Finished(Struct, frozen=True):
 
 # A pass that reports failure has failed, whatever the compiler does afterwards.
 REPORTED_FAILURE = Finished(status=1, timed_out=False, output="", seconds=0)
+TIMED_OUT = Finished(status=-signal.SIGKILL, timed_out=True, output="", seconds=0)
 
 Launcher = Callable[[Command], Finished]
 
@@ -110,6 +113,7 @@ def supervise(
 ) -> Finished:
     """Run `argv` on behalf of `command`. A callback that raises ends the program."""
     started, mark = time.monotonic(), os.urandom(8).hex()
+    older = set(psutil.pids())
     with contextlib.ExitStack() as stack:
         reader, writer = os.openpty() if command.terminal else os.pipe()
         if command.terminal:
@@ -134,7 +138,7 @@ def supervise(
             raise PassblameError(f"cannot run '{argv[0]}': {reason}.") from None
         finally:
             os.close(writer)
-        stack.callback(_end_with_children, process, mark)
+        stack.callback(_end_with_children, process, mark, older, command.spares_daemons)
         with contextlib.suppress(AttributeError, OSError):
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
         output = Excerpt()
@@ -181,15 +185,14 @@ def _follow(
             time.sleep(0.001)
 
 
-def _end_with_children(process: subprocess.Popen[bytes], mark: str) -> None:
-    if process.poll() is None:
-        import psutil
-
-        # A child may have left the process group, and its parent. It still inherits the mark.
-        for other in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if other.environ().get(_MARK) == mark:
-                    other.kill()
+def _end_with_children(
+    process: subprocess.Popen[bytes], mark: str, older: set[int], spares_daemons: bool
+) -> None:
+    # A child may have left the process group, and its parent. It still inherits the mark.
+    for pid in set(psutil.pids()) - older if process.poll() is None or not spares_daemons else ():
+        with contextlib.suppress(psutil.Error):
+            if (other := psutil.Process(pid)).environ().get(_MARK) == mark:
+                other.kill()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()

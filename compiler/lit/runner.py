@@ -7,7 +7,6 @@ import re
 import shlex
 import shutil
 import sys
-import tempfile
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -16,6 +15,7 @@ from msgspec import Struct
 from compiler.config import LitSettings
 from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished
+from compiler.host.scratch import scratch_folder
 from compiler.run_lines import compiler_name, run_lines
 from compiler.text import decode, shorten
 from compiler.tool import Compiler
@@ -58,8 +58,8 @@ def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: 
         commands = commands.replace(name, "")
     if unknown := _FOREIGN_SUBSTITUTION.search(commands):
         return LitResult("not-run", f"it uses {unknown.group()}, which [lit] substitutions lacks")
-    with tempfile.TemporaryDirectory(prefix="passblame-") as scratch:
-        suite, output = Path(scratch) / "suite", Path(scratch) / "output"
+    with scratch_folder() as scratch:
+        suite, output = scratch / "suite", scratch / "output"
         output.mkdir()
         tools = _lay_out(suite, output, compiler, test, text, settings)
         lit = importlib.util.find_spec("lit")

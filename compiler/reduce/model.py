@@ -7,7 +7,7 @@ import msgspec
 from compiler.model import Trace
 from compiler.problem import Problem
 
-Status = Literal["reduced", "out-of-time", "no-problem", "rejected", "flaky"]
+Status = Literal["reduced", "out-of-time", "no-problem", "rejected", "flaky", "fails-on-good"]
 
 
 class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
@@ -20,5 +20,6 @@ class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
     passes_before: int = 0
     passes_after: int = 0
     runs: int = 0
+    keeps_lowering: bool = False  # the last pass only checks that earlier ones lowered every op
     problem: Problem | None = None
     trace: Trace | None = None  # of the result; where there is none, of the input

@@ -1,6 +1,8 @@
 """Reduce a reproducer: first to the fewest passes, as a rule one, and then its IR."""
 
+import contextlib
 import itertools
+import re
 import shlex
 import shutil
 import time
@@ -12,8 +14,10 @@ from pathlib import Path
 import msgspec
 
 from compiler import arguments
-from compiler.errors import PassblameError
-from compiler.ir.scanner import Ir
+from compiler.checks import Check
+from compiler.errors import NoEvidence, PassblameError
+from compiler.failure import is_illegal_op_message
+from compiler.ir.scanner import Ir, is_generic
 from compiler.model import Finding, Outcome, Trace
 from compiler.pipeline import MODULE_OP, Leaf, format_pipeline
 from compiler.problem import find, problem_of
@@ -27,8 +31,11 @@ from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
 from compiler.trace.replay import READABLE
 from compiler.trace.session import WHOLE_IR, Session, read_ir
-from compiler.trace.symptom import ends_with_violation, fails_alike
+from compiler.trace.symptom import NotRun, count_after, ends_with_violation, fails_alike
 from compiler.trace.tracer import open_session, trace
+
+_CAST = "unrealized_conversion_cast"
+_CHECKS_LEGALITY = re.compile("verif|check|validat|finaliz|reconcile")
 
 
 def reduce(
@@ -39,59 +46,77 @@ def reduce(
     jobs: int,
     on_better: Callable[[Reduction], None] = lambda _: None,
     progress: Progress = silent,
+    *,
+    good: Compiler | None = None,
+    for_test: bool = False,
 ) -> Reduction:
+    """With a `good` compiler, the result is one that it compiles without the problem."""
     shrinker, runs = Shrinker(jobs, time.monotonic() + seconds), itertools.count()
     launch = compiler.launch
     compiler = replace(compiler, launch=lambda command: (next(runs), launch(command))[1])
-    with open_session(compiler, reproducer, options, progress) as session:
-        reducer = _Reducer(session, reproducer, options, shrinker, on_better)
+    with contextlib.ExitStack() as stack:
+        session = stack.enter_context(open_session(compiler, reproducer, options, progress))
+        on_good = (
+            stack.enter_context(open_session(good, reproducer, options, silent)) if good else None
+        )
+        reducer = _Reducer(session, on_good, reproducer, options, for_test, shrinker, on_better)
         return msgspec.structs.replace(reducer.run(), runs=next(runs))
 
 
-def worth_reducing(found: Trace) -> Finding | Outcome | None:
+def worth_reducing(found: Trace) -> list[Finding | Outcome]:
     """The cause rather than its effect. Duplicate locations only if nothing else is wrong."""
     outcome = found.outcome
-    at_failure = outcome.pass_.position - 1 if outcome.pass_ else found.reached
     blames_duplicates = "duplicat" in outcome.message
     causes = [
         each
         for each in found.findings
         if (each.check != "duplicate-location" or blames_duplicates)
-        and (not outcome.failed or (each.pass_ is not None and each.count_at(at_failure)))
+        and (not outcome.failed or (each.pass_ is not None and each.reaches(outcome)))
     ]
-    candidates: list[Finding | Outcome] = [*causes, *[outcome] * outcome.failed, *found.findings]
-    return candidates[0] if candidates else None
+    return [*causes, *[outcome] * outcome.failed, *found.findings]
 
 
 @dataclass
 class _Reducer:
     session: Session
+    on_good: Session | None
     reproducer: Reproducer
     options: TraceOptions
+    for_test: bool
     shrinker: Shrinker
     on_better: Callable[[Reduction], None]
 
     def run(self) -> Reduction:
         found = self._trace(self.session.compiler, self.reproducer, self.options)
-        target = worth_reducing(found)
-        if target is None or found.outcome.kind == "rejected" or found.flaky:
-            status: Status = (
-                "no-problem" if target is None else "flaky" if found.flaky else "rejected"
-            )
+        targets = worth_reducing(found)
+        if not targets or found.outcome.kind == "rejected" or found.flaky:
+            status: Status = "no-problem" if not targets else "flaky" if found.flaky else "rejected"
             return Reduction(status=status, trace=found)
         if not self.session.takes_pipelines:
             raise PassblameError(
                 "a driver cannot run one pass. Give the project's opt tool as --tool."
             )
-        self._target, self._tried = target, dict[int, bool]()
+        if self.on_good is not None:
+            quick = msgspec.structs.replace(self.options, evidence=False)
+            known = self._trace(self.on_good.compiler, self.reproducer, quick)
+            targets = [each for each in targets if not find(known, problem_of(each))]
+            if not targets:
+                return Reduction(status="fails-on-good", trace=found)
+        self._target = target = targets[0]
+        self._tried = dict[int, bool]()
         original = self._reprint(self.session.source, WHOLE_IR)
         self._start = Reduction(
             status="reduced",
             problem=problem_of(target),
             ops_before=_count_ops(original),
             passes_before=len(found.passes),
+            keeps_lowering=self.for_test and not self.on_good and self._lacks_lowering(found),
         )
-        self._leaves, text = self._fewest_passes(original)
+        self._casts = original.count(_CAST)
+        start = self._fewest_passes(original)
+        if start is None:
+            return Reduction(status="fails-on-good", trace=found)
+        self._leaves, text = start
         if isinstance(target, Outcome) and target.kind == "timeout":
             # Every step towards a hang costs the timeout. The result is checked with the full one.
             parsing = self.session.compile_to_file([], ())[0].seconds
@@ -116,7 +141,7 @@ class _Reducer:
         """Without a pipeline that came with the tool's own arguments."""
         compiler = self.session.compiler
         return replace(
-            compiler, own_args=arguments.without_passes(compiler.own_args, compiler.features.passes)
+            compiler, own_args=arguments.without_passes(compiler.own_args, self.session.pass_flags)
         )
 
     def _reprint(self, file: Path, flags: Sequence[str]) -> str:
@@ -127,47 +152,117 @@ class _Reducer:
         typed = arguments.without_printing(arguments.without_side_effects(self.session.typed_args))
         return self.session.with_pipeline(typed, leaves)
 
-    def _write(self, text: str) -> Path:
+    @contextlib.contextmanager
+    def _written(self, text: str) -> Iterator[Path]:
         file = self.session.new_path()
         file.write_bytes(text.encode("latin-1"))
-        return file
-
-    def _shows_problem(self, leaves: Sequence[Leaf], text: str) -> bool:
-        target, key = self._target, hash((tuple(leaves), text))
-        if key not in self._tried:
-            file = self._write(text)
-            if isinstance(target, Outcome):
-                self._tried[key] = fails_alike(self.session, target, leaves, file)
-            elif len(leaves) > 1:
-                self._tried[key] = self._traced_problem(leaves, text, quick=True) is not None
-            else:
-                [check] = (each for each in self.session.checks if each.name == target.check)
-                # What a pass made must not become something that the input has.
-                has_origin = (check.count_in(text) > 0) == (target.origin == "input")
-                self._tried[key] = has_origin and ends_with_violation(
-                    self.session, check, leaves, file
-                )
+        try:
+            yield file
+        finally:
             file.unlink()
+
+    def _is_interesting(self, leaves: Sequence[Leaf], text: str) -> bool:
+        key = hash((tuple(leaves), text))
+        if key not in self._tried:
+            # No lowering removes an opaque cast, so a test with one would stay red after the fix.
+            is_fixable = not self._start.keeps_lowering or text.count(_CAST) <= self._casts
+            try:
+                self._tried[key] = (
+                    is_fixable
+                    and self._shows_problem(leaves, text)
+                    and self._passes_on_good(leaves, text)
+                )
+            except NoEvidence:
+                return False
         return self._tried[key]
 
-    def _fewest_passes(self, original: str) -> tuple[list[Leaf], str]:
-        target, features = self._target, self.session.compiler.features
+    def _shows_problem(self, leaves: Sequence[Leaf], text: str) -> bool:
+        target = self._target
+        if isinstance(target, Finding) and len(leaves) > 1:
+            return self._traced_problem(leaves, text, quick=True) is not None
+        with self._written(text) as file:
+            if isinstance(target, Outcome):
+                return fails_alike(self.session, target, leaves, file)
+            # What a pass made must not become something that the input has.
+            has_origin = (self._check.count_in(text) > 0) == (target.origin == "input")
+            return has_origin and ends_with_violation(self.session, self._check, leaves, file)
+
+    @property
+    def _check(self) -> Check:
+        return next(c for c in self.session.checks if c.name == problem_of(self._target).kind)
+
+    def _passes_on_good(self, leaves: Sequence[Leaf], text: str) -> bool:
+        if self.on_good is None:
+            return True
+        # Generic form differs between releases more than custom form does.
+        with self._written(text) as file:
+            forms = [self._reprint(file, READABLE), text] if is_generic(text) else [text]
+        for form in filter(None, forms):
+            with self._written(form) as file, contextlib.suppress(NotRun):
+                if isinstance(self._target, Finding):
+                    return count_after(self.on_good, self._check, leaves, file) == 0
+                if self.on_good.run(self.on_good.with_pipeline(self.on_good.args, leaves), file).ok:
+                    return True
+        return False
+
+    def _lacks_lowering(self, found: Trace) -> bool:
+        """Whether the failing pass only finds an op that an earlier one should have lowered."""
+        outcome = self._target
+        if not isinstance(outcome, Outcome) or outcome.kind != "pass-failure" or not outcome.pass_:
+            return False
+        if outcome.pass_.position == 1:
+            return False
+        if _CHECKS_LEGALITY.search(outcome.pass_.name):
+            return not any(f.reaches(outcome) for f in found.findings)
+        if not is_illegal_op_message(outcome.message) or not (alone := self._guilty_pass()):
+            return False
+        # It would refuse other ops too, had the earlier passes not lowered those.
+        finished, _ = self.session.compile_to_file(alone, ())
+        return not finished.ok and not fails_alike(
+            self.session, outcome, alone, self.session.source
+        )
+
+    def _guilty_pass(self) -> list[Leaf]:
+        replay = self._target.replay
+        if not replay or not replay.confirmed or not replay.command:
+            return []
+        typed = self.session.typed_leaves(shlex.split(replay.command)[1:-1])[-1:]
+        return [_in_module(leaf) for leaf in self.session.anchored(typed)]
+
+    def _fewest_passes(self, original: str) -> tuple[list[Leaf], str] | None:
+        """None if the good compiler fails on whatever shows the problem."""
+        target, session = self._target, self.session
         if isinstance(target, Finding) and target.origin == "input":
             return [], original
-        if target.replay and target.replay.confirmed and target.replay.command:
-            words = shlex.split(target.replay.command)
-            alone = self.session.anchored(arguments.typed_leaves(words[1:-1], features.passes))
+        if not self._start.keeps_lowering and target.replay and (alone := self._guilty_pass()):
             text = self._reprint(Path(target.replay.file), WHOLE_IR)
-            if text and self._shows_problem(alone, text):
+            if text and self._is_interesting(alone, text):
                 return alone, text
-        leaves = self.session.ask_for_pipeline()
-        if not leaves or not self._shows_problem(leaves, original):
-            raise PassblameError("the problem is gone once the input is printed again.")
+        announced = session.ask_for_pipeline() or []
+        typed = [_in_module(leaf) for leaf in session.anchored(session.typed_leaves())]
+        last = target.pass_.position if target.pass_ else len(announced)
+        if [leaf.name for leaf in typed] == [leaf.name for leaf in announced]:
+            announced = [
+                a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)
+            ]
+            typed = []
+        # A named pipeline stays whole where the fix may be to add a pass to it.
+        pipelines = [announced[:last], announced, typed]
+        pipelines = [typed, *pipelines] if self._start.keeps_lowering else pipelines
+        showing = [each for each in pipelines if each and self._shows_problem(each, original)]
+        if not showing:
+            raise PassblameError(
+                "the problem does not show once the input is printed again, with the pipeline "
+                "given as --pass-pipeline, so nothing smaller can be tried."
+            )
+        leaves = next((each for each in showing if self._is_interesting(each, original)), None)
+        if leaves is None or self._start.keeps_lowering:
+            return None if leaves is None else (leaves, original)
         return self.shrinker.shrink(
             leaves,
             len,
             lambda each, span: each[: span.start] + each[span.stop :],
-            lambda each: self._shows_problem(each, original),
+            lambda each: self._is_interesting(each, original),
             lambda _: None,
         ), original
 
@@ -183,7 +278,7 @@ class _Reducer:
                 state,
                 lambda current: len(edit.targets(parse(current))),
                 without,
-                lambda candidate: self._shows_problem(self._leaves, candidate),
+                lambda candidate: self._is_interesting(self._leaves, candidate),
                 lambda better: self.on_better(self._result(better)),
             )
 
@@ -199,12 +294,12 @@ class _Reducer:
 
     def _readable_forms(self, text: str) -> Iterator[str]:
         """Custom form without locations; then with them; then the text as it is."""
-        file = self._write(text)
         # A test for duplicates names a location, which must not depend on where the test is.
         forms = (
             [READABLE] if problem_of(self._target).kind == "duplicate-location" else [(), READABLE]
         )
-        yield from filter(None, (self._reprint(file, flags) for flags in forms))
+        with self._written(text) as file:
+            yield from filter(None, (self._reprint(file, flags) for flags in forms))
         yield text
 
     def _traced_problem(self, leaves: Sequence[Leaf], text: str, quick: bool) -> Trace | None:
@@ -217,7 +312,11 @@ class _Reducer:
     def _verified(self, readable: str, generic: str) -> Reduction | None:
         found = self._traced_problem(self._leaves, readable, quick=False)
         ir = readable.encode("latin-1").decode("utf-8", "replace")
-        return msgspec.structs.replace(self._result(generic), ir=ir, trace=found) if found else None
+        if found is None or not self._passes_on_good(self._leaves, readable):
+            return None
+        return msgspec.structs.replace(
+            self._result(generic), ir=ir, trace=found, passes_after=len(found.passes)
+        )
 
     def _result(self, text: str) -> Reduction:
         self.session.progress(f"reducing: {_count_ops(text)} ops")
@@ -232,6 +331,10 @@ class _Reducer:
         )
 
 
+def _in_module(leaf: Leaf) -> Leaf:
+    return leaf._replace(anchors=leaf.anchors or (MODULE_OP,))
+
+
 def _count_ops(text: str) -> int:
     """All but the module around them."""
     return max(len(Ir(text).ops) - 1, 0)
@@ -239,4 +342,4 @@ def _count_ops(text: str) -> int:
 
 def _size(text: str) -> tuple[int, int]:
     """An opaque cast in place of an op is no gain."""
-    return 2 * text.count("\n") + text.count("unrealized_conversion_cast"), len(text)
+    return 2 * text.count("\n") + text.count(_CAST), len(text)

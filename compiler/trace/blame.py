@@ -1,15 +1,17 @@
 """From an observed run that failed, to the kind of failure and the pass at fault."""
 
+import contextlib
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from compiler import arguments
 from compiler.dumps.header import LostDumps
-from compiler.errors import PassblameError
+from compiler.errors import OutOfTime, PassblameError
 from compiler.failure import (
     describe,
     first_error,
+    is_illegal_op_message,
     is_verifiers_message,
     normalize,
     signature,
@@ -22,21 +24,22 @@ from compiler.trace.observer import Observer, Stop
 from compiler.trace.patterns import rewrite_behind_failure
 from compiler.trace.replay import Attempt, Keep, Replayer
 from compiler.trace.session import ONE_THREAD, Session
-from compiler.trace.symptom import fails_alike
+from compiler.trace.symptom import NotRun, fails_alike
 
 
 def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Note]) -> Outcome:
     finished, stop, session = seen.finished, seen.stop, seen.session
     assert finished is not None
     if finished.ok and stop is None:
-        return describe(finished, seen.output)
+        outcome = describe(finished, seen.output)
+        if outcome.message and not session.driver:
+            complained = session.follow_headers(session.quiet_args, session.source)[1].complained
+            notes += [Note("error-in-pass", complained.name)] if complained else []
+        return outcome
     if stop is None:
         if seen.timeline is None:
             return _before_any_pass(session, finished, seen.output)
         return _between_passes(seen, finished, replayer)
-    if finished.timed_out and not stop.reported and stop.seconds < finished.seconds / 2:
-        notes.append(Note("slow-not-stuck", stop.pass_.name))
-        return describe(finished, "")
     outcome = _in_pass(stop, REPORTED_FAILURE if stop.reported else finished, stop.output or "")
     attempt = None
     if keep is not None or stop.output is None or seen.is_tentative:
@@ -46,7 +49,8 @@ def blame(seen: Observer, replayer: Replayer, keep: Keep | None, notes: list[Not
     if keep is not None and attempt is not None:
         outcome = replace(outcome, replay=replayer.publish(attempt, stop.pass_, keep, [ONE_THREAD]))
     if attempt is not None and session.explains:
-        outcome = _explained(outcome, attempt, replayer)
+        with contextlib.suppress(OutOfTime):
+            outcome = _explained(outcome, attempt, replayer)
     if (earlier := first_error(seen.output)) and earlier != first_error(outcome.log):
         notes.append(Note("unrelated-error", earlier))
     return outcome
@@ -87,6 +91,8 @@ def _replay(
             return signature(_in_pass(stop, plain, plain.output)) == signature(expected)
         finished, nesting = session.follow_headers(args, file)
         run = nesting.failed or nesting.running()
+        if not nesting.started and not finished.ok:
+            raise NotRun(finished, finished.output)
         if run is None or (nesting.failed is not None) != stop.reported:
             return False
         alone = _in_pass(stop, REPORTED_FAILURE if stop.reported else finished, run.output)
@@ -109,7 +115,7 @@ def _is_verifier_error(
     session: Session, stop: Stop, outcome: Outcome, attempt: Attempt | None
 ) -> bool:
     """Both kinds of failure have the same header. Only the verifier's goes away without it."""
-    if outcome.message.startswith("failed to legalize"):
+    if is_illegal_op_message(outcome.message):
         return False
     switch = next((flag for flag in ("verify-each", "verify") if session.supports(flag)), None)
     if switch is None or session.driver:

@@ -48,7 +48,9 @@ class ChangeObserver(Observer):
         )
         self.output = self.finished.output
         require_all_written(self.output)
-        tree.close()
+        tree.close(self.finished.timed_out)
+        if self.finished.timed_out:
+            return
         self._prepare()
         if self.finished.ok:
             self._finish(read_ir(result))

@@ -38,7 +38,7 @@ class FileObserver(Observer):
         )
         ended = time.time()
         self.output = self.finished.output
-        tree.close()
+        tree.close(self.finished.timed_out)
         if self.finished.ok:
             self._settle_through(len(leaves))
         else:
@@ -71,6 +71,8 @@ class FileObserver(Observer):
         """The pass at fault is the first that left no dump, or a `Failed` one."""
         assert self.schedule is not None
         unit, position = next(self.schedule.pending(), (None, 0))
+        if unit is None and self.finished and self.finished.timed_out:
+            return
         if unit is None:
             raise LostDumps("the compiler failed after its last pass")
         self.stop = Stop(

@@ -17,6 +17,8 @@ class HeaderObserver(Observer):
         run = HeaderRun(session, timeout)
         self.finished = self.nearly_plain = run.finished
         self.output, self.last_position = str(run.said), run.position
+        if run.finished.timed_out:
+            return
         module = "" if run.finished.ok else self._module_before(run)
         timeline = self._begin(module, run.leaves)
         for name in self.passes[: None if run.finished.ok else run.position - 1]:

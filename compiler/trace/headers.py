@@ -6,6 +6,7 @@ from functools import cached_property
 
 from compiler.dumps.header import Dump, LostDumps
 from compiler.dumps.stream import DumpStream
+from compiler.failure import failure_words
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import Key, identify
 from compiler.model import Pass
@@ -31,7 +32,7 @@ class HeaderRun:
         self.said = Excerpt(4 << 20)
         self._session = session
         self._last_words, self._since = Excerpt(), time.monotonic()
-        self._has_failed = False
+        self._has_failed, self._said_after = False, Excerpt()
         self._outer = 0
         self._ran: dict[Key, int] = {}
         stream = DumpStream(self._on_dump, self._on_text)
@@ -39,7 +40,7 @@ class HeaderRun:
             [*session.quiet_args, *_FLAGS], timeout=timeout, on_output=stream.feed
         )
         self._seconds = time.monotonic() - self._since
-        if stream.close() or not self.position:
+        if (stream.close() or not self.position) and not self.finished.timed_out:
             raise LostDumps("the headers break off")
 
     @cached_property
@@ -50,7 +51,7 @@ class HeaderRun:
         return leaves
 
     def stop(self, checkpoint: Checkpoint) -> Stop:
-        is_inside = self.finished.timed_out or self.finished.signal is not None
+        is_inside = self.finished.signal is not None
         # After the last pass comes the printer, which can crash too.
         if not self._has_failed and not (is_inside and self.position < len(self.leaves)):
             raise LostDumps("the compiler may have failed between passes")
@@ -61,13 +62,12 @@ class HeaderRun:
             reported=self._has_failed,
             checkpoint=checkpoint,
             seconds=self._seconds,
-            output=str(self._last_words),
+            output=failure_words(str(self._last_words), str(self._said_after)),
         )
 
     def _on_text(self, data: bytes) -> None:
         self.said.add(data)
-        if not self._has_failed:
-            self._last_words.add(data)
+        (self._said_after if self._has_failed else self._last_words).add(data)
 
     def _on_dump(self, dump: Dump) -> None:
         leaves = self.leaves
@@ -78,7 +78,7 @@ class HeaderRun:
         ):
             raise LostDumps("a pass has failed that was not the last to begin")
         if self._has_failed or dump.failed:
-            self._has_failed = True
+            self._has_failed, self._said_after = True, Excerpt()
             return
         self.key = identify(dump.text)
         is_outer = self.key[0] == leaves[0].anchors[0]

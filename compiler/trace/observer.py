@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from compiler.dumps.header import LostDumps
-from compiler.errors import LimitExceeded
-from compiler.host.process import Finished
+from compiler.errors import LimitExceeded, OutOfTime
+from compiler.host.process import TIMED_OUT, Finished
 from compiler.model import Note, Pass
 from compiler.pipeline import Leaf
 from compiler.trace.schedule import Schedule
@@ -56,6 +56,8 @@ class Observer:
             self._run(timeout)
         except FoundFirst:
             self.finished = None
+        except OutOfTime:
+            self.finished, self.stop = TIMED_OUT, None
         except LimitExceeded as error:
             raise LimitExceeded(error.deed, error.setting, self._whereabouts()) from None
 
@@ -86,6 +88,7 @@ class Observer:
 
     def _record(self, position: int, unit: Unit, text: str, inner: dict[str, str]) -> None:
         assert self.timeline is not None and self.schedule is not None
+        self.session.require_time_for_dumps()
         if unit.parent is None:
             self._settle_through(position - 1)
         self.timeline.record(position, unit, text, inner)

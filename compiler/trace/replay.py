@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,19 +11,34 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.checks.base import Check
-from compiler.model import Pass, Replay
+from compiler.errors import OutOfTime, PassblameError
+from compiler.model import Note, Pass, Replay
 from compiler.pipeline import Leaf
 from compiler.trace.enablers import enablers
 from compiler.trace.session import ONE_THREAD, WHOLE_IR, Session
-from compiler.trace.symptom import ends_with_violation
+from compiler.trace.symptom import NotRun, count_after
 from compiler.trace.timeline import Checkpoint
 
 Keep = Callable[[Path, str], Path]
-Test = Callable[[Leaf, Path], bool]
+Test = Callable[[Leaf, Path], bool]  # raises NotRun
 
 READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 _LARGEST_REPRINTED = 256 << 10
 _LARGEST_INLINE = 12 << 10
+
+
+def sparing(keep: Keep, notes: list[Note]) -> Keep:
+    """A full cache must not cost a finished trace: its IR goes to a temporary folder instead."""
+
+    def keep_somewhere(file: Path, name: str) -> Path:
+        try:
+            return keep(file, name)
+        except (OSError, PassblameError) as error:
+            note = Note("cache-unwritable", getattr(error, "strerror", None) or str(error))
+            notes.extend([note] * (note not in notes))
+            return Path(shutil.copyfile(file, Path(tempfile.mkdtemp(prefix="passblame-"), name)))
+
+    return keep_somewhere
 
 
 def keep_ir(file: Path, guilty: Pass, keep: Keep) -> Replay:
@@ -37,6 +54,7 @@ class Attempt(Struct, frozen=True):
     file: Path
     leaf: Leaf | None  # None for a driver, which cannot run one pass
     confirmed: bool
+    obstacle: str = ""
 
 
 class Replayer(Struct, frozen=True):
@@ -49,16 +67,22 @@ class Replayer(Struct, frozen=True):
         if not self.session.takes_pipelines:
             return Attempt(checkpoint.file, None, confirmed=False)
         spellings = self._spellings(guilty, checkpoint)
-        files = []
-        for file in self._inputs(guilty, checkpoint):
-            files.append(file)
-            for leaf in spellings:
-                if shows_problem(leaf, file):
-                    return Attempt(file, leaf, confirmed=True)
-        return Attempt(files[0], spellings[-1], confirmed=False)
+        tries: list[Attempt] = []
+        try:
+            for file in self._inputs(guilty, checkpoint, tries):
+                for leaf in spellings:
+                    try:
+                        tries.append(Attempt(file, leaf, shows_problem(leaf, file)))
+                    except NotRun as reason:
+                        tries.append(Attempt(file, leaf, False, str(reason)))
+                    if tries[-1].confirmed:
+                        return tries[-1]
+        except OutOfTime:
+            return Attempt(checkpoint.file, spellings[-1], False, "time ran out")
+        return min(tries, key=lambda it: (bool(it.obstacle), it.leaf != spellings[-1]))
 
     def shows_finding(self, check: Check) -> Test:
-        return lambda leaf, file: ends_with_violation(self.session, check, [leaf], file)
+        return lambda leaf, file: count_after(self.session, check, [leaf], file) > 0
 
     def publish(self, attempt: Attempt, guilty: Pass, keep: Keep, flags: Sequence[str]) -> Replay:
         kept = keep_ir(attempt.file, guilty, keep)
@@ -66,7 +90,9 @@ class Replayer(Struct, frozen=True):
             return kept
         args = self.session.with_pipeline(self.session.quiet_args, [attempt.leaf])
         command = shlex.join([self.session.compiler.program, *args, *flags, kept.file])
-        return replace(kept, command=command, confirmed=attempt.confirmed)
+        return replace(
+            kept, command=command, confirmed=attempt.confirmed, obstacle=attempt.obstacle
+        )
 
     def enablers(
         self, guilty: Pass, appears: Callable[[Sequence[Leaf]], bool]
@@ -91,12 +117,17 @@ class Replayer(Struct, frozen=True):
         announced = self.leaves[guilty.position - 1]
         return list(dict.fromkeys([announced._replace(options=""), announced]))
 
-    def _inputs(self, guilty: Pass, checkpoint: Checkpoint) -> Iterator[Path]:
+    def _inputs(
+        self, guilty: Pass, checkpoint: Checkpoint, tries: Sequence[Attempt]
+    ) -> Iterator[Path]:
         file = checkpoint.file
         if self.for_reading and file.stat().st_size <= _LARGEST_REPRINTED:
             finished, reprinted = self.session.compile_to_file([], READABLE, file)
             file = reprinted if finished.ok else file
         yield file
+        # An op's custom form does not always parse back.
+        if file != checkpoint.file and all(each.obstacle for each in tries):
+            yield checkpoint.file
         # Dumps leave large constants and resources out. The pipeline's start has them all.
         if self.leaves and b"dense_resource<" in checkpoint.file.read_bytes():
             flags = [ONE_THREAD, *WHOLE_IR[:2]]

@@ -1,7 +1,9 @@
 """The runs of one compiler on one input."""
 
 import itertools
+import math
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,13 +14,14 @@ from compiler.checks.base import Check
 from compiler.config import Driver, Limits
 from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES, DumpStream
-from compiler.errors import NoEvidence, PassblameError
+from compiler.errors import NoEvidence, OutOfTime, PassblameError
 from compiler.failure import shows_nothing
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command, Excerpt, Finished
-from compiler.pipeline import MODULE_OP, Leaf, format_pipeline, parse_pipeline
+from compiler.pipeline import MODULE_OP, Leaf, announced_pipeline, format_pipeline, parse_pipeline
 from compiler.progress import Progress, silent
 from compiler.tool import Compiler
+from compiler.trace.start_up import UNLISTED_FLAGS, StartUp
 
 ONE_THREAD = "--mlir-disable-threading"
 # Generic form spells out every value's type, and prints without verifying; local scope puts each
@@ -29,6 +32,8 @@ AROUND_EVERY_PASS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all")
 
 _LARGE_INPUT = 256 << 10
 _MOST_DUMPS = 64 << 30
+# A whole trace ends within so many timeouts, and its runs with dumps leave time for the proof.
+_TIMEOUTS_IN_ALL, _TIMEOUTS_FOR_DUMPS, _SHORTEST_TIMEOUT = 8, 5, 3
 _serial = itertools.count()
 
 
@@ -45,6 +50,23 @@ class Session:
     explains: bool = False
     limits: Limits = field(default_factory=Limits)
     configured_driver: Driver | None = None
+    started: float = math.inf  # of a trace, whose time is bounded
+
+    def _seconds_left(self, timeouts: int) -> float:
+        return self.started + timeouts * max(self.timeout, _SHORTEST_TIMEOUT) - time.monotonic()
+
+    @property
+    def time_for_dumps(self) -> float:
+        return self._seconds_left(_TIMEOUTS_FOR_DUMPS)
+
+    def require_time_for_dumps(self) -> None:
+        if self.time_for_dumps < 0:
+            raise self._out_of_time()
+
+    def _out_of_time(self) -> OutOfTime:
+        return OutOfTime(
+            f"the trace is not done after {_TIMEOUTS_IN_ALL} times the timeout. Raise --timeout."
+        )
 
     @property
     def driver(self) -> Driver | None:
@@ -77,7 +99,7 @@ class Session:
     @property
     def takes_pipelines(self) -> bool:
         """False for a driver, whose pipeline is built in."""
-        return bool(self.compiler.features.passes)
+        return self._pass_flags is not None
 
     @property
     def _has_implicit_module(self) -> bool:
@@ -85,24 +107,39 @@ class Session:
         return self.takes_pipelines and not self.supports("dump-pass-pipeline")
 
     def supports(self, flag: str) -> bool:
-        return flag in self.compiler.features.flags
+        features = self.compiler.features
+        is_unlisted = not features.passes and flag in UNLISTED_FLAGS and self.takes_pipelines
+        return flag in features.flags or (is_unlisted and self._start_up.takes(flag))
+
+    @cached_property
+    def _start_up(self) -> StartUp:
+        def run(args: Sequence[str]) -> tuple[bool, str]:
+            said = Excerpt(4 << 20)
+            return self.run(args, Path(os.devnull), on_output=said.add).ok, str(said)
+
+        args = [*self.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
+        return StartUp(self.compiler.features, arguments.without_printing(args), run)
+
+    @property
+    def _pass_flags(self) -> frozenset[str] | None:
+        return self._start_up.pass_flags
+
+    @property
+    def pass_flags(self) -> frozenset[str]:
+        """The names of the flags that add passes."""
+        return self._pass_flags or frozenset()
 
     def typed_leaves(self, args: Sequence[str] | None = None) -> list[Leaf]:
         if args is None:
             args = [*self.compiler.own_args, *self.typed_args]
-        return arguments.typed_leaves(args, self.compiler.features.passes)
+        return arguments.typed_leaves(args, self.pass_flags)
 
     def announced_leaves(self, output: str) -> list[Leaf] | None:
         """The pipeline, from what the compiler said before its first pass."""
         if self._has_implicit_module:
             flag = arguments.find_flag(self.args, "pass-pipeline")
             return parse_pipeline(f"{MODULE_OP}({flag.value})") if flag else None
-        _, marker, text = output.partition("Pass Manager with ")
-        text = text.partition("\n")[2].replace("(\n\n", "(")
-        try:
-            return parse_pipeline(text.partition("\n\n")[0]) if marker else None
-        except PassblameError:
-            return None
+        return announced_pipeline(output)
 
     def ask_for_pipeline(self) -> list[Leaf] | None:
         said = Excerpt(4 << 20)
@@ -117,7 +154,10 @@ class Session:
         return [leaf._replace(anchors=(*outer, *leaf.anchors)) for leaf in typed]
 
     def with_pipeline(self, args: Sequence[str], leaves: Sequence[Leaf]) -> list[str]:
-        args = arguments.without_passes(args, self.compiler.features.passes)
+        args, start_up = arguments.without_passes(args, self.pass_flags), self._start_up
+        if start_up.needed and start_up.stand_in is None:
+            return [*args, *start_up.with_passes_as_flags(leaves)]
+        args += start_up.stand_in or ()
         if self._has_implicit_module:
             leaves = [leaf._replace(anchors=leaf.anchors[1:]) for leaf in leaves]
         return [*args, f"--pass-pipeline={format_pipeline(leaves)}"] if leaves else args
@@ -149,11 +189,13 @@ class Session:
         on_tick: Callable[[], object] | None = None,
         writable: Sequence[Path] = (),
     ) -> Finished:
-        source = source or self.source
+        source, timeout = source or self.source, timeout or self.timeout
+        if (left := self._seconds_left(_TIMEOUTS_IN_ALL)) <= 0:
+            raise self._out_of_time()
         args = args if any("{input}" in word for word in args) else [*args, "{input}"]
         command = Command(
             [word.replace("{input}", str(source)) for word in args],
-            timeout or self.timeout,
+            min(timeout, left),
             env={"TMPDIR": str(self._own_folder), **env},
             stdout=stdout,
             most_output=_MOST_DUMPS if on_output else MOST_MESSAGES,
@@ -166,6 +208,8 @@ class Session:
             writable=[self._own_folder, *writable],
         )
         finished = self.compiler.run(command)
+        if finished.timed_out and left < timeout:
+            raise self._out_of_time()
         if reason := shows_nothing(finished):
             raise NoEvidence(f"{self.compiler.label} {reason}")
         return finished
@@ -185,13 +229,16 @@ class Session:
         args = [*self.with_pipeline(self.quiet_args, leaves), *flags]
         return self.run(args, source, stdout=output), output
 
+    @property
+    def header_flags(self) -> list[str]:
+        brief = ["--mlir-print-skip-regions"] if self.supports("mlir-print-skip-regions") else []
+        return [*OBSERVED, *AROUND_EVERY_PASS, *brief]
+
     def follow_headers(self, args: Sequence[str], source: Path) -> tuple[Finished, Nesting]:
         """A run that shows only which pass is running."""
         nesting = Nesting()
         stream = DumpStream(nesting.on_dump, nesting.on_text)
-        brief = ["--mlir-print-skip-regions"] if self.supports("mlir-print-skip-regions") else []
-        flags = [*OBSERVED, *AROUND_EVERY_PASS, *brief]
-        finished = self.run([*args, *flags], source, on_output=stream.feed)
+        finished = self.run([*args, *self.header_flags], source, on_output=stream.feed)
         if cut_off := stream.close():
             nesting.on_dump(cut_off)
         return finished, nesting

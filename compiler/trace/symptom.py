@@ -4,17 +4,33 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from compiler.checks.base import Check
-from compiler.failure import describe, normalize
-from compiler.host.process import REPORTED_FAILURE
+from compiler.failure import describe, normalize, usage_error
+from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.model import Outcome
 from compiler.pipeline import Leaf
 from compiler.trace.session import OBSERVED, Session, read_ir
 
 
-def ends_with_violation(session: Session, check: Check, leaves: Sequence[Leaf], file: Path) -> bool:
+class NotRun(Exception):
+    """The passes did not start, or did not end, so the run says nothing about them."""
+
+    def __init__(self, finished: Finished, output: str) -> None:
+        super().__init__(usage_error(output) or describe(finished, output).message or "no message")
+
+
+def count_after(session: Session, check: Check, leaves: Sequence[Leaf], file: Path) -> int:
     finished, output = session.compile_to_file(leaves, OBSERVED, file)
     text = read_ir(output)
-    return finished.ok and check.count_in(text) > 0
+    if not finished.ok:
+        raise NotRun(finished, finished.output)
+    return check.count_in(text)
+
+
+def ends_with_violation(session: Session, check: Check, leaves: Sequence[Leaf], file: Path) -> bool:
+    try:
+        return count_after(session, check, leaves, file) > 0
+    except NotRun:
+        return False
 
 
 def fails_alike(session: Session, outcome: Outcome, leaves: Sequence[Leaf], file: Path) -> bool:

@@ -40,9 +40,10 @@ def scanner(data):
 def log(data):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "log").write_bytes(data)
-        found = trace_log(f"{folder}/log", TraceOptions(diffs=True), lambda file, _: file, len)
-    for blamed in filter(None, (each.pass_ for each in (found.outcome, *found.findings))):
-        assert found.passes[blamed.position - 1] == blamed.name
+        traces = trace_log(f"{folder}/log", TraceOptions(diffs=True), lambda file, _: file, len)
+    for found in traces:
+        for blamed in filter(None, (each.pass_ for each in (found.outcome, *found.findings))):
+            assert found.passes[blamed.position - 1] == blamed.name
 
 
 def dumps(data):

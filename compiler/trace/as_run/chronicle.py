@@ -83,8 +83,13 @@ class Chronicle:
             return None
         return ending
 
+    @property
+    def is_idle(self) -> bool:
+        """False while a pass on the module is known to run, and so may be compiling another."""
+        return not (self.runs.is_paired and self._root.running) or self.failure is not None
+
     def running_now(self) -> Ending | None:
-        return None if self._inlining else self.runs.running()
+        return None if self._inlining else self.runs.straggler() or self.runs.running()
 
     def settle_through(self, position: int) -> None:
         while (settled := self.timeline.settled) < position:

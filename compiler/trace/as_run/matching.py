@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from compiler.ir.locations import split_location
 from compiler.ir.outline import Part, outline, plain_lines
-from compiler.ir.scanner import Key, is_function
+from compiler.ir.scanner import Key, identify, is_function
+from compiler.pipeline import MODULE_OP
 from compiler.trace.units import Unit
 
 _MOST_COMPARED = 6
@@ -43,6 +44,16 @@ def is_another_module(root: Unit, text: str) -> bool:
     return bool(own and symbols) and symbols.isdisjoint(key[1] for key in own)
 
 
+def starts_over(root: Unit, first: str, text: str) -> bool:
+    """Whether `text` is a whole module that cannot be what the log's `first` has become."""
+    if identify(text)[0] != MODULE_OP or identify(first)[0] != MODULE_OP:
+        return False
+    own, symbols = ({key[1] for key in _functions(each)} for each in (root.latest.text(), text))
+    if own and symbols and symbols.isdisjoint(own):
+        return symbols.isdisjoint(key[1] for key in _functions(first))
+    return likeness(root, text) < 0.5 < _likeness(first, text)
+
+
 def _functions(text: str, depth: int = 0) -> Iterator[Key]:
     for key, start, end in outline(text):
         if is_function(key[0]):
@@ -52,7 +63,11 @@ def _functions(text: str, depth: int = 0) -> Iterator[Key]:
 
 
 def likeness(unit: Unit, text: str) -> float:
-    known, new = set(plain_lines(unit.text_at(math.inf))), set(plain_lines(text))
+    return _likeness(unit.text_at(math.inf), text)
+
+
+def _likeness(one: str, other: str) -> float:
+    known, new = set(plain_lines(one)), set(plain_lines(other))
     return len(known & new) / len(known | new)
 
 

@@ -78,6 +78,7 @@ class AsRunObserver(Observer):
         return finished
 
     def _on_dump(self, dump: Dump) -> None:
+        self.session.require_time_for_dumps()
         self._transcript.on_dump(dump)
         self.session.progress(f"pass {len(self.passes)}: {dump.pass_name}")
         self._stop_at_finding()
@@ -95,6 +96,8 @@ class AsRunFileObserver(AsRunObserver):
     def _run(self, timeout: float) -> None:
         super()._run(timeout)
         assert self.finished is not None
+        if self.finished.timed_out:
+            return
         if not self.finished.ok and self.stop is None and self.timeline is not None:
             raise LostDumps("the files do not tell which pass failed")
         tree.require_all_written(self.output)
@@ -111,7 +114,7 @@ class AsRunFileObserver(AsRunObserver):
             [*session.quiet_args, *flags], timeout=timeout, on_tick=dumps.poll, writable=[folder]
         )
         ended = time.time()
-        dumps.close()
+        dumps.close(finished.timed_out)
         self._transcript.heard_apart(finished.output, ended - dumps.last_written)
         return finished
 

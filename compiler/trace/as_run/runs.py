@@ -77,19 +77,35 @@ class Runs:
         return None
 
     def ends_latest(self, dump: Dump) -> bool:
-        running = self.latest.running[-1:] if self.latest else []
-        return not dump.is_before and [self.passes[at - 1] for at in running] == [dump.pass_name]
+        return not dump.is_before and self.latest is not None and self.runs(self.latest, dump)
+
+    def runs(self, unit: Unit, dump: Dump) -> bool:
+        return [self.passes[at - 1] for at in unit.running[-1:]] == [dump.pass_name]
 
     def running(self) -> Ending | None:
         units = list(self.unfinished(self._root))
         if not self._is_interleaved and not self.is_paired:
             units = [unit for unit in units if unit is self.latest]
-        if len(units) != 1:
+        return self._in_last_pass(units[0]) if len(units) == 1 else None
+
+    def straggler(self) -> Ending | None:
+        """The function that began these nested passes, and stopped sooner than the latest one.
+
+        With threads, errors are held back until every function is done; the one that failed is
+        the one that did not get to the end.
+        """
+        latest = self.latest
+        parent = latest.parent if latest else None
+        if latest is None or parent is None:
             return None
-        position = units[0].running[-1]
-        return Ending(
-            units[0], Pass(self.passes[position - 1], position), function_of(units[0]), False
-        )
+        siblings = parent.latest.by_name.get(latest.key[0], ())
+        stopped = [unit for unit in siblings if unit.running and parent.cursor < unit.ran]
+        first = min(stopped, key=lambda unit: unit.ran, default=latest)
+        return self._in_last_pass(first) if first.ran < latest.ran else None
+
+    def _in_last_pass(self, unit: Unit) -> Ending:
+        position = unit.running[-1]
+        return Ending(unit, Pass(self.passes[position - 1], position), function_of(unit), False)
 
     def unfinished(self, unit: Unit) -> Iterator[Unit]:
         """The units whose last pass has no `After`, and has run no other inside itself."""

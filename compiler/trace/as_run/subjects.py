@@ -34,6 +34,9 @@ class Subjects:
             unit = found[0] if found else matching.find_unit(root, key, dump.text, None)
             unit = None if unit is root and dump.folders else unit
         if dump.failed:
+            # A pass that fails half-way can leave its op looking like another.
+            if self._runs.ends_latest(dump) and not (unit and self._runs.runs(unit, dump)):
+                return self._runs.latest
             return unit or self._timeline.adopt(key)
         if unit is root and not self.has_module:
             self.meet_module(dump)

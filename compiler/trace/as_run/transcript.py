@@ -4,10 +4,11 @@ import time
 
 from compiler.dumps.header import Dump
 from compiler.dumps.stream import refuse_flood
-from compiler.failure import pass_named_in
+from compiler.failure import failure_words, is_diagnostic, pass_named_in
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
 from compiler.model import Note, Pass
+from compiler.trace.as_run import matching
 from compiler.trace.as_run.chronicle import Chronicle
 from compiler.trace.as_run.runs import Ending
 
@@ -17,9 +18,10 @@ class Transcript:
         self.chronicle = chronicle
         self.is_live = is_live
         self.dumps = 0
+        self._first: Dump | None = None
         self.said = Excerpt()
         self.last_words = Excerpt()  # since the last dump that was no failure's
-        self.words_at_failure: str | None = None
+        self._words_before_failure: str | None = None
         self.failed_in_generic_form = False
         self.has_custom_form = False
         self.since = time.monotonic()
@@ -29,6 +31,11 @@ class Transcript:
         self.may_be_overwritten = ""  # the folder of ops that can share their files in a tree
         self._arguments: dict[str, str] = {}  # of passes, by their classes
 
+    @property
+    def words_at_failure(self) -> str | None:
+        before = self._words_before_failure
+        return None if before is None else failure_words(before, str(self.last_words))
+
     def on_text(self, data: bytes) -> None:
         self.said.add(data)
         self.last_words.add(data)
@@ -36,7 +43,8 @@ class Transcript:
             refuse_flood(self.said.size)
         if not self.chronicle.runs.has_after and b"error: " in data and self.complaint is None:
             running = self.chronicle.running_now()
-            self._complaint = (running, self.last_words) if running else None
+            is_its = running and is_diagnostic(data.decode("latin-1"))
+            self._complaint = (running, self.last_words) if running and is_its else None
 
     @property
     def complaint(self) -> tuple[Ending, Excerpt] | None:
@@ -50,16 +58,28 @@ class Transcript:
 
     def heard_apart(self, output: str, seconds_since_last_dump: float) -> None:
         """Where dumps go to files, nothing tells between which of them something was said."""
-        self.words_at_failure = None
+        self._words_before_failure = None
         self.on_text(output.encode())
         self.since = time.monotonic() - seconds_since_last_dump
 
+    def is_followed_by(self, dump: Dump) -> bool:
+        """Whether another compile begins: the first pass runs again, on another module or anew."""
+        first = self._first
+        if first is None or dump.folders is not None or not dump.text:
+            return False
+        if (dump.pass_name, dump.is_before) != (first.pass_name, first.is_before):
+            return False
+        return self.chronicle.is_idle and matching.starts_over(
+            self.chronicle.timeline.root, first.text, dump.text
+        )
+
     def on_dump(self, dump: Dump) -> None:
+        self._first = self._first or dump
         self.dumps += 1
         self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
         self.cut_off = None if dump.text or dump.failed else dump
-        if dump.failed and self.words_at_failure is None:
-            self.words_at_failure = str(self.last_words)
+        if dump.failed and self._words_before_failure is None:
+            self._words_before_failure = str(self.last_words)
             self.failed_in_generic_form = is_generic(dump.text) or not dump.text
         elif dump.text and not dump.failed:
             self.last_words, self.since = Excerpt(), time.monotonic()

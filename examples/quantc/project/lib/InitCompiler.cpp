@@ -20,6 +20,16 @@ struct InitCompilerPass : quantc::impl::InitCompilerBase<InitCompilerPass> {
       return signalPassFailure();
     }
     getOperation()->setAttr("qc.arch", StringAttr::get(&getContext(), name));
+    if (std::getenv("QUANTC_NEEDS_ARCH"))
+      refuseSecondRun();
+  }
+
+  void refuseSecondRun() {
+    if (getOperation()->hasAttr("qc.initialized")) {
+      emitError(getOperation().getLoc()) << "the target is already set";
+      return signalPassFailure();
+    }
+    getOperation()->setAttr("qc.initialized", UnitAttr::get(&getContext()));
   }
 };
 
