@@ -12,6 +12,8 @@ ELSEWHERE = "func.func @other(%a: tensor<2xf32>) -> tensor<?xf32> {\n" + (
     "  %c = arith.constant 0 : index\n  %e = tensor.empty(%c) : tensor<?xf32>\n"
     "  return %e : tensor<?xf32>\n}\n"
 )
+# With this after it, the scope survives `canonicalize`.
+CALL = "func.call @guarded(%go) : (i1) -> ()"
 
 
 def trace(file, tool, *args):
@@ -59,13 +61,13 @@ def test_an_error_from_a_compile_that_succeeds_leads_the_report():
 @pytest.mark.parametrize("anchored", ["func.func(canonicalize,{})", "canonicalize,{}"])
 def test_a_finding_in_another_function_does_not_explain_a_failure(anchored):
     file, _ = corpus_case("alloca-scope-multi-block")
-    Path("a.mlir").write_text(ELSEWHERE + file.read_text())
+    Path("a.mlir").write_text(ELSEWHERE + file.read_text().replace("  return", f"{CALL}\n  return"))
     args = ["--", "-p", f"builtin.module({anchored.format('convert-scf-to-cf')})"]
-    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-19", *args)
+    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", *args)
     assert run.first_line.startswith("Verifier error") and "Earlier" not in run.first_line
 
     found = passblame(
-        "reduce", "a.mlir", "--tool", "mlir-opt-19", "-o", "out.mlir", "--json", *args
+        "reduce", "a.mlir", "--tool", "mlir-opt-22", "-o", "out.mlir", "--json", *args
     )
     assert found.json["problem"]["kind"] == "verifier"
 

@@ -16,12 +16,12 @@ def wrapper(name, pattern, action):
 
 def compare(base, head):
     return passblame(
-        "compare", ZERO, "--base-tool", base, "--head-tool", head, "--json", "--", PIPELINE
+        "compare", ZERO, "--base-tool", base, "--head-tool", head, "--json", "--", "--canonicalize"
     )
 
 
 def test_a_head_that_is_killed_once_is_run_again():
-    base = script("base", 'exec mlir-opt-22 $(echo "$@" | sed s/canonicalize/sccp/g)')
+    base = script("base", 'exec mlir-opt-22 $(echo "$@" | sed s/canonicalize/cse/)')
     head = wrapper("head", DUMPING, "mkdir killed 2> /dev/null && kill -KILL $$")
     run = compare(base, head)
     assert (run.status, run.json["results"][0]["verdict"]) == (1, "regressed")

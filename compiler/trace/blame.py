@@ -1,6 +1,7 @@
 """From an observed run that failed, to the kind of failure and the pass at fault."""
 
 import contextlib
+import os
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -139,6 +140,11 @@ def _before_any_pass(session: Session, finished: Finished, output: str) -> Outco
     if outcome.kind != "rejected":
         return outcome
     complaint = usage_error(output)
+    if complaint is None and not first_error(output) and not session.driver:
+        on_nothing = session.run(session.quiet_args, Path(os.devnull))
+        # Then it has not even looked at the input.
+        is_same = describe(on_nothing, on_nothing.output).message == outcome.message
+        complaint = (outcome.message or None) if is_same else None
     if complaint is None and session.takes_pipelines:
         alone, _ = session.compile_to_file([], ())
         if not alone.ok:
