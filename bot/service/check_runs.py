@@ -7,6 +7,7 @@ from bot.service.context import Context
 from bot.service.tickets import Ticket
 from bot.service.wording import comment_body, title
 from workers.fleet.jobs import Job
+from workers.fleet.ledger import Item
 from workers.flows.compare import CompareReport
 
 NAME = "passblame"
@@ -15,8 +16,12 @@ NAME = "passblame"
 def publish_check(context: Context, job: Job, ticket: Ticket) -> None:
     assert ticket.pull is not None
     shown = b"running" if job.is_active else b"ended"
-    if len(ticket.pull.head) < 40 or context.jobs.field(job.id, "check-shows") == shown:
+    is_shown = context.jobs.field(job.id, "check-shows") == shown
+    if len(ticket.pull.head) < 40 or (
+        is_shown and not context.jobs.field(job.id, "check-in-doubt")
+    ):
         return
+    context.jobs.set_fields(job.id, {"check-shows": b"", "check-in-doubt": b""})
     body = comment_body(context, job, ticket)
     fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
     fields["status"] = "in_progress" if job.is_active else "completed"
@@ -37,6 +42,12 @@ def publish_check(context: Context, job: Job, ticket: Ticket) -> None:
         repository.get_check_run(check).edit(**fields)
     context.jobs.set_field(job.id, "check", check)
     context.jobs.set_field(job.id, "check-shows", shown)
+
+
+def publish_check_again(context: Context, item: Item) -> None:
+    """A writer that lost its lease may have put an old state over the newest."""
+    context.jobs.set_field(item.subject, "check-in-doubt", 1)
+    context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
 def _conclusion(context: Context, job: Job) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.service.github import GitHub, rate_limit_wait
 from bot.service.settings import Settings
-from bot.service.tickets import Answer, Ticket, save_ticket, ticket_of
+from bot.service.tickets import Answer, Ticket, encode, ticket_of
 from compiler.errors import PassblameError
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.ledger import Item
@@ -31,8 +31,7 @@ class Context:
 
     def answer(self, job: str, ticket: Ticket, answer: Answer | None) -> None:
         """End a job that needs no build: with a reply, or in silence."""
-        save_ticket(self.jobs, job, replace(ticket, answer=answer))
-        self.jobs.finish(job, None)
+        self.jobs.finish_with_ticket(job, encode(replace(ticket, answer=answer)))
 
     def job_handler(
         self, run: Callable[["Context", Job, Ticket], None], attempts: int = 6

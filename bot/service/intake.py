@@ -19,6 +19,8 @@ from workers.fleet.jobs import NOTIFY, Job
 def intake(context: Context, job: Job, ticket: Ticket) -> None:
     if not job.is_active:
         return None
+    if ticket.pull is not None:  # an earlier attempt accepted it, and `prepare` owns the ticket now
+        return _hand_on(context, job)
     save(context.redis, f"repo:{ticket.repo.name}", ticket.repo)
     context.redis.hsetnx("pb:repos", ticket.repo.name, str(job.created))
     repository = context.github.repository(ticket.repo)
@@ -40,18 +42,21 @@ def intake(context: Context, job: Job, ticket: Ticket) -> None:
         return context.answer(job.id, ticket, entry.reply(context, job, ticket))
     if not ticket.is_pull:
         return context.answer(job.id, ticket, Answer("needs-pull"))
-    pull = ticket.pull or _read_pull(repository, ticket)
-    pinned = _pin(pull, command) if entry.plan and not ticket.pull else pull
+    pull = _read_pull(repository, ticket)
+    pinned = _pin(pull, command) if entry.plan else pull
     if isinstance(pinned, Answer):
         return context.answer(job.id, ticket, pinned)
-    _accept(context, job, replace(ticket, pull=pinned))
-    context.jobs.ledger.submit("publish", NOTIFY, job.id)
-    return None
+    return _accept(context, job, replace(ticket, pull=pinned))
 
 
 def _accept(context: Context, job: Job, ticket: Ticket) -> None:
     save_ticket(context.jobs, job.id, ticket)
+    _hand_on(context, job)
+
+
+def _hand_on(context: Context, job: Job) -> None:
     context.jobs.ledger.submit("source", "prepare", job.id)
+    context.jobs.ledger.submit("publish", NOTIFY, job.id)
 
 
 def _may_write(repository: Repository, login: str) -> bool:

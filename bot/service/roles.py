@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from bot.service.catch_up import catch_up
-from bot.service.check_runs import publish_check
+from bot.service.check_runs import publish_check, publish_check_again
 from bot.service.context import Context
 from bot.service.github import GitHub
 from bot.service.intake import intake
@@ -16,7 +16,7 @@ from bot.service.sources import export, open_repository
 from bot.service.sweeps.issues import update_issue
 from bot.service.sweeps.job import prepare_sweep
 from bot.service.sweeps.schedule import discover, read_schedule, start_sweep
-from bot.service.threads import publish
+from bot.service.threads import publish, publish_again
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache
 from compiler.host.build import Builder
@@ -88,9 +88,13 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         "prepare": context.job_handler(prepare),
         EXPORT: Handler(export_or_refuse, machine.refuse),
         NOTIFY: Handler(context.job_handler(notify).run, attempts=_ATTEMPTS_TO_PUBLISH),
-        "thread": Handler(lambda item: publish(context, item), attempts=_ATTEMPTS_TO_PUBLISH),
+        "thread": Handler(
+            partial(publish, context),
+            attempts=_ATTEMPTS_TO_PUBLISH,
+            overtaken=partial(publish_again, context),
+        ),
         # A check run that cannot be written is no reason to fail the job.
-        "check": Handler(check.run, attempts=12),
+        "check": Handler(check.run, attempts=12, overtaken=partial(publish_check_again, context)),
         "discover": Handler(lambda _: context.within_rate_limit(None, lambda: discover(context))),
         "read-schedule": Handler(partial(read_schedule, context), attempts=1),
         "start-sweep": Handler(partial(start_sweep, context)),

@@ -39,7 +39,8 @@ def attach(context: Context, job: Job, ticket: Ticket, thread: str) -> Ticket:
 def publish(context: Context, item: Item) -> None:
     """Bring the comment up to date. The lease makes this the only writer of the thread."""
     key = f"pb:thread:{item.subject}"
-    row = cast(list[bytes | None], context.redis.hmget(key, ["job", "comment", "shown"]))
+    names = ["job", "comment", "shown", "in-doubt"]
+    row = cast(list[bytes | None], context.redis.hmget(key, names))
     job = context.jobs.get(row[0].decode()) if row[0] else None
     if job is None:
         return
@@ -47,13 +48,13 @@ def publish(context: Context, item: Item) -> None:
     ticket, marker = ticket_of(job), f"{MARKER}{item.subject} -->"
     body = f"{marker}\n{comment_body(context, job, ticket)}"
     shown = hashlib.sha256(body.encode()).hexdigest()
-    if row[2] == shown.encode():
+    if row[2] == shown.encode() and not row[3]:
         return
 
     def write() -> None:
         issue = context.github.repository(ticket.repo).get_issue(ticket.number)
         comment = int(row[1]) if row[1] else find_comment(context, issue, marker, ticket.asked_at)
-        context.redis.hdel(key, "shown")  # from here on, either text may be showing
+        context.redis.hdel(key, "shown", "in-doubt")  # from here on, either text may be showing
         raise_if_cancelled()
         if comment is None or not _edit(issue, comment, body):
             context.redis.hdel(key, "comment")
@@ -62,6 +63,12 @@ def publish(context: Context, item: Item) -> None:
         context.redis.expire(key, context.jobs.retention)
 
     context.within_rate_limit(ticket.repo.installation, write)
+
+
+def publish_again(context: Context, item: Item) -> None:
+    """A writer that lost its lease may have put an old text over the newest."""
+    context.redis.hset(f"pb:thread:{item.subject}", "in-doubt", 1)
+    context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
 def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:

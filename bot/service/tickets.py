@@ -100,7 +100,7 @@ def open_job(jobs: Jobs, new_id: str, ticket: Ticket) -> bool:
 
 
 def save_ticket(jobs: Jobs, job: str, ticket: Ticket) -> None:
-    jobs.set_field(job, "ticket", encode(ticket))
+    jobs.set_ticket(job, encode(ticket))
 
 
 def load(client: redis.Redis, key: str, kind: type[Record]) -> Record | None:

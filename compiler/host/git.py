@@ -1,5 +1,6 @@
 """Read a git repository. Nothing here touches its working tree, index or refs."""
 
+import contextlib
 import fnmatch
 import hashlib
 import os
@@ -73,8 +74,8 @@ class Repository:
     def mirror(cls, url: str, env: Mapping[str, str] | None = None) -> "Repository":
         """A bare repository in the cache, to fetch from `url` into."""
         folder = cache_folder("mirrors") / hashlib.sha256(url.encode()).hexdigest()[:16]
-        with locked(folder.with_suffix(".lock")):
-            if not (folder / "HEAD").exists():
+        with _writing_mirror(folder):
+            if not all((folder / name).exists() for name in ("HEAD", "objects", "refs")):
                 cls(folder.parent).run("init", "--quiet", "--bare", str(folder))
         return cls(folder, env or {})
 
@@ -124,8 +125,10 @@ class Repository:
             return None
 
     def fetch(self, url: str, *refspecs: str) -> None:
-        with locked(self.folder.with_suffix(".lock")):
-            self.run("fetch", "--quiet", "--no-tags", "--force", "--", url, *refspecs)
+        """Into a mirror. Its upkeep stays in the foreground, and so under our lock."""
+        attached = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
+        with _writing_mirror(self.folder):
+            self.run(*attached, "fetch", "--quiet", "--no-tags", "--force", "--", url, *refspecs)
 
     def entries(self, sha: str, *paths: str) -> list[Entry]:
         listing = self.text("--literal-pathspecs", "ls-tree", "-r", "-l", "-z", sha, "--", *paths)
@@ -191,6 +194,15 @@ class Repository:
 OpenSubmodule = Callable[[Repository, Submodule], Repository]
 
 
+@contextlib.contextmanager
+def _writing_mirror(folder: Path) -> Iterator[None]:
+    """Every writer holds this lock, so any lock of git's own was left by one that was killed."""
+    with locked(folder.with_suffix(".lock")):
+        for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
+            stale.unlink(missing_ok=True)
+        yield
+
+
 def absolute_url(url: str, parent_url: str) -> str:
     """A submodule's URL may be relative to that of the repository around it."""
     if not url.startswith(("./", "../")):
@@ -205,7 +217,8 @@ def mirror_with(url: str, sha: str, env: Mapping[str, str] | None = None) -> Rep
     """The mirror of `url`, with the commit fetched into it."""
     mirror = Repository.mirror(url, env)
     if mirror.try_resolve(sha) is None:
-        mirror.run("config", "remote.origin.url", url)
+        with _writing_mirror(mirror.folder):
+            mirror.run("config", "remote.origin.url", url)
         mirror.fetch(url, "+refs/heads/*:refs/heads/*")
     if mirror.try_resolve(sha) is None:
         mirror.fetch(url, f"{sha}:refs/pinned/{sha}")

@@ -67,6 +67,10 @@ class GitHub:
     def times_of(self, operation):
         return [request.time for request in self.requests if request.operation == operation]
 
+    def before(self, operation, action):
+        """Calls `action` once: when the operation is next asked for, before it takes effect."""
+        self.hooks["before", operation].append(action)
+
     def after(self, operation, action):
         """Calls `action` once: when the operation next takes effect, before it is answered."""
         self.hooks["after", operation].append(action)

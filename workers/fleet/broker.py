@@ -59,7 +59,7 @@ def make_celery(url: str) -> Any:
 class Waker:
     """Sends wake-ups from a thread of its own, so that nobody waits for the broker.
 
-    One that is lost costs a moment: the reconciler sends another.
+    One that is lost costs a moment: a worker's reconciler finds the item.
     """
 
     _MOST_AT_ONCE = 4

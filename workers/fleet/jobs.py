@@ -29,6 +29,12 @@ if redis.call('HGET', KEYS[1], 'state') ~= 'accepted' then return 0 end
 redis.call('HSET', KEYS[1], 'state', 'running', 'spec', ARGV[2])
 return submit('flow', 'advance:' .. ARGV[1], '', 0)
 """
+_SET_TICKET = """
+local state = redis.call('HGET', KEYS[1], 'state')
+if state and state ~= 'running' and state ~= 'done' then
+    redis.call('HSET', KEYS[1], 'ticket', ARGV[1])
+end
+"""
 _END = f"""{SUBMIT}
 if redis.call('SREM', 'pb:active', ARGV[1]) == 0 then return 0 end
 redis.call('HSET', KEYS[1], 'state', ARGV[2], ARGV[3], ARGV[4])
@@ -68,6 +74,7 @@ class Jobs:
         self.retention = retention
         self._create = self.redis.register_script(_CREATE)
         self._start = self.redis.register_script(_START)
+        self._set_ticket = self.redis.register_script(_SET_TICKET)
         self._end = self.redis.register_script(_END)
 
     def create(self, job_id: str, ticket: bytes, queue: Queue, kind: str) -> bool:
@@ -107,6 +114,10 @@ class Jobs:
     def set_fields(self, job_id: str, fields: Mapping[str, bytes]) -> None:
         self.redis.hset(_key(job_id), items=[part for pair in fields.items() for part in pair])
 
+    def set_ticket(self, job_id: str, ticket: bytes) -> None:
+        """Once a job runs or is answered, its ticket is final: a later writer has a stale copy."""
+        self._set_ticket(keys=[_key(job_id)], args=[ticket])
+
     def start(self, job_id: str, spec: Spec) -> None:
         self._start(keys=[_key(job_id)], args=[job_id, msgspec.json.encode(spec)])
         self.ledger.wake("flow")
@@ -121,6 +132,10 @@ class Jobs:
 
     def finish(self, job_id: str, report: Report | None) -> None:
         self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
+
+    def finish_with_ticket(self, job_id: str, ticket: bytes) -> None:
+        """For a job whose answer is in its ticket, and not in a report."""
+        self._end_as(job_id, "done", "ticket", ticket)
 
     def fail(self, job_id: str, reason: str) -> None:
         self._end_as(job_id, "failed", "reason", reason.encode("utf-8", "replace"))

@@ -38,6 +38,8 @@ class Handler:
     give_up: Callable[[Item, str], None] = lambda item, reason: None
     attempts: int = 4
     is_wanted: Callable[[Item], bool] = lambda item: True  # asked with every heartbeat
+    # After a run that lost its lease, and so may have undone the work of the next one.
+    overtaken: Callable[[Item], None] = lambda item: None
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,13 @@ class Worker:
     lease: float
 
     def serve(self, celery: Any) -> None:
+        free_slots = threading.Semaphore(self.slots)
+
         def wake(queue: Queue) -> None:
-            self.drain()
+            with free_slots:
+                self.drain()
 
         celery.task(name=WAKE_TASK)(wake)
-        threading.Thread(target=self._reconcile_forever, daemon=True).start()
         worker = celery.Worker(
             queues=[broker_queue(self.queue)],
             pool="threads",
@@ -66,6 +70,7 @@ class Worker:
         )
         # Celery's loop is not told when a thread becomes free, and would sleep for up to a second.
         worker.timer.call_repeatedly(_LOOK_FOR_FREE_SLOTS, lambda: None)
+        threading.Thread(target=self._reconcile_forever, args=[free_slots], daemon=True).start()
         worker.start()
 
     def drain(self) -> None:
@@ -115,15 +120,32 @@ class Worker:
             yield
         finally:
             done.set()
+            if not self.ledger.renew(item, self.lease):
+                handler.overtaken(item)
 
-    def _reconcile_forever(self) -> None:
-        """Wake workers for what has no message: retries, expired leases, lost wake-ups."""
+    def _reconcile_forever(self, free_slots: threading.Semaphore) -> None:
+        """Take what no message has announced: retries, expired leases, lost wake-ups.
+
+        This does not go through the broker, whose consumer can go deaf: an acknowledgement that
+        times out while Redis stalls costs it a slot for good.
+        """
+
+        def drain_and_free() -> None:
+            try:
+                self.drain()
+            finally:
+                free_slots.release()
+
         name = secrets.token_hex(8)
         for turn in itertools.count():
-            with contextlib.suppress(redis.RedisError):
+            try:
                 if turn % 20 == 0:
                     self.ledger.announce(self.queue, name, self.slots)
-                on_their_way = self.ledger.redis.llen(broker_queue(self.queue))
-                for _ in range(min(self.ledger.ready(self.queue), self.slots) - on_their_way):
-                    self.ledger.wake(self.queue)
+                for _ in range(min(self.ledger.ready(self.queue), self.slots)):
+                    if free_slots.acquire(blocking=False):
+                        threading.Thread(target=drain_and_free, daemon=True).start()
+            except redis.RedisError:
+                pass
+            except Exception:
+                log.exception("the reconciler failed")
             time.sleep(_RECONCILE_SECONDS)
