@@ -191,3 +191,46 @@ def test_with_both_builds_cached_nothing_is_checked_out(project, home):
 
     assert passblame(*args).json["results"][0]["verdict"] == "fixed"
     assert not (home / "cache/checkouts").exists()
+
+
+def test_a_change_cannot_hide_from_the_bases_reproducers(project):
+    bug, harmless = FIXED_IN_22["tests/dedupe.mlir"], "// RUN: mlir-opt %s --cse\nmodule {}\n"
+    fork_point = project.commit(22, {"tests/deleted.mlir": bug, "tests/edited.mlir": bug})
+    too_new = harmless.replace("--cse", "--a-pass-of-tomorrow")
+    base = project.commit(files={"tests/gained.mlir": bug, "tests/too-new.mlir": too_new})
+    project.git("checkout", "--quiet", fork_point)
+    project.git("rm", "--quiet", "tests/deleted.mlir")
+    own = Project.CONFIG.replace("tests/*.mlir", "nothing")
+    head = project.commit(19, {"tests/edited.mlir": harmless, ".passblame.toml": own})
+
+    run = compare(project, base, head, "--json")
+
+    assert run.status == 1
+    assert {each["reproducer"]: each["verdict"] for each in run.json["results"]} == {
+        "tests/edited.mlir": "clean",
+        "tests/edited.mlir (base's version)": "regressed",
+        "tests/deleted.mlir": "regressed",
+        "tests/gained.mlir": "regressed",
+    }
+    assert [each["name"] for each in run.json["skipped"]] == ["tests/too-new.mlir"]
+    assert run.json["reproducer_changes"] == {
+        "deleted": ["tests/deleted.mlir"],
+        "edited": ["tests/edited.mlir"],
+        "newer": ["tests/gained.mlir", "tests/too-new.mlir"],
+    }
+    text = " ".join(compare(project, base, head).out.split())
+    assert "deletes `tests/deleted.mlir`" in text
+    assert "the base's was used. Its own is valid." in text
+
+
+def test_an_edit_that_expects_a_new_rejection_covers_the_bases_version(project):
+    test = corpus_test("pack-dynamic-tiles")
+    base = project.commit(16, {"tests/pack.mlir": test})
+    unexpected = compare(project, base, project.commit(19), "--json")
+    said = unexpected.json["results"][0]["head"]["outcome"]["message"][-20:]
+    edited = test.replace("%s", "%s --verify-diagnostics", 1) + f"// expected-error {{{{{said}}}}}"
+
+    run = compare(project, base, project.commit(files={"tests/pack.mlir": edited}), "--json")
+
+    assert (unexpected.status, run.status) == (1, 0)
+    assert [each["intended"] for each in run.json["results"]] == [True, True]

@@ -7,18 +7,11 @@ from bot.cli.building import file_or_committed, prebuilt_sides, project_config, 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
+from compiler.change import Change, Selection
 from compiler.errors import PassblameError
 from compiler.host.git import Repository
 from compiler.host.revision import Revision
-from compiler.project import (
-    changed_tests,
-    configured_files,
-    lit_tests,
-    load_reproducers,
-    no_reproducer,
-    recipe_of,
-)
-from compiler.reproducer import Skipped
+from compiler.project import config_at, lit_tests, no_reproducer, recipe_of
 from workers.flows.compare import CompareSpec, compare
 from workers.flows.sides import Side
 
@@ -54,7 +47,7 @@ def _of_revisions(options: Namespace) -> CompareSpec:
     base, head = repository.resolve(options.base), repository.resolve(options.head)
     config = project_config(options, repository, base)
     recipe = recipe_of(config)
-    skipped: list[Skipped] = []
+    change = Change(repository, base, repository.merge_base(base, head) or base, head)
     if options.files:
         reproducers = [
             reproducer
@@ -63,11 +56,12 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         ]
         for reproducer in reproducers:
             reproducer.require_arguments()
+        selection = Selection(reproducers)
     else:
-        entries = configured_files(repository, head, config) + changed_tests(repository, base, head)
-        reproducers, skipped = load_reproducers(repository, entries, options.args, config)
-    if not reproducers:
-        raise PassblameError(no_reproducer(config, skipped))
+        selection = change.select(options.args, config)
+    if not selection.reproducers:
+        raise PassblameError(no_reproducer(config, selection.skipped))
+    base_was_used = not options.config and config_at(repository, base) is not None
 
     def side(label: str, sha: str) -> Side:
         folder = str(repository.folder)
@@ -76,9 +70,12 @@ def _of_revisions(options: Namespace) -> CompareSpec:
     return CompareSpec(
         base=side(options.base, base),
         head=side(options.head, head),
-        reproducers=reproducers,
+        reproducers=selection.reproducers,
         options=trace_options(options, config),
-        skipped=skipped,
+        skipped=selection.skipped,
+        newer=selection.newer,
+        reproducer_changes=selection.changes,
+        config_change=change.config_change(base_was_used),
         tests=[] if options.files else lit_tests(repository, base, head),
         lit=config.lit,
         offers_test=not options.files,

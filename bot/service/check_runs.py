@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bot.service.comments import parse_command
+from bot.service.comments import Command, parse_command
 from bot.service.context import Context
 from bot.service.tickets import Ticket
 from bot.service.wording import comment_body, title
@@ -22,15 +22,14 @@ def publish_check(context: Context, job: Job, ticket: Ticket) -> None:
     ):
         return
     context.jobs.set_fields(job.id, {"check-shows": b"", "check-in-doubt": b""})
+    command = parse_command(ticket.line)
     body = comment_body(context, job, ticket)
     fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
     fields["status"] = "in_progress" if job.is_active else "completed"
     if not job.is_active:
-        fields["conclusion"] = _conclusion(context, job)
+        fields["conclusion"] = _conclusion(context, job, command)
     repository = context.github.repository(ticket.repo)
-    # GitHub shows only the latest run of a name, and a trace must not hide a failed comparison.
-    command = parse_command(ticket.line).name
-    name = NAME if command == "compare" else f"{NAME} {command}"
+    name = _name(command)
     known = context.jobs.field(job.id, "check")
     check = int(known) if known else None
     if check is None:
@@ -50,9 +49,20 @@ def publish_check_again(context: Context, item: Item) -> None:
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
-def _conclusion(context: Context, job: Job) -> str:
-    """Only a comparison can fail a pull request: any other report may be about an old bug."""
+def _name(command: Command) -> str:
+    """GitHub heeds only the latest run of a name, so no other question may share the real one's."""
+    if command.is_full_comparison:
+        return NAME
+    return f"{NAME} compare (custom)" if command.name == "compare" else f"{NAME} {command.name}"
+
+
+def _conclusion(context: Context, job: Job, command: Command) -> str:
+    """`neutral` satisfies a required check, so a comparison that showed nothing never ends so."""
+    if job.state == "cancelled":
+        return "cancelled"
+    if command.name != "compare":
+        return "neutral"  # its report may be about an old bug
     report = context.jobs.report(job.id)
-    if isinstance(report, CompareReport):
-        return ("success", "failure", "neutral")[report.exit_status]
-    return "cancelled" if job.state == "cancelled" else "neutral"
+    if not isinstance(report, CompareReport):
+        return "action_required"
+    return "failure" if report.exit_status or report.ran_nothing else "success"

@@ -6,6 +6,7 @@ import shlex
 from markdown_it import MarkdownIt
 from msgspec import Struct
 
+from bot.service.pasted import Pasted, pasted_in
 from compiler.errors import PassblameError
 
 MARKER = "<!-- passblame:"
@@ -13,6 +14,10 @@ _MOST_COMMANDS = 5
 _BLOCKS = MarkdownIt().disable("inline")
 _BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
 _COMMAND = re.compile(r"/passblame(?:\s+(.*))?", re.IGNORECASE)
+# With no blank line between them, Markdown takes a fence for part of the HTML above it.
+_FOLD_ABOVE_FENCE = re.compile(
+    r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~))", re.IGNORECASE
+)
 # What phones and word processors make of the characters that a command needs.
 _TYPOGRAPHY = str.maketrans(
     {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2014": "--", "\u00a0": " "}
@@ -21,7 +26,7 @@ _TYPOGRAPHY = str.maketrans(
 
 class Comment(Struct, frozen=True):
     commands: list[str]  # what follows `/passblame` on each line
-    blocks: list[str]  # the fenced `mlir` blocks
+    pasted: Pasted = Pasted()
 
 
 class Command(Struct, frozen=True):
@@ -31,20 +36,22 @@ class Command(Struct, frozen=True):
     args: list[str] | None = None  # for the compiler
     verify_revert: bool = False
 
+    @property
+    def is_full_comparison(self) -> bool:
+        """Every reproducer with its own pipeline, and every check. Pasted IR only adds to that."""
+        return self.name == "compare" and self.args is None and not self.checks
+
 
 def read_comment(body: str) -> Comment:
     """Only a line of a plain paragraph is a command: not one in a quote, a list or code."""
     if "/passblame" not in body.lower() or body.startswith(MARKER):
-        return Comment([], [])
-    tokens = _BLOCKS.parse(body)
-    commands, blocks, quote_depth = [], [], 0
+        return Comment([])
+    tokens = _BLOCKS.parse(_FOLD_ABOVE_FENCE.sub(r"\1\n\n", body))
+    commands = []
     for index, token in enumerate(tokens):
-        quote_depth += (token.type == "blockquote_open") - (token.type == "blockquote_close")
-        if token.type == "fence" and not quote_depth and token.info.lower().split()[:1] == ["mlir"]:
-            blocks.append(token.content)
-        elif token.type == "paragraph_open" and token.level == 0:
+        if token.type == "paragraph_open" and token.level == 0:
             commands += _commands_in(tokens[index + 1].content)
-    return Comment(commands[:_MOST_COMMANDS], blocks)
+    return Comment(commands[:_MOST_COMMANDS], pasted_in(tokens))
 
 
 def _commands_in(paragraph: str) -> list[str]:

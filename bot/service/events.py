@@ -95,7 +95,9 @@ def requests_in_comment(
             comment=comment.id,
             asked_at=comment.created_at,
             line=line,
-            blocks=asked.blocks,
+            blocks=asked.pasted.blocks,
+            untagged=asked.pasted.untagged,
+            ignored=asked.pasted.ignored,
         )
         for index, line in enumerate(asked.commands)
     }

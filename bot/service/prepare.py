@@ -6,7 +6,7 @@ from bot.service import threads
 from bot.service.commands import COMMANDS, bisect
 from bot.service.comments import parse_command
 from bot.service.context import Context
-from bot.service.pull_request import PullRequest
+from bot.service.pull_request import PullRequest, with_runnable_blocks
 from bot.service.sources import fetch_pull
 from bot.service.tickets import Answer, FollowUp, Ticket, Verdicts, job_id, load, save_ticket
 from compiler.config import CONFIG_NAME
@@ -42,8 +42,9 @@ def prepare(context: Context, job: Job, ticket: Ticket) -> None:
 
     previous = load(context.redis, f"verdicts:{ticket.repo.name}:{ticket.number}", Verdicts)
     ticket = replace(ticket, pull=replace(pull, head=head), previous=previous)
-    save_ticket(context.jobs, job.id, ticket)
     command = parse_command(ticket.line)
+    ticket = with_runnable_blocks(ticket, command, config)
+    save_ticket(context.jobs, job.id, ticket)
     builders, has_pages = context.jobs.ledger.slots("build"), bool(context.settings.public_url)
     request = PullRequest(repository, ticket, command, config, tip, base, head, builders, has_pages)
     entry = COMMANDS[command.name]

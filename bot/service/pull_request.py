@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bot.service.comments import Command
+from bot.service.pasted import ignore
 from bot.service.tickets import Ticket
+from compiler.change import Change, Selection
 from compiler.config import Config
 from compiler.errors import PassblameError
 from compiler.host.git import Repository
 from compiler.host.revision import Revision
-from compiler.project import changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.project import changed_tests, load_reproducers, no_reproducer, recipe_of
 from compiler.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.trace.options import TraceOptions, options_of
 from workers.flows.sides import Side
@@ -72,32 +74,52 @@ class PullRequest:
         entries = changed_tests(self.repository, self.base, self.head)
         return load_reproducers(self.repository, entries, self.command.args, self.config)[0]
 
+    @property
+    def change(self) -> Change:
+        return Change(self.repository, self.tip, self.base, self.head)
+
     def reproducers(self) -> tuple[list[Reproducer], list[Skipped]]:
+        selection = self.selection()
+        return selection.reproducers, selection.skipped
+
+    def selection(self) -> Selection:
         """Those of the comment, the configuration and the pull request's own files."""
-        found = self.pasted()
-        entries = configured_files(self.repository, self.head, self.config)
-        entries += changed_tests(self.repository, self.base, self.head)
-        if len(entries) > _MOST_REPRODUCERS or sum(entry.size for entry in entries) > _MOST_BYTES:
-            raise PassblameError(
-                f"the reproducers are over the limit of {_MOST_REPRODUCERS:,} files or 128 MiB."
-            )
+        pasted = self.pasted()
         # Arguments that come with a pasted reproducer are for that one.
-        args = None if found else self.command.args
-        committed, skipped = load_reproducers(self.repository, entries, args, self.config)
-        if not found and not committed:
+        args = None if pasted else self.command.args
+        found = self.change.select(args, self.config, (_MOST_REPRODUCERS, _MOST_BYTES))
+        if not pasted and not found.reproducers:
             raise PassblameError(
-                f"{skipped[0].name} cannot be run: {skipped[0].reason}"
-                if skipped
+                no_reproducer(self.config, found.skipped)
+                if found.skipped
                 else "there is no reproducer. Paste one in a fenced mlir block, add a .mlir test, "
                 "or configure [reproducers] paths."
             )
-        return found + committed, skipped
+        return replace(found, reproducers=pasted + found.reproducers)
 
     def pasted(self) -> list[Reproducer]:
-        found = []
-        for number, block in enumerate(self.ticket.blocks, 1):
-            name = f"comment-{number}.mlir"
-            found += parse_reproducers(name, block.encode(), self.command.args, self.config)
-        for reproducer in found:
-            reproducer.require_arguments()
-        return found
+        return [
+            reproducer
+            for number, block in enumerate(self.ticket.blocks, 1)
+            for reproducer in _parse_block(number, block, self.command, self.config)
+        ]
+
+
+def with_runnable_blocks(ticket: Ticket, command: Command, config: Config) -> Ticket:
+    """A block that is not marked as `mlir` may only illustrate, so it cannot stop the command."""
+    blocks, ignored = list(ticket.blocks), list(ticket.ignored)
+    for block in ticket.untagged:
+        try:
+            _parse_block(len(blocks) + 1, block, command, config)
+        except PassblameError:
+            ignored.append(ignore("no-pipeline", block))
+        else:
+            blocks.append(block)
+    return replace(ticket, blocks=blocks, untagged=[], ignored=ignored)
+
+
+def _parse_block(number: int, block: str, command: Command, config: Config) -> list[Reproducer]:
+    found = parse_reproducers(f"comment-{number}.mlir", block.encode(), command.args, config)
+    for reproducer in found:
+        reproducer.require_arguments()
+    return found

@@ -46,12 +46,12 @@ def publish(context: Context, item: Item) -> None:
         return
     structlog.contextvars.bind_contextvars(job=job.id)
     ticket, marker = ticket_of(job), f"{MARKER}{item.subject} -->"
-    body = f"{marker}\n{comment_body(context, job, ticket)}"
-    shown = hashlib.sha256(body.encode()).hexdigest()
-    if row[2] == shown.encode() and not row[3]:
-        return
 
     def write() -> None:
+        body = f"{marker}\n{comment_body(context, job, ticket, _moved_to(context, job, ticket))}"
+        shown = hashlib.sha256(body.encode()).hexdigest()
+        if row[2] == shown.encode() and not row[3]:
+            return
         issue = context.github.repository(ticket.repo).get_issue(ticket.number)
         comment = int(row[1]) if row[1] else find_comment(context, issue, marker, ticket.asked_at)
         context.redis.hdel(key, "shown", "in-doubt")  # from here on, either text may be showing
@@ -63,6 +63,14 @@ def publish(context: Context, item: Item) -> None:
         context.redis.expire(key, context.jobs.retention)
 
     context.within_rate_limit(ticket.repo.installation, write)
+
+
+def _moved_to(context: Context, job: Job, ticket: Ticket) -> str | None:
+    """The pull request's head, if a report is about to land for another commit."""
+    if ticket.pull is None or job.state != "done" or ticket.answer is not None:
+        return None
+    head = context.github.repository(ticket.repo).get_pull(ticket.number).head.sha
+    return None if head == ticket.pull.head else head
 
 
 def publish_again(context: Context, item: Item) -> None:

@@ -7,6 +7,7 @@ import msgspec
 import redis
 from msgspec import Struct
 
+from bot.service.pasted import Ignored
 from compiler.problem import Problem
 from workers.fleet.jobs import Job, Jobs
 
@@ -72,6 +73,8 @@ class Ticket(Struct, frozen=True, kw_only=True):
     asked_at: str = ""  # GitHub's time of the comment
     line: str = "compare"
     blocks: list[str] = []
+    untagged: list[str] = []  # `prepare` moves each of these to `blocks` or to `ignored`
+    ignored: list[Ignored] = []
     pushed: str | None = None
     follow_up: FollowUp | None = None
     # Filled in as the job goes on.

@@ -189,7 +189,7 @@ def test_a_head_that_does_not_build_blames_nothing(fleet, project):
 
     assert report.startswith("**Inconclusive:**") and "error: this does not compile" in report
     fleet.settle()
-    assert [check["conclusion"] for check in pull.check_runs] == ["neutral"]
+    assert [check["conclusion"] for check in pull.check_runs] == ["failure"]
 
 
 def test_reduce_answers_with_a_test_that_both_builds_have_run(fleet, project):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.arguments import without_printing
+from compiler.change import ConfigChange, ReproducerChanges
 from compiler.config import LitSettings
 from compiler.host.revision import Revision
 from compiler.lit.runner import LitTest
@@ -38,6 +39,10 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
     tests: list[LitTest] = []  # those that the head adds or changes
     lit: LitSettings = LitSettings()
     offers_test: bool = False  # for a fix that comes without one
+    pasted: list[str] = []  # the reproducers that came with the question, by name
+    newer: list[str] = []  # those from a later base than the one that is built
+    reproducer_changes: ReproducerChanges = ReproducerChanges()
+    config_change: ConfigChange | None = None
 
 
 class Doubt(Struct, frozen=True):
@@ -81,6 +86,9 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     untested_fix: str | None = None  # a reproducer whose fix no test guards
     offered_test: str | None = None
     definitions: dict[str, str] = {}  # `path:line` at the head, by pass or pattern
+    pasted: list[str] = []
+    reproducer_changes: ReproducerChanges = ReproducerChanges()
+    config_change: ConfigChange | None = None
 
     @property
     def proving_tests(self) -> list[Proof]:
@@ -93,19 +101,37 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
         is_fix = not any(result.intended or result.is_worse for result in self.results)
-        return bool(self.proving_tests) and is_alike and is_fix
+        return bool(self.proving_tests) and is_alike and is_fix and not self.pasted
 
     @property
     def ranked(self) -> list[Result]:
-        """The results, from the one that most needs a maintainer's eye."""
-        intended_rank = _RANK["improved"]
-        return sorted(self.results, key=lambda r: intended_rank if r.intended else _RANK[r.verdict])
+        """What was pasted, then the rest; each from the one that most needs a maintainer's eye."""
+        return sorted(self.results, key=lambda r: (r.reproducer not in self.pasted, _rank(r)))
+
+    @property
+    def worse_elsewhere(self) -> Result | None:
+        """The bad news that a pasted reproducer, by leading the report, would hide."""
+        others = [each for each in self.results if each.reproducer not in self.pasted]
+        worse = [each for each in others if each.is_worse]
+        doubtful = [each for each in others if each.doubt and each.doubt.reason != "build"]
+        return min(worse or doubtful, key=_rank, default=None) if self.pasted else None
+
+    @property
+    def ran_nothing(self) -> bool:
+        """Both compilers reject every input, and no test expects that."""
+        traces = [each for result in self.results for each in (result.base, result.head) if each]
+        is_tested = any(proof.head.status == "green" for proof in self.tests)
+        return not is_tested and all(each.outcome.kind == "rejected" for each in traces)
 
     @property
     def exit_status(self) -> int:
         if any(result.is_worse for result in self.results):
             return 1
         return 2 if any(result.verdict == "inconclusive" for result in self.results) else 0
+
+
+def _rank(result: Result) -> int:
+    return _RANK["improved" if result.intended else result.verdict]
 
 
 def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
@@ -120,13 +146,17 @@ def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
         ),
     ]
     found = gather(parts)
+    results, too_new = _without_too_new(spec, [each for each in found if isinstance(each, Result)])
     report = CompareReport(
         same_binary=_is_same_binary(base, head),
-        results=[each for each in found if isinstance(each, Result)],
+        results=results,
         tests=[each for each in found if isinstance(each, Proof)],
         base=base,
         head=head,
-        skipped=spec.skipped,
+        skipped=[*too_new, *spec.skipped],
+        pasted=spec.pasted,
+        reproducer_changes=spec.reproducer_changes,
+        config_change=spec.config_change,
     )
     offered, defined = gather(
         [
@@ -135,6 +165,22 @@ def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
         ]
     )
     return replace(offered, definitions=defined.definitions)
+
+
+def _without_too_new(
+    spec: CompareSpec, results: list[Result]
+) -> tuple[list[Result], list[Skipped]]:
+    """A later base's reproducer may need a pass that neither compiler has. That casts no doubt."""
+    newer = set(spec.newer)
+    too_new = {
+        each.reproducer: each.doubt.detail
+        for each in results
+        if each.reproducer in newer
+        and each.doubt
+        and (each.doubt.reason, each.doubt.side) == ("refused", "both")
+    }
+    kept = [each for each in results if each.reproducer not in too_new]
+    return (kept, [Skipped(*each) for each in too_new.items()]) if kept else (results, [])
 
 
 def _with_offer(

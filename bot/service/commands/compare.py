@@ -7,13 +7,17 @@ from workers.flows.compare import CompareSpec
 
 def plan(pull: PullRequest) -> CompareSpec:
     base, head = pull.side(pull.base), pull.side(pull.head)
-    reproducers, skipped = pull.reproducers()
+    selection = pull.selection()
     return CompareSpec(
         base=base,
         head=head,
-        reproducers=reproducers,
-        options=pull.options(len(reproducers)),
-        skipped=skipped,
+        reproducers=selection.reproducers,
+        options=pull.options(len(selection.reproducers)),
+        skipped=selection.skipped,
+        pasted=[each.name for each in pull.pasted()],
+        newer=selection.newer,
+        reproducer_changes=selection.changes,
+        config_change=pull.change.config_change(),
         tests=lit_tests(pull.repository, pull.base, pull.head),
         lit=pull.config.lit,
         offers_test=True,

@@ -1,0 +1,110 @@
+"""What a change is judged by. It cannot choose that itself, so the base has its say too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from compiler.config import CONFIG_NAME, Config, parse_config
+from compiler.errors import PassblameError
+from compiler.host.git import Entry, Repository
+from compiler.project import changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.reproducer import Reproducer, Skipped
+from compiler.trace.options import options_of
+
+
+class ReproducerChanges(Struct, frozen=True):
+    """The base's reproducers that the head does not have as they are, by path."""
+
+    deleted: list[str] = []
+    edited: list[str] = []
+    newer: list[str] = []  # added or changed by the base, since the head left it
+
+
+class ConfigChange(Struct, frozen=True, kw_only=True):
+    base_was_used: bool
+    is_deleted: bool = False
+    error: str | None = None  # what is wrong with the head's
+
+
+class Selection(Struct, frozen=True):
+    reproducers: list[Reproducer]
+    skipped: list[Skipped] = []
+    changes: ReproducerChanges = ReproducerChanges()
+    newer: list[str] = []  # the names of the reproducers that come from `changes.newer`
+
+
+@dataclass(frozen=True)
+class Change:
+    repository: Repository
+    tip: str  # of the base branch
+    fork_point: str
+    head: str
+
+    def select(
+        self, args: Sequence[str] | None, config: Config, limit: tuple[int, int] | None = None
+    ) -> Selection:
+        """The head's reproducers, and the base's where they differ. `limit` is files and bytes."""
+        repository = self.repository
+        configured = configured_files(repository, self.head, config)
+        own = {
+            e.path: e for e in configured + changed_tests(repository, self.fork_point, self.head)
+        }
+        at_fork = {e.path: e.sha for e in configured_files(repository, self.fork_point, config)}
+        at_head = {path: entry.sha for path, entry in own.items()}
+        bases = [
+            entry
+            for entry in configured_files(repository, self.tip, config)
+            if entry.sha != at_head.get(entry.path)
+        ]
+        if limit:
+            _require_within([*own.values(), *bases], *limit)
+        newer = {e.path for e in bases if at_head.get(e.path) == at_fork.get(e.path)}
+        touched = [entry.path for entry in bases if entry.path not in newer]
+        changes = ReproducerChanges(
+            deleted=[path for path in touched if path not in own],
+            edited=[path for path in touched if path in own],
+            newer=sorted(newer),
+        )
+
+        reproducers, skipped = load_reproducers(repository, list(own.values()), args, config)
+        expecting, newer_names = [each for each in reproducers if each.expected_errors], []
+        for entry in bases:
+            path = entry.path
+            label = f"{path} (base's version)" if path in own else path
+            # Where the head's version expects an error, rejecting the base's is as intended.
+            expected = tuple(e for r in expecting if _is_from(r, path) for e in r.expected_errors)
+            found, unusable = load_reproducers(repository, [entry], args, config)
+            for each in found:
+                name = label + each.name.removeprefix(path)
+                errors = each.expected_errors + expected
+                reproducers.append(replace(each, name=name, expected_errors=errors))
+                newer_names += [name] if path in newer else []
+            skipped += [Skipped(label, each.reason) for each in unusable]
+        return Selection(reproducers, skipped, changes, newer_names)
+
+    def config_change(self, base_was_used: bool = True) -> ConfigChange | None:
+        own = self.repository.read(self.head, CONFIG_NAME)
+        if own == self.repository.read(self.fork_point, CONFIG_NAME):
+            return None
+        if own is None:
+            return ConfigChange(base_was_used=base_was_used, is_deleted=True)
+        try:
+            config = parse_config(own, CONFIG_NAME)
+            recipe_of(config)
+            options_of(config, None, diffs=False)
+        except PassblameError as error:
+            return ConfigChange(base_was_used=base_was_used, error=str(error))
+        return ConfigChange(base_was_used=base_was_used)
+
+
+def _is_from(reproducer: Reproducer, path: str) -> bool:
+    return reproducer.name == path or reproducer.name.startswith((f"{path}:", f"{path} ("))
+
+
+def _require_within(entries: Sequence[Entry], files: int, size: int) -> None:
+    if len(entries) > files or sum(entry.size for entry in entries) > size:
+        raise PassblameError(
+            f"the reproducers are over the limit of {files:,} files or {size >> 20} MiB."
+        )
