@@ -64,7 +64,7 @@ class Alignment:
         if outcome.kind == "rejected" or not base.passes:
             return False
         last = outcome.pass_.position - 1 if outcome.pass_ else base.reached
-        return self.base_position(position) <= min(last, base.behind.get(function or "", last))
+        return self._latest_place(position) <= min(last, base.behind.get(function or "", last))
 
     def is_same_pass(self, old: Pass | None, new: Pass | None) -> bool:
         if old is None or new is None:
@@ -100,6 +100,16 @@ class Alignment:
         if not self.base.outcome.failed and not self.head.outcome.failed:
             counts.append(Counts(self.head.reached, old.last_count, new.last_count))
         return counts
+
+    def _latest_place(self, position: int) -> int:
+        """A pass that the base lacks may be, under a new name, any that only the base has there."""
+        first = self.base_position(position)
+        later = [was for at, was in self.matches.items() if at >= position]
+        if not later and self.head.numbering == "as-run" and self.head.outcome.failed:
+            return first  # nothing says which passes the head has after its failure
+        gap = range(first + 1, min(later, default=len(self.base.passes) + 1))
+        lost = (at for at in gap if self.base.passes[at - 1] not in self.head.passes)
+        return max(lost, default=first)
 
     def _pair_findings(self) -> dict[int, int]:
         """From indices into the head's findings to those into the base's, one to one."""

@@ -51,6 +51,7 @@ REJECTED = run("input", kind="rejected")
         ("regressed", run("c"), run("x", passes="abxcde")),
         ("shifted", run("b"), run("x", passes="abxcde")),
         ("shifted", run("b"), run("d")),
+        ("shifted", run("b"), run(finds=[("x", 1, {})], passes="axde")),
         ("shifted", run("b"), run("b", message="another")),
         ("shifted", run("b"), run(finds=B)),
         ("shifted", run("d", behind={"f": 1}), run("c")),

@@ -101,6 +101,13 @@ def test_a_sweep_keeps_a_bug_open_over_a_rename(repo, bug):
     ]
 
 
+def test_a_fix_is_not_blamed_for_what_it_uncovers_in_a_pass_renamed_since(repo):
+    crashing, renamed = State(zero_dim=True, crash="early"), State(zero_dim=True, is_renamed=True)
+    commits = make_history(repo, [crashing, BAD, renamed])
+    found = bisect(repo, commits[0], "--json").json
+    assert (found["direction"], found["problem"]["kind"]) == ("fix", "crash")
+
+
 def test_launchers_with_the_same_bytes_can_be_different_compilers():
     tools = []
     for number, release in enumerate([22, 22, 19, 19]):

@@ -65,7 +65,7 @@ def test_a_bisection_survives_a_killed_worker(new_fleet, project):
     fleet.start_worker("build run")
 
     assert report_for(command).startswith(f"**Cause:** `{commits[1][:10]}`")
-    assert fleet.metrics()['steps_total{queue="build"}'] <= 4  # no commit was built twice
+    assert fleet.metrics()['steps_total{queue="build"}'] <= 4 + 2  # and two to confirm the blame
 
 
 def test_a_count_that_rises_is_bisected_unasked(fleet, project):

@@ -1,5 +1,6 @@
 """A bisection from start to finish: the ends, the search, into merges, and the confirmation."""
 
+import dataclasses
 from functools import partial
 from typing import Literal
 
@@ -189,11 +190,14 @@ def _with_traces(
             was_missed = True
             continue
         assert change is not None
-        if target.is_in(good) or not change.has_changed:
+        own = found.own or target.sighting  # with its pass named as it was then
+        was_there = dataclasses.replace(target, sighting=own).is_in(good)
+        if was_there or not change.has_changed:
             return replace(report, status="unconfirmed", change=change)
+        if was_there is None:  # the other side fails first, so the problem may be only uncovered
+            was_missed = True
+            continue
         report = replace(report, change=change, counts=_counts(target, change))
-        # Its pass is named as it was then.
-        own = found.own or target.sighting
         return replace(report, problem=own.problem, pass_=own.pass_)
     is_doubtful = was_missed and report.rate > _STEADY_RATE
     return replace(report, status="unconfirmed") if is_doubtful else report
