@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from compiler.ir.lexer import OPEN_STRING, closing
+from compiler.ir.lexer import OPEN_STRING, closing, split
 
-_LONGEST_SHAPE = 1000
+_LONGEST_SHAPE, _DEEPEST = 1000, 16
 _DIMENSIONS = r"(?:(?:\d+|\?|\[\d+\])x)"
+_BUILTIN_NAME = re.compile(r"(?:\w*x)?(?:tensor|memref|vector)<")
 _BUILTIN = re.compile(rf"(?:tensor|memref|vector)< *+({_DIMENSIONS}*+)(?!\*)")
 # A dialect's type is shaped if it begins as the builtin ones do. Asking for an element type
 # keeps a hex literal such as `!d.mask<0xFF>` out.
@@ -31,7 +32,7 @@ def shape(type_text: str) -> list[str] | None:
     return re.findall(r"[^, ]+", listed.group(1)) if listed else None
 
 
-def shapes(type_text: str) -> Iterator[list[str]]:
+def shapes(type_text: str, depth: int = 0) -> Iterator[list[str]]:
     """The type's own shape, and those of the types inside it."""
     index = 0
     while part := _PART.search(type_text, index):
@@ -43,3 +44,8 @@ def shapes(type_text: str) -> Iterator[list[str]]:
             # A dialect leaves its own prefix off the types inside its types.
             if (found := shape(inner) or shape(f"!{inner}")) is not None:
                 yield found
+            if _BUILTIN_NAME.fullmatch(part.group()) and depth < _DEEPEST:
+                # All that follows the element type is an attribute, even if it is spelled as a type.
+                end = max(closing(type_text, index - 1), index)
+                yield from shapes("".join(split(type_text[index:end])[:1]), depth + 1)
+                index = end
