@@ -234,3 +234,24 @@ def test_an_edit_that_expects_a_new_rejection_covers_the_bases_version(project):
 
     assert (unexpected.status, run.status) == (1, 0)
     assert [each["intended"] for each in run.json["results"]] == [True, True]
+
+
+def test_launchers_with_the_same_bytes_are_told_apart_by_their_runs():
+    file, pipeline = corpus_case("dedupe-function-constant")
+    for release in (19, 22):
+        Path(str(release)).mkdir()
+        script(f"{release}/opt", 'exec mlir-opt-$(basename $(dirname $0)) "$@"')
+    tools = ["--base-tool", "22/opt", "--head-tool", "19/opt"]
+    found = passblame("compare", file, *tools, "--json", "--", pipeline).json
+    assert (found["same_binary"], found["results"][0]["verdict"]) == (False, "regressed")
+
+
+def test_a_file_that_the_head_left_in_the_checkout_does_not_make_the_base_fail(project):
+    build = "mkdir -p obj build && cp src/* obj/ && cat obj/* > build/opt && chmod +x build/opt"
+    files = {"build.sh": build, "tests/a.mlir": corpus_test("dedupe-function-constant")}
+    base = project.commit(files=files | {"src/0": "#!/bin/sh\n", "src/9": 'exec mlir-opt-22 "$@"'})
+    head = project.commit(files={"src/5": 'exec mlir-opt-19 "$@"\n'})
+    flags = ["--repo", project.folder, "--head", head, "--jobs", "1", "--json"]
+    passblame("compare", "--base", head, *flags)
+
+    assert passblame("compare", "--base", base, *flags).json["results"][0]["verdict"] == "regressed"

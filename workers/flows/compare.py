@@ -20,7 +20,7 @@ from compiler.trace.options import TraceOptions
 from compiler.verdict import Difference, Verdict, agree, judge
 from workers.flows.lit import Built, Proof, generate, prove
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import Side, build_all
+from workers.flows.sides import Side, build_all, confirm_builds
 from workers.flows.trace_report import BuiltSide
 from workers.steps import Definitions, DefinitionsStep, Refused, Traced, TraceStep, tool_name
 
@@ -48,7 +48,7 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
 class Doubt(Struct, frozen=True):
     """Why a result is inconclusive."""
 
-    reason: Literal["build", "refused", "flaky", "same-binary"]
+    reason: Literal["build", "refused", "flaky", "partial", "same-binary"]
     side: Literal["base", "head", "both"]
     detail: str = ""
 
@@ -135,8 +135,25 @@ def _rank(result: Result) -> int:
 
 
 def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
-    base, head = build_all([spec.base, spec.head], seen)
-    builds: list[Built] = [(spec.base.source, base.build.key), (spec.head.source, head.build.key)]
+    sides = [spec.base, spec.head]
+    base, head = build_all(sides, seen)
+    found = _run_all(spec, base, head, seen)
+    # A file that another commit left in the checkout can bring a problem to either side.
+    is_all_well = all(each.verdict in ("clean", "green-on-both", "not-run") for each in found)
+    if not is_all_well and not base.build.error and not head.build.error:
+        base, head = confirm_builds(sides, [base, head], seen)
+        found = _run_all(spec, base, head, seen)
+    return _report(spec, base, head, found, seen)
+
+
+def _builds(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> list[Built]:
+    return [(spec.base.source, base.build.key), (spec.head.source, head.build.key)]
+
+
+def _run_all(
+    spec: CompareSpec, base: BuiltSide, head: BuiltSide, seen: Observations
+) -> list[Result | Proof]:
+    builds = _builds(spec, base, head)
     is_built = not base.build.error and not head.build.error
     parts: list[Callable[[], Result | Proof]] = [
         *(partial(compare_one, spec, each, base, head, seen) for each in spec.reproducers),
@@ -145,10 +162,20 @@ def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
             for test in (spec.tests if is_built else ())
         ),
     ]
-    found = gather(parts)
+    return gather(parts)
+
+
+def _report(
+    spec: CompareSpec,
+    base: BuiltSide,
+    head: BuiltSide,
+    found: list[Result | Proof],
+    seen: Observations,
+) -> CompareReport:
     results, too_new = _without_too_new(spec, [each for each in found if isinstance(each, Result)])
     report = CompareReport(
-        same_binary=_is_same_binary(base, head),
+        # Two launchers with the same bytes can start two compilers, so the runs have the last word.
+        same_binary=_has_same_bytes(base, head) and not any(map(_differs, found)),
         results=results,
         tests=[each for each in found if isinstance(each, Proof)],
         base=base,
@@ -160,7 +187,7 @@ def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
     )
     offered, defined = gather(
         [
-            partial(_with_offer, spec, report, builds, seen),
+            partial(_with_offer, spec, report, _builds(spec, base, head), seen),
             partial(_with_definitions, spec, report, seen),
         ]
     )
@@ -255,6 +282,8 @@ def compare_one(
         return replace(unsettled, doubt=Doubt("refused", _which(not old, not new), reason))
     if old.flaky or new.flaky:
         return replace(unsettled, doubt=Doubt("flaky", _which(old.flaky, new.flaky)))
+    if old.partial or new.partial:
+        return replace(unsettled, doubt=Doubt("partial", _which(old.partial, new.partial)))
     verdict, differences = judge(old, new)
     result = replace(unsettled, verdict=verdict, differences=differences)
     if not result.has_changed:
@@ -267,7 +296,7 @@ def compare_one(
     wavers = _wavers(old, reruns[0::2]), _wavers(new, reruns[1::2])
     if any(wavers):
         return replace(unsettled, doubt=Doubt("flaky", _which(*wavers)))
-    if _is_same_binary(base, head):
+    if spec.base.source == spec.head.source:
         return replace(unsettled, doubt=Doubt("same-binary", "both"))
     is_intended = verdict == "newly-rejected" and reproducer.expects(new.outcome.message)
     return replace(result, intended=is_intended)
@@ -280,7 +309,13 @@ def _wavers(first: Trace, reruns: list[Traced | Refused]) -> bool:
     )
 
 
-def _is_same_binary(base: BuiltSide, head: BuiltSide) -> bool:
+def _differs(found: Result | Proof) -> bool:
+    if isinstance(found, Proof):
+        return found.base.status != found.head.status
+    return found.has_changed and (found.doubt is None or found.doubt.side != "both")
+
+
+def _has_same_bytes(base: BuiltSide, head: BuiltSide) -> bool:
     return bool(base.build.digest) and base.build.digest == head.build.digest
 
 

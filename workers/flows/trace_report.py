@@ -26,5 +26,6 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
     def exit_status(self) -> int:
         if any(each.has_problem for each in self.traces):
             return 1
-        # A log that breaks off is no clean result.
-        return 0 if self.traces and self.traces[0].outcome.kind != "stopped" else 2
+        # A log that breaks off is no clean result, and neither are passes that were not seen.
+        is_whole = not any(each.outcome.kind == "stopped" or each.partial for each in self.traces)
+        return 0 if self.traces and is_whole else 2
