@@ -78,3 +78,7 @@ def typed_leaves(args: Sequence[str], passes: Container[str]) -> list[Leaf]:
         elif flag.name in passes:
             leaves.append(Leaf(flag.name, f"{{{flag.value}}}" if flag.value else "", ()))
     return leaves
+
+
+def pipeline_flag(pipeline: str) -> str:
+    return f"--pass-pipeline={pipeline}"

@@ -1,6 +1,7 @@
 """What a compiler's last words mean, and when two failures are the same one."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from compiler.host.process import Finished
@@ -127,8 +128,12 @@ def is_illegal_op_message(message: str) -> bool:
     return message.startswith("failed to legalize")
 
 
-def is_verifiers_message(message: str) -> bool:
-    """A guess, for where the compiler cannot be run again without its verifier."""
+def is_verifier_error(message: str, evidence: Callable[[], bool | None]) -> bool:
+    """Whether a pass left invalid IR, rather than failed. Without evidence, the words decide."""
+    if is_illegal_op_message(message):
+        return False
+    if (is_invalid := evidence()) is not None:
+        return is_invalid
     is_about_an_op = message.startswith("'") and "' op " in message
     return is_about_an_op or any(words in message for words in _VERIFIER_WORDS)
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from compiler.backends.program import Compiler
 from compiler.config import Config
 from compiler.host.home import keep_evidence
 from compiler.reproducer import read_reproducers
-from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 from tests.helpers import CORPUS

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.trace.as_run.log import trace_log
+from compiler.trace.log import trace_log
 from compiler.trace.options import TraceOptions
 from tests.helpers import BIN, CORPUS, corpus_case, passblame
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from compiler.backends.flags import WHOLE_IR
 from compiler.failure import normalize
 from compiler.reduce.tree import parse, render
-from compiler.trace.session import WHOLE_IR
 from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame, script
 
 

@@ -10,6 +10,7 @@ from iree.compiler import ir as mlir
 
 from benchmarks.big_model import model, pipeline
 from compiler import checks
+from compiler.backends.flags import AROUND_EVERY_PASS, FOR_CHECKS
 from compiler.config import CheckSettings
 from compiler.dumps.stream import DumpStream
 from compiler.ir.aliases import expand_aliases
@@ -17,7 +18,6 @@ from compiler.ir.located import located_ops
 from compiler.ir.locations import flat_name, trail
 from compiler.ir.scanner import Ir
 from compiler.ir.types import shape
-from compiler.trace.session import AROUND_EVERY_PASS, OBSERVED
 from tests.helpers import BIN, CORPUS, corpus_case
 
 DECOYS = [
@@ -142,7 +142,7 @@ def parsed_values(text):
 
 
 def real_dumps(tool, file, *args):
-    done = subprocess.run([tool, file, *args, *OBSERVED, *AROUND_EVERY_PASS], capture_output=True)
+    done = subprocess.run([tool, file, *args, *FOR_CHECKS, *AROUND_EVERY_PASS], capture_output=True)
     dumps = []
     DumpStream(dumps.append, lambda _: None).feed(done.stderr)
     return list(dict.fromkeys(dump.text for dump in dumps))
@@ -232,7 +232,7 @@ def test_the_short_way_to_locations_agrees_with_the_scanner(op):
 
 def test_a_large_module_is_counted_as_its_scan_counts_it():
     source = "\n".join(model(8, 4, "middle", 0)).encode()
-    command = ["mlir-opt-22", "-p", pipeline(), *OBSERVED]
+    command = ["mlir-opt-22", "-p", pipeline(), *FOR_CHECKS]
     ir = Ir(subprocess.check_output(command, input=source).decode().strip())
 
     assert located_ops(ir.text)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from compiler.backends.program import Compiler
 from compiler.errors import PassblameError
 from compiler.host.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
 from compiler.host.build import Builder
@@ -19,7 +20,6 @@ from compiler.progress import Progress, silent
 from compiler.reduce.model import Reduction
 from compiler.reduce.reducer import reduce
 from compiler.reproducer import Reproducer
-from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 from workers.steps import (

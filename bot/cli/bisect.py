@@ -9,6 +9,7 @@ import msgspec
 from bot.cli.building import file_or_committed, prebuilt_sides, project_config, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
+from compiler.backends.program import Compiler
 from compiler.errors import PassblameError
 from compiler.host.git import Repository
 from compiler.host.history import first_parents
@@ -16,7 +17,6 @@ from compiler.host.home import state_folder
 from compiler.host.identity import digest, file_digest, prebuilt_digest
 from compiler.host.revision import Revision
 from compiler.project import config_at, recipe_of
-from compiler.tool import Compiler
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
 from workers.journal import Journal

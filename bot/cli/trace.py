@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine, prepare_to_show, show
+from compiler.backends.program import Compiler
 from compiler.errors import PassblameError
 from compiler.host.home import keep_evidence
 from compiler.model import Trace
-from compiler.tool import Compiler
 from compiler.trace.tracer import trace
 from workers.flows.trace_report import TraceReport
 
@@ -43,7 +43,7 @@ def _of_file(options: Namespace) -> list[Trace]:
 
 
 def _of_log(options: Namespace) -> list[Trace]:
-    from compiler.trace.as_run.log import trace_log
+    from compiler.trace.log import trace_log
 
     wanted = trace_options(options, nearest_config(options, options.log))
     with StatusLine() as status:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 
-from compiler.dumps.header import Dump, parse_header
+from compiler.dumps.events import Dump, parse_header
 from compiler.errors import PassblameError
 from compiler.ir.aliases import expand_aliases
 
@@ -37,9 +37,9 @@ class _Place(Enum):
 class LogReader:
     """Takes Latin-1 text in pieces of any size. A dump that was cut off comes with no text."""
 
-    def __init__(self, on_dump: Callable[[Dump], None], on_text: Callable[[str], None]) -> None:
+    def __init__(self, on_dump: Callable[[Dump], None], on_text: Callable[[bytes], None]) -> None:
         self._on_dump = on_dump
-        self._on_text = on_text
+        self._on_text: Callable[[str], None] = lambda text: on_text(text.encode("latin-1"))
         self._partial_line = ""
         self._header: Dump | None = None
         self._header_prefix: str | None = None  # until the next line shows what of it repeats

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from compiler.dumps.header import Dump
+from compiler.dumps.events import Dump
 from compiler.failure import failure_words, first_error
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import identify
@@ -12,7 +12,6 @@ from compiler.ir.scanner import identify
 class PassRun(NamedTuple):
     """One run of an outermost pass on one op."""
 
-    ordinal: int
     name: str
     function: str | None
     inner: str | None  # the innermost pass that it was running itself
@@ -24,13 +23,10 @@ class Nesting:
 
     def __init__(self) -> None:
         self.started = 0
-        self.finished = 0
         self.complained: PassRun | None = None  # the first to print an error, and not fail
         self._failed: PassRun | None = None
         self.since = time.monotonic()
-        self.preamble = Excerpt(4 << 20)  # all before the first pass, such as the pipeline
-        self.all_output = Excerpt()
-        self.output = self.preamble  # what was said since the last outermost header
+        self.output = Excerpt()  # what was said since the last outermost header
         self._open: list[tuple[str, str | None]] = []
         self._failed_inside: tuple[str, str | None] | None = None
 
@@ -42,7 +38,6 @@ class Nesting:
 
     def on_text(self, data: bytes) -> None:
         self.output.add(data)
-        self.all_output.add(data)
 
     def on_dump(self, dump: Dump) -> bool:
         """True for a dump of an outermost pass."""
@@ -62,7 +57,6 @@ class Nesting:
             self._failed = self.running(self._failed_inside)
         elif self.output.size and not self.complained and first_error(str(self.output)):
             self.complained = self.running()
-        self.finished = self.started
         self._open.clear()
         self.output = Excerpt()
         return True
@@ -73,5 +67,5 @@ class Nesting:
         name, function = self._open[0]
         inner = inner or (self._open[-1] if len(self._open) > 1 else None)
         if inner is not None:
-            return PassRun(self.started, name, inner[1] or function, inner[0], str(self.output))
-        return PassRun(self.started, name, function, None, str(self.output))
+            return PassRun(name, inner[1] or function, inner[0], str(self.output))
+        return PassRun(name, function, None, str(self.output))

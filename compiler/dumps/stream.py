@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from compiler.dumps.header import HEADER_START, Dump, parse_header
+from compiler.dumps.events import HEADER_START, Dump, parse_header
 from compiler.errors import LimitExceeded, PassblameError
 
 LARGEST_DUMP = 1 << 30

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from compiler.dumps.header import Dump, LostDumps, parse_header
+from compiler.dumps.events import Dump, LostDumps, parse_header
 from compiler.dumps.stream import LARGEST_DUMP
 
 TreePath = tuple[str, ...]
@@ -36,17 +36,17 @@ def require_all_written(output: str) -> None:
 class DumpTree:
     """Reads and deletes the files while the compiler is still writing more.
 
-    With `by_stretch`, those of nested passes wait for the module's next one: until then, another op
-    of the same name may write over them.
+    With `waits_for_module`, those of nested passes wait for the module's next one: until then,
+    another op of the same name may write over them.
     """
 
     def __init__(
-        self, root: Path, on_dump: Callable[[Dump], None], by_stretch: bool = False
+        self, root: Path, on_dump: Callable[[Dump], None], waits_for_module: bool = False
     ) -> None:
         self.last_written = time.time()
         self._root = root
         self._on_dump = on_dump
-        self._by_stretch = by_stretch
+        self._waits_for_module = waits_for_module
         self._next_poll = 0.0
         self._top_counter = -1
 
@@ -59,7 +59,7 @@ class DumpTree:
         settled = set(list_files(self._root))
         self._next_poll = started + _PAUSE_PER_LISTING * (time.monotonic() - started)
         paths = sorted(list_files(self._root), key=order) if settled else []
-        while self._by_stretch and paths and (paths[-1][2:] or paths[-1] not in settled):
+        while self._waits_for_module and paths and (paths[-1][2:] or paths[-1] not in settled):
             paths.pop()
         for index, path in enumerate(paths):
             if path not in settled or not self._deliver(path):

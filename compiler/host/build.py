@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.backends.program import Compiler
 from compiler.config import Recipe
 from compiler.errors import PassblameError
 from compiler.host.artifacts import (
@@ -30,7 +31,6 @@ from compiler.host.revision import Build, Revision
 from compiler.host.sandbox import CHECKOUT, Sandbox
 from compiler.progress import Progress
 from compiler.text import decode, shorten
-from compiler.tool import Compiler
 
 _LOG_LINES = 30
 

@@ -45,7 +45,7 @@ def shapes(type_text: str, depth: int = 0) -> Iterator[list[str]]:
             if (found := shape(inner) or shape(f"!{inner}")) is not None:
                 yield found
             if _BUILTIN_NAME.fullmatch(part.group()) and depth < _DEEPEST:
-                # All that follows the element type is an attribute, even if it is spelled as a type.
+                # What follows the element type is an attribute, even if it is spelled as a type.
                 end = max(closing(type_text, index - 1), index)
                 yield from shapes("".join(split(type_text[index:end])[:1]), depth + 1)
                 index = end

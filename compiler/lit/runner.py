@@ -12,13 +12,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from compiler.backends.program import Compiler
 from compiler.config import LitSettings
 from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished
 from compiler.host.scratch import scratch_folder
 from compiler.run_lines import compiler_name, run_lines
 from compiler.text import decode, shorten
-from compiler.tool import Compiler
 
 # A project's own lit.cfg.py needs its build folder, which is not kept. This stands in for it.
 _CONFIG = """

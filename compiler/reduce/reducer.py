@@ -13,7 +13,11 @@ from pathlib import Path
 
 import msgspec
 
-from compiler import arguments
+from compiler import arguments, checks
+from compiler.backends.backend import Backend
+from compiler.backends.flags import READABLE, WHOLE_IR
+from compiler.backends.opt_tool import OptTool
+from compiler.backends.program import Compiler
 from compiler.checks import Check
 from compiler.errors import NoEvidence, PassblameError
 from compiler.failure import is_illegal_op_message
@@ -27,12 +31,9 @@ from compiler.reduce.model import Reduction, Status
 from compiler.reduce.shrink import Shrinker
 from compiler.reduce.tree import NotUnderstood, parse, render
 from compiler.reproducer import Reproducer
-from compiler.tool import Compiler
 from compiler.trace.options import TraceOptions
-from compiler.trace.replay import READABLE
-from compiler.trace.session import WHOLE_IR, Session, read_ir
-from compiler.trace.symptom import NotRun, count_after, ends_with_violation, fails_alike
-from compiler.trace.tracer import open_session, trace
+from compiler.trace.replay import NotRun, count_after, ends_with_violation, fails_alike
+from compiler.trace.tracer import open_backend, trace
 
 _CAST = "unrealized_conversion_cast"
 _CHECKS_LEGALITY = re.compile("verif|check|validat|finaliz|reconcile")
@@ -55,11 +56,11 @@ def reduce(
     launch = compiler.launch
     compiler = replace(compiler, launch=lambda command: (next(runs), launch(command))[1])
     with contextlib.ExitStack() as stack:
-        session = stack.enter_context(open_session(compiler, reproducer, options, progress))
-        on_good = (
-            stack.enter_context(open_session(good, reproducer, options, silent)) if good else None
+        backend = stack.enter_context(open_backend(compiler, reproducer, options))
+        on_good = stack.enter_context(open_backend(good, reproducer, options)) if good else None
+        reducer = _Reducer(
+            backend, on_good, reproducer, options, for_test, shrinker, on_better, progress
         )
-        reducer = _Reducer(session, on_good, reproducer, options, for_test, shrinker, on_better)
         return msgspec.structs.replace(reducer.run(), runs=next(runs))
 
 
@@ -78,39 +79,40 @@ def worth_reducing(found: Trace) -> list[Finding | Outcome]:
 
 @dataclass
 class _Reducer:
-    session: Session
-    on_good: Session | None
+    backend: Backend
+    good: Backend | None
     reproducer: Reproducer
     options: TraceOptions
     for_test: bool
     shrinker: Shrinker
     on_better: Callable[[Reduction], None]
+    progress: Progress
+
+    @property
+    def tool(self) -> OptTool:
+        return _opt_tool(self.backend)
 
     def run(self) -> Reduction:
-        found = self._trace(self.session.compiler, self.reproducer, self.options)
+        found = self._trace(self.backend.runner.compiler, self.reproducer, self.options)
         targets = worth_reducing(found)
         if not targets or found.outcome.kind == "rejected" or found.flaky:
             status: Status = "no-problem" if not targets else "flaky" if found.flaky else "rejected"
             return Reduction(status=status, trace=found)
-        if not self.session.takes_pipelines:
-            raise PassblameError(
-                "a driver cannot run one pass. Give the project's opt tool as --tool."
-            )
-        if self.on_good is not None:
+        if self.good is not None:
             quick = msgspec.structs.replace(self.options, evidence=False)
-            known = self._trace(self.on_good.compiler, self.reproducer, quick)
+            known = self._trace(self.good.runner.compiler, self.reproducer, quick)
             targets = [each for each in targets if not find(known, problem_of(each))]
             if not targets:
                 return Reduction(status="fails-on-good", trace=found)
         self._target = target = targets[0]
         self._tried = dict[int, bool]()
-        original = self._reprint(self.session.source, WHOLE_IR)
+        original = self._reprint(self.backend.runner.source, WHOLE_IR)
         self._start = Reduction(
             status="reduced",
             problem=problem_of(target),
             ops_before=_count_ops(original),
             passes_before=len(found.passes),
-            keeps_lowering=self.for_test and not self.on_good and self._lacks_lowering(found),
+            keeps_lowering=self.for_test and not self.good and self._lacks_lowering(found),
         )
         self._casts = original.count(_CAST)
         start = self._fewest_passes(original)
@@ -119,10 +121,8 @@ class _Reducer:
         self._leaves, text = start
         if isinstance(target, Outcome) and target.kind == "timeout":
             # Every step towards a hang costs the timeout. The result is checked with the full one.
-            parsing = self.session.compile_to_file([], ())[0].seconds
-            self.session = replace(
-                self.session, timeout=min(self.session.timeout, 0.5 + 5 * parsing)
-            )
+            parsing = self.tool.compile([], ())[0].seconds
+            self.tool.runner.timeout = min(self.options.timeout, 0.5 + 5 * parsing)
         self.on_better(self._result(text))
         for candidate in dict.fromkeys([self._smallest_ir(text), text]):
             for readable in self._readable_forms(candidate):
@@ -132,29 +132,28 @@ class _Reducer:
 
     def _trace(self, compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> Trace:
         def keep(file: Path, _: str) -> Path:
-            return Path(shutil.copyfile(file, self.session.new_path()))
+            return Path(shutil.copyfile(file, self.backend.runner.new_path()))
 
-        return trace(compiler, reproducer, options, keep, self.session.progress)
+        return trace(compiler, reproducer, options, keep, self.progress)
 
     @cached_property
     def _bare_compiler(self) -> Compiler:
         """Without a pipeline that came with the tool's own arguments."""
-        compiler = self.session.compiler
+        compiler = self.backend.runner.compiler
         return replace(
-            compiler, own_args=arguments.without_passes(compiler.own_args, self.session.pass_flags)
+            compiler, own_args=arguments.without_passes(compiler.own_args, self.tool.pass_flags)
         )
 
     def _reprint(self, file: Path, flags: Sequence[str]) -> str:
-        finished, output = self.session.compile_to_file([], flags, file)
-        return read_ir(output) if finished.ok else ""
+        return self.tool.ir_after([], flags, file) or ""
 
     def _args(self, leaves: Sequence[Leaf]) -> list[str]:
-        typed = arguments.without_printing(arguments.without_side_effects(self.session.typed_args))
-        return self.session.with_pipeline(typed, leaves)
+        typed = arguments.without_printing(arguments.without_side_effects(self.tool.typed_args))
+        return self.tool.with_passes(typed, leaves)
 
     @contextlib.contextmanager
     def _written(self, text: str) -> Iterator[Path]:
-        file = self.session.new_path()
+        file = self.backend.runner.new_path()
         file.write_bytes(text.encode("latin-1"))
         try:
             yield file
@@ -182,17 +181,17 @@ class _Reducer:
             return self._traced_problem(leaves, text, quick=True) is not None
         with self._written(text) as file:
             if isinstance(target, Outcome):
-                return fails_alike(self.session, target, leaves, file)
+                return fails_alike(target, self.tool, leaves, file)
             # What a pass made must not become something that the input has.
             has_origin = (self._check.count_in(text) > 0) == (target.origin == "input")
-            return has_origin and ends_with_violation(self.session, self._check, leaves, file)
+            return has_origin and ends_with_violation(self._check, self.tool, leaves, file)
 
-    @property
+    @cached_property
     def _check(self) -> Check:
-        return next(c for c in self.session.checks if c.name == problem_of(self._target).kind)
+        return checks.select([problem_of(self._target).kind], self.options.settings)[0]
 
     def _passes_on_good(self, leaves: Sequence[Leaf], text: str) -> bool:
-        if self.on_good is None:
+        if self.good is None:
             return True
         # Generic form differs between releases more than custom form does.
         with self._written(text) as file:
@@ -200,8 +199,8 @@ class _Reducer:
         for form in filter(None, forms):
             with self._written(form) as file, contextlib.suppress(NotRun):
                 if isinstance(self._target, Finding):
-                    return count_after(self.on_good, self._check, leaves, file) == 0
-                if self.on_good.run(self.on_good.with_pipeline(self.on_good.args, leaves), file).ok:
+                    return count_after(self._check, _opt_tool(self.good), leaves, file) == 0
+                if _opt_tool(self.good).run_passes(leaves, file).ok:
                     return True
         return False
 
@@ -217,35 +216,31 @@ class _Reducer:
         if not is_illegal_op_message(outcome.message) or not (alone := self._guilty_pass()):
             return False
         # It would refuse other ops too, had the earlier passes not lowered those.
-        finished, _ = self.session.compile_to_file(alone, ())
+        finished, _ = self.tool.compile(alone, ())
         return not finished.ok and not fails_alike(
-            self.session, outcome, alone, self.session.source
+            outcome, self.tool, alone, self.backend.runner.source
         )
 
     def _guilty_pass(self) -> list[Leaf]:
         replay = self._target.replay
         if not replay or not replay.confirmed or not replay.command:
             return []
-        typed = self.session.typed_leaves(shlex.split(replay.command)[1:-1])[-1:]
-        return [_in_module(leaf) for leaf in self.session.anchored(typed)]
+        return self.tool.typed_passes(shlex.split(replay.command)[1:-1])[-1:]
 
     def _fewest_passes(self, original: str) -> tuple[list[Leaf], str] | None:
         """None if the good compiler fails on whatever shows the problem."""
-        target, session = self._target, self.session
+        target = self._target
         if isinstance(target, Finding) and target.origin == "input":
             return [], original
         if not self._start.keeps_lowering and target.replay and (alone := self._guilty_pass()):
             text = self._reprint(Path(target.replay.file), WHOLE_IR)
             if text and self._is_interesting(alone, text):
                 return alone, text
-        announced = session.ask_for_pipeline() or []
-        typed = [_in_module(leaf) for leaf in session.anchored(session.typed_leaves())]
+        announced = self.tool.pipeline() or []
+        typed = self.tool.typed_passes()
         last = target.pass_.position if target.pass_ else len(announced)
-        if [leaf.name for leaf in typed] == [leaf.name for leaf in announced]:
-            announced = [
-                a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)
-            ]
-            typed = []
+        if spelled := self.tool.as_typed(announced):
+            announced, typed = spelled, []
         # A named pipeline stays whole where the fix may be to add a pass to it.
         pipelines = [announced[:last], announced, typed]
         pipelines = [typed, *pipelines] if self._start.keeps_lowering else pipelines
@@ -319,7 +314,7 @@ class _Reducer:
         )
 
     def _result(self, text: str) -> Reduction:
-        self.session.progress(f"reducing: {_count_ops(text)} ops")
+        self.progress(f"reducing: {_count_ops(text)} ops")
         return msgspec.structs.replace(
             self._start,
             status="out-of-time" if self.shrinker.is_out_of_time else "reduced",
@@ -331,8 +326,10 @@ class _Reducer:
         )
 
 
-def _in_module(leaf: Leaf) -> Leaf:
-    return leaf._replace(anchors=leaf.anchors or (MODULE_OP,))
+def _opt_tool(backend: Backend) -> OptTool:
+    if isinstance(backend, OptTool):
+        return backend
+    raise PassblameError("a driver cannot run one pass. Give the project's opt tool as --tool.")
 
 
 def _count_ops(text: str) -> int:

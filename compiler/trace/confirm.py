@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from compiler.backends.backend import Backend
 from compiler.failure import describe
 from compiler.host.process import Finished
 from compiler.model import Note, Outcome
-from compiler.trace.session import Session
 
 _RUNS_IN_DOUBT = 6
 _SECONDS_FOR_REPEATS = 3
@@ -19,15 +19,15 @@ class Confirmation(NamedTuple):
 
 
 def confirm(
-    session: Session, observed: Outcome, ending: Finished, runs: int, done: Finished | None
+    backend: Backend, observed: Outcome, ending: Finished, runs: int, done: Finished | None
 ) -> Confirmation:
     """Compare with up to `runs` plain runs, of which `done` may be the first."""
     expected = {_ending(ending), _ending_of(observed)}
-    threaded = _repeat(session.plain, runs, [done] if done else [])
+    threaded = _repeat(backend.plain, runs, [done] if done else [])
     if {_ending(run) for run in threaded} <= expected:
         return Confirmation(observed, False, None)
-    threaded = _repeat(session.plain, len(threaded) + _RUNS_IN_DOUBT, threaded)
-    single = _repeat(lambda: session.plain(one_thread=True), _RUNS_IN_DOUBT, [])
+    threaded = _repeat(backend.plain, len(threaded) + _RUNS_IN_DOUBT, threaded)
+    single = _repeat(lambda: backend.plain(one_thread=True), _RUNS_IN_DOUBT, [])
     everything = [*threaded, *single]
     failures = [run for run in everything if not run.ok]
     if any(len({run.ok for run in group}) > 1 for group in (threaded, single)):

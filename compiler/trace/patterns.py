@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
+from compiler.backends.opt_tool import OptTool
+from compiler.backends.runner import read_ir
 from compiler.checks.base import Check
 from compiler.failure import normalize
 from compiler.ir.lexer import closing
@@ -11,7 +14,6 @@ from compiler.ir.scanner import Ir
 from compiler.model import Outcome, Rewrite
 from compiler.pipeline import Leaf
 from compiler.text import shorten
-from compiler.trace.session import OBSERVED, ONE_THREAD, Session, read_ir
 
 _BEGINS = re.compile(r"begins .*?Action `apply-pattern pattern: (.*)")
 _COMPLETED = "completed `apply-pattern`"
@@ -23,29 +25,29 @@ class _Enough(Exception):
 
 
 def rewrite_behind_finding(
-    session: Session, check: Check, function: str | None, leaf: Leaf, file: Path
+    check: Check, function: str | None, tool: OptTool, leaf: Leaf, file: Path
 ) -> Rewrite:
     """In the finding's own function: elsewhere a violation may come and go within the pass."""
 
     def has_it(flags: Sequence[str]) -> bool | None:
-        finished, output = session.compile_to_file([leaf], [*OBSERVED, *flags], file)
+        finished, output = tool.compile([leaf], [*FOR_CHECKS, *flags], file)
         ir = Ir(read_ir(output))
         tally = check.tally(ir)
         marks = (op for key, op in check.marks(ir) if check.offends(key, tally))
         is_there = any(function in (None, op.function) for op in marks)
         return is_there if finished.ok else None
 
-    return _first_bad_attempt(session, leaf, file, has_it)
+    return _first_bad_attempt(tool, leaf, file, has_it)
 
 
-def rewrite_behind_failure(session: Session, outcome: Outcome, leaf: Leaf, file: Path) -> Rewrite:
+def rewrite_behind_failure(outcome: Outcome, tool: OptTool, leaf: Leaf, file: Path) -> Rewrite:
     if outcome.kind == "crash":
-        return _attempt_that_crashed(session, leaf, file)
+        return _attempt_that_crashed(tool, leaf, file)
     if outcome.kind != "verifier":
         return Rewrite(absent="not-one-rewrite")
 
     def has_it(flags: Sequence[str]) -> bool | None:
-        finished, output = session.compile_to_file([leaf], [ONE_THREAD, *flags], file)
+        finished, output = tool.compile([leaf], [ONE_THREAD, *flags], file)
         output.unlink()
         return (
             False
@@ -53,18 +55,18 @@ def rewrite_behind_failure(session: Session, outcome: Outcome, leaf: Leaf, file:
             else normalize(outcome.message) in normalize(finished.output) or None
         )
 
-    return _first_bad_attempt(session, leaf, file, has_it)
+    return _first_bad_attempt(tool, leaf, file, has_it)
 
 
 def _first_bad_attempt(
-    session: Session, leaf: Leaf, file: Path, has_it: Callable[[Sequence[str]], bool | None]
+    tool: OptTool, leaf: Leaf, file: Path, has_it: Callable[[Sequence[str]], bool | None]
 ) -> Rewrite:
     """Allow only the first N attempts, and search for the N that brings the problem."""
-    if not session.supports("log-actions-to") or not session.supports("mlir-debug-counter"):
+    if not tool.can_log_rewrites or not tool.only_rewrites(0):
         return Rewrite(absent="no-flags")
 
     def after(count: int) -> bool | None:
-        return has_it([f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}"])
+        return has_it(tool.only_rewrites(count) or ())
 
     good, at_good, bad = 0, after(0), 1
     if at_good:
@@ -90,14 +92,14 @@ def _first_bad_attempt(
             raise _Enough(line)
 
     try:
-        _follow_log(session, leaf, file, count)
+        _follow_log(tool, leaf, file, count)
     except _Enough as enough:
         return _parse(str(enough))
     return Rewrite(absent="not-one-rewrite")
 
 
-def _attempt_that_crashed(session: Session, leaf: Leaf, file: Path) -> Rewrite:
-    if not session.supports("log-actions-to"):
+def _attempt_that_crashed(tool: OptTool, leaf: Leaf, file: Path) -> Rewrite:
+    if not tool.can_log_rewrites:
         return Rewrite(absent="no-flags")
     running: list[str] = []
 
@@ -107,15 +109,15 @@ def _attempt_that_crashed(session: Session, leaf: Leaf, file: Path) -> Rewrite:
         elif _COMPLETED in line and running:
             running.pop()
 
-    has_crashed = _follow_log(session, leaf, file, follow)
+    has_crashed = _follow_log(tool, leaf, file, follow)
     # A line that never ended means that it was the printing of the op that crashed.
     if not has_crashed or (running and not running[-1].endswith("`")):
         return Rewrite(absent="not-one-rewrite")
     return _parse(running[-1]) if running else Rewrite(absent="no-pattern")
 
 
-def _follow_log(session: Session, leaf: Leaf, file: Path, on_line: Callable[[str], None]) -> bool:
-    """True if the compiler crashed. Only on a terminal is the log unbuffered, to survive that."""
+def _follow_log(tool: OptTool, leaf: Leaf, file: Path, on_line: Callable[[str], None]) -> bool:
+    """True if the compiler crashed."""
     rest = b""
 
     def feed(data: bytes) -> None:
@@ -125,15 +127,7 @@ def _follow_log(session: Session, leaf: Leaf, file: Path, on_line: Callable[[str
         for line in lines:
             on_line(line.decode("utf-8", "replace"))
 
-    args = session.with_pipeline(session.quiet_args, [leaf])
-    args += [
-        ONE_THREAD,
-        "--log-actions-to=-",
-        "--mlir-elide-elementsattrs-if-larger=8",
-        "-o",
-        "/dev/null",
-    ]
-    finished = session.run(args, file, on_output=feed, terminal=True)
+    finished = tool.log_rewrites(leaf, file, feed)
     feed(b"\n")
     return finished.signal is not None
 

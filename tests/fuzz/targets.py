@@ -15,9 +15,9 @@ from compiler.ir.outline import outline
 from compiler.ir.scanner import Ir, identify
 from compiler.pipeline import format_pipeline, parse_pipeline
 from compiler.reproducer import parse_reproducers
-from compiler.trace.as_run.log import trace_log
-from compiler.trace.evidence import view
+from compiler.trace.log import trace_log
 from compiler.trace.options import TraceOptions
+from compiler.trace.tracker.evidence import view
 
 CHECKS = checks.select(
     [*checks.CHECKS, "own"],

@@ -1,0 +1,1 @@
+"""How each kind of compiler is run and watched. Only this folder spells the flags that we add."""

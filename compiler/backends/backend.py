@@ -1,0 +1,71 @@
+"""What the tracer needs of any kind of compiler."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from compiler import arguments
+from compiler.backends.runner import Runner
+from compiler.dumps.events import Dumping, Listener
+from compiler.dumps.nesting import Nesting
+from compiler.host.process import Finished
+
+
+class Ended(NamedTuple):
+    finished: Finished
+    result: str = ""  # the IR that it printed, where it is a tool that does
+    last_dump_time: float | None = None  # of dumps in files
+
+
+class Backend(ABC):
+    """One compiler, with one input and its arguments."""
+
+    advice_on_lost_dumps = (
+        "If it is a wrapper, let it pass on every flag and all of the error stream."
+    )
+
+    def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:
+        self.runner = runner
+        self.typed_args = typed_args
+
+    @cached_property
+    def args(self) -> list[str]:
+        """The user's arguments, less those that write files or hide a failure."""
+        runner = self.runner
+        args = [*runner.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
+        # A driver may insist on its output, which must not land among the user's files.
+        output = str(runner.own_folder / "output")
+        args += ["-o", output] if arguments.find_flag(self.typed_args, "o") else []
+        return [word.replace("{output}", output) for word in args]
+
+    @abstractmethod
+    def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
+        """From the cheapest to the surest."""
+
+    @abstractmethod
+    def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
+        """Run it, and tell the listener of every dump and message."""
+
+    @abstractmethod
+    def plain(self, *, one_thread: bool = False) -> Finished:
+        """Run it as its user would."""
+
+    def read_input(self) -> str | None:
+        """The input as the compiler sees it, if it can print that, and accepts it."""
+        return None
+
+    def follow_passes(
+        self,
+        nesting: Nesting,
+        *,
+        verifies: bool = True,
+        timeout: float | None = None,
+        on_tick: Callable[[], None] | None = None,
+    ) -> Finished | None:
+        """A run that shows only which pass is running. None if it cannot be had."""
+        return None
+
+    def complaint_about_arguments(self, failure: Finished) -> str | None:
+        """For a run that failed before any pass: its words, if the input is not what it refuses."""
+        return None

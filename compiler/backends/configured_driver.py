@@ -1,0 +1,65 @@
+"""A driver that dumps IR through the flags and variables that its project names in `[driver]`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler.backends.backend import Backend, Ended
+from compiler.backends.log import read_folder, read_stream
+from compiler.backends.runner import Runner
+from compiler.config import Driver
+from compiler.dumps import tree
+from compiler.dumps.events import Dumping, Listener, LostDumps
+from compiler.dumps.log import LogReader
+from compiler.host.process import Finished
+
+
+class ConfiguredDriver(Backend):
+    advice_on_lost_dumps = (
+        "It was run as the profile or [driver] says: see that this fits it, and its build."
+    )
+
+    def __init__(self, runner: Runner, typed_args: Sequence[str], settings: Driver) -> None:
+        super().__init__(runner, typed_args)
+        self._settings = settings
+
+    def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
+        return [Dumping("driver", in_files=self._settings.dumps_to_disk)]
+
+    def plain(self, *, one_thread: bool = False) -> Finished:
+        return self.runner.run(self.args, merge_stdout=True)
+
+    def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
+        settings, folder = self._settings, self.runner.new_folder()
+        (folder / "tree").mkdir()
+        places = {"{dump-file}": folder / "dumps.mlir", "{dump-folder}": folder / "tree"}
+        reader = LogReader(listener.on_dump, listener.on_text)
+        finished = self.runner.run(
+            [*self.args, *(_filled(word, places) for word in settings.args)],
+            timeout=timeout,
+            env={name: _filled(value, places) for name, value in settings.env.items()},
+            on_output=None
+            if dumping.in_files
+            else lambda data: reader.feed(data.decode("latin-1")),
+            merge_stdout=True,
+            writable=[folder],
+        )
+        if not dumping.in_files:
+            reader.flush()
+            return Ended(finished)
+        files = tree.list_files(folder)
+        try:
+            if ("dumps.mlir",) in files:
+                with tree.open_below(folder, ("dumps.mlir",)) as stream:
+                    read_stream(stream, reader)
+            elif files and not (folder / "tree").is_symlink():
+                read_folder(folder / "tree", listener.on_dump, listener.on_text)
+        except OSError as error:
+            raise LostDumps(f"a dump cannot be read: {error.strerror}") from None
+        times = (folder.joinpath(*path).lstat().st_mtime for path in files)
+        return Ended(finished, last_dump_time=max(times, default=None))
+
+
+def _filled(word: str, places: dict[str, Path]) -> str:
+    for placeholder, path in places.items():
+        word = word.replace(placeholder, str(path))
+    return word

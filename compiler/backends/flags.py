@@ -1,0 +1,12 @@
+"""The forms in which MLIR's printer is asked for IR."""
+
+ONE_THREAD = "--mlir-disable-threading"
+# Local scope puts each location on its op.
+READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
+# Generic form spells out every value's type, and prints without verifying.
+WHOLE_IR = ("--mlir-print-op-generic", *READABLE)
+FOR_CHECKS = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
+FOR_ANOTHER_RUN = (ONE_THREAD, *WHOLE_IR[:2])
+
+BEFORE_EVERY_PASS, AFTER_EVERY_PASS = "--mlir-print-ir-before-all", "--mlir-print-ir-after-all"
+AROUND_EVERY_PASS = (BEFORE_EVERY_PASS, AFTER_EVERY_PASS)

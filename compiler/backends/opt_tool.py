@@ -1,0 +1,195 @@
+"""An `opt` tool: it tells its pipeline, and runs any passes that it is given."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from compiler import arguments
+from compiler.backends import mlir
+from compiler.backends.backend import Ended
+from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
+from compiler.backends.runner import Runner, read_ir
+from compiler.backends.start_up import ANNOUNCE, UNLISTED_FLAGS, StartUp
+from compiler.dumps.events import Dump, Dumping, Listener
+from compiler.dumps.nesting import Nesting
+from compiler.failure import describe
+from compiler.host.process import Excerpt, Finished
+from compiler.pipeline import MODULE_OP, Leaf, announced_pipeline, format_pipeline, parse_pipeline
+
+HEADERS = Dumping("headers", has_pipeline=True, has_ir=False)
+FILES = Dumping("files", has_pipeline=True, in_files=True, has_befores=False)
+CHANGES = FILES._replace(name="changes", only_changes=True)
+STREAM = Dumping("stream", has_pipeline=True)
+
+# Below this size the stream's cost is less than that of the extra run that files need.
+_SMALL_INPUT = 4 << 10
+_LONGEST_PIPELINE = 4 << 20
+
+
+class OptTool(mlir.MlirCompiler):
+    def __init__(self, runner: Runner, typed_args: Sequence[str], start_up: StartUp) -> None:
+        super().__init__(runner, typed_args)
+        self._start_up = start_up
+        self.pass_flags = start_up.pass_flags or frozenset()
+
+    @cached_property
+    def args(self) -> list[str]:
+        args = [*self.runner.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
+        passes = arguments.typed_leaves(args, self.pass_flags)
+        if self._has_implicit_module and passes and passes[0].anchors[:1] == (MODULE_OP,):
+            return self.with_passes(args, passes)
+        return args
+
+    def supports(self, flag: str) -> bool:
+        is_unlisted = flag in UNLISTED_FLAGS and not self.runner.compiler.features.passes
+        return super().supports(flag) or (is_unlisted and self._start_up.takes(flag))
+
+    def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
+        is_small = self.runner.source.stat().st_size < _SMALL_INPUT
+        wants_files = preferred == "files" or (preferred == "auto" and not is_small)
+        if not wants_files or not self.can_dump_to_files or self._has_implicit_module:
+            return [STREAM, mlir.STREAM]
+        # A failure among dumps of changes is placed by headers, so both need those.
+        cheapest = [CHANGES if needs_ir else HEADERS] * self.can_leave_out_ir
+        return [*cheapest, FILES, STREAM, mlir.STREAM]
+
+    def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
+        if not dumping.has_pipeline:
+            return super().watch(dumping, listener, timeout)
+        announcing = _Announcing(listener, self._pipeline_in)
+        args = [*self.quiet_args, *[ANNOUNCE] * (not self._has_implicit_module)]
+        # The result shows whether the dumps add up, where they alone might not.
+        is_checked = dumping.only_changes or (dumping.has_befores and dumping.has_ir)
+        output = self.runner.new_path() if is_checked else None
+        ended = self._watch(args, dumping, announcing, timeout, output)
+        announcing.announce()
+        return ended._replace(result=read_ir(output)) if output and ended.finished.ok else ended
+
+    def read_input(self) -> str | None:
+        return self.ir_after([], FOR_CHECKS)
+
+    def complaint_about_arguments(self, failure: Finished) -> str | None:
+        if self.compile([], ())[0].ok:  # the input is sound, so it is the pipeline that is not
+            return describe(failure, failure.output).message
+        return super().complaint_about_arguments(failure)
+
+    def typed_passes(self, args: Sequence[str] | None = None) -> list[Leaf]:
+        """As the user wrote them. Those that were given as flags run on the module."""
+        passes = arguments.typed_leaves(self.args if args is None else args, self.pass_flags)
+        outer = (MODULE_OP,) if self._has_implicit_module else ()
+        return [each._replace(anchors=(*outer, *each.anchors) or (MODULE_OP,)) for each in passes]
+
+    def pipeline(self) -> list[Leaf] | None:
+        """With named pipelines expanded, and every option spelled out."""
+        said = Excerpt(_LONGEST_PIPELINE)
+        if not self._has_implicit_module:
+            self.runner.run([*self.quiet_args, ANNOUNCE], Path(os.devnull), on_output=said.add)
+        return self._pipeline_in(str(said))
+
+    def as_typed(self, announced: Sequence[Leaf]) -> list[Leaf] | None:
+        """Those passes with only the options that the user gave. None for a named pipeline."""
+        typed = self.typed_passes()
+        if [each.name for each in typed] != [each.name for each in announced]:
+            return None
+        return [a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)]
+
+    def with_passes(self, args: Sequence[str], passes: Sequence[Leaf]) -> list[str]:
+        """These arguments, with other passes, and with what the tool needs in order to start."""
+        args, start_up = arguments.without_passes(args, self.pass_flags), self._start_up
+        if start_up.needed and start_up.stand_in is None:
+            return [*args, *start_up.with_passes_as_flags(passes)]
+        args += start_up.stand_in or ()
+        if self._has_implicit_module:
+            passes = [each._replace(anchors=each.anchors[1:]) for each in passes]
+        return [*args, arguments.pipeline_flag(format_pipeline(passes))] if passes else args
+
+    def compile(
+        self, passes: Sequence[Leaf], form: Sequence[str], source: Path | None = None
+    ) -> tuple[Finished, Path]:
+        """Run other passes than the user's, and keep what they print."""
+        output = self.runner.new_path()
+        args = [*self.with_passes(self.quiet_args, passes), *form]
+        return self.runner.run(args, source, stdout=output), output
+
+    def ir_after(
+        self, passes: Sequence[Leaf], form: Sequence[str], source: Path | None = None
+    ) -> str | None:
+        finished, output = self.compile(passes, form, source)
+        text = read_ir(output)
+        return text if finished.ok and text else None
+
+    def unverified(self, form: Sequence[str]) -> list[str]:
+        """For passes that another run has verified."""
+        is_set = arguments.find_flag(self.args, "verify-each")
+        return [*form, *["--verify-each=false"] * (not is_set and self.supports("verify-each"))]
+
+    def run_passes(self, passes: Sequence[Leaf], source: Path) -> Finished:
+        return self.runner.run(self.with_passes(self.quiet_args, passes), source)
+
+    def follow(
+        self, passes: Sequence[Leaf], source: Path, verifies: bool = True
+    ) -> tuple[Finished | None, Nesting]:
+        """`follow_passes`, for other passes than the user's."""
+        nesting, args = Nesting(), self.with_passes(self.quiet_args, passes)
+        return self.follow_passes(nesting, verifies=verifies, args=args, source=source), nesting
+
+    def command(self, passes: Sequence[Leaf], form: Sequence[str], file: str) -> str:
+        args = self.with_passes(self.quiet_args, passes)
+        return shlex.join([self.runner.compiler.program, *args, *form, file])
+
+    @property
+    def can_log_rewrites(self) -> bool:
+        return self.supports("log-actions-to")
+
+    def only_rewrites(self, count: int) -> list[str] | None:
+        """The flags that allow only the first pattern attempts, if it has them."""
+        flag = f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}"
+        return [flag] if self.supports("mlir-debug-counter") else None
+
+    def log_rewrites(self, one: Leaf, source: Path, on_output: Callable[[bytes], None]) -> Finished:
+        """Only on a terminal is the log unbuffered, so that it survives a crash."""
+        args = [*self.with_passes(self.quiet_args, [one]), ONE_THREAD, "--log-actions-to=-"]
+        args += ["--mlir-elide-elementsattrs-if-larger=8", "-o", os.devnull]
+        return self.runner.run(args, source, on_output=on_output, terminal=True)
+
+    @property
+    def _has_implicit_module(self) -> bool:
+        # Up to MLIR 15, `builtin.module(...)` means a module inside the module: it runs nothing.
+        return not self.supports(ANNOUNCE.lstrip("-"))
+
+    def _pipeline_in(self, said: str) -> list[Leaf] | None:
+        if not self._has_implicit_module:
+            return announced_pipeline(said)
+        flag = arguments.find_flag(self.args, "pass-pipeline")
+        return parse_pipeline(f"{MODULE_OP}({flag.value})") if flag else None
+
+
+class _Announcing:
+    """Hands a listener the pipeline that the tool prints before its first pass."""
+
+    def __init__(self, listener: Listener, read: Callable[[str], list[Leaf] | None]) -> None:
+        self._listener = listener
+        self._read = read
+        self._said: Excerpt | None = Excerpt(_LONGEST_PIPELINE)
+
+    def announce(self) -> None:
+        if self._said is not None:
+            said, self._said = str(self._said), None
+            self.on_pipeline(self._read(said))
+
+    def on_pipeline(self, pipeline: list[Leaf] | None) -> None:
+        self._listener.on_pipeline(pipeline)
+
+    def on_dump(self, dump: Dump) -> None:
+        self.announce()
+        self._listener.on_dump(dump)
+
+    def on_text(self, data: bytes) -> None:
+        if self._said is not None:
+            self._said.add(data)
+        self._listener.on_text(data)
+
+    def on_caught_up(self) -> None:
+        self._listener.on_caught_up()

@@ -1,0 +1,114 @@
+"""Run one compiler, under limits of time, memory and space."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from compiler.backends.program import Compiler
+from compiler.config import Limits
+from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES
+from compiler.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.failure import shows_nothing
+from compiler.host.limits import Watchdog
+from compiler.host.process import Command, Finished
+
+# A whole trace ends within so many timeouts, and its runs with dumps leave time for the proof.
+_TIMEOUTS_IN_ALL, _TIMEOUTS_FOR_DUMPS, _SHORTEST_TIMEOUT = 8, 5, 3
+_LARGE_INPUT = 256 << 10
+_MOST_DUMPS = 64 << 30
+_serial = itertools.count()
+
+
+@dataclass
+class Runner:
+    compiler: Compiler
+    source: Path  # the input, where a run is given no other
+    timeout: float
+    scratch: Path
+    limits: Limits
+    _started: float = math.inf
+
+    def start_clock(self) -> None:
+        """From now on, the runs together have a limit too."""
+        self._started = time.monotonic()
+
+    @property
+    def time_for_dumps(self) -> float:
+        return self._seconds_left(_TIMEOUTS_FOR_DUMPS)
+
+    @property
+    def has_large_input(self) -> bool:
+        return self.source.stat().st_size > _LARGE_INPUT
+
+    def new_path(self, suffix: str = ".mlir") -> Path:
+        return self.scratch / f"run-{next(_serial)}{suffix}"
+
+    def new_folder(self) -> Path:
+        folder = self.new_path("")
+        folder.mkdir()
+        return folder
+
+    @cached_property
+    def own_folder(self) -> Path:
+        """The compiler's temporary files go here, where they are counted and cleared away."""
+        return self.new_folder()
+
+    def run(
+        self,
+        args: Sequence[str],
+        source: Path | None = None,
+        *,
+        timeout: float | None = None,
+        env: Mapping[str, str] = {},
+        stdout: Path | None = None,
+        merge_stdout: bool = False,
+        terminal: bool = False,
+        on_output: Callable[[bytes], None] | None = None,
+        on_tick: Callable[[], object] | None = None,
+        writable: Sequence[Path] = (),
+    ) -> Finished:
+        source, timeout = source or self.source, timeout or self.timeout
+        if (left := self._seconds_left(_TIMEOUTS_IN_ALL)) <= 0:
+            raise self.out_of_time()
+        args = args if any("{input}" in word for word in args) else [*args, "{input}"]
+        command = Command(
+            [word.replace("{input}", str(source)) for word in args],
+            min(timeout, left),
+            env={"TMPDIR": str(self.own_folder), **env},
+            stdout=stdout,
+            most_output=_MOST_DUMPS if on_output else MOST_MESSAGES,
+            merge_stdout=merge_stdout or terminal,
+            terminal=terminal,
+            on_output=on_output,
+            on_tick=on_tick,
+            watchdog=Watchdog(self.limits, self.scratch, stdout),
+            readable=[source],
+            writable=[self.own_folder, *writable],
+        )
+        finished = self.compiler.run(command)
+        if finished.timed_out and left < timeout:
+            raise self.out_of_time()
+        if reason := shows_nothing(finished):
+            raise NoEvidence(f"{self.compiler.label} {reason}")
+        return finished
+
+    def out_of_time(self) -> OutOfTime:
+        return OutOfTime(
+            f"the trace is not done after {_TIMEOUTS_IN_ALL} times the timeout. Raise --timeout."
+        )
+
+    def _seconds_left(self, timeouts: int) -> float:
+        return self._started + timeouts * max(self.timeout, _SHORTEST_TIMEOUT) - time.monotonic()
+
+
+def read_ir(file: Path) -> str:
+    """Read and delete the IR that a run printed."""
+    if file.stat().st_size > LARGEST_DUMP:
+        raise PassblameError("the IR is larger than 1 GiB. Reduce the input.")
+    text = file.read_bytes().decode("latin-1").strip("\n")
+    file.unlink()
+    return text

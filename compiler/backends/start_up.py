@@ -1,0 +1,111 @@
+"""What a tool needs in order to start, and which flags are passes, from runs on an empty module.
+
+Some tools, such as the NPU compiler's, pick their target from a flag before they register any pass.
+They refuse to start without it, and their help lists no passes.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from compiler import arguments
+from compiler.arguments import PIPELINE_FLAGS, Flag
+from compiler.backends.runner import Runner
+from compiler.host.process import Excerpt
+from compiler.pipeline import Leaf, announced_pipeline
+
+ANNOUNCE = "--dump-pass-pipeline"
+# Registered together with the passes, and so missing from the same help. Each with a way to try it.
+UNLISTED_FLAGS = {
+    "dump-pass-pipeline": "",
+    "verify-each": "=true",
+    "log-actions-to": "=-",
+    "mlir-debug-counter": "=apply-pattern-skip=0",
+}
+
+
+class StartUp:
+    def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:
+        self._runner = runner
+        self._features = runner.compiler.features
+        args = [*runner.compiler.own_args, *arguments.without_side_effects(typed_args)]
+        self._args = arguments.without_printing(args)
+        self._taken = {"dump-pass-pipeline": True}
+
+    @cached_property
+    def pass_flags(self) -> frozenset[str] | None:
+        """None for a driver, whose pipeline is built in."""
+        features = self._features
+        if features.passes or not features.may_be_opt_tool:
+            return features.passes or None
+        if (whole := self._pipeline(self._args)) is None:
+            return None
+        names = {flag.name for flag in arguments.flags(self._args)}
+        names -= {"", *features.flags, *PIPELINE_FLAGS}
+
+        def adds_passes(name: str) -> bool:
+            rest = self._pipeline(arguments.without(self._args, name.__eq__))
+            if rest is not None:
+                return rest != whole
+            # The tool needs it. Passes as flags cannot be given beside a pipeline.
+            own = arguments.without(self._args, name.__ne__)
+            return bool(self._pipeline(own))
+
+        return frozenset(filter(adds_passes, names))
+
+    def takes(self, flag: str) -> bool:
+        if flag not in self._taken:
+            said = self._run([*self._args, f"--{flag}{UNLISTED_FLAGS[flag]}"])[1]
+            self._taken[flag] = "Unknown command line argument" not in said
+        return self._taken[flag]
+
+    @cached_property
+    def needed(self) -> Flag | None:
+        """The pass flag without which the tool does not start."""
+        given = [flag for flag in arguments.flags(self._args) if flag.name in self._passes]
+        if not given or self._starts():
+            return None
+        return next((flag for flag in given if self._starts(*flag.words)), None)
+
+    @cached_property
+    def stand_in(self) -> list[str] | None:
+        """One of its options as a flag of its own, which starts the tool and adds no pass.
+
+        That is better than the flag itself, whose passes may refuse IR that they have set up.
+        """
+        options = re.findall(r"[\w-]+=[^\s,]+", self.needed.value or "") if self.needed else []
+        return next(([f"--{option}"] for option in options if self._starts(f"--{option}")), None)
+
+    def with_passes_as_flags(self, leaves: Sequence[Leaf]) -> list[str]:
+        """The needed flag, and the passes that it does not run by itself."""
+        assert self.needed is not None
+        own = {self.needed.name, *(leaf.name for leaf in self._own_passes)}
+        others = (leaf for leaf in leaves if leaf.name not in own)
+        flags = (f"--{leaf.name}={leaf.options[1:-1].strip()}".removesuffix("=") for leaf in others)
+        return [*self.needed.words, *flags]
+
+    @cached_property
+    def _own_passes(self) -> list[Leaf]:
+        assert self.needed is not None
+        return self._pipeline([*self._bare, *self.needed.words]) or []
+
+    @property
+    def _passes(self) -> frozenset[str]:
+        return self.pass_flags or frozenset()
+
+    @property
+    def _bare(self) -> list[str]:
+        return arguments.without_passes(self._args, self._passes)
+
+    def _starts(self, *words: str) -> bool:
+        return self._run([*self._bare, *words])[0]
+
+    def _pipeline(self, args: Sequence[str]) -> list[Leaf] | None:
+        return announced_pipeline(self._run([*args, ANNOUNCE])[1])
+
+    def _run(self, args: Sequence[str]) -> tuple[bool, str]:
+        """Whether it succeeds, and what it says."""
+        said = Excerpt(4 << 20)
+        return self._runner.run(args, Path(os.devnull), on_output=said.add).ok, str(said)

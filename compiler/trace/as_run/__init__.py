@@ -1,1 +1,0 @@
-"""Runs whose pipeline is not known: a driver's, or one that somebody else logged."""

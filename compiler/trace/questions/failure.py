@@ -1,0 +1,144 @@
+"""Does the compile fail? The suspect is the pass that failed first, or was running at the end."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from compiler.backends.flags import ONE_THREAD
+from compiler.backends.opt_tool import OptTool
+from compiler.dumps.nesting import Nesting
+from compiler.errors import PassblameError
+from compiler.failure import (
+    describe,
+    first_error,
+    is_verifier_error,
+    normalize,
+    signature,
+    usage_error,
+)
+from compiler.host.process import REPORTED_FAILURE, Finished
+from compiler.model import Note, Outcome, Pass
+from compiler.pipeline import Leaf
+from compiler.trace.patterns import rewrite_behind_failure
+from compiler.trace.replay import Attempt, NotRun, fails_alike
+from compiler.trace.verify import Suspect, Verifier
+from compiler.trace.watch import FailingPass
+
+
+def outcome_of(verifier: Verifier) -> Outcome:
+    run, finished = verifier.run, verifier.run.finished
+    if finished is None:
+        return Outcome(kind="stopped")
+    if run.failing is not None:
+        return _in_pass(verifier, run.failing, finished)
+    if finished.ok:
+        return _success(verifier, finished)
+    if run.tracker is None:
+        return _before_any_pass(verifier, finished)
+    return _between_passes(verifier, finished)
+
+
+def _success(verifier: Verifier, finished: Finished) -> Outcome:
+    outcome, nesting = describe(finished, str(verifier.run.messages.all)), Nesting()
+    if outcome.message and verifier.backend.follow_passes(nesting) and nesting.complained:
+        verifier.notes.append(Note("error-in-pass", nesting.complained.name))
+    return outcome
+
+
+def _in_pass(verifier: Verifier, failing: FailingPass, finished: Finished) -> Outcome:
+    all_said = str(verifier.run.messages.all)
+
+    def told(ending: Finished, words: str) -> Outcome:
+        found = describe(REPORTED_FAILURE if failing.reported else ending, words)
+        return replace(found, pass_=failing.pass_, function=failing.function, inner=failing.inner)
+
+    outcome = expected = told(finished, failing.words or "")
+
+    def fails_alone(tool: OptTool, passes: Sequence[Leaf], file: Path) -> bool:
+        nonlocal outcome
+        if verifier.takes_plain_replay and expected.kind == "crash":
+            plain = tool.run_passes(passes, file)
+            return signature(told(plain, plain.output)) == signature(expected)
+        ending, nesting = tool.follow(passes, file)
+        assert ending is not None
+        if not nesting.started and not ending.ok:
+            raise NotRun(ending)
+        run = nesting.failed or nesting.running()
+        if run is None or (nesting.failed is not None) != failing.reported:
+            return False
+        alone = told(ending, run.output)
+        if failing.words is not None:
+            return signature(alone) == signature(expected)
+        # The whole run's words could not be told apart, so these take their place.
+        is_same = alone.message == alone.signal or alone.kind == "timeout"
+        is_same |= normalize(alone.message) in normalize(all_said)
+        if not is_same or (alone.signal, alone.kind) != (expected.signal, expected.kind):
+            return False
+        outcome = replace(alone, function=run.function, inner=run.inner)
+        return failing.function in (None, run.function) or run.inner is not None
+
+    suspect = Suspect(failing.pass_, failing.before, True, fails_alone, [ONE_THREAD])
+    attempt = verifier.run_alone(suspect)
+    if failing.reported and _is_verifiers(verifier, outcome, attempt):
+        outcome = replace(outcome, kind="verifier")
+    # Each try of a hang would cost the timeout.
+    still_fails = None if outcome.kind == "timeout" else partial(fails_alike, outcome)
+    replay = verifier.replay(suspect, attempt)
+    why = verifier.explain(suspect, attempt, partial(rewrite_behind_failure, outcome), still_fails)
+    if (earlier := first_error(all_said)) and earlier != first_error(outcome.log):
+        verifier.notes.append(Note("unrelated-error", earlier))
+    pattern = why.rewrite.name if why.rewrite else None
+    return replace(
+        outcome, replay=replay, pattern=pattern, rewrite=why.rewrite, enablers=why.enablers
+    )
+
+
+def _is_verifiers(verifier: Verifier, outcome: Outcome, attempt: Attempt | None) -> bool:
+    """Both kinds of failure have the same header. Only the verifier's goes away without it."""
+
+    def goes_away() -> bool | None:
+        nesting = Nesting()
+        if attempt and attempt.confirmed and verifier.tool:
+            finished, nesting = verifier.tool.follow([attempt.alone], attempt.file, verifies=False)
+        else:
+            finished = verifier.backend.follow_passes(nesting, verifies=False)
+        if finished is None or (failed := nesting.failed) is None:
+            return None if finished is None else True
+        is_same_pass = outcome.pass_ and outcome.pass_.name in (failed.name, failed.inner)
+        message = normalize(describe(REPORTED_FAILURE, failed.output).message)
+        return not is_same_pass or message != normalize(outcome.message)
+
+    return is_verifier_error(outcome.message, goes_away)
+
+
+def _before_any_pass(verifier: Verifier, finished: Finished) -> Outcome:
+    backend, said = verifier.backend, str(verifier.run.messages.all)
+    outcome = describe(finished, said, "rejected")
+    if outcome.kind != "rejected":
+        return outcome
+    failure = replace(finished, output=said)
+    if complaint := usage_error(said) or backend.complaint_about_arguments(failure):
+        raise PassblameError(
+            f"{backend.runner.compiler.label} does not accept its arguments: "
+            f"{complaint.rstrip('.')}. Its --help lists the flags and passes that it has."
+        )
+    return outcome
+
+
+def _between_passes(verifier: Verifier, finished: Finished) -> Outcome:
+    """No pass was running. The module is verified only when a group of nested passes ends."""
+    run, tool = verifier.run, verifier.backend
+    if not isinstance(tool, OptTool):
+        return describe(finished, str(run.messages.last))
+    outcome = describe(finished, str(run.messages.last), "verifier")
+    pipeline = run.tracker.pipeline if run.tracker else None
+    if outcome.kind != "verifier" or pipeline is None or not (last := pipeline.last_position):
+        return outcome
+    passes = tool.as_typed(pipeline.passes) or pipeline.passes
+    for position in range(pipeline.group_start(last), last + 1):
+        prefix, _ = tool.compile(passes[:position], [ONE_THREAD])
+        if not prefix.ok and normalize(outcome.message) in normalize(prefix.output):
+            return replace(outcome, pass_=Pass(passes[position - 1].name, position))
+    return outcome

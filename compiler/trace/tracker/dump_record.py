@@ -1,0 +1,123 @@
+"""A run's dumps and messages together: what they can and cannot show, and where it stopped."""
+
+from compiler.dumps.events import Dump
+from compiler.failure import is_diagnostic, pass_named_in
+from compiler.host.process import Excerpt
+from compiler.ir.scanner import is_generic
+from compiler.model import Note, Pass
+from compiler.trace.tracker import likeness
+from compiler.trace.tracker.messages import Messages
+from compiler.trace.tracker.positions import LastPass
+from compiler.trace.tracker.tracker import Tracker
+
+
+class DumpRecord:
+    """Feeds a tracker, and keeps beside it what else the events tell."""
+
+    def __init__(self, tracker: Tracker, messages: Messages) -> None:
+        self.tracker = tracker
+        self.messages = messages
+        self.dumps = 0
+        self.failed_in_generic_form = False
+        self.has_custom_form = False
+        self.cut_off: Dump | None = None
+        self.may_be_overwritten = ""  # the folder of ops that can share their files in a tree
+        self._first: Dump | None = None
+        self._complaint: tuple[LastPass, Excerpt] | None = None
+        self._skips_regions = False
+        self._arguments: dict[str, str] = {}  # of passes, by their classes
+
+    def on_text(self, data: bytes) -> None:
+        self.messages.on_text(data)
+        tracker = self.tracker
+        may_tell = b"error: " in data and not tracker.positions.has_after and not tracker.pipeline
+        if may_tell and self.complaint is None:
+            running = tracker.running_now() if is_diagnostic(data.decode("latin-1")) else None
+            self._complaint = (running, self.messages.last) if running else None
+
+    def on_dump(self, dump: Dump) -> None:
+        self.dumps += 1
+        self._first = self._first or (None if self.tracker.pipeline else dump)
+        self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
+        self.cut_off = None if dump.text or dump.failed else dump
+        if dump.failed and self.messages.at_failure is None:
+            self.failed_in_generic_form = is_generic(dump.text) or not dump.text
+        elif dump.text and not dump.failed:
+            self.has_custom_form |= not is_generic(dump.text)
+            self._skips_regions |= "\n" not in dump.text and "{...}" in dump.text
+        # After a failure, a compiler may go on to other functions; their words are not its own.
+        if self.tracker.add(dump) or self.tracker.failure:
+            self.messages.on_dump(dump)
+        is_nameless = "no-symbol-name" in "".join(dump.folders or ())
+        if dump.folders and (self.tracker.locator.overwritten or is_nameless):
+            self.may_be_overwritten = "/".join(dump.folders)
+
+    @property
+    def complaint(self) -> tuple[LastPass, Excerpt] | None:
+        """With no `After` dumps: the pass that printed an error, if none ran on its op after it."""
+        if self._complaint and self._complaint[0].unit.floor > self._complaint[0].pass_.position:
+            return None
+        return self._complaint
+
+    def is_followed_by(self, dump: Dump) -> bool:
+        """Whether another compile begins: the first pass runs again, on another module or anew."""
+        first = self._first
+        if first is None or dump.folders is not None or not dump.text:
+            return False
+        if (dump.pass_name, dump.is_before) != (first.pass_name, first.is_before):
+            return False
+        root = self.tracker.timeline.root
+        return self.tracker.is_idle and likeness.starts_over(root, first.text, dump.text)
+
+    def close(self, has_failed: bool, suspect: LastPass | None = None) -> LastPass | None:
+        """The pass at fault, if the run failed and the dumps name one. Settles all before it."""
+        tracker = self.tracker
+        last = tracker.last_pass
+        # A dump of an inner pass that breaks off is still inside the pass that takes the blame.
+        is_unsure = self.cut_off is not None and not tracker.pipeline
+        if last and not last.reported and (is_unsure or not has_failed):
+            last = None
+        if has_failed and not (last and last.reported) and not tracker.pipeline:
+            last = self._named_by_message(last) or suspect or last
+        if last or not tracker.pipeline:
+            # The checks see what the failing pass saw, even if later functions never came that far.
+            tracker.settle_through(last.pass_.position - 1 if last else len(tracker.passes))
+        return last
+
+    def notes(self, is_log: bool) -> list[Note]:
+        tracker, positions = self.tracker, self.tracker.positions
+        if tracker.pipeline:
+            return []
+        findings = tracker.timeline.findings
+        is_unblamed = any(each.origin == "pass" and not each.pass_ for each in findings)
+        wanted = {
+            "skipped-regions": self._skips_regions and tracker.timeline.checks,
+            "no-input-dump": not positions.has_before,
+            "no-dump-after": not positions.has_after and is_log,
+            "threads": positions.is_threaded and positions.is_paired and is_log,
+            "no-module-dump": not tracker.locator.has_module,
+            "inside-inliner": tracker.is_inliner_unclear and is_unblamed,
+            "custom-form": self.has_custom_form
+            and any(each.check != "duplicate-location" for each in findings),
+        }
+        notes = [Note(code) for code, is_wanted in wanted.items() if is_wanted]
+        return notes + ([Note("cut-off", self.cut_off.pass_name)] if self.cut_off else [])
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether a log that shows no failure may yet have had one, or a finding."""
+        tracker = self.tracker
+        # With no dump of the module, nothing at all is left of an op whose files were written over.
+        is_lost = bool(self.may_be_overwritten) and not tracker.locator.has_module
+        return bool(self.cut_off or (self._skips_regions and tracker.timeline.checks)) or is_lost
+
+    def _named_by_message(self, running: LastPass | None) -> LastPass | None:
+        """A compiler whose passes fail by exceptions prints no `Failed` dump, but says the name."""
+        class_name, tracker = pass_named_in(str(self.messages.last)), self.tracker
+        if class_name is None:
+            return None
+        name = self._arguments.get(class_name.rpartition("::")[2], class_name)
+        if running and running.pass_.name == name:
+            return running._replace(reported=True)
+        tracker.passes.append(name)
+        return LastPass(tracker.timeline.root, Pass(name, len(tracker.passes)), None, True)
