@@ -1,1 +1,3 @@
 """Talk to people: the command line, GitHub and the reports."""
+
+__version__ = "0.1.0"

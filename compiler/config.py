@@ -1,5 +1,6 @@
 """A project's `.passblame.toml`."""
 
+import difflib
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -145,8 +146,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    import difflib
-
     return "".join(difflib.get_close_matches(word, list(choices), n=1))
 
 

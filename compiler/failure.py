@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from compiler.host.process import Finished
 from compiler.model import Kind, Outcome
-from compiler.text import shorten
+from compiler.text import shorten, without_colour
 
 # These stay strings until they are needed: compiling them all slows every start.
-_COLOUR = r"\x1b\[[0-9;]*m"
 _ERROR = r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$"
 _FATAL = (
     r"(?m)Assertion [`'\"].*|Assertion failed.*|LLVM ERROR: .*|^.*\n?UNREACHABLE executed.*"
@@ -67,7 +66,7 @@ def normalize(message: str) -> str:
 def first_error(output: str) -> str | None:
     if "error:" not in output and " Pass failed" not in output:
         return None
-    output = re.sub(_COLOUR, "", output)
+    output = without_colour(output)
     if thrown := _thrown(output):
         return shorten(f"{thrown.group(1)} Pass failed : {thrown.group(2).strip()}", 600)
     match = re.search(_ERROR, output)
@@ -98,7 +97,7 @@ def shows_nothing(finished: Finished) -> str | None:
 
 def pass_named_in(output: str) -> str | None:
     """The class of the pass that a message names as failed."""
-    thrown = _thrown(re.sub(_COLOUR, "", output))
+    thrown = _thrown(without_colour(output))
     return thrown.group(1) if thrown else None
 
 
@@ -114,7 +113,7 @@ def failure_words(before: str, at_end: str) -> str:
 
 def is_diagnostic(output: str) -> bool:
     """Whether an error has a location in the IR, as a pass's has and another program's lacks."""
-    return re.search(_DIAGNOSTIC, re.sub(_COLOUR, "", output)) is not None
+    return re.search(_DIAGNOSTIC, without_colour(output)) is not None
 
 
 def other_programs_error(output: str) -> str | None:
@@ -172,7 +171,7 @@ def has_backtrace(output: str) -> bool:
 
 def excerpt(output: str) -> str:
     """The first lines of a failure's output, up to the backtrace."""
-    text = re.split(_BACKTRACE, re.sub(_COLOUR, "", output), maxsplit=1)[0]
+    text = re.split(_BACKTRACE, without_colour(output), maxsplit=1)[0]
     return "\n".join(shorten(line, 300) for line in text.strip("\n").splitlines()[:12])
 
 

@@ -1,6 +1,5 @@
 """A reproducer: an input, and the arguments that a compiler takes with it."""
 
-import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -18,7 +17,6 @@ from compiler.text import decode
 LARGEST_IN_MEMORY = 32 << 20
 
 _BYTECODE = b"ML\xefR"
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
 _SIGN_OF_MLIR = r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
@@ -137,7 +135,7 @@ def parse_reproducers(
 
 def _is_mlir_text(data: bytes, suffix: str) -> bool:
     """Anything else goes to the compiler as it is, and from where it lies: beside its weights."""
-    if data.startswith(_BYTECODE) or (b"\0" in data and not data.startswith(_BYTE_ORDER_MARKS)):
+    if data.startswith(_BYTECODE) or "\0" in decode(data):
         return False
     return (
         suffix.lower() == ".mlir" or re.search(_SIGN_OF_MLIR, decode(data[: 1 << 20])) is not None

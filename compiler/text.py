@@ -1,13 +1,23 @@
 """Bytes from users and compilers, as text."""
 
 import codecs
+import io
+import re
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
+
+
+def encoding_of(start: bytes) -> str:
+    """Editors and shells save text as UTF-8, or as UTF-16 with its mark."""
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def decode(data: bytes) -> str:
-    """Decode a text file as editors and shells save it: UTF-8, or UTF-16 with its mark."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "replace").read()
+
+
+def without_colour(text: str) -> str:
+    return _ESCAPE_SEQUENCE.sub("", text) if "\x1b" in text else text
 
 
 def shorten(text: str, limit: int) -> str:

@@ -1,49 +1,39 @@
-"""Every corpus case, on Debian's real compilers, by both ways of observing."""
-
-import json
+"""Every corpus case, on Debian's real compilers, in every way of dumping."""
 
 import pytest
 
-from compiler.backends.program import Compiler
-from compiler.config import Config
-from compiler.host.home import keep_evidence
-from compiler.reproducer import read_reproducers
-from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import trace
-from tests.helpers import CORPUS
+from tests.recorded import answer, case_of, recorded, report_of, runs, with_keys_of
 
-DEBIAN = ("mlir-opt-16", "mlir-opt-19", "mlir-opt-22")
+# The rest are left to `make test-all`.
+IN_EVERY_RUN = {
+    "mlir-opt-16": ["stream"],
+    "mlir-opt-19": ["files"],
+    "mlir-opt-22": ["stream", "files"],
+}
 
 
 def cases(kind):
-    for folder in sorted((CORPUS / kind).iterdir()):
-        yield folder, json.loads((folder / "case.json").read_text())
+    for name, tool, way in runs():
+        if case_of(name)[0].parent.name == kind:
+            marks = () if way in IN_EVERY_RUN[tool] else pytest.mark.extended
+            yield pytest.param(name, tool, way, marks=marks, id=f"{name}-{tool}-{way}")
 
 
-def ways(tool):
-    return {"mlir-opt-16": ["stream"], "mlir-opt-19": ["files"]}.get(tool, ["stream", "files"])
+def traced_as_recorded(name, tool, way):
+    report = report_of(name, tool, way)
+    # Which of its errors comes first depends on addresses.
+    if not case_of(name)[1].get("flaky"):
+        expected = recorded(name, tool, way)
+        assert with_keys_of(expected, answer(name, report)) == expected
+    return report.traces[0]
 
 
-def run(folder, case, tool, **options):
-    [reproducer] = read_reproducers(
-        str(folder / "input.mlir"), [f"--pass-pipeline={case['pipeline']}"], Config()
-    )
-    return trace(Compiler.from_command(tool), reproducer, TraceOptions(**options), keep_evidence)
-
-
-@pytest.mark.parametrize(
-    ("folder", "case", "expected", "dumps"),
-    [
-        pytest.param(folder, case, expected, way, id=f"{folder.name}-{expected['tool']}-{way}")
-        for folder, case in cases("failures")
-        for expected in case["runs"]
-        if expected["tool"] in DEBIAN
-        for way in ways(expected["tool"])
-    ],
-)
-def test_failure(folder, case, expected, dumps):
-    timeout = 1.5 if expected["outcome"] == "timeout" else 60
-    result = run(folder, case, expected["tool"], dumps=dumps, timeout=timeout)
+@pytest.mark.parametrize(("name", "tool", "way"), list(cases("failures")))
+def test_failure(name, tool, way):
+    result, case = traced_as_recorded(name, tool, way), case_of(name)[1]
+    if way == "log":  # it can show less; test_logs.py says what
+        return
+    [expected] = (run for run in case["runs"] if run["tool"] == tool)
     outcome = result.outcome
 
     assert outcome.kind == expected["outcome"]
@@ -58,17 +48,12 @@ def test_failure(folder, case, expected, dumps):
         assert outcome.replay.confirmed
 
 
-@pytest.mark.parametrize(
-    ("folder", "case", "dumps"),
-    [
-        pytest.param(folder, case, way, id=f"{folder.name}-{way}")
-        for folder, case in cases("invariants")
-        for way in ways(case["tool"])
-    ],
-)
-def test_invariant(folder, case, dumps):
+@pytest.mark.parametrize(("name", "tool", "way"), list(cases("invariants")))
+def test_invariant(name, tool, way):
+    result, case = traced_as_recorded(name, tool, way), case_of(name)[1]
+    if way in ("log", "headers"):
+        return
     check = case["check"]
-    result = run(folder, case, case["tool"], dumps=dumps, checks=(check,))
 
     assert result.outcome.kind == "ok"
     assert [result.count_at(check, at) for at in range(len(result.passes) + 1)] == case["counts"]

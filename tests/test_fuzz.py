@@ -1,5 +1,7 @@
 """What fuzzing has found, and a short seeded run of each of its targets."""
 
+import itertools
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,17 +12,27 @@ from compiler.ir.aliases import expand_aliases
 from compiler.ir.locations import split_location, trail
 from compiler.pipeline import parse_pipeline
 from compiler.reproducer import parse_reproducers
+from tests.fuzz.seeds import seeds
 from tests.fuzz.targets import TARGETS, run
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@settings(max_examples=60)
-@given(data=st.binary(max_size=60))
-def test_any_bytes_are_read_or_refused(target, data):
-    run(target, data)
+def test_sound_inputs_are_read_and_damaged_ones_read_or_refused_in_words(target):
+    sound = [seed for seed in itertools.islice(seeds(target), 6) if seed]
+    assert any(run(target, seed) is None for seed in sound)
+
+    @settings(max_examples=40)
+    @given(st.sampled_from(sound), st.floats(0, 1), st.integers(0, 40), st.binary(max_size=8))
+    def damage(seed, where, length, filler):
+        start = int(where * len(seed))
+        refusal = run(target, seed[:start] + filler + seed[start + length :])
+        assert refusal is None or len(refusal.split()) > 3
+
+    damage()
 
 
-def test_long_repetitions_that_took_quadratic_time_are_read():
+def test_long_repetitions_are_read_right():
+    """That this takes linear time is shown by `benchmarks.growth`."""
     unclosed = '"\\' * 200_000
     assert split_location(f'"d.a"() loc({unclosed})')[1] is None
     assert trail('"a"' + "fused<" * 200_000) == ["a"]

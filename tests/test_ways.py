@@ -1,5 +1,7 @@
 """The cheap ways of observing give the answer that dumps around every pass give."""
 
+import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -45,8 +47,10 @@ def story(found):
 @given(pipelines, st.booleans(), st.sampled_from([{}, {"first": True}, {"checks": ("none",)}]))
 def test_any_pipeline_gets_the_same_story(groups, crashes, options):
     text, passes = FUNCTIONS + CRASH * crashes, f"builtin.module({','.join(groups)})"
-    cheap, sure = (story(run(text, passes, dumps=way, **options)) for way in ("files", "stream"))
-    assert cheap == sure
+    cheap, sure = (run(text, passes, dumps=way, **options) for way in ("files", "stream"))
+    assert story(cheap) == story(sure)
+    # Or the stream would only be compared with itself.
+    assert (cheap.way in ("changes", "files", "headers"), sure.way) == (True, "stream")
 
 
 @pytest.mark.parametrize(("guilty", "position"), [("early", 6), ("middle", 31), ("late", 55)])
@@ -95,7 +99,9 @@ def test_a_crash_in_a_large_model_is_named_and_confirmed(checks, way):
     found = passblame(*args).json
 
     assert (found["way"], found["outcome"]["pass"]["position"]) == (way, 30)
-    assert subprocess.run(found["outcome"]["replay"]["command"], shell=True).returncode != 0
+    replay = found["outcome"]["replay"]
+    status = subprocess.run(shlex.split(replay["command"])).returncode
+    assert (replay["confirmed"], signal.Signals(-status).name) == (True, found["outcome"]["signal"])
 
 
 def test_a_trace_imports_nothing_that_only_other_commands_need():

@@ -1,28 +1,19 @@
 """The report on standard output, and progress on standard error."""
 
-import importlib
 import os
 import shutil
 import sys
-import threading
-import time
 from argparse import Namespace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
 from bot.report.document import to_json
 from bot.report.styles import Markdown, Terminal, one_line
 
-_QUIET_SECONDS = 0.5
-
-
-def prepare_to_show(options: Namespace) -> threading.Thread:
-    """Jinja takes as long to import as a small compile takes to run, so do both at once."""
-    loader = threading.Thread(target=lambda: options.json or importlib.import_module("jinja2.ext"))
-    loader.start()
-    return loader
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
@@ -54,36 +45,31 @@ class StatusLine:
     """One line that is rewritten as work goes on. A log gets only the milestones."""
 
     def __init__(self) -> None:
-        self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._started = time.monotonic()
-        self._message = ""
-        self._lock = threading.Lock()
-        self._done = threading.Event()
-        self._painter = threading.Thread(target=self._paint, daemon=True)
+        self._live = _live_line() if sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
-        if self._is_live:
-            self._painter.start()
+        if self._live:
+            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._is_live:
-            self._done.set()
-            self._painter.join()
-            self._write("")
+        if self._live:
+            self._live.stop()
 
     def update(self, message: str) -> None:
-        self._message = message
+        if self._live:
+            self._live.update(self._live.task_ids[0], description=one_line(message))
 
     def milestone(self, message: str) -> None:
-        self._write(one_line(message) + "\n")
+        print(one_line(message), file=sys.stderr, flush=True)
 
-    def _paint(self) -> None:
-        while not self._done.wait(_QUIET_SECONDS):
-            line = f"{time.monotonic() - self._started:3.0f} s  {one_line(self._message)}"
-            self._write(line[: shutil.get_terminal_size().columns - 1])
 
-    def _write(self, text: str) -> None:
-        with self._lock:
-            sys.stderr.write(("\r\x1b[K" if self._is_live else "") + text)
-            sys.stderr.flush()
+def _live_line() -> "Progress":
+    # Only a terminal needs rich, which is slow to import.
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn, TimeElapsedColumn
+
+    columns = TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    line = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    line.add_task("", total=None)
+    return line

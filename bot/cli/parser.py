@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from bot import __version__
 from compiler.trace.options import DEFAULT_TIMEOUT
 
 _ARGS = "Everything after `--` goes to the compiler. Without it, the file's RUN line is used."
@@ -10,17 +11,9 @@ _SETTINGS = "Settings come from PASSBLAME_* variables: see docs/service.md."
 _ROLES = ("build", "run", "publish", "schedule")
 
 
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print(f"passblame {version('passblame')}")
-        parser.exit()
-
-
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="passblame", description="git blame for compiler passes.")
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
+    parser.add_argument("--version", action="version", version=f"passblame {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, epilog: str | None = _ARGS) -> argparse.ArgumentParser:

@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
-from bot.cli.output import StatusLine, prepare_to_show, show
+from bot.cli.output import StatusLine, show
 from compiler.backends.program import Compiler
 from compiler.errors import PassblameError
 from compiler.host.home import keep_evidence
 from compiler.model import Trace
+from compiler.trace.log import trace_log
 from compiler.trace.tracer import trace
 from workers.flows.trace_report import TraceReport
 
@@ -33,18 +34,11 @@ def _of_file(options: Namespace) -> list[Trace]:
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
-    loader = prepare_to_show(options)
     with StatusLine() as status:
-        traces = [
-            trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers
-        ]
-    loader.join()
-    return traces
+        return [trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers]
 
 
 def _of_log(options: Namespace) -> list[Trace]:
-    from compiler.trace.log import trace_log
-
     wanted = trace_options(options, nearest_config(options, options.log))
     with StatusLine() as status:
         return trace_log(options.log, wanted, keep_evidence, status.update)

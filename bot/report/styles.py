@@ -11,10 +11,11 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from compiler.text import without_colour
+
 Cell = Sequence[str]  # its lines
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _COLOURS = {"bad": "1;31", "warning": "1;33", "good": "1;32", "plain": "1"}
 
 
@@ -33,7 +34,7 @@ class Style(Protocol):
 
 
 def printable(text: object) -> str:
-    return _CONTROL.sub("\ufffd", _ESCAPE_SEQUENCE.sub("", str(text)))
+    return _CONTROL.sub("\ufffd", without_colour(str(text)))
 
 
 def one_line(text: object) -> str:
@@ -114,7 +115,7 @@ class Terminal:
 
 
 def _width(text: str) -> int:
-    return len(_ESCAPE_SEQUENCE.sub("", text))
+    return len(without_colour(text))
 
 
 def _longest_run_of_backticks(text: str) -> int:

@@ -15,6 +15,7 @@ from compiler.dumps.events import Dump, LostDumps
 from compiler.dumps.log import LogReader
 from compiler.errors import PassblameError
 from compiler.host.process import raise_if_cancelled
+from compiler.text import encoding_of
 
 _CHUNK = 1 << 20
 _ARCHIVES = {b"PK\3\4": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}
@@ -78,8 +79,6 @@ def _decoded(stream: BinaryIO) -> Iterator[str]:
     if start.startswith(b"\x1f\x8b"):
         stream = cast(BinaryIO, gzip.GzipFile(fileobj=stream))
         start = cast(io.BufferedReader, stream).peek(4)[:4]
-    is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    decoder = codecs.getincrementaldecoder("utf-16")("replace")
-    stream.read(3 if start.startswith(codecs.BOM_UTF8) else 0)
+    decoder = codecs.getincrementaldecoder(encoding_of(start))("replace")
     while data := cast(io.BufferedReader, stream).read1(_CHUNK):
-        yield (decoder.decode(data).encode() if is_utf16 else data).decode("latin-1")
+        yield decoder.decode(data).encode().decode("latin-1")

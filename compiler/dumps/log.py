@@ -7,13 +7,13 @@ from enum import Enum, auto
 from compiler.dumps.events import Dump, parse_header
 from compiler.errors import PassblameError
 from compiler.ir.aliases import expand_aliases
+from compiler.text import without_colour
 
 LARGEST_DUMP = 256 << 20
 LONGEST_LINE = 64 << 20
 
 _HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump ")
 _WEIGHTS = re.compile(r'("0x[0-9A-Fa-f]{512})[0-9A-Fa-f]++')
-_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _PREFIX_PIECE = re.compile(r" *+\d++|[A-Za-z]++|.")
 _UNDEFINED = re.compile(r" loc\(#loc\d*+\)$", re.MULTILINE)
 _ENDS_A_DUMP = re.compile(r"[})]$")
@@ -61,8 +61,7 @@ class LogReader:
             )
         if "\r" in text:
             text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-        if "\x1b" in text:
-            text = _COLOUR.sub("", text)
+        text = without_colour(text)
         start = 0
         while found := _HEADER.search(text, start):
             line_start = max(text.rfind("\n", start, found.start()) + 1, start)

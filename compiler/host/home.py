@@ -1,15 +1,17 @@
 """Where caches and local state live."""
 
+import hashlib
 import os
 import shutil
 import tempfile
 import time
 from pathlib import Path
 
+from platformdirs import user_cache_path, user_state_path
+
 from compiler.errors import PassblameError
 
 _EVIDENCE_DAYS = 14
-_XDG = {"cache": ("XDG_CACHE_HOME", ".cache"), "state": ("XDG_STATE_HOME", ".local/state")}
 
 
 def cache_folder(name: str) -> Path:
@@ -24,8 +26,7 @@ def state_folder(name: str) -> Path:
 def _root(kind: str) -> Path:
     if home := os.environ.get("PASSBLAME_HOME"):
         return Path(home).expanduser().absolute() / kind
-    variable, default = _XDG[kind]
-    return Path(os.environ.get(variable) or Path.home() / default, "passblame")
+    return (user_cache_path if kind == "cache" else user_state_path)("passblame")
 
 
 def _folder(kind: str, name: str) -> Path:
@@ -42,8 +43,6 @@ def _folder(kind: str, name: str) -> Path:
 
 def keep_evidence(file: Path, name: str) -> Path:
     """Copy IR that a report points to out of the scratch folder, and drop what has grown old."""
-    import hashlib
-
     root = cache_folder("evidence")
     stamp = root / ".pruned"
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > 86400:

@@ -4,14 +4,14 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 from compiler.config import Limits
 from compiler.errors import LimitExceeded
 
 _GIB = 1 << 30
-_PAGE = os.sysconf("SC_PAGE_SIZE")
 _SHARE_OF_MEMORY = 0.75
 _LEAST_FREE = 64 << 20
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -22,7 +22,7 @@ class Watchdog:
     """Looks at a running program now and then. It needs neither root nor cgroups."""
 
     def __init__(self, limits: Limits, scratch: Path, stdout: Path | None) -> None:
-        machine = _PAGE * os.sysconf("SC_PHYS_PAGES")
+        machine = psutil.virtual_memory().total
         self._memory = limits.memory_gb * _GIB if limits.memory_gb else machine * _SHARE_OF_MEMORY
         self._space = limits.scratch_gb * _GIB
         self._scratch = scratch
@@ -33,7 +33,7 @@ class Watchdog:
         started = time.monotonic()
         if started < self._next_look:
             return
-        family = list(_family(pid))
+        family = _family(pid)
         if sum(map(_resident, family)) > self._memory:
             raise LimitExceeded(f"used more than {_size(self._memory)} of memory", "memory-gb")
         if self._stdout and self._stdout.stat().st_size > _GIB:
@@ -49,21 +49,20 @@ class Watchdog:
         self._next_look = started + pause
 
 
-def _family(pid: int) -> Iterator[int]:
-    waiting = [pid]
-    while waiting:
-        yield (parent := waiting.pop())
-        with contextlib.suppress(OSError):
-            for task in Path(f"/proc/{parent}/task").iterdir():
-                waiting += map(int, (task / "children").read_text().split())
-
-
-def _resident(pid: int) -> int:
+def _family(pid: int) -> list[psutil.Process]:
     try:
-        _, resident, shared, *_ = Path(f"/proc/{pid}/statm").read_text().split()
-    except (OSError, ValueError):
+        parent = psutil.Process(pid)
+        return [parent, *parent.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def _resident(process: psutil.Process) -> int:
+    try:
+        memory = process.memory_info()
+    except psutil.Error:
         return 0
-    return (int(resident) - int(shared)) * _PAGE
+    return memory.rss - memory.shared
 
 
 def _space_used(root: Path) -> int:
@@ -78,10 +77,10 @@ def _space_used(root: Path) -> int:
     return used
 
 
-def _held_open(pid: int) -> int:
-    """The space of files that have no name any more, as those of `tmpfile()`."""
+def _held_open(process: psutil.Process) -> int:
+    """The space of files that have no name any more, as those of `tmpfile()`. psutil omits them."""
     used = 0
-    with contextlib.suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
+    with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as entries:
         for entry in entries:
             status = entry.stat()
             used += 0 if status.st_nlink else status.st_blocks * 512

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from compiler.ir import custom
 from compiler.ir.lexer import STRING, closing, outermost, split, unquote
 from compiler.ir.locations import split_location
 
@@ -71,8 +72,6 @@ class Op:
         if is_generic(text):
             types = _result_types(text)
         else:
-            from compiler.ir import custom  # only logs need it
-
             types = custom.result_types(self.name, text)
             types += custom.argument_types(text) if self.labels is not None else ()
         for label in self.labels or ():

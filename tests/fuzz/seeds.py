@@ -19,7 +19,9 @@ def seeds(target):
     if target == "config":
         yield (ROOT / "examples/quantc/project/.passblame.toml").read_bytes()
         yield b'profile = "npu"\n[checks.a]\nforbid-ops = ["x"]\n[sweep]\nschedule = "0 3 * * *"'
-    for folder in sorted(CORPUS.glob("*/*")):
+    if target == "dumps":
+        yield from (bytes(range(start, 256, 7)) for start in range(7))
+    for folder in sorted([*CORPUS.glob("failures/*"), *CORPUS.glob("invariants/*")]):
         pipeline = json.loads((folder / "case.json").read_text())["pipeline"]
         if target == "pipeline":
             yield pipeline.encode()

@@ -1,6 +1,5 @@
 """The parsers of what users and compilers write. Each may refuse its input, but no worse."""
 
-import contextlib
 import tempfile
 from pathlib import Path
 
@@ -26,11 +25,16 @@ CHECKS = checks.select(
         "own": CheckSettings(forbid_types=("*f64*",)),
     },
 )
+ZERO_DIM = CHECKS[0]
 
 
 def scanner(data):
     text = expand_aliases(data.decode("latin-1"))
-    assert all(check.count_in(text) >= 0 for check in CHECKS)
+    for check in CHECKS:
+        check.count_in(text)
+    # The quick look that spares a scan must never hide what the scan would find.
+    types = [type_ for op in Ir(text).ops for type_ in op.value_types()]
+    assert not any(map(ZERO_DIM.offending, types)) or ZERO_DIM.count_in(text) > 0
     assert all(0 <= part.start <= part.end <= len(text) for part in outline(text))
     identify(text)
     for op in Ir(text).ops[:3]:
@@ -102,5 +106,9 @@ TARGETS = {
 
 
 def run(name, data):
-    with contextlib.suppress(PassblameError):
+    """The refusal, if there is one."""
+    try:
         TARGETS[name](data)
+    except PassblameError as error:
+        return str(error)
+    return None

@@ -13,6 +13,7 @@ from compiler.dumps.events import UnexpectedDump
 from compiler.ir.scanner import Ir, Key, identify
 from compiler.model import Finding, Note, Outcome, Pass, Trace
 from compiler.trace.tracker.counts import CheckCount
+from compiler.trace.tracker.diffs import DiffKeeper
 from compiler.trace.tracker.evidence import is_beside_failure
 from compiler.trace.tracker.units import Unit
 
@@ -48,11 +49,7 @@ class Timeline:
         self.root = Unit(identify(module), None, None)
         self.root.add_version(0, module, folder)
         self._counts = [CheckCount(check, self.root.text_at) for check in checks]
-        self._diffs = None
-        if keeps_diffs:
-            from compiler.trace.tracker.diffs import DiffKeeper
-
-            self._diffs = DiffKeeper(self._counts)
+        self._diffs = DiffKeeper(self._counts) if keeps_diffs else None
         self._folder = folder
         self._notes: dict[Note, None] = {}
         self._steps: dict[int, _Step] = {}
