@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from benchmarks.big_model import pipeline
-from compiler.pipeline import format_pipeline, parse_pipeline
+from compiler.commands.pipeline import format_pipeline, parse_pipeline
 
 ZERO = re.compile(rb"0x(?<=[<x]0x)")
 

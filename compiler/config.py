@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from compiler.errors import PassblameError
-from compiler.text import decode
+from compiler.support.errors import PassblameError
+from compiler.support.text import decode
 
 CONFIG_NAME = ".passblame.toml"
 _LARGEST = 1 << 20

@@ -99,8 +99,8 @@ def _evidence(search: Search, index: int) -> Evidence:
 
 
 def _needs_confirming(search: Search, index: int) -> bool:
-    seen = _evidence(search, index)
-    return (seen.hits or seen.misses) == 1 and seen.runs < MOST_RUNS
+    observed = _evidence(search, index)
+    return (observed.hits or observed.misses) == 1 and observed.runs < MOST_RUNS
 
 
 class _Belief:
@@ -109,8 +109,8 @@ class _Belief:
     def __init__(self, search: Search) -> None:
         self._search = search
         hits, misses = np.zeros(search.size), np.zeros(search.size)
-        for index, seen in search.evidence.items():
-            hits[index], misses[index] = seen.hits, seen.misses
+        for index, observed in search.evidence.items():
+            hits[index], misses[index] = observed.hits, observed.misses
         bad_hits, bad_misses = self._on_bad_side(hits), self._on_bad_side(misses)
         log = np.outer(bad_hits, np.log(_RATES)) + np.outer(bad_misses, np.log1p(-_RATES))
         log += np.log(_RATE_PRIOR) + _IMPOSSIBLE * (hits.sum() - bad_hits)[:, None]
@@ -168,8 +168,8 @@ class _Belief:
         gains = _entropy(hits) - is_bad * _entropy(hits / np.maximum(is_bad, 1e-300))
         return {
             index: float(gains[index]) / _RERUN_COST
-            for index, seen in self._search.evidence.items()
-            if not seen.hits and 0 < seen.misses < MOST_RUNS
+            for index, observed in self._search.evidence.items()
+            if not observed.hits and 0 < observed.misses < MOST_RUNS
         }
 
     def _plausible(self) -> Vector:

@@ -134,3 +134,13 @@ def test_each_kernel_of_a_log_is_a_compile_and_an_assembler_is_no_pass():
     assert (first["outcome"]["kind"], len(first["findings"]), len(second["passes"])) == ("ok", 1, 3)
     assert (second["outcome"]["kind"], second["outcome"]["pass"]) == ("stage-failure", None)
     assert "nosuch" in second["outcome"]["message"]
+
+
+def test_the_fix_of_a_failure_is_not_masked_by_a_finding_in_another_function():
+    file, pipeline = corpus_case("dedupe-function-constant")
+    Path("a.mlir").write_text(
+        f"func.func @other(%a: tensor<0xf32>) {{\n  return\n}}\n{file.read_text()}"
+    )
+    tools = ["--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"]
+    found = passblame("compare", "a.mlir", *tools, "--json", "--", pipeline).json
+    assert found["results"][0]["verdict"] == "improved"

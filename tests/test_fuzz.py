@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from compiler.commands.pipeline import parse_pipeline
+from compiler.commands.reproducer import parse_reproducers
 from compiler.config import Config
-from compiler.errors import PassblameError
 from compiler.ir.aliases import expand_aliases
 from compiler.ir.locations import split_location, trail
-from compiler.pipeline import parse_pipeline
-from compiler.reproducer import parse_reproducers
+from compiler.support.errors import PassblameError
 from tests.fuzz.seeds import seeds
 from tests.fuzz.targets import TARGETS, run
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from compiler.backends.flags import WHOLE_IR
-from compiler.failure import normalize
+from compiler.model.signature import normalize
 from compiler.reduce.tree import parse, render
 from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame, script
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.build.revision import Revision
 from compiler.config import Recipe
-from compiler.host.revision import Revision
+from compiler.model.verdict import judge
 from compiler.trace.options import TraceOptions
-from compiler.verdict import judge
 from tests.helpers import Project, corpus_test, passblame
 from tests.test_verdict import B, run
 from workers.flows.sweep.model import SweepResult, SweepSpec, SweepState

@@ -1,8 +1,8 @@
 import pytest
 
-from compiler.failure import normalize
-from compiler.model import Change, Finding, Outcome, Pass, Trace
-from compiler.verdict import judge
+from compiler.model.signature import normalize
+from compiler.model.trace import Change, Finding, Outcome, Pass, Trace
+from compiler.model.verdict import judge
 
 
 def run(fails=None, finds=(), passes="abcde", kind="crash", message="boom", **extra):

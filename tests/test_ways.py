@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from benchmarks.big_model import model, pipeline
 from compiler.backends.program import Compiler
+from compiler.commands.reproducer import parse_reproducers
 from compiler.config import Config
-from compiler.reproducer import parse_reproducers
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 from tests.helpers import INPUTS, corpus_case, passblame

@@ -8,9 +8,9 @@ import pytest
 
 from bot.report.render import render
 from bot.report.styles import Markdown
+from compiler.build.revision import Build
+from compiler.commands.reproducer import parse_reproducers
 from compiler.config import Config
-from compiler.host.revision import Build
-from compiler.reproducer import parse_reproducers
 from compiler.trace.options import TraceOptions
 from tests.helpers import corpus_case, passblame, script
 from tests.histories import CONFIG, REPRODUCER, State, builds, make_history

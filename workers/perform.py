@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from compiler.backends.program import Compiler
-from compiler.errors import PassblameError
-from compiler.host.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
-from compiler.host.build import Builder
+from compiler.build.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
+from compiler.build.builder import Builder
+from compiler.build.identity import prebuilt_digest
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import changes, first_parents
-from compiler.host.home import cache_folder, keep_evidence
-from compiler.host.identity import prebuilt_digest
-from compiler.host.revision import Build, Revision
+from compiler.host.home import cache_folder, save_evidence
 from compiler.lit.runner import run_test
-from compiler.progress import Progress, silent
 from compiler.reduce.model import Reduction
 from compiler.reduce.reducer import reduce
-from compiler.reproducer import Reproducer
+from compiler.support.errors import PassblameError
+from compiler.support.progress import Progress, silent
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 from workers.steps import (
@@ -70,10 +70,7 @@ class Machine:
                 if isinstance(step, LitStep):
                     return run_test(compiler, step.test, step.settings, step.timeout)
                 if isinstance(step, ReduceStep):
-                    limits = step.seconds, self._jobs
-                    return reduce(
-                        compiler, step.reproducer, step.options, *limits, self._on_better, progress
-                    )
+                    return self._reduce(compiler, step, progress)
                 if isinstance(step, BatchStep):
                     results = (
                         _traced(compiler, r, step.options, progress) for r in step.reproducers
@@ -82,6 +79,20 @@ class Machine:
                 return _traced(compiler, step.reproducer, step.options, progress)
         except PassblameError as error:
             return Refused(str(error))
+
+    def _reduce(self, compiler: Compiler, step: ReduceStep, progress: Progress) -> Reduction:
+        with self.compiler(*step.good) if step.good else contextlib.nullcontext() as good:
+            limits = step.seconds, self._jobs
+            return reduce(
+                compiler,
+                step.reproducer,
+                step.options,
+                *limits,
+                self._on_better,
+                progress,
+                good=good,
+                for_test=step.for_test,
+            )
 
     def _cached(self, step: CachedStep) -> Listing:
         stored, key = self.stored_builds(), self.builder.keyer(step.like)
@@ -140,7 +151,7 @@ def _traced(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, progress: Progress
 ) -> Traced | Refused:
     try:
-        return Traced(trace(compiler, reproducer, options, keep_evidence, progress))
+        return Traced(trace(compiler, reproducer, options, save_evidence, progress))
     except PassblameError as error:
         return Refused(str(error))
 

@@ -5,13 +5,13 @@ from pathlib import PurePath
 
 import msgspec
 
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
 from compiler.config import LitSettings
 from compiler.host.history import Changes, Commit
-from compiler.host.revision import Build, Revision
 from compiler.lit.runner import LitResult, LitTest
-from compiler.model import Trace
+from compiler.model.trace import Trace
 from compiler.reduce.model import Reduction
-from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from workers.keys import stable_bytes
 
@@ -65,6 +65,8 @@ class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
     reproducer: Reproducer
     options: TraceOptions
     seconds: float
+    good: tuple[Source, str] | None = None  # a build that must take the result, and its key
+    for_test: bool = False
 
 
 class DefinitionsStep(msgspec.Struct, frozen=True, tag="definitions"):

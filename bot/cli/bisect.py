@@ -10,13 +10,13 @@ from bot.cli.building import file_or_committed, prebuilt_sides, project_config, 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.backends.program import Compiler
-from compiler.errors import PassblameError
+from compiler.build.identity import digest, file_digest, prebuilt_digest
+from compiler.build.revision import Revision
 from compiler.host.git import Repository
 from compiler.host.history import first_parents
 from compiler.host.home import state_folder
-from compiler.host.identity import digest, file_digest, prebuilt_digest
-from compiler.host.revision import Revision
-from compiler.project import config_at, recipe_of
+from compiler.project.files import config_at, recipe_of
+from compiler.support.errors import PassblameError
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
 from workers.journal import Journal
@@ -36,7 +36,7 @@ def run(options: Namespace) -> int:
         max_builds=options.max_builds,
         verify_revert=options.verify_revert,
     )
-    report = run_flow(lambda seen: bisect(spec, seen), options, journal)
+    report = run_flow(lambda observed: bisect(spec, observed), options, journal)
     show(report, options)
     journal.discard()
     return report.exit_status

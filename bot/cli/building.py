@@ -8,12 +8,12 @@ from typing import TypeVar
 from bot.cli.inputs import read_config, reproducers_in
 from bot.cli.output import StatusLine
 from compiler.backends.program import Compiler
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import CONFIG_NAME, Config
-from compiler.errors import PassblameError
 from compiler.host.git import Repository
-from compiler.host.revision import Build, Revision
-from compiler.project import config_at
-from compiler.reproducer import Reproducer, parse_reproducers
+from compiler.project.files import config_at
+from compiler.support.errors import PassblameError
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import require_runnable
 from workers.flows.observations import Observations

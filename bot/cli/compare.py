@@ -7,11 +7,11 @@ from bot.cli.building import file_or_committed, prebuilt_sides, project_config, 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
-from compiler.change import Change, Selection
-from compiler.errors import PassblameError
+from compiler.build.revision import Revision
 from compiler.host.git import Repository
-from compiler.host.revision import Revision
-from compiler.project import config_at, lit_tests, no_reproducer, recipe_of
+from compiler.project.change import Change, Selection
+from compiler.project.files import config_at, lit_tests, no_reproducer, recipe_of
+from compiler.support.errors import PassblameError
 from workers.flows.compare import CompareSpec, compare
 from workers.flows.sides import Side
 
@@ -24,7 +24,7 @@ def run(options: Namespace) -> int:
         spec = _of_tools(options)
     else:
         raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
-    report = run_flow(lambda seen: compare(spec, seen), options)
+    report = run_flow(lambda observed: compare(spec, observed), options)
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):

@@ -13,7 +13,7 @@ from bot.service.app_manifest import EVENTS, PERMISSIONS
 from bot.service.github import GitHub
 from bot.service.roles import QUEUES_OF_ROLE, working_sandbox
 from bot.service.settings import Settings
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 from workers.fleet.broker import connect
 from workers.fleet.machine import transfer_folder
 from workers.fleet.store import open_store

@@ -5,9 +5,9 @@ from argparse import Namespace
 from bot.report.render import render
 from bot.report.styles import Markdown, printable
 from compiler.config import CONFIG_NAME
-from compiler.errors import PassblameError
 from compiler.host.git import Repository
-from compiler.survey import survey
+from compiler.project.survey import survey
+from compiler.support.errors import PassblameError
 
 
 def run(options: Namespace) -> int:

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.commands.reproducer import (
+    LARGEST_IN_MEMORY,
+    Reproducer,
+    parse_reproducers,
+    read_reproducers,
+)
 from compiler.config import CONFIG_NAME, Config, parse_config
-from compiler.errors import PassblameError
-from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, parse_reproducers, read_reproducers
-from compiler.trace.options import TraceOptions, options_of
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
 
 
 def read_config(file: Path) -> Config:

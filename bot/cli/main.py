@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from bot.cli.parser import make_parser
 from bot.report.styles import printable
-from compiler.errors import PassblameError
 from compiler.host.home import fullest_place
+from compiler.support.errors import PassblameError
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

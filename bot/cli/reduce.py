@@ -6,9 +6,9 @@ from pathlib import Path
 from bot.cli.building import prebuilt_sides, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
-from compiler.errors import PassblameError
 from compiler.lit.writer import with_run_line
 from compiler.reduce.model import Reduction
+from compiler.support.errors import PassblameError
 from workers.flows.reduce import ReduceSpec, reduce
 from workers.perform import Machine
 from workers.steps import tool_name
@@ -38,7 +38,7 @@ def run(options: Namespace) -> int:
         may_swap=False,
     )
     machine = Machine(jobs=options.jobs, on_better=save_best)
-    report = run_flow(lambda seen: reduce(spec, seen), options, machine=machine)
+    report = run_flow(lambda observed: reduce(spec, observed), options, machine=machine)
     if report.reduction is None:
         raise PassblameError(report.refusal)
     if report.text:

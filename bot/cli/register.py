@@ -13,7 +13,7 @@ from github import Github, GithubException
 
 from bot.service.app_manifest import manifest
 from bot.service.settings import Settings
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 _FILES = (Path(".env"), Path("passblame.pem"))
 

@@ -10,7 +10,7 @@ from bot.service.logs import configure_logging
 from bot.service.roles import open_jobs
 from bot.service.settings import Settings
 from bot.service.web import make_app
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 from workers.fleet.broker import make_celery
 
 

@@ -9,13 +9,13 @@ import msgspec
 from bot.cli.building import project_config, run_flow
 from bot.cli.inputs import trace_options
 from bot.cli.output import show
-from compiler.errors import PassblameError
+from compiler.build.identity import digest
+from compiler.build.revision import Revision
 from compiler.host.git import Repository
 from compiler.host.home import state_folder
-from compiler.host.identity import digest
 from compiler.host.locks import try_lock
-from compiler.host.revision import Revision
-from compiler.project import configured_files, load_reproducers, no_reproducer, recipe_of
+from compiler.project.files import configured_files, load_reproducers, no_reproducer, recipe_of
+from compiler.support.errors import PassblameError
 from workers.flows.sweep.flow import sweep
 from workers.flows.sweep.model import SweepSpec, SweepState
 
@@ -54,7 +54,7 @@ def run(options: Namespace) -> int:
             most_new=_MOST_BISECTED,
             max_builds=config.bisect.max_builds,
         )
-        report = run_flow(lambda seen: sweep(spec, seen), options)
+        report = run_flow(lambda observed: sweep(spec, observed), options)
         show(report, options)
         if report.state is not None:
             file.with_suffix(".new").write_bytes(msgspec.json.encode(report.state))

@@ -5,9 +5,9 @@ from argparse import Namespace
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine, show
 from compiler.backends.program import Compiler
-from compiler.errors import PassblameError
-from compiler.host.home import keep_evidence
-from compiler.model import Trace
+from compiler.host.home import save_evidence
+from compiler.model.trace import Trace
+from compiler.support.errors import PassblameError
 from compiler.trace.log import trace_log
 from compiler.trace.tracer import trace
 from workers.flows.trace_report import TraceReport
@@ -35,10 +35,10 @@ def _of_file(options: Namespace) -> list[Trace]:
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
     with StatusLine() as status:
-        return [trace(compiler, each, wanted, keep_evidence, status.update) for each in reproducers]
+        return [trace(compiler, each, wanted, save_evidence, status.update) for each in reproducers]
 
 
 def _of_log(options: Namespace) -> list[Trace]:
     wanted = trace_options(options, nearest_config(options, options.log))
     with StatusLine() as status:
-        return trace_log(options.log, wanted, keep_evidence, status.update)
+        return trace_log(options.log, wanted, save_evidence, status.update)

@@ -13,7 +13,7 @@ import templates
 from bot.report.render import render, render_report
 from bot.report.strip import CHART_HEIGHT, WIDTH, lay_out
 from bot.report.styles import Markdown, printable
-from compiler.model import Trace
+from compiler.model.trace import Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import CompareReport, Result
 from workers.flows.sweep.model import SweepReport, SweepResult

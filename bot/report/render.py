@@ -12,9 +12,9 @@ from jinja2.bccache import Bucket
 
 import templates
 from bot.report.styles import Style
-from compiler.errors import PassblameError
 from compiler.host.home import cache_folder
-from compiler.text import shorten
+from compiler.support.errors import PassblameError
+from compiler.support.text import shorten
 
 
 class _OptionalCache(jinja2.FileSystemBytecodeCache):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from compiler.alignment import align
-from compiler.model import Trace
+from compiler.model.alignment import align
+from compiler.model.trace import Trace
 
 WIDTH = 1000.0
 CHART_HEIGHT = 44.0

@@ -11,7 +11,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from compiler.text import without_colour
+from compiler.support.text import without_colour
 
 Cell = Sequence[str]  # its lines
 

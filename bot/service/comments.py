@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 
 from bot.service.pasted import Pasted, pasted_in
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 MARKER = "<!-- passblame:"
 _MOST_COMMANDS = 5

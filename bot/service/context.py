@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.service.github import GitHub, rate_limit_wait
 from bot.service.settings import Settings
 from bot.service.tickets import Answer, Ticket, encode, ticket_of
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.ledger import Item
 from workers.fleet.store import Store

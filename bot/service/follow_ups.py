@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bot.service.tickets import FollowUp, Ticket
-from compiler.problem import may_be, new_problems, problems_in
+from compiler.model.problem import may_be, new_problems, problems_in
 from workers.flows.compare import CompareReport
 
 

@@ -14,7 +14,7 @@ from github.Repository import Repository
 
 from bot.service.settings import Settings
 from bot.service.tickets import Repo
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 
 class GitHub:

@@ -6,7 +6,7 @@ from bot.service.context import Context
 from bot.service.follow_ups import follow_ups
 from bot.service.sweeps.job import conclude_sweep
 from bot.service.tickets import Ticket, Verdicts, encode, job_id, save
-from compiler.problem import by_importance
+from compiler.model.problem import by_importance
 from workers.fleet.jobs import Job
 from workers.flows.compare import CompareReport
 

@@ -7,7 +7,7 @@ from typing import Literal
 from markdown_it.token import Token
 from msgspec import Struct
 
-from compiler.text import shorten
+from compiler.support.text import shorten
 
 Kind = Literal["link", "no-ir", "quoted", "unfenced", "no-pipeline"]
 

@@ -10,8 +10,8 @@ from bot.service.pull_request import PullRequest, with_runnable_blocks
 from bot.service.sources import fetch_pull
 from bot.service.tickets import Answer, FollowUp, Ticket, Verdicts, job_id, load, save_ticket
 from compiler.config import CONFIG_NAME
-from compiler.errors import PassblameError
-from compiler.project import config_at
+from compiler.project.files import config_at
+from compiler.support.errors import PassblameError
 from workers.fleet.jobs import NOTIFY, Job
 
 

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from bot.service.comments import Command
 from bot.service.pasted import ignore
 from bot.service.tickets import Ticket
-from compiler.change import Change, Selection
+from compiler.build.revision import Revision
+from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.config import Config
-from compiler.errors import PassblameError
 from compiler.host.git import Repository
-from compiler.host.revision import Revision
-from compiler.project import changed_tests, load_reproducers, no_reproducer, recipe_of
-from compiler.reproducer import Reproducer, Skipped, parse_reproducers
-from compiler.trace.options import TraceOptions, options_of
+from compiler.project.change import Change, Selection
+from compiler.project.files import changed_tests, load_reproducers, no_reproducer, recipe_of
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
 from workers.flows.sides import Side
 
 _MOST_REPRODUCERS = 20_000

@@ -17,11 +17,11 @@ from bot.service.sweeps.issues import update_issue
 from bot.service.sweeps.job import prepare_sweep
 from bot.service.sweeps.schedule import discover, read_schedule, start_sweep
 from bot.service.threads import publish, publish_again
-from compiler.errors import PassblameError
-from compiler.host.artifacts import BuildCache
-from compiler.host.build import Builder
+from compiler.build.artifacts import BuildCache
+from compiler.build.builder import Builder
 from compiler.host.home import cache_folder
 from compiler.host.sandbox import Sandbox, SandboxError
+from compiler.support.errors import PassblameError
 from workers.fleet.broker import Waker, connect, make_celery
 from workers.fleet.driver import Driver
 from workers.fleet.jobs import NOTIFY, Jobs

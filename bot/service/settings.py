@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compiler.errors import PassblameError
 from compiler.host.home import cache_folder
+from compiler.support.errors import PassblameError
 
 
 def _text(name: str, default: str = "") -> str:

@@ -7,10 +7,10 @@ import msgspec
 
 from bot.service.context import Context
 from bot.service.tickets import Repo, Ticket, load
-from compiler.errors import PassblameError
+from compiler.build.revision import Revision
+from compiler.build.snapshot import write_snapshot
 from compiler.host.git import GitError, Repository, Submodule, absolute_url, mirror_with
-from compiler.host.revision import Revision
-from compiler.host.snapshot import write_snapshot
+from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item
 from workers.fleet.machine import transfer_folder
 

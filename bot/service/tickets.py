@@ -8,7 +8,7 @@ import redis
 from msgspec import Struct
 
 from bot.service.pasted import Ignored
-from compiler.problem import Problem
+from compiler.model.problem import Problem
 from workers.fleet.jobs import Job, Jobs
 
 Record = TypeVar("Record", bound=Struct)

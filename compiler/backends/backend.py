@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from compiler import arguments
 from compiler.backends.runner import Runner
+from compiler.commands import arguments
 from compiler.dumps.events import Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import Finished

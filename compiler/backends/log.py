@@ -13,9 +13,9 @@ from typing import BinaryIO, cast
 from compiler.dumps import tree
 from compiler.dumps.events import Dump, LostDumps
 from compiler.dumps.log import LogReader
-from compiler.errors import PassblameError
 from compiler.host.process import raise_if_cancelled
-from compiler.text import encoding_of
+from compiler.support.errors import PassblameError
+from compiler.support.text import encoding_of
 
 _CHUNK = 1 << 20
 _ARCHIVES = {b"PK\3\4": "zip", b"\xfd7zX": "xz", b"(\xb5/\xfd": "zstd", b"BZh9": "bzip2"}

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from compiler import arguments
 from compiler.backends.backend import Backend, Ended
 from compiler.backends.flags import (
     AFTER_EVERY_PASS,
@@ -15,11 +14,12 @@ from compiler.backends.flags import (
     ONE_THREAD,
     WHOLE_IR,
 )
+from compiler.commands import arguments
+from compiler.dumps.diagnostics import describe, first_error
 from compiler.dumps.events import Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.dumps.stream import DumpStream
 from compiler.dumps.tree import DumpTree, require_all_written
-from compiler.failure import describe, first_error
 from compiler.host.process import Finished
 
 FILES = Dumping("files", in_files=True)

@@ -6,17 +6,23 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from compiler import arguments
 from compiler.backends import mlir
 from compiler.backends.backend import Ended
 from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
 from compiler.backends.runner import Runner, read_ir
 from compiler.backends.start_up import ANNOUNCE, UNLISTED_FLAGS, StartUp
+from compiler.commands import arguments
+from compiler.commands.pipeline import (
+    MODULE_OP,
+    PipelinePass,
+    announced_pipeline,
+    format_pipeline,
+    parse_pipeline,
+)
+from compiler.dumps.diagnostics import describe
 from compiler.dumps.events import Dump, Dumping, Listener
 from compiler.dumps.nesting import Nesting
-from compiler.failure import describe
 from compiler.host.process import Excerpt, Finished
-from compiler.pipeline import MODULE_OP, Leaf, announced_pipeline, format_pipeline, parse_pipeline
 
 HEADERS = Dumping("headers", has_pipeline=True, has_ir=False)
 FILES = Dumping("files", has_pipeline=True, in_files=True, has_befores=False)
@@ -37,7 +43,7 @@ class OptTool(mlir.MlirCompiler):
     @cached_property
     def args(self) -> list[str]:
         args = [*self.runner.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
-        passes = arguments.typed_leaves(args, self.pass_flags)
+        passes = arguments.typed_passes(args, self.pass_flags)
         if self._has_implicit_module and passes and passes[0].anchors[:1] == (MODULE_OP,):
             return self.with_passes(args, passes)
         return args
@@ -75,27 +81,27 @@ class OptTool(mlir.MlirCompiler):
             return describe(failure, failure.output).message
         return super().complaint_about_arguments(failure)
 
-    def typed_passes(self, args: Sequence[str] | None = None) -> list[Leaf]:
+    def typed_passes(self, args: Sequence[str] | None = None) -> list[PipelinePass]:
         """As the user wrote them. Those that were given as flags run on the module."""
-        passes = arguments.typed_leaves(self.args if args is None else args, self.pass_flags)
+        passes = arguments.typed_passes(self.args if args is None else args, self.pass_flags)
         outer = (MODULE_OP,) if self._has_implicit_module else ()
         return [each._replace(anchors=(*outer, *each.anchors) or (MODULE_OP,)) for each in passes]
 
-    def pipeline(self) -> list[Leaf] | None:
+    def pipeline(self) -> list[PipelinePass] | None:
         """With named pipelines expanded, and every option spelled out."""
         said = Excerpt(_LONGEST_PIPELINE)
         if not self._has_implicit_module:
             self.runner.run([*self.quiet_args, ANNOUNCE], Path(os.devnull), on_output=said.add)
         return self._pipeline_in(str(said))
 
-    def as_typed(self, announced: Sequence[Leaf]) -> list[Leaf] | None:
+    def as_typed(self, announced: Sequence[PipelinePass]) -> list[PipelinePass] | None:
         """Those passes with only the options that the user gave. None for a named pipeline."""
         typed = self.typed_passes()
         if [each.name for each in typed] != [each.name for each in announced]:
             return None
         return [a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)]
 
-    def with_passes(self, args: Sequence[str], passes: Sequence[Leaf]) -> list[str]:
+    def with_passes(self, args: Sequence[str], passes: Sequence[PipelinePass]) -> list[str]:
         """These arguments, with other passes, and with what the tool needs in order to start."""
         args, start_up = arguments.without_passes(args, self.pass_flags), self._start_up
         if start_up.needed and start_up.stand_in is None:
@@ -106,7 +112,7 @@ class OptTool(mlir.MlirCompiler):
         return [*args, arguments.pipeline_flag(format_pipeline(passes))] if passes else args
 
     def compile(
-        self, passes: Sequence[Leaf], form: Sequence[str], source: Path | None = None
+        self, passes: Sequence[PipelinePass], form: Sequence[str], source: Path | None = None
     ) -> tuple[Finished, Path]:
         """Run other passes than the user's, and keep what they print."""
         output = self.runner.new_path()
@@ -114,7 +120,7 @@ class OptTool(mlir.MlirCompiler):
         return self.runner.run(args, source, stdout=output), output
 
     def ir_after(
-        self, passes: Sequence[Leaf], form: Sequence[str], source: Path | None = None
+        self, passes: Sequence[PipelinePass], form: Sequence[str], source: Path | None = None
     ) -> str | None:
         finished, output = self.compile(passes, form, source)
         text = read_ir(output)
@@ -125,17 +131,17 @@ class OptTool(mlir.MlirCompiler):
         is_set = arguments.find_flag(self.args, "verify-each")
         return [*form, *["--verify-each=false"] * (not is_set and self.supports("verify-each"))]
 
-    def run_passes(self, passes: Sequence[Leaf], source: Path) -> Finished:
+    def run_passes(self, passes: Sequence[PipelinePass], source: Path) -> Finished:
         return self.runner.run(self.with_passes(self.quiet_args, passes), source)
 
     def follow(
-        self, passes: Sequence[Leaf], source: Path, verifies: bool = True
+        self, passes: Sequence[PipelinePass], source: Path, verifies: bool = True
     ) -> tuple[Finished | None, Nesting]:
         """`follow_passes`, for other passes than the user's."""
         nesting, args = Nesting(), self.with_passes(self.quiet_args, passes)
         return self.follow_passes(nesting, verifies=verifies, args=args, source=source), nesting
 
-    def command(self, passes: Sequence[Leaf], form: Sequence[str], file: str) -> str:
+    def command(self, passes: Sequence[PipelinePass], form: Sequence[str], file: str) -> str:
         args = self.with_passes(self.quiet_args, passes)
         return shlex.join([self.runner.compiler.program, *args, *form, file])
 
@@ -148,7 +154,9 @@ class OptTool(mlir.MlirCompiler):
         flag = f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}"
         return [flag] if self.supports("mlir-debug-counter") else None
 
-    def log_rewrites(self, one: Leaf, source: Path, on_output: Callable[[bytes], None]) -> Finished:
+    def log_rewrites(
+        self, one: PipelinePass, source: Path, on_output: Callable[[bytes], None]
+    ) -> Finished:
         """Only on a terminal is the log unbuffered, so that it survives a crash."""
         args = [*self.with_passes(self.quiet_args, [one]), ONE_THREAD, "--log-actions-to=-"]
         args += ["--mlir-elide-elementsattrs-if-larger=8", "-o", os.devnull]
@@ -159,7 +167,7 @@ class OptTool(mlir.MlirCompiler):
         # Up to MLIR 15, `builtin.module(...)` means a module inside the module: it runs nothing.
         return not self.supports(ANNOUNCE.lstrip("-"))
 
-    def _pipeline_in(self, said: str) -> list[Leaf] | None:
+    def _pipeline_in(self, said: str) -> list[PipelinePass] | None:
         if not self._has_implicit_module:
             return announced_pipeline(said)
         flag = arguments.find_flag(self.args, "pass-pipeline")
@@ -169,7 +177,9 @@ class OptTool(mlir.MlirCompiler):
 class _Announcing:
     """Hands a listener the pipeline that the tool prints before its first pass."""
 
-    def __init__(self, listener: Listener, read: Callable[[str], list[Leaf] | None]) -> None:
+    def __init__(
+        self, listener: Listener, read: Callable[[str], list[PipelinePass] | None]
+    ) -> None:
         self._listener = listener
         self._read = read
         self._said: Excerpt | None = Excerpt(_LONGEST_PIPELINE)
@@ -179,7 +189,7 @@ class _Announcing:
             said, self._said = str(self._said), None
             self.on_pipeline(self._read(said))
 
-    def on_pipeline(self, pipeline: list[Leaf] | None) -> None:
+    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:
         self._listener.on_pipeline(pipeline)
 
     def on_dump(self, dump: Dump) -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.support.errors import PassblameError
 
 _PROBE_SECONDS = 20
 _LONGEST_HELP = 16 << 20

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from compiler.backends.program import Compiler
 from compiler.config import Limits
+from compiler.dumps.diagnostics import shows_nothing
 from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES
-from compiler.errors import NoEvidence, OutOfTime, PassblameError
-from compiler.failure import shows_nothing
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command, Finished
+from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
 
 # A whole trace ends within so many timeouts, and its runs with dumps leave time for the proof.
 _TIMEOUTS_IN_ALL, _TIMEOUTS_FOR_DUMPS, _SHORTEST_TIMEOUT = 8, 5, 3

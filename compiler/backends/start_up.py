@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from compiler import arguments
-from compiler.arguments import PIPELINE_FLAGS, Flag
 from compiler.backends.runner import Runner
+from compiler.commands import arguments
+from compiler.commands.arguments import PIPELINE_FLAGS, Flag
+from compiler.commands.pipeline import PipelinePass, announced_pipeline
 from compiler.host.process import Excerpt
-from compiler.pipeline import Leaf, announced_pipeline
 
 ANNOUNCE = "--dump-pass-pipeline"
 # Registered together with the passes, and so missing from the same help. Each with a way to try it.
@@ -78,16 +78,18 @@ class StartUp:
         options = re.findall(r"[\w-]+=[^\s,]+", self.needed.value or "") if self.needed else []
         return next(([f"--{option}"] for option in options if self._starts(f"--{option}")), None)
 
-    def with_passes_as_flags(self, leaves: Sequence[Leaf]) -> list[str]:
+    def with_passes_as_flags(self, passes: Sequence[PipelinePass]) -> list[str]:
         """The needed flag, and the passes that it does not run by itself."""
         assert self.needed is not None
-        own = {self.needed.name, *(leaf.name for leaf in self._own_passes)}
-        others = (leaf for leaf in leaves if leaf.name not in own)
-        flags = (f"--{leaf.name}={leaf.options[1:-1].strip()}".removesuffix("=") for leaf in others)
+        own = {self.needed.name, *(pass_.name for pass_ in self._own_passes)}
+        others = (pass_ for pass_ in passes if pass_.name not in own)
+        flags = (
+            f"--{pass_.name}={pass_.options[1:-1].strip()}".removesuffix("=") for pass_ in others
+        )
         return [*self.needed.words, *flags]
 
     @cached_property
-    def _own_passes(self) -> list[Leaf]:
+    def _own_passes(self) -> list[PipelinePass]:
         assert self.needed is not None
         return self._pipeline([*self._bare, *self.needed.words]) or []
 
@@ -102,7 +104,7 @@ class StartUp:
     def _starts(self, *words: str) -> bool:
         return self._run([*self._bare, *words])[0]
 
-    def _pipeline(self, args: Sequence[str]) -> list[Leaf] | None:
+    def _pipeline(self, args: Sequence[str]) -> list[PipelinePass] | None:
         return announced_pipeline(self._run([*args, ANNOUNCE])[1])
 
     def _run(self, args: Sequence[str]) -> tuple[bool, str]:

@@ -8,7 +8,7 @@ from compiler.checks.forbidden import Forbidden
 from compiler.checks.rank_zero import RankZero
 from compiler.checks.zero_dim import ZeroDim
 from compiler.config import CheckSettings, did_you_mean
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 __all__ = ["CHECKS", "Check", "select"]
 

@@ -5,8 +5,8 @@ from importlib.metadata import entry_points
 
 from compiler.checks.base import Check
 from compiler.config import CheckSettings
-from compiler.errors import PassblameError
 from compiler.ir.scanner import Op
+from compiler.support.errors import PassblameError
 
 GROUP = "passblame.checks"
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, Protocol
 
-from compiler.pipeline import Leaf
+from compiler.commands.pipeline import PipelinePass
 
 HEADER_START = b"// -----// IR Dump "
 
@@ -43,7 +43,7 @@ class Dumping(NamedTuple):
 
 
 class Listener(Protocol):
-    def on_pipeline(self, pipeline: list[Leaf] | None) -> None:
+    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:
         """Comes before the first dump, from a compiler that is to tell its pipeline."""
 
     def on_dump(self, dump: Dump) -> None: ...

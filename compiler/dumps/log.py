@@ -5,9 +5,9 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from compiler.dumps.events import Dump, parse_header
-from compiler.errors import PassblameError
 from compiler.ir.aliases import expand_aliases
-from compiler.text import without_colour
+from compiler.support.errors import PassblameError
+from compiler.support.text import without_colour
 
 LARGEST_DUMP = 256 << 20
 LONGEST_LINE = 64 << 20

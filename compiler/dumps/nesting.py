@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
+from compiler.dumps.diagnostics import failure_words, first_error
 from compiler.dumps.events import Dump
-from compiler.failure import failure_words, first_error
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import identify
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from compiler.dumps.events import HEADER_START, Dump, parse_header
-from compiler.errors import LimitExceeded, PassblameError
+from compiler.support.errors import LimitExceeded, PassblameError
 
 LARGEST_DUMP = 1 << 30
 MOST_MESSAGES = 256 << 20

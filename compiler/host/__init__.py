@@ -1,1 +1,1 @@
-"""What the machine does for us: processes, git, builds and stored files."""
+"""What the machine does for us: processes, the sandbox, git and folders."""

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from compiler.errors import PassblameError
 from compiler.host.home import cache_folder
 from compiler.host.locks import locked
+from compiler.support.errors import PassblameError
 
 # A git hook that runs passblame would otherwise aim every command at its own repository.
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")

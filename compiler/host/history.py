@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from compiler.errors import PassblameError
 from compiler.host.git import GitError, Repository
+from compiler.support.errors import PassblameError
 
 LONGEST_LINE = 50_000
 _LARGEST_PATCH = 4 << 20

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_state_path
 
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 _EVIDENCE_DAYS = 14
 
@@ -41,7 +41,7 @@ def _folder(kind: str, name: str) -> Path:
     return root / name
 
 
-def keep_evidence(file: Path, name: str) -> Path:
+def save_evidence(file: Path, name: str) -> Path:
     """Copy IR that a report points to out of the scratch folder, and drop what has grown old."""
     root = cache_folder("evidence")
     stamp = root / ".pruned"

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from compiler.config import Limits
-from compiler.errors import LimitExceeded
+from compiler.support.errors import LimitExceeded
 
 _GIB = 1 << 30
 _SHARE_OF_MEMORY = 0.75

@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from msgspec import Struct
 
-from compiler.errors import Cancelled, PassblameError
+from compiler.support.errors import Cancelled, PassblameError
 
 # Whoever runs a step sets this event to end the step's processes from another thread.
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)

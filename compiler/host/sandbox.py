@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished, supervise
+from compiler.support.errors import PassblameError
 
 # Every build sees its checkout here, so that a build folder stays valid when it is copied.
 CHECKOUT = Path("/checkout")

@@ -2,8 +2,8 @@
 
 import re
 
-from compiler.errors import PassblameError
 from compiler.ir.lexer import OPEN_STRING
+from compiler.support.errors import PassblameError
 
 # A definition goes on over indented lines, and over those that only close its brackets.
 _DEFINITION = re.compile(r"^([#!][\w.$-]++) = (.*(?:\n(?: |[}\])]*+>).*)*+)\n?", re.MULTILINE)

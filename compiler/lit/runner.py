@@ -13,12 +13,12 @@ from typing import Literal
 from msgspec import Struct
 
 from compiler.backends.program import Compiler
+from compiler.commands.run_lines import compiler_name, run_lines
 from compiler.config import LitSettings
-from compiler.errors import PassblameError
 from compiler.host.process import Command, Finished
 from compiler.host.scratch import scratch_folder
-from compiler.run_lines import compiler_name, run_lines
-from compiler.text import decode, shorten
+from compiler.support.errors import PassblameError
+from compiler.support.text import decode, shorten
 
 # A project's own lit.cfg.py needs its build folder, which is not kept. This stands in for it.
 _CONFIG = """

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 
 from compiler.backends.flags import WHOLE_IR
-from compiler.model import Finding, Outcome
+from compiler.model.trace import Finding, Outcome
 
 _DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
 _ZERO_SHAPE = rf"([!\w.$]+)<{_DIMENSIONS}(0|\[0\])x"

@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from compiler.model import Trace
-from compiler.problem import Problem
+from compiler.model.problem import Problem
+from compiler.model.trace import Trace
 
 Status = Literal["reduced", "out-of-time", "no-problem", "rejected", "flaky", "fails-on-good"]
 

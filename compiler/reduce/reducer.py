@@ -13,24 +13,25 @@ from pathlib import Path
 
 import msgspec
 
-from compiler import arguments, checks
+from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.flags import READABLE, WHOLE_IR
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.checks import Check
-from compiler.errors import NoEvidence, PassblameError
-from compiler.failure import is_illegal_op_message
+from compiler.commands import arguments
+from compiler.commands.pipeline import MODULE_OP, PipelinePass, format_pipeline
+from compiler.commands.reproducer import Reproducer
+from compiler.dumps.diagnostics import is_illegal_op_message
 from compiler.ir.scanner import Ir, is_generic
-from compiler.model import Finding, Outcome, Trace
-from compiler.pipeline import MODULE_OP, Leaf, format_pipeline
-from compiler.problem import find, problem_of
-from compiler.progress import Progress, silent
+from compiler.model.problem import Sighting, find, match, problem_of
+from compiler.model.trace import Finding, Outcome, Trace
 from compiler.reduce.edits import EDITS, Edit
 from compiler.reduce.model import Reduction, Status
 from compiler.reduce.shrink import Shrinker
 from compiler.reduce.tree import NotUnderstood, parse, render
-from compiler.reproducer import Reproducer
+from compiler.support.errors import NoEvidence, PassblameError
+from compiler.support.progress import Progress, silent
 from compiler.trace.options import TraceOptions
 from compiler.trace.replay import NotRun, count_after, ends_with_violation, fails_alike
 from compiler.trace.tracer import open_backend, trace
@@ -101,7 +102,11 @@ class _Reducer:
         if self.good is not None:
             quick = msgspec.structs.replace(self.options, evidence=False)
             known = self._trace(self.good.runner.compiler, self.reproducer, quick)
-            targets = [each for each in targets if not find(known, problem_of(each))]
+            targets = [
+                each
+                for each in targets
+                if not match(Sighting(problem_of(each), found), known).is_present
+            ]
             if not targets:
                 return Reduction(status="fails-on-good", trace=found)
         self._target = target = targets[0]
@@ -147,9 +152,9 @@ class _Reducer:
     def _reprint(self, file: Path, flags: Sequence[str]) -> str:
         return self.tool.ir_after([], flags, file) or ""
 
-    def _args(self, leaves: Sequence[Leaf]) -> list[str]:
+    def _args(self, passes: Sequence[PipelinePass]) -> list[str]:
         typed = arguments.without_printing(arguments.without_side_effects(self.tool.typed_args))
-        return self.tool.with_passes(typed, leaves)
+        return self.tool.with_passes(typed, passes)
 
     @contextlib.contextmanager
     def _written(self, text: str) -> Iterator[Path]:
@@ -160,37 +165,37 @@ class _Reducer:
         finally:
             file.unlink()
 
-    def _is_interesting(self, leaves: Sequence[Leaf], text: str) -> bool:
-        key = hash((tuple(leaves), text))
+    def _is_interesting(self, passes: Sequence[PipelinePass], text: str) -> bool:
+        key = hash((tuple(passes), text))
         if key not in self._tried:
             # No lowering removes an opaque cast, so a test with one would stay red after the fix.
             is_fixable = not self._start.keeps_lowering or text.count(_CAST) <= self._casts
             try:
                 self._tried[key] = (
                     is_fixable
-                    and self._shows_problem(leaves, text)
-                    and self._passes_on_good(leaves, text)
+                    and self._shows_problem(passes, text)
+                    and self._passes_on_good(passes, text)
                 )
             except NoEvidence:
                 return False
         return self._tried[key]
 
-    def _shows_problem(self, leaves: Sequence[Leaf], text: str) -> bool:
+    def _shows_problem(self, passes: Sequence[PipelinePass], text: str) -> bool:
         target = self._target
-        if isinstance(target, Finding) and len(leaves) > 1:
-            return self._traced_problem(leaves, text, quick=True) is not None
+        if isinstance(target, Finding) and len(passes) > 1:
+            return self._traced_problem(passes, text, quick=True) is not None
         with self._written(text) as file:
             if isinstance(target, Outcome):
-                return fails_alike(target, self.tool, leaves, file)
+                return fails_alike(target, self.tool, passes, file)
             # What a pass made must not become something that the input has.
             has_origin = (self._check.count_in(text) > 0) == (target.origin == "input")
-            return has_origin and ends_with_violation(self._check, self.tool, leaves, file)
+            return has_origin and ends_with_violation(self._check, self.tool, passes, file)
 
     @cached_property
     def _check(self) -> Check:
         return checks.select([problem_of(self._target).kind], self.options.settings)[0]
 
-    def _passes_on_good(self, leaves: Sequence[Leaf], text: str) -> bool:
+    def _passes_on_good(self, passes: Sequence[PipelinePass], text: str) -> bool:
         if self.good is None:
             return True
         # Generic form differs between releases more than custom form does.
@@ -199,8 +204,8 @@ class _Reducer:
         for form in filter(None, forms):
             with self._written(form) as file, contextlib.suppress(NotRun):
                 if isinstance(self._target, Finding):
-                    return count_after(self._check, _opt_tool(self.good), leaves, file) == 0
-                if _opt_tool(self.good).run_passes(leaves, file).ok:
+                    return count_after(self._check, _opt_tool(self.good), passes, file) == 0
+                if _opt_tool(self.good).run_passes(passes, file).ok:
                     return True
         return False
 
@@ -221,13 +226,13 @@ class _Reducer:
             outcome, self.tool, alone, self.backend.runner.source
         )
 
-    def _guilty_pass(self) -> list[Leaf]:
+    def _guilty_pass(self) -> list[PipelinePass]:
         replay = self._target.replay
         if not replay or not replay.confirmed or not replay.command:
             return []
         return self.tool.typed_passes(shlex.split(replay.command)[1:-1])[-1:]
 
-    def _fewest_passes(self, original: str) -> tuple[list[Leaf], str] | None:
+    def _fewest_passes(self, original: str) -> tuple[list[PipelinePass], str] | None:
         """None if the good compiler fails on whatever shows the problem."""
         target = self._target
         if isinstance(target, Finding) and target.origin == "input":
@@ -250,11 +255,11 @@ class _Reducer:
                 "the problem does not show once the input is printed again, with the pipeline "
                 "given as --pass-pipeline, so nothing smaller can be tried."
             )
-        leaves = next((each for each in showing if self._is_interesting(each, original)), None)
-        if leaves is None or self._start.keeps_lowering:
-            return None if leaves is None else (leaves, original)
+        passes = next((each for each in showing if self._is_interesting(each, original)), None)
+        if passes is None or self._start.keeps_lowering:
+            return None if passes is None else (passes, original)
         return self.shrinker.shrink(
-            leaves,
+            passes,
             len,
             lambda each, span: each[: span.start] + each[span.stop :],
             lambda each: self._is_interesting(each, original),
@@ -297,8 +302,10 @@ class _Reducer:
             yield from filter(None, (self._reprint(file, flags) for flags in forms))
         yield text
 
-    def _traced_problem(self, leaves: Sequence[Leaf], text: str, quick: bool) -> Trace | None:
-        args = tuple(self._args(leaves))
+    def _traced_problem(
+        self, passes: Sequence[PipelinePass], text: str, quick: bool
+    ) -> Trace | None:
+        args = tuple(self._args(passes))
         reproducer = Reproducer(name="reduced.mlir", args=args, content=text.encode("latin-1"))
         options = msgspec.structs.replace(self.options, evidence=False, plain_runs=int(not quick))
         found = self._trace(self._bare_compiler, reproducer, options)

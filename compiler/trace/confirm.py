@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from compiler.backends.backend import Backend
-from compiler.failure import describe
+from compiler.dumps.diagnostics import describe
 from compiler.host.process import Finished
-from compiler.model import Note, Outcome
+from compiler.model.trace import Note, Outcome
 
 _RUNS_IN_DOUBT = 6
 _SECONDS_FOR_REPEATS = 3

@@ -6,14 +6,14 @@ The guilty pass often only exposes a value that one of them computed.
 import time
 from collections.abc import Callable, Sequence
 
-from compiler.model import Pass
-from compiler.pipeline import Leaf
+from compiler.commands.pipeline import PipelinePass
+from compiler.model.trace import Pass
 
 _SECONDS = 30
 
 
 def enablers(
-    earlier: Sequence[Leaf], still_appears: Callable[[Sequence[Leaf]], bool]
+    earlier: Sequence[PipelinePass], still_appears: Callable[[Sequence[PipelinePass]], bool]
 ) -> list[Pass] | None:
     """None if that cannot be told, or not in time."""
     deadline = time.monotonic() + _SECONDS

@@ -8,9 +8,7 @@ from msgspec.structs import replace
 from compiler import checks
 from compiler.backends.flags import AROUND_EVERY_PASS
 from compiler.backends.log import read_log
-from compiler.dumps.events import Dump, Dumping
-from compiler.errors import PassblameError
-from compiler.failure import (
+from compiler.dumps.diagnostics import (
     describe,
     first_error,
     has_backtrace,
@@ -20,10 +18,12 @@ from compiler.failure import (
     pass_named_in,
     signal_named_in,
 )
+from compiler.dumps.events import Dump, Dumping
 from compiler.host.process import REPORTED_FAILURE
 from compiler.host.scratch import scratch_folder
-from compiler.model import Note, Outcome, Trace
-from compiler.progress import Progress
+from compiler.model.trace import Note, Outcome, Trace
+from compiler.support.errors import PassblameError
+from compiler.support.progress import Progress
 from compiler.trace.options import TraceOptions
 from compiler.trace.saved_ir import SaveFile, save_ir
 from compiler.trace.tracker.dump_record import DumpRecord

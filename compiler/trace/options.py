@@ -1,13 +1,10 @@
 """What a trace is asked to do."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
-from compiler.checks import select
-from compiler.config import CheckSettings, Config, Driver, Limits
-from compiler.profiles import with_profile
+from compiler.config import CheckSettings, Driver, Limits
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -24,17 +21,3 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     evidence: bool = True  # replay the guilty pass, and keep the IR from before it
     patterns: bool = False  # also name the pattern, and the earlier passes that the problem needs
     diffs: bool = False  # keep what each pass changed, for a page
-
-
-def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
-    """The project's options. A misspelt check is refused here, before it can cost a build."""
-    config = with_profile(config)
-    select(checks or None, config.checks)
-    return TraceOptions(
-        checks=tuple(checks) if checks else None,
-        settings=config.checks,
-        timeout=config.reproducers.timeout or DEFAULT_TIMEOUT,
-        driver=config.driver,
-        limits=config.limits,
-        diffs=diffs,
-    )

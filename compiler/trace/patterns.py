@@ -8,12 +8,12 @@ from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.runner import read_ir
 from compiler.checks.base import Check
-from compiler.failure import normalize
+from compiler.commands.pipeline import PipelinePass
 from compiler.ir.lexer import closing
 from compiler.ir.scanner import Ir
-from compiler.model import Outcome, Rewrite
-from compiler.pipeline import Leaf
-from compiler.text import shorten
+from compiler.model.signature import normalize
+from compiler.model.trace import Outcome, Rewrite
+from compiler.support.text import shorten
 
 _BEGINS = re.compile(r"begins .*?Action `apply-pattern pattern: (.*)")
 _COMPLETED = "completed `apply-pattern`"
@@ -25,29 +25,31 @@ class _Enough(Exception):
 
 
 def rewrite_behind_finding(
-    check: Check, function: str | None, tool: OptTool, leaf: Leaf, file: Path
+    check: Check, function: str | None, tool: OptTool, pass_: PipelinePass, file: Path
 ) -> Rewrite:
     """In the finding's own function: elsewhere a violation may come and go within the pass."""
 
     def has_it(flags: Sequence[str]) -> bool | None:
-        finished, output = tool.compile([leaf], [*FOR_CHECKS, *flags], file)
+        finished, output = tool.compile([pass_], [*FOR_CHECKS, *flags], file)
         ir = Ir(read_ir(output))
         tally = check.tally(ir)
         marks = (op for key, op in check.marks(ir) if check.offends(key, tally))
         is_there = any(function in (None, op.function) for op in marks)
         return is_there if finished.ok else None
 
-    return _first_bad_attempt(tool, leaf, file, has_it)
+    return _first_bad_attempt(tool, pass_, file, has_it)
 
 
-def rewrite_behind_failure(outcome: Outcome, tool: OptTool, leaf: Leaf, file: Path) -> Rewrite:
+def rewrite_behind_failure(
+    outcome: Outcome, tool: OptTool, pass_: PipelinePass, file: Path
+) -> Rewrite:
     if outcome.kind == "crash":
-        return _attempt_that_crashed(tool, leaf, file)
+        return _attempt_that_crashed(tool, pass_, file)
     if outcome.kind != "verifier":
         return Rewrite(absent="not-one-rewrite")
 
     def has_it(flags: Sequence[str]) -> bool | None:
-        finished, output = tool.compile([leaf], [ONE_THREAD, *flags], file)
+        finished, output = tool.compile([pass_], [ONE_THREAD, *flags], file)
         output.unlink()
         return (
             False
@@ -55,11 +57,11 @@ def rewrite_behind_failure(outcome: Outcome, tool: OptTool, leaf: Leaf, file: Pa
             else normalize(outcome.message) in normalize(finished.output) or None
         )
 
-    return _first_bad_attempt(tool, leaf, file, has_it)
+    return _first_bad_attempt(tool, pass_, file, has_it)
 
 
 def _first_bad_attempt(
-    tool: OptTool, leaf: Leaf, file: Path, has_it: Callable[[Sequence[str]], bool | None]
+    tool: OptTool, pass_: PipelinePass, file: Path, has_it: Callable[[Sequence[str]], bool | None]
 ) -> Rewrite:
     """Allow only the first N attempts, and search for the N that brings the problem."""
     if not tool.can_log_rewrites or not tool.only_rewrites(0):
@@ -83,22 +85,22 @@ def _first_bad_attempt(
     # A conversion fails unless it runs to its end, so its last pattern would always seem guilty.
     if at_good is None:
         return Rewrite(absent="conversion")
-    seen = 0
+    observed = 0
 
     def count(line: str) -> None:
-        nonlocal seen
-        seen += _BEGINS.search(line) is not None
-        if seen == bad:
+        nonlocal observed
+        observed += _BEGINS.search(line) is not None
+        if observed == bad:
             raise _Enough(line)
 
     try:
-        _follow_log(tool, leaf, file, count)
+        _follow_log(tool, pass_, file, count)
     except _Enough as enough:
         return _parse(str(enough))
     return Rewrite(absent="not-one-rewrite")
 
 
-def _attempt_that_crashed(tool: OptTool, leaf: Leaf, file: Path) -> Rewrite:
+def _attempt_that_crashed(tool: OptTool, pass_: PipelinePass, file: Path) -> Rewrite:
     if not tool.can_log_rewrites:
         return Rewrite(absent="no-flags")
     running: list[str] = []
@@ -109,14 +111,16 @@ def _attempt_that_crashed(tool: OptTool, leaf: Leaf, file: Path) -> Rewrite:
         elif _COMPLETED in line and running:
             running.pop()
 
-    has_crashed = _follow_log(tool, leaf, file, follow)
+    has_crashed = _follow_log(tool, pass_, file, follow)
     # A line that never ended means that it was the printing of the op that crashed.
     if not has_crashed or (running and not running[-1].endswith("`")):
         return Rewrite(absent="not-one-rewrite")
     return _parse(running[-1]) if running else Rewrite(absent="no-pattern")
 
 
-def _follow_log(tool: OptTool, leaf: Leaf, file: Path, on_line: Callable[[str], None]) -> bool:
+def _follow_log(
+    tool: OptTool, pass_: PipelinePass, file: Path, on_line: Callable[[str], None]
+) -> bool:
     """True if the compiler crashed."""
     rest = b""
 
@@ -127,7 +131,7 @@ def _follow_log(tool: OptTool, leaf: Leaf, file: Path, on_line: Callable[[str], 
         for line in lines:
             on_line(line.decode("utf-8", "replace"))
 
-    finished = tool.log_rewrites(leaf, file, feed)
+    finished = tool.log_rewrites(pass_, file, feed)
     feed(b"\n")
     return finished.signal is not None
 

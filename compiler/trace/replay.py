@@ -9,14 +9,15 @@ from compiler.backends.flags import FOR_ANOTHER_RUN, FOR_CHECKS, READABLE
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.runner import read_ir
 from compiler.checks.base import Check
-from compiler.errors import OutOfTime
-from compiler.failure import describe, normalize, usage_error
+from compiler.commands.pipeline import PipelinePass
+from compiler.dumps.diagnostics import describe, usage_error
 from compiler.host.process import REPORTED_FAILURE, Finished
-from compiler.model import Outcome, Pass
-from compiler.pipeline import Leaf
+from compiler.model.signature import normalize
+from compiler.model.trace import Outcome, Pass
+from compiler.support.errors import OutOfTime
 from compiler.trace.tracker.timeline import Checkpoint
 
-Test = Callable[[OptTool, Sequence[Leaf], Path], bool]  # may raise NotRun
+Test = Callable[[OptTool, Sequence[PipelinePass], Path], bool]  # may raise NotRun
 
 _LARGEST_REPRINTED = 256 << 10
 
@@ -33,14 +34,14 @@ class Attempt(Struct, frozen=True):
     """One pass, run alone on the IR from just before it."""
 
     file: Path
-    alone: Leaf
+    alone: PipelinePass
     confirmed: bool
     obstacle: str = ""
 
 
 def run_alone(
     tool: OptTool,
-    pipeline: Sequence[Leaf],
+    pipeline: Sequence[PipelinePass],
     guilty: Pass,
     before: Checkpoint,
     shows_problem: Test,
@@ -53,7 +54,7 @@ def run_alone(
     elif pipeline:
         spellings = list(dict.fromkeys([pipeline[index]._replace(options=""), pipeline[index]]))
     else:
-        spellings = [Leaf(guilty.name, "", before.anchors)]
+        spellings = [PipelinePass(guilty.name, "", before.anchors)]
     tries: list[Attempt] = []
 
     def inputs() -> Iterator[Path]:
@@ -82,7 +83,7 @@ def run_alone(
     return min(tries, key=lambda it: (bool(it.obstacle), it.alone != spellings[-1]))
 
 
-def count_after(check: Check, tool: OptTool, passes: Sequence[Leaf], file: Path) -> int:
+def count_after(check: Check, tool: OptTool, passes: Sequence[PipelinePass], file: Path) -> int:
     finished, output = tool.compile(passes, FOR_CHECKS, file)
     text = read_ir(output)
     if not finished.ok:
@@ -90,14 +91,18 @@ def count_after(check: Check, tool: OptTool, passes: Sequence[Leaf], file: Path)
     return check.count_in(text)
 
 
-def ends_with_violation(check: Check, tool: OptTool, passes: Sequence[Leaf], file: Path) -> bool:
+def ends_with_violation(
+    check: Check, tool: OptTool, passes: Sequence[PipelinePass], file: Path
+) -> bool:
     try:
         return count_after(check, tool, passes, file) > 0
     except NotRun:
         return False
 
 
-def fails_alike(outcome: Outcome, tool: OptTool, passes: Sequence[Leaf], file: Path) -> bool:
+def fails_alike(
+    outcome: Outcome, tool: OptTool, passes: Sequence[PipelinePass], file: Path
+) -> bool:
     finished, nesting = tool.follow(passes, file)
     assert finished is not None
     run = nesting.failed or nesting.running()

@@ -6,8 +6,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from compiler.errors import PassblameError
-from compiler.model import Note, Pass, Replay
+from compiler.model.trace import Note, Pass, Replay
+from compiler.support.errors import PassblameError
 
 SaveFile = Callable[[Path, str], Path]  # copies a file out of the scratch folder, under a name
 

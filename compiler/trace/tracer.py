@@ -14,14 +14,14 @@ from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
+from compiler.commands.reproducer import Reproducer
+from compiler.dumps.diagnostics import describe
 from compiler.dumps.events import Dumping, LostDumps, UnexpectedDump
-from compiler.errors import NoEvidence, OutOfTime, PassblameError
-from compiler.failure import describe
 from compiler.host.process import TIMED_OUT, Finished
 from compiler.host.scratch import scratch_folder
-from compiler.model import Note, Outcome, Trace
-from compiler.progress import Progress, silent
-from compiler.reproducer import Reproducer
+from compiler.model.trace import Note, Outcome, Trace
+from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.support.progress import Progress, silent
 from compiler.trace.confirm import confirm
 from compiler.trace.options import TraceOptions
 from compiler.trace.questions import failure, violation

@@ -15,10 +15,10 @@ from msgspec.structs import replace
 
 from compiler.backends.backend import Backend
 from compiler.backends.opt_tool import OptTool
+from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.events import LostDumps
-from compiler.errors import OutOfTime
-from compiler.model import Note, Outcome, Pass, Replay, Rewrite
-from compiler.pipeline import Leaf
+from compiler.model.trace import Note, Outcome, Pass, Replay, Rewrite
+from compiler.support.errors import OutOfTime
 from compiler.trace.enablers import enablers
 from compiler.trace.options import TraceOptions
 from compiler.trace.replay import Attempt, NotRun, Test, run_alone
@@ -86,7 +86,7 @@ class Verifier:
         self,
         suspect: Suspect,
         attempt: Attempt | None,
-        find_rewrite: Callable[[OptTool, Leaf, Path], Rewrite],
+        find_rewrite: Callable[[OptTool, PipelinePass, Path], Rewrite],
         still_shows: Test | None,
     ) -> Explanation:
         """On request: the pattern at fault, and the earlier passes that the problem needs."""

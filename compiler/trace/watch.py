@@ -13,14 +13,14 @@ from compiler.backends.backend import Backend, Ended
 from compiler.backends.flags import FOR_CHECKS
 from compiler.backends.opt_tool import CHANGES, HEADERS, OptTool
 from compiler.checks.base import Check
+from compiler.commands.pipeline import PipelinePass, is_flat
 from compiler.dumps.events import Dump, Dumping, LostDumps, UnexpectedDump
 from compiler.dumps.stream import refuse_flood
-from compiler.errors import LimitExceeded, OutOfTime
 from compiler.host.process import TIMED_OUT, Finished
 from compiler.ir.scanner import identify
-from compiler.model import Note, Pass
-from compiler.pipeline import Leaf, is_flat
-from compiler.progress import Progress
+from compiler.model.trace import Note, Pass
+from compiler.support.errors import LimitExceeded, OutOfTime
+from compiler.support.progress import Progress
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracker.dump_record import DumpRecord
 from compiler.trace.tracker.known_pipeline import require_placeable
@@ -58,7 +58,7 @@ class WatchedRun:
     notes: list[Note] = field(default_factory=list)
 
     @property
-    def pipeline(self) -> Sequence[Leaf]:
+    def pipeline(self) -> Sequence[PipelinePass]:
         """Empty where the compiler did not tell it."""
         return self.tracker.pipeline.passes if self.tracker and self.tracker.pipeline else []
 
@@ -91,7 +91,7 @@ class Watcher:
         return run
 
     def tracker(
-        self, dumping: Dumping, module: str | None, passes: Sequence[Leaf] | None
+        self, dumping: Dumping, module: str | None, passes: Sequence[PipelinePass] | None
     ) -> Tracker:
         return Tracker(
             self.checks,
@@ -153,7 +153,7 @@ class _Listener:
         self._watcher = watcher
         self._backend = watcher.backend
         self._dumping = dumping
-        self._passes: list[Leaf] | None = None
+        self._passes: list[PipelinePass] | None = None
         self._record: DumpRecord | None = None
         self._held: list[Dump | bytes] = []
         self._held_size = 0
@@ -169,7 +169,7 @@ class _Listener:
             held = tracker.passes[-1:]
         return f" in or after {held[-1]}" if held else ""
 
-    def on_pipeline(self, pipeline: list[Leaf] | None) -> None:
+    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:
         self._passes = pipeline
         require_placeable(pipeline or [], self._dumping)
 

@@ -5,15 +5,16 @@ from pathlib import Path
 
 from bot.service.comments import parse_command, read_comment
 from compiler import checks
+from compiler.commands.pipeline import format_pipeline, parse_pipeline
+from compiler.commands.reproducer import parse_reproducers
 from compiler.config import CheckSettings, Config, parse_config
-from compiler.errors import PassblameError
-from compiler.failure import describe, normalize, usage_error
+from compiler.dumps.diagnostics import describe, usage_error
 from compiler.host.process import REPORTED_FAILURE
 from compiler.ir.aliases import expand_aliases
 from compiler.ir.outline import outline
 from compiler.ir.scanner import Ir, identify
-from compiler.pipeline import format_pipeline, parse_pipeline
-from compiler.reproducer import parse_reproducers
+from compiler.model.signature import normalize
+from compiler.support.errors import PassblameError
 from compiler.trace.log import trace_log
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracker.evidence import view

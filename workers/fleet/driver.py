@@ -5,8 +5,8 @@ from typing import cast
 import msgspec
 import structlog
 
-from compiler.host.revision import Revision
-from compiler.progress import silent
+from compiler.build.revision import Revision
+from compiler.support.progress import silent
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
@@ -44,9 +44,9 @@ class Driver:
         spec = self._jobs.spec(job_id)
         if spec is None:
             return
-        seen = self._jobs.observations(job_id)
+        observed = self._jobs.observations(job_id)
         try:
-            self._jobs.finish(job_id, decide(spec, Observations(seen)))
+            self._jobs.finish(job_id, decide(spec, Observations(observed)))
             return
         except Pending as pending:
             steps = {key_of(step): step for step in pending.steps}
@@ -57,7 +57,7 @@ class Driver:
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"
                 self._ledger.submit(queue, "step", key, msgspec.json.encode(step))
-        self._tell_progress(job_id, list(steps.values()), len(seen))
+        self._tell_progress(job_id, list(steps.values()), len(observed))
 
     def perform(self, item: Item) -> None:
         key = item.subject

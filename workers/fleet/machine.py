@@ -1,25 +1,25 @@
 """Perform steps on a worker that shares no disk with the others, and holds no credentials."""
 
-import contextlib
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NoReturn, cast
 
 import msgspec
 from msgspec.structs import replace
 
-from compiler.errors import PassblameError
-from compiler.host.artifacts import is_clean_key, keys_that_serve
-from compiler.host.build import Builder
+from compiler.build.artifacts import is_clean_key, keys_that_serve
+from compiler.build.builder import Builder
+from compiler.build.identity import digest
+from compiler.build.revision import Build, Revision
+from compiler.build.snapshot import pack, read_snapshot, unpack
 from compiler.host.git import Repository, Tree
 from compiler.host.home import cache_folder
-from compiler.host.identity import digest
 from compiler.host.locks import locked
-from compiler.host.revision import Build, Revision
 from compiler.host.sandbox import check_mounts
-from compiler.host.snapshot import pack, read_snapshot, unpack
-from compiler.progress import Progress, silent
+from compiler.host.scratch import scratch_folder
+from compiler.support.errors import PassblameError
+from compiler.support.progress import Progress, silent
 from workers.fleet.ledger import Item, Ledger, Queue
 from workers.fleet.store import Store
 from workers.fleet.worker import Later
@@ -36,10 +36,8 @@ def snapshot_name(revision: Revision) -> str:
     return f"source-{digest(revision.repository, revision.sha)}.tar"
 
 
-@contextlib.contextmanager
-def transfer_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=cache_folder("transfers")) as folder:
-        yield Path(folder)
+def transfer_folder() -> AbstractContextManager[Path]:
+    return scratch_folder(cache_folder("transfers"))
 
 
 class FleetMachine(Machine):

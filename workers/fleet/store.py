@@ -7,10 +7,11 @@ import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
-from compiler.errors import PassblameError
+from compiler.build.eviction import Stored, evict
+from compiler.support.errors import PassblameError
 
 
 class Store(Protocol):
@@ -27,12 +28,6 @@ class Store(Protocol):
     def names(self) -> list[str]: ...
 
 
-class _Entry(NamedTuple):
-    used: float
-    name: str
-    size: int
-
-
 def open_store(url: str, capacity: int) -> Store:
     parts = urlsplit(url)
     if parts.scheme == "s3" and parts.netloc:
@@ -42,14 +37,8 @@ def open_store(url: str, capacity: int) -> Store:
     raise PassblameError(f"PASSBLAME_ARTIFACTS_URL must be a folder or s3://BUCKET, not '{url}'.")
 
 
-def _victims(entries: Iterable[_Entry], capacity: int, keep: str) -> list[str]:
-    ours = sorted(entry for entry in entries if entry.name.startswith(("build-", "source-")))
-    excess, victims = sum(entry.size for entry in ours) - capacity, []
-    for entry in ours:
-        if excess > 0 and entry.name != keep:
-            victims.append(entry.name)
-            excess -= entry.size
-    return victims
+def _ours(entries: Iterable[Stored]) -> list[Stored]:
+    return [entry for entry in entries if entry.name.startswith(("build-", "source-"))]
 
 
 class FolderStore:
@@ -69,14 +58,15 @@ class FolderStore:
         for path in self._root.iterdir():
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
-                entries.append(_Entry(status.st_mtime, path.name, status.st_size))
+                entries.append(Stored(status.st_mtime, path.name, status.st_size))
         abandoned = [
             entry.name
             for entry in entries
             if entry.name.startswith("partial-") and entry.used < time.time() - 86400
         ]
-        for victim in abandoned + _victims(entries, self._capacity, name):
+        for victim in abandoned:
             self.remove(victim)
+        evict(_ours(entries), self._capacity, name, self.remove)
 
     def remove(self, name: str) -> None:
         (self._root / name).unlink(missing_ok=True)
@@ -115,12 +105,11 @@ class S3Store:
         self._client.upload_file(str(file), self._bucket, self._prefix + name)
         rows = self._list()
         entries = (
-            _Entry(max(time_, rows.get(f"{each}.used", (0, 0))[0]), each, size)
+            Stored(max(time_, rows.get(f"{each}.used", (0, 0))[0]), each, size)
             for each, (time_, size) in rows.items()
             if not each.endswith(".used")
         )
-        for victim in _victims(entries, self._capacity, name):
-            self.remove(victim)
+        evict(_ours(entries), self._capacity, name, self.remove)
 
     def remove(self, name: str) -> None:
         for key in (name, f"{name}.used"):

@@ -12,8 +12,8 @@ from typing import Any
 import redis
 import structlog
 
-from compiler.errors import Cancelled
 from compiler.host.process import cancellation
+from compiler.support.errors import Cancelled
 from workers.fleet.broker import WAKE_TASK, broker_queue
 from workers.fleet.ledger import Item, Ledger, Queue
 

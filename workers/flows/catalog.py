@@ -14,14 +14,14 @@ Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec
 Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport
 
 
-def decide(spec: Spec, seen: Observations) -> Report:
+def decide(spec: Spec, observed: Observations) -> Report:
     """The report; or, by raising `Pending`, the steps that it still needs."""
     if isinstance(spec, CompareSpec):
-        return compare(spec, seen)
+        return compare(spec, observed)
     if isinstance(spec, BisectSpec):
-        return bisect(spec, seen)
+        return bisect(spec, observed)
     if isinstance(spec, SweepSpec):
-        return sweep(spec, seen)
+        return sweep(spec, observed)
     if isinstance(spec, ReduceSpec):
-        return reduce(spec, seen)
-    return trace_all(spec, seen)
+        return reduce(spec, observed)
+    return trace_all(spec, observed)

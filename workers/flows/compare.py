@@ -8,16 +8,16 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compiler.arguments import without_printing
-from compiler.change import ConfigChange, ReproducerChanges
+from compiler.build.revision import Revision
+from compiler.commands.arguments import without_printing
+from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.config import LitSettings
-from compiler.host.revision import Revision
 from compiler.lit.runner import LitTest
-from compiler.model import Finding, Outcome, Trace
-from compiler.problem import Problem, problems_in
-from compiler.reproducer import Reproducer, Skipped
+from compiler.model.problem import Problem, problems_in
+from compiler.model.trace import Finding, Outcome, Trace
+from compiler.model.verdict import Difference, Verdict, agree, judge
+from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.trace.options import TraceOptions
-from compiler.verdict import Difference, Verdict, agree, judge
 from workers.flows.lit import Built, Proof, generate, prove
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all, confirm_builds
@@ -134,16 +134,15 @@ def _rank(result: Result) -> int:
     return _RANK["improved" if result.intended else result.verdict]
 
 
-def compare(spec: CompareSpec, seen: Observations) -> CompareReport:
+def compare(spec: CompareSpec, observed: Observations) -> CompareReport:
     sides = [spec.base, spec.head]
-    base, head = build_all(sides, seen)
-    found = _run_all(spec, base, head, seen)
-    # A file that another commit left in the checkout can bring a problem to either side.
-    is_all_well = all(each.verdict in ("clean", "green-on-both", "not-run") for each in found)
-    if not is_all_well and not base.build.error and not head.build.error:
-        base, head = confirm_builds(sides, [base, head], seen)
-        found = _run_all(spec, base, head, seen)
-    return _report(spec, base, head, found, seen)
+    base, head = build_all(sides, observed)
+    # What was made from a file that is gone can bring a problem to either side, or hide one.
+    if base.build.may_be_stale:
+        [base] = confirm_builds(sides[:1], [base], observed)
+    if head.build.may_be_stale:
+        [head] = confirm_builds(sides[1:], [head], observed)
+    return _report(spec, base, head, _run_all(spec, base, head, observed), observed)
 
 
 def _builds(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> list[Built]:
@@ -151,14 +150,14 @@ def _builds(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> list[Built]:
 
 
 def _run_all(
-    spec: CompareSpec, base: BuiltSide, head: BuiltSide, seen: Observations
+    spec: CompareSpec, base: BuiltSide, head: BuiltSide, observed: Observations
 ) -> list[Result | Proof]:
     builds = _builds(spec, base, head)
     is_built = not base.build.error and not head.build.error
     parts: list[Callable[[], Result | Proof]] = [
-        *(partial(compare_one, spec, each, base, head, seen) for each in spec.reproducers),
+        *(partial(compare_one, spec, each, base, head, observed) for each in spec.reproducers),
         *(
-            partial(prove, test, builds[0], builds[1], spec.lit, spec.options.timeout, seen)
+            partial(prove, test, builds[0], builds[1], spec.lit, spec.options.timeout, observed)
             for test in (spec.tests if is_built else ())
         ),
     ]
@@ -170,7 +169,7 @@ def _report(
     base: BuiltSide,
     head: BuiltSide,
     found: list[Result | Proof],
-    seen: Observations,
+    observed: Observations,
 ) -> CompareReport:
     results, too_new = _without_too_new(spec, [each for each in found if isinstance(each, Result)])
     report = CompareReport(
@@ -187,8 +186,8 @@ def _report(
     )
     offered, defined = gather(
         [
-            partial(_with_offer, spec, report, _builds(spec, base, head), seen),
-            partial(_with_definitions, spec, report, seen),
+            partial(_with_offer, spec, report, _builds(spec, base, head), observed),
+            partial(_with_definitions, spec, report, observed),
         ]
     )
     return replace(offered, definitions=defined.definitions)
@@ -211,7 +210,7 @@ def _without_too_new(
 
 
 def _with_offer(
-    spec: CompareSpec, report: CompareReport, builds: list[Built], seen: Observations
+    spec: CompareSpec, report: CompareReport, builds: list[Built], observed: Observations
 ) -> CompareReport:
     fixes = [each for each in report.ranked if each.verdict in ("fixed", "improved", "shifted")]
     if not spec.offers_test or not fixes or report.proving_tests:
@@ -225,13 +224,13 @@ def _with_offer(
     if not gone or not replay or not replay.confirmed or not replay.ir or not replay.command:
         return report
     args, tool = without_printing(shlex.split(replay.command)[1:-1]), tool_name(spec.head.source)
-    test = generate(tool, args, replay.ir, problem, builds, spec.options.timeout, seen)
+    test = generate(tool, args, replay.ir, problem, builds, spec.options.timeout, observed)
     is_proven = test is not None and test.is_red_on_bad and test.is_green_on_good
     return replace(report, offered_test=test.text) if test and is_proven else report
 
 
 def _with_definitions(
-    spec: CompareSpec, report: CompareReport, seen: Observations
+    spec: CompareSpec, report: CompareReport, observed: Observations
 ) -> CompareReport:
     shown = [result for result in report.ranked if result.has_changed] or report.ranked
     traces = [each for result in shown for each in (result.head, result.base) if each]
@@ -248,12 +247,18 @@ def _with_definitions(
     head = spec.head.source
     if not spec.options.patterns or not passes or not isinstance(head, Revision):
         return report
-    [found] = seen.need([DefinitionsStep(head.repository, head.sha, passes, patterns)], Definitions)
+    [found] = observed.need(
+        [DefinitionsStep(head.repository, head.sha, passes, patterns)], Definitions
+    )
     return replace(report, definitions=found.places) if isinstance(found, Definitions) else report
 
 
 def compare_one(
-    spec: CompareSpec, reproducer: Reproducer, base: BuiltSide, head: BuiltSide, seen: Observations
+    spec: CompareSpec,
+    reproducer: Reproducer,
+    base: BuiltSide,
+    head: BuiltSide,
+    observed: Observations,
 ) -> Result:
     unsettled = Result(reproducer=reproducer.name, verdict="inconclusive")
     if base.build.error or head.build.error:
@@ -272,7 +277,7 @@ def compare_one(
             for attempt in attempts
             for side, built in ((spec.base, base), (spec.head, head))
         ]
-        return seen.need(steps, Traced)
+        return observed.need(steps, Traced)
 
     first = run(spec.options, range(1))
     old, new = (each.trace if isinstance(each, Traced) else None for each in first)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from compiler.config import LitSettings
 from compiler.lit.runner import LitResult, LitTest
 from compiler.lit.writer import as_test
-from compiler.model import Finding, Outcome
+from compiler.model.trace import Finding, Outcome
 from workers.flows.observations import Observations
 from workers.steps import LitStep, Refused, Source
 
@@ -34,11 +34,11 @@ def prove(
     head: Built,
     settings: LitSettings,
     timeout: float,
-    seen: Observations,
+    observed: Observations,
 ) -> Proof:
-    old, new = _run(test, [base, head], settings, timeout, seen)
+    old, new = _run(test, [base, head], settings, timeout, observed)
     if old.status != new.status:
-        again = _run(test, [base, head], settings, timeout, seen, attempt=1)
+        again = _run(test, [base, head], settings, timeout, observed, attempt=1)
         if [each.status for each in again] != [old.status, new.status]:
             new = LitResult("not-run", "its result changes from run to run")
     if "not-run" in (old.status, new.status):
@@ -58,14 +58,14 @@ def generate(
     problem: Finding | Outcome,
     builds: Sequence[Built],
     timeout: float,
-    seen: Observations,
+    observed: Observations,
 ) -> GeneratedTest | None:
     """`builds` are the bad one and, if there is one, the good one."""
     text = as_test(tool, args, ir, problem)
     if text is None:
         return None
     bad, *good = _run(
-        LitTest("generated.mlir", text.encode()), builds, LitSettings(), timeout, seen
+        LitTest("generated.mlir", text.encode()), builds, LitSettings(), timeout, observed
     )
     is_green = good[0].status == "green" if good else None
     return GeneratedTest(text=text, is_red_on_bad=bad.status == "red", is_green_on_good=is_green)
@@ -76,11 +76,11 @@ def _run(
     builds: Sequence[Built],
     settings: LitSettings,
     timeout: float,
-    seen: Observations,
+    observed: Observations,
     attempt: int = 0,
 ) -> list[LitResult]:
     steps = [LitStep(source, key, test, settings, timeout, attempt) for source, key in builds]
-    results = seen.need(steps, LitResult)
+    results = observed.need(steps, LitResult)
     return [
         LitResult("not-run", each.reason) if isinstance(each, Refused) else each for each in results
     ]

@@ -5,10 +5,10 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.reproducer import Reproducer
 from compiler.lit.writer import with_run_line
-from compiler.problem import Problem, find, problems_in
+from compiler.model.problem import Problem, find, problems_in
 from compiler.reduce.model import Reduction
-from compiler.reproducer import Reproducer
 from compiler.trace.options import TraceOptions
 from workers.flows.lit import GeneratedTest, generate
 from workers.flows.observations import Observations, gather
@@ -49,15 +49,18 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
         return 2 if self.reduction is None else 0 if self.reduction.ir else 1
 
 
-def reduce(spec: ReduceSpec, seen: Observations) -> ReduceReport:
-    built = build_all(spec.sides, seen)
+def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
+    built = build_all(spec.sides, observed)
     if broken := [each for each in built if each.build.error]:
         return ReduceReport(side=broken[0])
-    order, reproducer = _choose(spec, built, seen)
+    order, reproducer = _choose(spec, built, observed)
     builds = [(spec.sides[index].source, built[index].build.key) for index in order]
-    [reduction] = seen.need(
-        [ReduceStep(*builds[0], reproducer, spec.options, spec.seconds)], Reduction
-    )
+    good = builds[1] if builds[1:] else None
+    step = ReduceStep(*builds[0], reproducer, spec.options, spec.seconds, good, spec.wants_test)
+    [reduction] = observed.need([step], Reduction)
+    # Nobody has said that a pull request's other side is good: it may have the problem too.
+    if spec.may_swap and good and not (isinstance(reduction, Reduction) and reduction.ir):
+        [reduction] = observed.need([replace(step, good=None)], Reduction)
     report = partial(
         ReduceReport,
         reproducer=reproducer.name,
@@ -71,12 +74,12 @@ def reduce(spec: ReduceSpec, seen: Observations) -> ReduceReport:
     if not spec.wants_test or not problem:
         return report(reduction=reduction)
     tool, timeout = tool_name(builds[0][0]), spec.options.timeout
-    test = generate(tool, reduction.args, reduction.ir, problem, builds, timeout, seen)
+    test = generate(tool, reduction.args, reduction.ir, problem, builds, timeout, observed)
     return report(reduction=reduction, test=test)
 
 
 def _choose(
-    spec: ReduceSpec, built: list[BuiltSide], seen: Observations
+    spec: ReduceSpec, built: list[BuiltSide], observed: Observations
 ) -> tuple[list[int], Reproducer]:
     """The sides, the bad one first, and the reproducer: best, one that only it fails."""
     if len(spec.reproducers) == 1 and not spec.may_swap:
@@ -85,7 +88,7 @@ def _choose(
     def problems(index: int, reproducer: Reproducer) -> set[Problem]:
         source, key = spec.sides[index].source, built[index].build.key
         step = TraceStep(source=source, build_key=key, reproducer=reproducer, options=quick)
-        [found] = seen.need([step], Traced)
+        [found] = observed.need([step], Traced)
         return set(problems_in(found.trace)) if isinstance(found, Traced) else set()
 
     quick, sides = replace(spec.options, evidence=False), range(len(spec.sides))

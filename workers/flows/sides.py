@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compiler.host.revision import Build, Revision
+from compiler.build.revision import Build, Revision
 from workers.flows.observations import Observations
 from workers.flows.trace_report import BuiltSide
 from workers.steps import BuildStep, Refused, Source
@@ -17,9 +17,9 @@ class Side(Struct, frozen=True):
 
 
 def build_all(
-    sides: Sequence[Side], seen: Observations, from_empty: bool = False
+    sides: Sequence[Side], observed: Observations, from_empty: bool = False
 ) -> list[BuiltSide]:
-    builds = seen.need([BuildStep(side.source, from_empty) for side in sides], Build)
+    builds = observed.need([BuildStep(side.source, from_empty) for side in sides], Build)
     return [
         BuiltSide(
             side.label,
@@ -31,18 +31,18 @@ def build_all(
 
 
 def confirm_builds(
-    sides: Sequence[Side], built: Sequence[BuiltSide], seen: Observations
+    sides: Sequence[Side], built: Sequence[BuiltSide], observed: Observations
 ) -> list[BuiltSide]:
     """The same sides, on builds that a blame can stand on: a used checkout can hold stale files.
 
     A side whose bytes come out the same keeps its build's key, and so the runs already made.
     """
     doubted = [side for side, each in zip(sides, built, strict=True) if not each.build.is_clean]
-    rebuilt = iter(build_all(doubted, seen, from_empty=True))
+    rebuilt = iter(build_all(doubted, observed, from_empty=True))
     return [each if each.build.is_clean else _confirmed(each, next(rebuilt)) for each in built]
 
 
 def _confirmed(warm: BuiltSide, clean: BuiltSide) -> BuiltSide:
     if clean.build.error or clean.build.digest != warm.build.digest:
         return clean
-    return replace(warm, build=replace(warm.build, is_clean=True))
+    return replace(warm, build=replace(warm.build, is_clean=True, may_be_stale=False))

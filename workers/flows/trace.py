@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from compiler.reproducer import Reproducer, Skipped
+from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.flows.sides import Side, build_all
@@ -17,15 +17,15 @@ class TraceSpec(Struct, frozen=True, kw_only=True, tag="trace"):
     skipped: list[Skipped] = []
 
 
-def trace_all(spec: TraceSpec, seen: Observations) -> TraceReport:
-    [built] = build_all([spec.side], seen)
+def trace_all(spec: TraceSpec, observed: Observations) -> TraceReport:
+    [built] = build_all([spec.side], observed)
     reproducers = [] if built.build.error else spec.reproducers
     source, key = spec.side.source, built.build.key
     steps = [
         TraceStep(source=source, build_key=key, reproducer=each, options=spec.options)
         for each in reproducers
     ]
-    results = list(zip(reproducers, seen.need(steps, Traced), strict=True))
+    results = list(zip(reproducers, observed.need(steps, Traced), strict=True))
     refused = [Skipped(r.name, found.reason) for r, found in results if isinstance(found, Refused)]
     traces = [found.trace for _, found in results if isinstance(found, Traced)]
     return TraceReport(traces=traces, side=built, skipped=[*refused, *spec.skipped])

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from compiler.host.revision import Build
-from compiler.model import Trace
-from compiler.reproducer import Skipped
+from compiler.build.revision import Build
+from compiler.commands.reproducer import Skipped
+from compiler.model.trace import Trace
 
 
 class BuiltSide(Struct, frozen=True):

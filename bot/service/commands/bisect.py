@@ -2,8 +2,8 @@
 
 from bot.service.pull_request import PullRequest
 from bot.service.tickets import FollowUp
-from compiler.errors import PassblameError
 from compiler.host.history import first_parents
+from compiler.support.errors import PassblameError
 from workers.flows.bisect.model import BisectSpec, Commits
 
 _MOST_REPRODUCERS = 20

@@ -1,7 +1,7 @@
 """`/passblame compare`: the merge base against the head, so that the PR is the only variable."""
 
 from bot.service.pull_request import PullRequest
-from compiler.project import lit_tests
+from compiler.project.files import lit_tests
 from workers.flows.compare import CompareSpec
 
 

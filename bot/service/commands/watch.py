@@ -6,7 +6,7 @@ from bot.service.context import Context
 from bot.service.pull_request import PullRequest
 from bot.service.sweeps import records
 from bot.service.tickets import Answer, Ticket
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job
 
 _MOST_WATCHED = 1000

@@ -6,11 +6,17 @@ from bot.service.context import Context
 from bot.service.sources import fetch_default_branch
 from bot.service.sweeps.records import News, ProblemRecord, last_sweep, watched
 from bot.service.tickets import Repo, Ticket, save
+from compiler.build.revision import Revision
 from compiler.config import CONFIG_NAME
-from compiler.errors import PassblameError
-from compiler.host.revision import Revision
-from compiler.project import config_at, configured_files, load_reproducers, no_reproducer, recipe_of
-from compiler.trace.options import options_of
+from compiler.project.files import (
+    config_at,
+    configured_files,
+    load_reproducers,
+    no_reproducer,
+    recipe_of,
+)
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job
 from workers.flows.sweep.flow import without_unchanged
 from workers.flows.sweep.model import SweepReport, SweepSpec

@@ -8,7 +8,7 @@ import msgspec
 import redis
 
 from bot.service.tickets import load
-from compiler.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer
 from workers.flows.sweep.model import Event, SweepState
 
 

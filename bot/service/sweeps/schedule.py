@@ -12,8 +12,8 @@ from bot.service.context import Context
 from bot.service.github import as_repo
 from bot.service.sources import fetch_default_branch
 from bot.service.tickets import Repo, Ticket, encode, job_id, load, save
-from compiler.errors import PassblameError
-from compiler.project import config_at
+from compiler.project.files import config_at
+from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item, Ledger
 from workers.fleet.worker import Later
 

@@ -8,19 +8,13 @@ from msgspec.structs import replace
 
 from compiler.backends.flags import ONE_THREAD
 from compiler.backends.opt_tool import OptTool
+from compiler.commands.pipeline import PipelinePass
+from compiler.dumps.diagnostics import describe, first_error, is_verifier_error, usage_error
 from compiler.dumps.nesting import Nesting
-from compiler.errors import PassblameError
-from compiler.failure import (
-    describe,
-    first_error,
-    is_verifier_error,
-    normalize,
-    signature,
-    usage_error,
-)
 from compiler.host.process import REPORTED_FAILURE, Finished
-from compiler.model import Note, Outcome, Pass
-from compiler.pipeline import Leaf
+from compiler.model.signature import normalize, signature
+from compiler.model.trace import Note, Outcome, Pass
+from compiler.support.errors import PassblameError
 from compiler.trace.patterns import rewrite_behind_failure
 from compiler.trace.replay import Attempt, NotRun, fails_alike
 from compiler.trace.verify import Suspect, Verifier
@@ -56,7 +50,7 @@ def _in_pass(verifier: Verifier, failing: FailingPass, finished: Finished) -> Ou
 
     outcome = expected = told(finished, failing.words or "")
 
-    def fails_alone(tool: OptTool, passes: Sequence[Leaf], file: Path) -> bool:
+    def fails_alone(tool: OptTool, passes: Sequence[PipelinePass], file: Path) -> bool:
         nonlocal outcome
         if verifier.takes_plain_replay and expected.kind == "crash":
             plain = tool.run_passes(passes, file)

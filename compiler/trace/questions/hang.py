@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from compiler.backends.backend import Backend
 from compiler.backends.opt_tool import OptTool
+from compiler.commands.pipeline import ANY_OP, PipelinePass
 from compiler.dumps.events import Dump
 from compiler.dumps.nesting import Nesting, PassRun
 from compiler.ir.scanner import Key, identify
-from compiler.model import Pass
-from compiler.pipeline import ANY_OP, Leaf
+from compiler.model.trace import Pass
 from compiler.trace.watch import FailingPass
 
 
@@ -41,7 +41,7 @@ class Timing(Nesting):
     def slowest(self) -> str:
         return max(self._milliseconds, key=self._milliseconds.__getitem__, default="")
 
-    def is_at(self, failing: FailingPass | None, pipeline: Sequence[Leaf]) -> bool:
+    def is_at(self, failing: FailingPass | None, pipeline: Sequence[PipelinePass]) -> bool:
         """Whether a run with dumps got as far as the pass that hangs."""
         stuck = self.stuck
         if failing is None or stuck is None or self.place(pipeline) not in (None, failing.pass_):
@@ -49,7 +49,7 @@ class Timing(Nesting):
         is_there = failing.function in (None, stuck.function) or bool(stuck.inner)
         return is_there and failing.pass_.name in (stuck.name, stuck.inner)
 
-    def place(self, pipeline: Sequence[Leaf]) -> Pass | None:
+    def place(self, pipeline: Sequence[PipelinePass]) -> Pass | None:
         """The op's nth run of a pass is the nth of that name on such ops."""
         assert self.stuck is not None
         name = self.stuck.name

@@ -4,7 +4,7 @@ from functools import partial
 
 from compiler.backends.flags import READABLE
 from compiler.checks.base import Check
-from compiler.model import Finding, Trace
+from compiler.model.trace import Finding, Trace
 from compiler.trace.patterns import rewrite_behind_finding
 from compiler.trace.replay import count_after, ends_with_violation
 from compiler.trace.tracker.timeline import Checkpoint

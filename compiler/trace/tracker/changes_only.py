@@ -6,9 +6,9 @@ it would have met the same IR, and done the same. This assumes that passes are d
 
 from collections.abc import Sequence
 
+from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.events import Dump, Dumping, LostDumps
 from compiler.ir.scanner import Key
-from compiler.pipeline import Leaf
 from compiler.trace.tracker.known_pipeline import KnownPipeline
 from compiler.trace.tracker.timeline import Timeline
 from compiler.trace.tracker.units import Unit
@@ -17,11 +17,13 @@ _RUN_NO_PASSES = ("canonicalize", "cse", "sccp", "symbol-dce", "loop-invariant-c
 
 
 class ChangesOnly(KnownPipeline):
-    def __init__(self, passes: Sequence[Leaf], timeline: Timeline, dumping: Dumping) -> None:
+    def __init__(
+        self, passes: Sequence[PipelinePass], timeline: Timeline, dumping: Dumping
+    ) -> None:
         super().__init__(passes, timeline, dumping)
         self._newest: tuple[tuple[int, tuple[float, ...]], Unit] | None = None
         self._last_outer = 0  # the module's passes up to this one are known to have ended
-        self._dumped: dict[tuple[Key, Leaf], int] = {}  # the last position that left a dump
+        self._dumped: dict[tuple[Key, PipelinePass], int] = {}  # the last position that left a dump
         self._has_failed = False
 
     def unit_of(self, dump: Dump, latest: Unit | None) -> Unit | None:

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from compiler.checks.base import Check, Tally
 from compiler.config import CheckSettings
 from compiler.ir.scanner import Ir
-from compiler.model import Change, Finding, Pass, Successor
-from compiler.text import shorten
+from compiler.model.trace import Change, Finding, Pass, Successor
+from compiler.support.text import shorten
 from compiler.trace.tracker.evidence import offenders, predecessor, view
 
 # Bounds for a log of millions of passes.

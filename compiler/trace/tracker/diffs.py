@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence, Set
 
 from compiler.ir.outline import plain_lines
 from compiler.ir.scanner import Ir
-from compiler.model import Diff, DiffLine
-from compiler.text import shorten
+from compiler.model.trace import Diff, DiffLine
+from compiler.support.text import shorten
 from compiler.trace.tracker.counts import CheckCount
 from compiler.trace.tracker.units import Unit
 

@@ -1,10 +1,10 @@
 """A run's dumps and messages together: what they can and cannot show, and where it stopped."""
 
+from compiler.dumps.diagnostics import is_diagnostic, pass_named_in
 from compiler.dumps.events import Dump
-from compiler.failure import is_diagnostic, pass_named_in
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
-from compiler.model import Note, Pass
+from compiler.model.trace import Note, Pass
 from compiler.trace.tracker import likeness
 from compiler.trace.tracker.messages import Messages
 from compiler.trace.tracker.positions import LastPass

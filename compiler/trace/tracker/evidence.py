@@ -3,13 +3,13 @@
 import re
 
 from compiler.checks.base import Check, Tally
-from compiler.failure import error_location
+from compiler.dumps.diagnostics import error_location
 from compiler.ir.lexer import STRING
 from compiler.ir.locations import split_location, trail
 from compiler.ir.outline import ops_near
-from compiler.ir.scanner import Ir, Op
-from compiler.model import OpView, Outcome
-from compiler.text import shorten
+from compiler.ir.scanner import Ir, Op, identify
+from compiler.model.trace import OpView, Outcome
+from compiler.support.text import shorten
 
 _MOST_OPS = 4
 
@@ -67,7 +67,7 @@ def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome)
 
 def _failing_functions(ir: Ir, outcome: Outcome) -> set[str]:
     """For a pass on the whole module, those with the location that its error points to."""
-    if outcome.function:
+    if outcome.function and outcome.function != identify(ir.text)[1]:
         return {outcome.function}
     if (location := error_location(outcome.log)) is None:
         return set()

@@ -8,16 +8,16 @@ no dump, raises `LostDumps`, because a lost dump would be a false clean.
 import re
 from collections.abc import Iterator, Sequence
 
+from compiler.commands.pipeline import ANY_OP, PipelinePass, is_flat
 from compiler.dumps.events import Dump, Dumping, LostDumps, UnexpectedDump
 from compiler.ir.scanner import Key, identify
-from compiler.pipeline import ANY_OP, Leaf, is_flat
 from compiler.trace.tracker.timeline import Timeline
 from compiler.trace.tracker.units import Unit
 
 _RUNS_PASSES = re.compile(r"^[^{]*(?:pipeline|adaptor|fixed-point)|pipelines?=(?!\{\})[^\s}]")
 
 
-def require_placeable(passes: Sequence[Leaf], dumping: Dumping) -> None:
+def require_placeable(passes: Sequence[PipelinePass], dumping: Dumping) -> None:
     """Cheap dumps say less, so they can be placed only in simpler pipelines."""
     if not dumping.has_ir and not is_flat(passes):
         raise LostDumps("headers alone do not tell where in the pipeline they are")
@@ -32,7 +32,9 @@ def require_placeable(passes: Sequence[Leaf], dumping: Dumping) -> None:
 
 
 class KnownPipeline:
-    def __init__(self, passes: Sequence[Leaf], timeline: Timeline, dumping: Dumping) -> None:
+    def __init__(
+        self, passes: Sequence[PipelinePass], timeline: Timeline, dumping: Dumping
+    ) -> None:
         self.passes = passes
         self.last_position = 0  # of the last dump
         self._timeline = timeline

@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from compiler.commands.pipeline import MODULE_OP
 from compiler.ir.locations import split_location
 from compiler.ir.outline import Part, outline, plain_lines
 from compiler.ir.scanner import Key, identify, is_function
-from compiler.pipeline import MODULE_OP
 from compiler.trace.tracker.units import Unit
 
 _MOST_COMPARED = 6

@@ -1,8 +1,8 @@
 """The unit that each dump shows. Ops that the module has not shown are added as they come."""
 
+from compiler.commands.pipeline import MODULE_OP
 from compiler.dumps.events import Dump
 from compiler.ir.scanner import Key, identify, is_function
-from compiler.pipeline import MODULE_OP
 from compiler.trace.tracker import likeness
 from compiler.trace.tracker.positions import Positions
 from compiler.trace.tracker.timeline import Timeline

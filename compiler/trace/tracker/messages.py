@@ -2,8 +2,8 @@
 
 import time
 
+from compiler.dumps.diagnostics import failure_words
 from compiler.dumps.events import Dump
-from compiler.failure import failure_words
 from compiler.host.process import Excerpt
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from compiler.dumps.events import Dump
-from compiler.model import Pass
+from compiler.model.trace import Pass
 from compiler.trace.tracker.known_pipeline import KnownPipeline
 from compiler.trace.tracker.timeline import Timeline
 from compiler.trace.tracker.units import Unit

@@ -11,7 +11,7 @@ from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.dumps.events import UnexpectedDump
 from compiler.ir.scanner import Ir, Key, identify
-from compiler.model import Finding, Note, Outcome, Pass, Trace
+from compiler.model.trace import Finding, Note, Outcome, Pass, Trace
 from compiler.trace.tracker.counts import CheckCount
 from compiler.trace.tracker.diffs import DiffKeeper
 from compiler.trace.tracker.evidence import is_beside_failure

@@ -13,10 +13,10 @@ from functools import cached_property
 from pathlib import Path
 
 from compiler.checks.base import Check
+from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.events import Dump, Dumping, LostDumps
 from compiler.dumps.nesting import Nesting
 from compiler.ir.scanner import Key, identify
-from compiler.pipeline import Leaf
 from compiler.trace.tracker import likeness
 from compiler.trace.tracker.changes_only import ChangesOnly
 from compiler.trace.tracker.inner_passes import INNER_PASSES, Inlining, InnerCulprits, is_inliner
@@ -43,7 +43,7 @@ class Tracker:
         dumping: Dumping,
         *,
         module: str | None = None,
-        passes: Sequence[Leaf] | None = None,
+        passes: Sequence[PipelinePass] | None = None,
         keeps_diffs: bool = False,
         first_only: bool = False,
     ) -> None:

@@ -6,12 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from compiler.alignment import Alignment
-from compiler.model import Trace
-from compiler.problem import Problem, Sighting, match, may_be, rises, sightings_in
-from compiler.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer
+from compiler.model.alignment import Alignment
+from compiler.model.problem import Problem, Sighting, match, may_be, rises, sightings_in
+from compiler.model.trace import Trace
+from compiler.model.verdict import judge
 from compiler.trace.options import TraceOptions
-from compiler.verdict import judge
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.observations import gather

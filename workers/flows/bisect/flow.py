@@ -6,12 +6,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from compiler.build.revision import Revision
 from compiler.host.history import Changes
-from compiler.host.revision import Revision
-from compiler.model import Trace
-from compiler.problem import match
+from compiler.model.problem import match
+from compiler.model.trace import Trace
+from compiler.model.verdict import judge
 from compiler.search import Conclusion
-from compiler.verdict import judge
 from workers.flows.bisect.ends import NoTarget, Target, compare_ends, step_back
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
 from workers.flows.bisect.narrow import budget_left, narrow, sample, verdict_of
@@ -26,26 +26,26 @@ _TRIES_FOR_THE_STORY = 3
 _STEADY_RATE = 0.9
 
 
-def bisect(spec: BisectSpec, seen: Observations) -> BisectReport:
-    report = _on_clean_builds(spec, seen)
+def bisect(spec: BisectSpec, observed: Observations) -> BisectReport:
+    report = _on_clean_builds(spec, observed)
     if report.status == "unconfirmed":
         return replace(report, candidates=[], parent=None, confidence=0)
     return report
 
 
-def _on_clean_builds(spec: BisectSpec, seen: Observations) -> BisectReport:
+def _on_clean_builds(spec: BisectSpec, observed: Observations) -> BisectReport:
     """Search on warm builds, which are quick, but answer only from clean ones."""
-    first = Prober(spec, seen)
+    first = Prober(spec, observed)
     report = _bisect(first)
     if not first.stale(grounds := _grounds(first, report)):
         return report
     # Other bytes may be only a time stamp. If so, the same search gives the same answer.
-    second = Prober(spec, seen, warm=first.builds.keys() - grounds)
+    second = Prober(spec, observed, warm=first.builds.keys() - grounds)
     again = _bisect(second)
     if set(_grounds(second, again)) <= set(grounds):
         return again
     first.stale(list(first.builds))  # replaces them in the cache, and the last search reuses them
-    return replace(_bisect(Prober(spec, seen, warm=())), had_stale_builds=True)
+    return replace(_bisect(Prober(spec, observed, warm=())), had_stale_builds=True)
 
 
 def _grounds(prober: Prober, report: BisectReport) -> list[str]:
@@ -227,7 +227,7 @@ def _with_commit(
         return report
     pass_name = (report.problem or target.problem).pass_name
     step = ChangesStep(source.repository, before.name, culprit.name, pass_name, wants_revert)
-    [changes] = prober.seen.need([step], Changes)
+    [changes] = prober.observed.need([step], Changes)
     changes = Changes([], []) if isinstance(changes, Refused) else changes
     number = culprit.commit.pull_request or (merge and merge.commit and merge.commit.pull_request)
     commit = Culprit(

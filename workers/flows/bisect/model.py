@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from compiler.host.revision import Build, Revision
-from compiler.model import Pass
-from compiler.problem import Problem
-from compiler.reproducer import Reproducer
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
+from compiler.model.problem import Problem
+from compiler.model.trace import Pass
 from compiler.trace.options import TraceOptions
 from workers.flows.compare import Result
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from compiler.model import Trace
+from compiler.model.trace import Trace
 from compiler.search import Conclusion, Evidence, Search, next_move
 from workers.flows.bisect.ends import Target
 from workers.flows.bisect.prober import Point, Prober

@@ -7,10 +7,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
 from compiler.host.history import Commit
-from compiler.host.revision import Build, Revision
-from compiler.model import Trace
-from compiler.reproducer import Reproducer
+from compiler.model.trace import Trace
 from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord
 from workers.flows.observations import Observations, gather
@@ -48,7 +48,7 @@ class NoHistory(Exception):
 @dataclass
 class Prober:
     spec: BisectSpec
-    seen: Observations
+    observed: Observations
     records: dict[str, ProbeRecord] = field(default_factory=dict)
     builds: dict[str, Build] = field(default_factory=dict)
     # The revisions whose builds may come from a used checkout. None: any.
@@ -66,7 +66,7 @@ class Prober:
         commits = self.spec.line
         assert isinstance(commits, Commits)
         step = HistoryStep(commits.new.repository, old, new, commits.trusted_from)
-        [line] = self.seen.need([step], Line)
+        [line] = self.observed.need([step], Line)
         if isinstance(line, Refused):
             raise NoHistory(line.reason)
         points = []
@@ -85,7 +85,7 @@ class Prober:
             return []
         commits = [(each.sha, each.trusted) for each in revisions if not isinstance(each, Prebuilt)]
         step = CachedStep(self.spec.line.new, commits, self.warm is not None and not self.warm)
-        [found] = self.seen.need([step], Listing)
+        [found] = self.observed.need([step], Listing)
         names = set() if isinstance(found, Refused) else set(found.names)
         return [index for index, point in enumerate(points) if point.name in names]
 
@@ -96,7 +96,7 @@ class Prober:
         if point.name not in self.builds:
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
-            [built] = build_all([point.side], self.seen, from_empty)
+            [built] = build_all([point.side], self.observed, from_empty)
             self.builds[point.name], self.points[point.name] = built.build, point
         build, record = self.builds[point.name], self.record(point)
         if build.error:
@@ -108,7 +108,7 @@ class Prober:
         # A prebuilt compiler has no folder.
         built = [n for n in names if isinstance(self.points[n].side.source, Revision)]
         used = [BuiltSide(name, name, self.builds[name]) for name in built]
-        clean = confirm_builds([self.points[name].side for name in built], used, self.seen)
+        clean = confirm_builds([self.points[name].side for name in built], used, self.observed)
         return [each.label for each in clean if each.build.digest != self.builds[each.label].digest]
 
     def history(self) -> list[ProbeRecord]:
@@ -143,5 +143,5 @@ class Prober:
             )
             for n in attempts
         ]
-        results = self.seen.need(steps, Traced)
+        results = self.observed.need(steps, Traced)
         return [each.trace if isinstance(each, Traced) else each for each in results]

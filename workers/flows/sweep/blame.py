@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from compiler.model import Trace
-from compiler.problem import Problem, match, may_be, rises, sightings_in
-from compiler.verdict import judge
+from compiler.model.problem import Problem, match, may_be, rises, sightings_in
+from compiler.model.trace import Trace
+from compiler.model.verdict import judge
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits
 from workers.flows.observations import Observations, gather
@@ -17,7 +17,7 @@ _LONGEST_QUOTED = 16 << 10
 
 
 def with_blame(
-    spec: SweepSpec, event: Event, span: tuple[str | None, str], seen: Observations
+    spec: SweepSpec, event: Event, span: tuple[str | None, str], observed: Observations
 ) -> Event:
     """`span` is the last sweep before the event, and the first after it."""
     names = set(event.reproducers)
@@ -34,7 +34,7 @@ def with_blame(
         workers=spec.workers,
         max_builds=spec.max_builds,
     )
-    found = bisect(one, seen)
+    found = bisect(one, observed)
     is_quotable = len(chosen.content) <= _LONGEST_QUOTED and b"\0" not in chosen.content
     source = chosen.content.decode("utf-8", "replace").strip() if is_quotable else ""
     others = [each for each in reproducers if each is not chosen]
@@ -43,8 +43,8 @@ def with_blame(
 
     def run_at(sha: str) -> Found:
         revision = replace(spec.head, sha=sha)
-        [built] = build_all([Side(sha, revision)], seen, from_empty=True)
-        return {} if built.build.error else run_all(spec, revision, built.build, others, seen)
+        [built] = build_all([Side(sha, revision)], observed, from_empty=True)
+        return {} if built.build.error else run_all(spec, revision, built.build, others, observed)
 
     ends = found.parent, found.candidates[-1]
     before, after = gather([lambda: run_at(ends[0]), lambda: run_at(ends[1])])

@@ -26,8 +26,8 @@ _MOST_OLD_BUGS_BISECTED = 20
 _MOST_GONE_REMEMBERED = 1000
 
 
-def sweep(spec: SweepSpec, seen: Observations) -> SweepReport:
-    head, results = screen(spec, seen)
+def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
+    head, results = screen(spec, observed)
     base = spec.previous.sha if spec.previous else None
     report = SweepReport(results=results, base=base, head=head, skipped=spec.skipped)
     # A compiler that runs nothing must not become the base of the next sweep.
@@ -43,7 +43,7 @@ def sweep(spec: SweepSpec, seen: Observations) -> SweepReport:
         spans.append(
             (event, (spec.base_of(event.reproducers[0]) if is_wanted else None, spec.head.sha))
         )
-    events = gather([partial(with_blame, spec, event, span, seen) for event, span in spans])
+    events = gather([partial(with_blame, spec, event, span, observed) for event, span in spans])
     flaky = [e for e in events if e.kind != "gone" and e.bisect and _is_flaky(e.bisect)]
     events = [event for event in events if event not in flaky]
     updated = {bug.id: bug for bug in bugs}

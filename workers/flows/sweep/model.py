@@ -4,13 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from compiler.host.identity import digest
-from compiler.host.revision import Revision
-from compiler.model import Trace
-from compiler.problem import Problem, Sighting
-from compiler.reproducer import Reproducer, Skipped
+from compiler.build.identity import digest
+from compiler.build.revision import Revision
+from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.model.problem import Problem, Sighting
+from compiler.model.trace import Trace
+from compiler.model.verdict import Difference, Verdict
 from compiler.trace.options import TraceOptions
-from compiler.verdict import Difference, Verdict
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import Doubt
 from workers.flows.trace_report import BuiltSide

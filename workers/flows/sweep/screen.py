@@ -6,11 +6,11 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from compiler.host.identity import digest
-from compiler.host.revision import Build, Revision
-from compiler.model import Trace
-from compiler.reproducer import Reproducer
-from compiler.verdict import judge
+from compiler.build.identity import digest
+from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
+from compiler.model.trace import Trace
+from compiler.model.verdict import judge
 from workers.flows.compare import CompareSpec, Doubt, compare_one
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all
@@ -30,7 +30,7 @@ def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
     return digest(stable_bytes([reproducer, options.checks, options.settings]))
 
 
-def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepResult]]:
+def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[SweepResult]]:
     previous = spec.previous
     olds: Found = {}
     for reproducer in spec.reproducers:
@@ -44,7 +44,7 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
         head = BuiltSide(spec.head.sha, spec.head.sha, Build(digest=previous.digest, cached=True))
     else:
         # A stale file could hide a change, from this sweep and from the next.
-        [head] = build_all([Side(spec.head.sha, spec.head)], seen, from_empty=True)
+        [head] = build_all([Side(spec.head.sha, spec.head)], observed, from_empty=True)
     if head.build.error:
         doubt = Doubt("build", "head")
         names = (each.name for each in spec.reproducers)
@@ -54,7 +54,7 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
     is_same = not has_moved and previous is not None and previous.digest == head.build.digest
     news = dict(olds) if is_same else {}
     news |= run_all(
-        spec, spec.head, head.build, unseen + behind if is_same else spec.reproducers, seen
+        spec, spec.head, head.build, unseen + behind if is_same else spec.reproducers, observed
     )
     if previous is None:
         return head, [_first_result(each.name, news[each.name]) for each in spec.reproducers]
@@ -74,7 +74,7 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
     suspects = [each for each in spec.reproducers if results[each.name] is None]
     by_name = {each.name: each for each in (*suspects, *troubled, *edited)}
     for result in gather(
-        [partial(_look_closer, spec, each, head, seen) for each in by_name.values()]
+        [partial(_look_closer, spec, each, head, observed) for each in by_name.values()]
     ):
         # The screen saw a change that closer runs of the same two builds do not.
         is_flaky = not result.has_changed and result.reproducer in olds
@@ -84,15 +84,17 @@ def screen(spec: SweepSpec, seen: Observations) -> tuple[BuiltSide, list[SweepRe
 
 
 def _look_closer(
-    spec: SweepSpec, reproducer: Reproducer, head: BuiltSide, seen: Observations
+    spec: SweepSpec, reproducer: Reproducer, head: BuiltSide, observed: Observations
 ) -> SweepResult:
     sha = spec.base_of(reproducer.name) or spec.head.sha
     base = Side(sha, replace(spec.head, sha=sha))
-    [built] = build_all([base], seen, from_empty=True)
+    [built] = build_all([base], observed, from_empty=True)
     pair = CompareSpec(
         base=base, head=Side(head.label, spec.head), reproducers=[], options=spec.options
     )
-    return SweepResult(**msgspec.structs.asdict(compare_one(pair, reproducer, built, head, seen)))
+    return SweepResult(
+        **msgspec.structs.asdict(compare_one(pair, reproducer, built, head, observed))
+    )
 
 
 def run_all(
@@ -100,13 +102,13 @@ def run_all(
     revision: Revision,
     build: Build,
     reproducers: Sequence[Reproducer],
-    seen: Observations,
+    observed: Observations,
 ) -> Found:
     options = replace(spec.options, evidence=False, plain_runs=0, diffs=False, patterns=False)
     batches = [list(reproducers[at : at + _BATCH]) for at in range(0, len(reproducers), _BATCH)]
     steps = [BatchStep(revision, build.key, batch, options) for batch in batches]
     found: Found = {}
-    for batch, done in zip(batches, seen.need(steps, TracedBatch), strict=True):
+    for batch, done in zip(batches, observed.need(steps, TracedBatch), strict=True):
         results = [done] * len(batch) if isinstance(done, Refused) else done.results
         for reproducer, result in zip(batch, results, strict=True):
             found[reproducer.name] = result.trace if isinstance(result, Traced) else result

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from compiler.model import Trace
-from compiler.problem import (
+from compiler.model.problem import (
     Problem,
     Sighting,
     find,
@@ -15,6 +14,7 @@ from compiler.problem import (
     rises,
     sightings_in,
 )
+from compiler.model.trace import Trace
 from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, problem_id
 
 
@@ -40,8 +40,8 @@ def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked
                 reproducers=names,
             )
         events += [event] if event else []
-    for key, seen in sightings.items():
-        bugs[key] = replace(bugs[key], reproducers=list(seen))
+    for key, observed in sightings.items():
+        bugs[key] = replace(bugs[key], reproducers=list(observed))
     return list(bugs.values()), events
 
 
@@ -102,12 +102,12 @@ def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Sighting], bool
 
 
 def _follow(
-    bug: Tracked, results: Mapping[str, SweepResult], seen: dict[str, Trace], unrun: set[str]
+    bug: Tracked, results: Mapping[str, SweepResult], observed: dict[str, Trace], unrun: set[str]
 ) -> tuple[Tracked, Event | None]:
     unknown, hidden, healed = [], [], []
     for name in bug.reproducers:
         result = results.get(name)
-        if name in seen or (result is None and name not in unrun):
+        if name in observed or (result is None and name not in unrun):
             continue
         if result is None or result.head is None or result.verdict == "inconclusive":
             unknown.append(name)
@@ -115,15 +115,15 @@ def _follow(
         forms = [bug.rises[name]] if name in bug.rises else bug.forms
         verdicts = {match(form, result.head).is_present for form in forms}
         if True in verdicts:
-            seen[name] = result.head
+            observed[name] = result.head
         elif None in verdicts:
             hidden.append(name)
         elif result.has_changed:  # otherwise it is the reproducer that was edited, not the compiler
             healed.append(name)
-    present = {problem for trace in seen.values() for problem in problems_in(trace)}
-    present |= {bug.problem} if seen and bug.rises else set()
+    present = {problem for trace in observed.values() for problem in problems_in(trace)}
+    present |= {bug.problem} if observed and bug.rises else set()
     showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
-    names = [*seen, *hidden, *unknown]
+    names = [*observed, *hidden, *unknown]
     left = {name: rise for name, rise in bug.rises.items() if name in names}
     followed = replace(bug, showing=showing, reproducers=names, rises=left)
     event = Event(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
-from compiler.pipeline import Leaf, parse_pipeline
+from compiler.commands.pipeline import PipelinePass, parse_pipeline
 
 PIPELINE_FLAGS = frozenset({"pass-pipeline", "p"})
 
@@ -69,15 +69,15 @@ def without_passes(args: Sequence[str], passes: Container[str]) -> list[str]:
     return without(args, lambda name: name in PIPELINE_FLAGS or name in passes)
 
 
-def typed_leaves(args: Sequence[str], passes: Container[str]) -> list[Leaf]:
+def typed_passes(args: Sequence[str], pass_flags: Container[str]) -> list[PipelinePass]:
     """The passes as the user wrote them. Those given as flags have no anchors."""
-    leaves = []
+    passes = []
     for flag in flags(args):
         if flag.name in PIPELINE_FLAGS:
-            leaves += parse_pipeline(flag.value or "")
-        elif flag.name in passes:
-            leaves.append(Leaf(flag.name, f"{{{flag.value}}}" if flag.value else "", ()))
-    return leaves
+            passes += parse_pipeline(flag.value or "")
+        elif flag.name in pass_flags:
+            passes.append(PipelinePass(flag.name, f"{{{flag.value}}}" if flag.value else "", ()))
+    return passes
 
 
 def pipeline_flag(pipeline: str) -> str:

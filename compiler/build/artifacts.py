@@ -4,16 +4,18 @@ import contextlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from compiler.build.checkout import has_lost_files
+from compiler.build.eviction import Stored, evict
+from compiler.build.identity import digest, file_digest
 from compiler.config import Recipe
-from compiler.errors import PassblameError
-from compiler.host.identity import digest, file_digest
 from compiler.host.locks import locked, try_lock
+from compiler.host.scratch import scratch_folder
+from compiler.support.errors import PassblameError
 
 DEFAULT_CAPACITY = 20 << 30
 _LARGEST_BUILD = 16 << 30
@@ -49,6 +51,7 @@ class Manifest(msgspec.Struct, frozen=True):
     digest: str  # of every file's name and content: equal digests are the same binary
     size: int
     library_folders: list[str]
+    after_deletion: bool = True  # made in a checkout that had lost source files, or not known
     format: int = 1
 
 
@@ -83,8 +86,8 @@ class BuildCache:
     @contextlib.contextmanager
     def adding(self, key: str) -> Iterator[Path]:
         """A folder to fill, which then becomes the build."""
-        with tempfile.TemporaryDirectory(dir=self.root, prefix="incoming-") as incoming:
-            staged = Path(incoming) / key
+        with scratch_folder(self.root) as incoming:
+            staged = incoming / key
             staged.mkdir()
             yield staged
             if self.manifest(key) is None:
@@ -107,7 +110,9 @@ class BuildCache:
                 copy.chmod(0o755 if (checkout / name).stat().st_mode & 0o100 else 0o644)
                 contents.append((str(name), file_digest(copy)))
             libraries = {str(name.parent) for name in names if re.search(r"\.so\b", name.name)}
-            manifest = Manifest(recipe.tool, digest(contents), size, sorted(libraries))
+            manifest = Manifest(
+                recipe.tool, digest(contents), size, sorted(libraries), has_lost_files(checkout)
+            )
             (staged / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
 
     def discard(self, key: str) -> bool:
@@ -122,13 +127,8 @@ class BuildCache:
         for folder in self.root.iterdir():
             with contextlib.suppress(OSError):
                 if manifest := self.manifest(folder.name):
-                    builds.append((folder.stat().st_mtime, folder.name, manifest.size))
-        total = sum(size for _, _, size in builds)
-        for _, key, size in sorted(builds):
-            if total <= self._capacity:
-                break
-            if key != keep and self.discard(key):
-                total -= size
+                    builds.append(Stored(folder.stat().st_mtime, folder.name, manifest.size))
+        evict(builds, self._capacity, keep, self.discard)
 
 
 def _declared(checkout: Path, recipe: Recipe, follow_links: bool) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.locks import try_lock
 
+_LOST_FILES = ".git/lost-files"
 # Borrows the objects, and rewrites only the files that differ, so that the rest keep their times.
 # It runs wherever the build does: a build can leave hooks and settings in `.git`.
 _SCRIPT = f"""
@@ -27,6 +29,8 @@ while [ $# -gt 0 ]; do
     [ ! -f "$3/shallow" ] || cp -- "$3/shallow" .git/shallow
     printf '%s\\n' "$2" > .git/HEAD
     git update-index -q --refresh > /dev/null || true
+    git diff-index --cached --quiet --diff-filter=A "$2" -- . ':!*.mlir' ':!*.md' ||
+        : > "$top/{_LOST_FILES}"
     git read-tree --reset -u --no-recurse-submodules "$2"
     shift 3
 done
@@ -37,6 +41,11 @@ def checkout_command(trees: Sequence[Tree], tool: str) -> list[str]:
     """Also deletes `tool`, so that a build which makes none cannot pass off the last one."""
     triples = (word for tree in trees for word in (tree.path, tree.sha, str(tree.git_dir)))
     return ["sh", "-c", _SCRIPT, "checkout", tool, *triples]
+
+
+def has_lost_files(folder: Path) -> bool:
+    """Whether a source file has gone since the folder was empty. What was made from it has not."""
+    return os.path.lexists(folder / _LOST_FILES)
 
 
 @contextlib.contextmanager

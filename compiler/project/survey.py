@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from compiler.commands.run_lines import run_lines
 from compiler.host.git import Repository
-from compiler.run_lines import run_lines
-from compiler.text import decode
+from compiler.support.text import decode
 
 _EXECUTABLE = re.compile(r"(?im)^[ \t]*+add_\w*(?:executable|tool)\s*+\(\s*+([\w${}.+-]++)")
 _PROJECT = re.compile(r"(?im)^[ \t]*+project\s*+\(\s*+([\w.+-]++)")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.config import CONFIG_NAME, Config, parse_config
-from compiler.errors import PassblameError
 from compiler.host.git import Entry, Repository
-from compiler.project import changed_tests, configured_files, load_reproducers, recipe_of
-from compiler.reproducer import Reproducer, Skipped
-from compiler.trace.options import options_of
+from compiler.project.files import changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
 
 
 class ReproducerChanges(Struct, frozen=True):

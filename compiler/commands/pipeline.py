@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from compiler.errors import PassblameError
+from compiler.support.errors import PassblameError
 
 ANY_OP = "any"
 MODULE_OP = "builtin.module"
@@ -14,15 +14,15 @@ _OPTION_TOKEN = re.compile(r"""[{}]|"[^"]*"|'[^']*'""")
 _DEEPEST = 64
 
 
-class Leaf(NamedTuple):
+class PipelinePass(NamedTuple):
     name: str
     options: str  # with its braces
     anchors: tuple[str, ...]  # the ops that it is nested under, outermost first
 
 
-def parse_pipeline(text: str) -> list[Leaf]:
+def parse_pipeline(text: str) -> list[PipelinePass]:
     """The leaf passes of `builtin.module(a,func.func(b{x=1}))`, left to right."""
-    leaves: list[Leaf] = []
+    passes: list[PipelinePass] = []
     anchors: list[str] = []
     index = 0
     while index < len(text):
@@ -37,7 +37,7 @@ def parse_pipeline(text: str) -> list[Leaf]:
             index += 1
         elif name:
             end = _options_end(text, index) if follower == "{" else index
-            leaves.append(Leaf(name, text[index:end], tuple(anchors)))
+            passes.append(PipelinePass(name, text[index:end], tuple(anchors)))
             index = end
         elif follower == ")" and anchors:
             anchors.pop()
@@ -48,10 +48,10 @@ def parse_pipeline(text: str) -> list[Leaf]:
             raise PassblameError(f"the pass pipeline has a stray '{follower}'.")
     if anchors:
         raise PassblameError("the pass pipeline has a '(' that is never closed.")
-    return leaves
+    return passes
 
 
-def announced_pipeline(output: str) -> list[Leaf] | None:
+def announced_pipeline(output: str) -> list[PipelinePass] | None:
     """The pipeline that a compiler prints on request, before its first pass."""
     _, marker, text = output.partition("Pass Manager with ")
     text = text.partition("\n")[2].replace("(\n\n", "(")
@@ -61,25 +61,25 @@ def announced_pipeline(output: str) -> list[Leaf] | None:
         return None
 
 
-def format_pipeline(leaves: Sequence[Leaf]) -> str:
+def format_pipeline(passes: Sequence[PipelinePass]) -> str:
     text = ""
     anchors: tuple[str, ...] = ()
-    for leaf in leaves:
-        while leaf.anchors[: len(anchors)] != anchors:
+    for pass_ in passes:
+        while pass_.anchors[: len(anchors)] != anchors:
             text, anchors = text + ")", anchors[:-1]
         text += "," if text else ""
-        text += "".join(f"{anchor}(" for anchor in leaf.anchors[len(anchors) :])
-        text += leaf.name + leaf.options
-        anchors = leaf.anchors
+        text += "".join(f"{anchor}(" for anchor in pass_.anchors[len(anchors) :])
+        text += pass_.name + pass_.options
+        anchors = pass_.anchors
     return text + ")" * len(anchors)
 
 
-def is_flat(leaves: Sequence[Leaf]) -> bool:
+def is_flat(passes: Sequence[PipelinePass]) -> bool:
     """Whether passes run only on the module and on its children, and a dump tells which."""
     return all(
-        len(leaf.anchors) == 1
-        or (len(leaf.anchors) == 2 and leaf.anchors[1] not in (ANY_OP, leaf.anchors[0]))
-        for leaf in leaves
+        len(pass_.anchors) == 1
+        or (len(pass_.anchors) == 2 and pass_.anchors[1] not in (ANY_OP, pass_.anchors[0]))
+        for pass_ in passes
     )
 
 

@@ -11,9 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.backends.program import Compiler
-from compiler.config import Recipe
-from compiler.errors import PassblameError
-from compiler.host.artifacts import (
+from compiler.build.artifacts import (
     BadArtifact,
     BuildCache,
     Manifest,
@@ -21,16 +19,18 @@ from compiler.host.artifacts import (
     is_clean_key,
     keys_that_serve,
 )
-from compiler.host.checkout import checkout_command, empty, free_slot, throwaway
+from compiler.build.checkout import checkout_command, empty, free_slot, throwaway
+from compiler.build.identity import digest, toolchain
+from compiler.build.revision import Build, Revision
+from compiler.config import Recipe
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.home import cache_folder
-from compiler.host.identity import digest, toolchain
 from compiler.host.locks import locked
 from compiler.host.process import Command, Finished, Launcher, run_directly
-from compiler.host.revision import Build, Revision
 from compiler.host.sandbox import CHECKOUT, Sandbox
-from compiler.progress import Progress
-from compiler.text import decode, shorten
+from compiler.support.errors import PassblameError
+from compiler.support.progress import Progress
+from compiler.support.text import decode, shorten
 
 _LOG_LINES = 30
 
@@ -79,7 +79,15 @@ class Builder:
     def _stored(self, key: str, from_empty: bool) -> Build | None:
         for each in keys_that_serve(key, from_empty):
             if found := self.cache.manifest(each):
-                return Build(key=each, digest=found.digest, cached=True, is_clean=each != key)
+                is_clean = each != key
+                may_be_stale = found.after_deletion and not is_clean
+                return Build(
+                    key=each,
+                    digest=found.digest,
+                    cached=True,
+                    is_clean=is_clean,
+                    may_be_stale=may_be_stale,
+                )
         return None
 
     def _produce(
@@ -141,6 +149,7 @@ class Builder:
                 env=env | recipe.env,
                 cwd=folder,
                 merge_stdout=True,
+                spares_daemons=True,
                 readable=[*map(Path, recipe.mounts), *([] if revision.trusted else [ccache])],
                 writable=[ccache] if revision.trusted else [],
             )

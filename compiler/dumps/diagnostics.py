@@ -1,12 +1,11 @@
-"""What a compiler's last words mean, and when two failures are the same one."""
+"""What a compiler's last words mean."""
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from compiler.host.process import Finished
-from compiler.model import Kind, Outcome
-from compiler.text import shorten, without_colour
+from compiler.model.trace import Kind, Outcome
+from compiler.support.text import shorten, without_colour
 
 # These stay strings until they are needed: compiling them all slows every start.
 _ERROR = r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$"
@@ -33,34 +32,7 @@ _LATER_STEP = r"(?m)\b(?:ptxas|nvlink|fatbinary|ld\.lld|lld|llc)\b.{0,300}\b(?:e
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _OUT_OF_MEMORY = r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
-# Newer releases end some messages with the whole op.
-_QUOTED_OP = r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\('
 _BACKTRACE = r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)"
-# What differs between two reports of one failure.
-_INCIDENTAL = (
-    r"(?:[\w.~-]*+/)++[\w.+-]++"  # paths
-    r"|\b(?:tensor|memref|vector)<[^'\n]*>|\('[^'\n]*'\)"  # types
-    r"|%[\w.$#-]+|\b0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+\b"  # values, addresses, numbers
-)
-
-
-class Signature(NamedTuple):
-    """A failure's identity. It survives changes of path, address, line number and count."""
-
-    kind: Kind
-    pass_name: str | None
-    message: str
-
-
-def signature(outcome: Outcome) -> Signature:
-    name = outcome.pass_.name if outcome.pass_ else None
-    return Signature(outcome.kind, name, normalize(outcome.message))
-
-
-def normalize(message: str) -> str:
-    message = re.split(_QUOTED_OP, message, maxsplit=1)[0]
-    # One wild pointer gives either signal, depending on where it happens to point.
-    return re.sub(_INCIDENTAL, "_", message.replace("SIGBUS", "SIGSEGV"))
 
 
 def first_error(output: str) -> str | None:

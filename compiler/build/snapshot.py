@@ -1,13 +1,13 @@
 """A commit and its submodules as one file, for machines that have no access to the repository."""
 
 import tarfile
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from compiler.host.git import Repository, Tree
+from compiler.host.scratch import scratch_folder
 
 
 class _Contents(msgspec.Struct):
@@ -17,8 +17,7 @@ class _Contents(msgspec.Struct):
 
 def write_snapshot(trees: Sequence[Tree], archive: Path) -> None:
     """The archive is a shallow git directory that holds the objects of all the trees."""
-    with tempfile.TemporaryDirectory(dir=archive.parent) as name:
-        folder = Path(name)
+    with scratch_folder(archive.parent) as folder:
         (folder / "objects/pack").mkdir(parents=True)
         for tree in trees:
             repository = Repository(tree.git_dir)
@@ -44,6 +43,7 @@ def pack(folder: Path, archive: Path) -> None:
 
 
 def unpack(archive: Path, folder: Path) -> None:
+    """Debian 12's Python has no extraction filters, and those would let links through."""
     with tarfile.open(archive) as tar:
         for member in tar:
             name = Path(member.name)

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from compiler.commands.reproducer import LARGEST_IN_MEMORY, Reproducer, Skipped, parse_reproducers
+from compiler.commands.run_lines import run_lines
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
-from compiler.errors import PassblameError
 from compiler.host.git import Entry, Repository
 from compiler.lit.runner import LitTest
-from compiler.reproducer import LARGEST_IN_MEMORY, Reproducer, Skipped, parse_reproducers
-from compiler.run_lines import run_lines
-from compiler.text import decode
+from compiler.support.errors import PassblameError
+from compiler.support.text import decode
 
 _MOST_INPUTS = 20
 

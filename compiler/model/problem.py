@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from compiler.alignment import Alignment
-from compiler.failure import signature
-from compiler.model import Finding, Outcome, Pass, Trace
-from compiler.verdict import Difference
+from compiler.model.alignment import Alignment
+from compiler.model.signature import signature
+from compiler.model.trace import Finding, Outcome, Pass, Trace
+from compiler.model.verdict import Difference
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class Sighting(Struct, frozen=True):
     at_least: int = 0
 
     @property
-    def seen(self) -> Finding | Outcome:
+    def observed(self) -> Finding | Outcome:
         if self.finding is not None:
             return self.reference.findings[self.finding]
         found = find(self.reference, self.problem)
@@ -43,7 +43,7 @@ class Sighting(Struct, frozen=True):
     def pass_(self) -> Pass | None:
         if self.problem.is_rise:
             return Pass(self.problem.pass_name, self.position) if self.problem.pass_name else None
-        return self.seen.pass_
+        return self.observed.pass_
 
 
 class Match(NamedTuple):
@@ -53,33 +53,33 @@ class Match(NamedTuple):
 
 def match(problem: Sighting, trace: Trace) -> Match:
     """Whether `trace` has the problem, by the alignment that a comparison's verdict rests on."""
-    sides, seen = Alignment(trace, problem.reference), problem.seen
-    if isinstance(seen, Outcome):
+    sides, observed = Alignment(trace, problem.reference), problem.observed
+    if isinstance(observed, Outcome):
         if sides.is_same_failure:
             return Match(True, Sighting(problem_of(trace.outcome), trace))
-        if seen.pass_ is None and seen.kind != "rejected":
+        if observed.pass_ is None and observed.kind != "rejected":
             return Match(None if trace.outcome.failed else False)
-        position = seen.pass_.position if seen.pass_ else 0
-        return Match(False if sides.base_got_through(position, seen.function) else None)
-    own = sides.base_finding(_index(problem.reference, seen))
+        position = observed.pass_.position if observed.pass_ else 0
+        return Match(False if sides.base_got_through(position, observed.function) else None)
+    own = sides.base_finding(_index(problem.reference, observed))
     if problem.problem.is_rise:
-        return _match_rise(problem, sides, own, seen)
+        return _match_rise(problem, sides, own, observed)
     if own is not None:
         return Match(True, Sighting(problem_of(own), trace, _index(trace, own)))
-    position = sides.base_position(seen.first_seen)
-    is_hidden = position and trace.count_at(seen.check, position - 1)  # by an earlier origin
-    is_free = sides.base_got_through(seen.first_seen, seen.function) and not is_hidden
+    position = sides.base_position(observed.first_seen)
+    is_hidden = position and trace.count_at(observed.check, position - 1)  # by an earlier origin
+    is_free = sides.base_got_through(observed.first_seen, observed.function) and not is_hidden
     return Match(False if is_free else None)
 
 
-def _match_rise(rise: Sighting, sides: Alignment, own: Finding | None, seen: Finding) -> Match:
+def _match_rise(rise: Sighting, sides: Alignment, own: Finding | None, observed: Finding) -> Match:
     trace = sides.base
     position = min(sides.base_position(rise.position), trace.reached)
-    counts = sides.counts(own, seen) if own else []
+    counts = sides.counts(own, observed) if own else []
     there = [each.base for each in counts if each.position == rise.position]
     if not there and not sides.base_got_through(rise.position, None):
         return Match(None)
-    if min(there, default=trace.count_at(seen.check, position)) < rise.at_least:
+    if min(there, default=trace.count_at(observed.check, position)) < rise.at_least:
         return Match(False)
     if own is None or own.count_at(position) < rise.at_least:
         return Match(True)

@@ -6,12 +6,12 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from compiler.arguments import find_flag
+from compiler.commands.arguments import find_flag
+from compiler.commands.run_lines import Invocation, invocations
 from compiler.config import Config
-from compiler.errors import PassblameError
 from compiler.ir.lexer import STRING, unquote
-from compiler.run_lines import Invocation, invocations
-from compiler.text import decode
+from compiler.support.errors import PassblameError
+from compiler.support.text import decode
 
 # A larger file is handed to the compiler as it is, and only its first lines are read.
 LARGEST_IN_MEMORY = 32 << 20

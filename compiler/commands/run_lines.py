@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from compiler.arguments import without
-from compiler.errors import PassblameError
+from compiler.commands.arguments import without
+from compiler.support.errors import PassblameError
 
 _RUN = re.compile(r"^[ \t]*//+[ \t]*RUN:(.*)$", re.MULTILINE)
 _REDIRECTION = r"""'[^']*'|"(?:[^"\\]|\\.)*+"|(?<!\S)(\d?>&\d|\d(?=>))"""

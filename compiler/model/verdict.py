@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from compiler.alignment import Alignment
-from compiler.failure import signature
-from compiler.model import Finding, Pass, Trace
+from compiler.model.alignment import Alignment
+from compiler.model.signature import signature
+from compiler.model.trace import Finding, Pass, Trace
 
 # From the worst down: a report leads with the first that it holds.
 Verdict = Literal[

@@ -3,8 +3,8 @@
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from compiler.failure import normalize
-from compiler.model import Finding, Outcome, Pass, Trace
+from compiler.model.signature import normalize
+from compiler.model.trace import Finding, Outcome, Pass, Trace
 
 
 class Counts(NamedTuple):

@@ -1,0 +1,1 @@
+"""Build a compiler at a commit, and keep the result."""

@@ -1,0 +1,1 @@
+"""What to run: a reproducer, its RUN lines, its arguments and its pipeline."""

@@ -1,0 +1,34 @@
+"""When two failures are the same one."""
+
+import re
+from typing import NamedTuple
+
+from compiler.model.trace import Kind, Outcome
+
+# Newer releases end some messages with the whole op.
+_QUOTED_OP = r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\('
+# What differs between two reports of one failure.
+_INCIDENTAL = (
+    r"(?:[\w.~-]*+/)++[\w.+-]++"  # paths
+    r"|\b(?:tensor|memref|vector)<[^'\n]*>|\('[^'\n]*'\)"  # types
+    r"|%[\w.$#-]+|\b0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+\b"  # values, addresses, numbers
+)
+
+
+class Signature(NamedTuple):
+    """A failure's identity. It survives changes of path, address, line number and count."""
+
+    kind: Kind
+    pass_name: str | None
+    message: str
+
+
+def signature(outcome: Outcome) -> Signature:
+    name = outcome.pass_.name if outcome.pass_ else None
+    return Signature(outcome.kind, name, normalize(outcome.message))
+
+
+def normalize(message: str) -> str:
+    message = re.split(_QUOTED_OP, message, maxsplit=1)[0]
+    # One wild pointer gives either signal, depending on where it happens to point.
+    return re.sub(_INCIDENTAL, "_", message.replace("SIGBUS", "SIGSEGV"))

@@ -1,0 +1,1 @@
+"""Errors, text and progress, which every other folder uses."""
