@@ -6,43 +6,46 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cli.building import file_or_committed, prebuilt_sides, project_config, run_flow
+from bot.cli.building import file_or_committed, project_at, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.backends.program import Compiler
 from compiler.build.identity import digest, file_digest, prebuilt_digest
-from compiler.build.revision import Revision
+from compiler.commands.reproducer import Reproducer
 from compiler.host.git import Repository
 from compiler.host.history import first_parents
 from compiler.host.home import state_folder
-from compiler.project.files import config_at, recipe_of
+from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
+from workers import plan
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
 from workers.journal import Journal
 from workers.keys import stable_bytes
 
+_Asked = tuple[Commits | Tools, list[Reproducer], TraceOptions]
+
 
 def run(options: Namespace) -> int:
     if options.tool and (options.old or options.new):
         raise PassblameError("give either --old and --new, or several --tool.")
-    spec = _of_tools(options) if options.tool else _of_commits(options)
-    journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
-    if journal:
-        print("Going on with the bisection that was interrupted.", file=sys.stderr)
-    spec = msgspec.structs.replace(
-        spec,
+    spec = plan.bisect(
+        *(_of_tools(options) if options.tool else _of_commits(options)),
         workers=options.parallel,
         max_builds=options.max_builds,
         verify_revert=options.verify_revert,
     )
+    journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
+    if journal:
+        print("Going on with the bisection that was interrupted.", file=sys.stderr)
     report = run_flow(lambda observed: bisect(spec, observed), options, journal)
     show(report, options)
     journal.discard()
     return report.exit_status
 
 
-def _of_tools(options: Namespace) -> BisectSpec:
+def _of_tools(options: Namespace) -> _Asked:
     if len(set(options.tool)) < max(len(options.tool), 2):
         raise PassblameError(
             "give --tool for each of two or more different compilers, oldest first."
@@ -50,11 +53,10 @@ def _of_tools(options: Namespace) -> BisectSpec:
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)
-    prebuilt_sides(options.tool, reproducers, wanted)
-    return BisectSpec(line=Tools(options.tool), reproducers=reproducers, options=wanted)
+    return plan.tools(options.tool, reproducers, wanted), reproducers, wanted
 
 
-def _of_commits(options: Namespace) -> BisectSpec:
+def _of_commits(options: Namespace) -> _Asked:
     repository = Repository.find(options.repo)
     new = repository.resolve(options.new or "HEAD")
     old = repository.resolve(options.old) if options.old else None
@@ -62,19 +64,14 @@ def _of_commits(options: Namespace) -> BisectSpec:
         first_parents(repository, old, new)  # refuses a range that is none
     # One recipe must build the whole range, and the newest is the likeliest to.
     config_sha = old if old and config_at(repository, new) is None else new
-    config = project_config(options, repository, config_sha)
-    reproducers = file_or_committed(options.file, options, config, repository, new)
-    for reproducer in reproducers:
-        reproducer.require_arguments()
-    revision = Revision(
-        repository=str(repository.folder), sha=new, recipe=recipe_of(config), fetch_from=config_sha
-    )
-    wanted = trace_options(options, config)
-    return BisectSpec(line=Commits(new=revision, old=old), reproducers=reproducers, options=wanted)
+    project = project_at(options, repository, config_sha)
+    reproducers = file_or_committed(options.file, options, project, new)
+    return plan.commits(project, old, new), reproducers, trace_options(options, project.config)
 
 
 def _identity(spec: BisectSpec) -> str:
-    """The spec, and the contents of the files that it only names."""
+    """The question, whatever the effort, and the contents of the files that it only names."""
+    spec = msgspec.structs.replace(spec, workers=1, max_builds=None, verify_revert=False)
     files = [file_digest(Path(each.path)) for each in spec.reproducers if each.path]
     commands = spec.line.commands if isinstance(spec.line, Tools) else []
     tools = [prebuilt_digest(Compiler.from_command(command)) for command in commands]

@@ -1,31 +1,32 @@
 """What the commands that build revisions share."""
 
 from argparse import Namespace
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TypeVar
 
 from bot.cli.inputs import read_config, reproducers_in
 from bot.cli.output import StatusLine
-from compiler.backends.program import Compiler
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import require_runnable
 from workers.flows.observations import Observations
-from workers.flows.sides import Side
 from workers.inline import drive
 from workers.perform import Machine
-from workers.steps import BatchStep, BuildStep, Observation, Prebuilt, ReduceStep, Step, TraceStep
+from workers.plan import Project
+from workers.steps import BatchStep, BuildStep, Observation, ReduceStep, Step, TraceStep
 
 Report = TypeVar("Report")
 
 
-def project_config(options: Namespace, repository: Repository, sha: str) -> Config:
+def project_at(options: Namespace, repository: Repository, sha: str) -> Project:
+    return Project(repository, str(repository.folder), _config(options, repository, sha), sha)
+
+
+def _config(options: Namespace, repository: Repository, sha: str) -> Config:
     """That of `--config`, or else of the commit, or else of the working tree."""
     if options.config:
         return read_config(Path(options.config))
@@ -40,24 +41,18 @@ def project_config(options: Namespace, repository: Repository, sha: str) -> Conf
 
 
 def file_or_committed(
-    file: str, options: Namespace, config: Config, repository: Repository, sha: str
+    file: str, options: Namespace, project: Project, sha: str
 ) -> list[Reproducer]:
     """The file on disk; or, if there is none, the one at that path in the commit."""
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
-    data = None if is_elsewhere else repository.read(sha, Path(file).as_posix())
+    data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
     if data is None:
-        return reproducers_in(file, options, config)
-    return parse_reproducers(file, data, options.args, config)
-
-
-def prebuilt_sides(
-    commands: Sequence[str], reproducers: Sequence[Reproducer], options: TraceOptions
-) -> list[Side]:
-    """Refuses bad usage before any work is done."""
-    for compiler in map(Compiler.from_command, commands):
-        for reproducer in reproducers:
-            require_runnable(compiler, reproducer, options)
-    return [Side(command, Prebuilt(command)) for command in commands]
+        reproducers = reproducers_in(file, options, project.config)
+    else:
+        reproducers = parse_reproducers(file, data, options.args, project.config)
+    for reproducer in reproducers:
+        reproducer.require_arguments()
+    return reproducers
 
 
 def run_flow(

@@ -3,17 +3,16 @@
 import sys
 from argparse import Namespace
 
-from bot.cli.building import file_or_committed, prebuilt_sides, project_config, run_flow
+from bot.cli.building import file_or_committed, project_at, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
-from compiler.build.revision import Revision
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
-from compiler.project.files import config_at, lit_tests, no_reproducer, recipe_of
+from compiler.project.files import config_at, no_reproducer
 from compiler.support.errors import PassblameError
+from workers import plan
 from workers.flows.compare import CompareSpec, compare
-from workers.flows.sides import Side
 
 
 def run(options: Namespace) -> int:
@@ -38,45 +37,28 @@ def _of_tools(options: Namespace) -> CompareSpec:
     config = nearest_config(options, options.files[0])
     reproducers = [r for file in options.files for r in reproducers_in(file, options, config)]
     wanted = trace_options(options, config)
-    base, head = prebuilt_sides([options.base_tool, options.head_tool], reproducers, wanted)
-    return CompareSpec(base=base, head=head, reproducers=reproducers, options=wanted)
+    return plan.compare_tools(options.base_tool, options.head_tool, reproducers, wanted)
 
 
 def _of_revisions(options: Namespace) -> CompareSpec:
     repository = Repository.find(options.repo)
     base, head = repository.resolve(options.base), repository.resolve(options.head)
-    config = project_config(options, repository, base)
-    recipe = recipe_of(config)
+    project = project_at(options, repository, base)
     change = Change(repository, base, repository.merge_base(base, head) or base, head)
     if options.files:
-        reproducers = [
-            reproducer
-            for file in options.files
-            for reproducer in file_or_committed(file, options, config, repository, head)
-        ]
-        for reproducer in reproducers:
-            reproducer.require_arguments()
-        selection = Selection(reproducers)
+        named = (file_or_committed(file, options, project, head) for file in options.files)
+        selection = Selection([reproducer for found in named for reproducer in found])
     else:
-        selection = change.select(options.args, config)
+        selection = change.select(options.args, project.config)
     if not selection.reproducers:
-        raise PassblameError(no_reproducer(config, selection.skipped))
-    base_was_used = not options.config and config_at(repository, base) is not None
-
-    def side(label: str, sha: str) -> Side:
-        folder = str(repository.folder)
-        return Side(label, Revision(repository=folder, sha=sha, recipe=recipe, fetch_from=base))
-
-    return CompareSpec(
-        base=side(options.base, base),
-        head=side(options.head, head),
-        reproducers=selection.reproducers,
-        options=trace_options(options, config),
-        skipped=selection.skipped,
-        newer=selection.newer,
-        reproducer_changes=selection.changes,
-        config_change=change.config_change(base_was_used),
-        tests=[] if options.files else lit_tests(repository, base, head),
-        lit=config.lit,
-        offers_test=not options.files,
+        raise PassblameError(no_reproducer(project.config, selection.skipped))
+    return plan.compare_commits(
+        project,
+        change,
+        project.side(base, options.base),
+        project.side(head, options.head),
+        selection,
+        trace_options(options, project.config),
+        with_lit_tests=not options.files,
+        uses_base_config=not options.config and config_at(repository, base) is not None,
     )

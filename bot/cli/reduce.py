@@ -3,13 +3,14 @@
 from argparse import Namespace
 from pathlib import Path
 
-from bot.cli.building import prebuilt_sides, run_flow
+from bot.cli.building import run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.lit.writer import with_run_line
 from compiler.reduce.model import Reduction
 from compiler.support.errors import PassblameError
-from workers.flows.reduce import ReduceSpec, reduce
+from workers import plan
+from workers.flows.reduce import reduce
 from workers.perform import Machine
 from workers.steps import tool_name
 
@@ -19,7 +20,9 @@ def run(options: Namespace) -> int:
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)
-    sides = prebuilt_sides([options.tool, *filter(None, [options.good_tool])], reproducers, wanted)
+    sides = plan.prebuilt_sides(
+        [options.tool, *filter(None, [options.good_tool])], reproducers, wanted
+    )
 
     def save(text: str) -> None:
         partial = out.with_name(f".{out.name}.partial")
@@ -29,14 +32,7 @@ def run(options: Namespace) -> int:
     def save_best(best: Reduction) -> None:
         save(with_run_line(tool_name(sides[0].source), best.args, best.ir))
 
-    spec = ReduceSpec(
-        sides=sides,
-        reproducers=reproducers,
-        options=wanted,
-        seconds=options.budget,
-        wants_test=options.lit,
-        may_swap=False,
-    )
+    spec = plan.reduce(sides, reproducers, wanted, seconds=options.budget, wants_test=options.lit)
     machine = Machine(jobs=options.jobs, on_better=save_best)
     report = run_flow(lambda observed: reduce(spec, observed), options, machine=machine)
     if report.reduction is None:

@@ -6,18 +6,17 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cli.building import project_config, run_flow
+from bot.cli.building import project_at, run_flow
 from bot.cli.inputs import trace_options
 from bot.cli.output import show
 from compiler.build.identity import digest
-from compiler.build.revision import Revision
 from compiler.host.git import Repository
 from compiler.host.home import state_folder
 from compiler.host.locks import try_lock
-from compiler.project.files import configured_files, load_reproducers, no_reproducer, recipe_of
 from compiler.support.errors import PassblameError
+from workers import plan
 from workers.flows.sweep.flow import sweep
-from workers.flows.sweep.model import SweepSpec, SweepState
+from workers.flows.sweep.model import SweepState
 
 _MOST_BISECTED = 50
 
@@ -25,14 +24,7 @@ _MOST_BISECTED = 50
 def run(options: Namespace) -> int:
     repository = Repository.find(options.repo)
     sha = repository.resolve(options.rev)
-    config = project_config(options, repository, sha)
-    head = Revision(
-        repository=str(repository.folder), sha=sha, recipe=recipe_of(config), fetch_from=sha
-    )
-    entries = configured_files(repository, sha, config)
-    reproducers, skipped = load_reproducers(repository, entries, options.args, config)
-    if not reproducers:
-        raise PassblameError(no_reproducer(config, skipped))
+    project = project_at(options, repository, sha)
     # Other checks or arguments see other problems, so each choice has a record of its own.
     name = digest(str(repository.git_dir), sorted(options.check or ()), options.args)
     file = state_folder("sweeps") / f"{name}.json"
@@ -45,15 +37,8 @@ def run(options: Namespace) -> int:
                 f"{sha[:10]} is older than the last sweep, so fixes will look like regressions."
             )
             print(f"passblame: {warning}", file=sys.stderr)
-        spec = SweepSpec(
-            head=head,
-            previous=previous,
-            reproducers=reproducers,
-            options=trace_options(options, config),
-            skipped=skipped,
-            most_new=_MOST_BISECTED,
-            max_builds=config.bisect.max_builds,
-        )
+        wanted = trace_options(options, project.config)
+        spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
         report = run_flow(lambda observed: sweep(spec, observed), options)
         show(report, options)
         if report.state is not None:

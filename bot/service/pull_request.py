@@ -8,16 +8,15 @@ from msgspec.structs import replace
 from bot.service.comments import Command
 from bot.service.pasted import ignore
 from bot.service.tickets import Ticket
-from compiler.build.revision import Revision
 from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.config import Config
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
-from compiler.project.files import changed_tests, load_reproducers, no_reproducer, recipe_of
+from compiler.project.files import changed_tests, load_reproducers, no_reproducer
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
 from compiler.trace.options import TraceOptions
-from workers.flows.sides import Side
+from workers.plan import Project
 
 _MOST_REPRODUCERS = 20_000
 _MOST_EXPLAINED = 100
@@ -37,22 +36,14 @@ class PullRequest:
     has_pages: bool
 
     @property
-    def trusted_tip(self) -> str | None:
-        """Only the default branch's commits may write the caches that later builds start from."""
+    def project(self) -> Project:
+        """Only the default branch's commits are trusted."""
         assert self.ticket.pull is not None
-        return self.tip if self.ticket.pull.base_branch == self.ticket.repo.default_branch else None
-
-    def revision(self, sha: str) -> Revision:
-        return Revision(
-            repository=self.ticket.repo.name,
-            sha=sha,
-            recipe=recipe_of(self.config),
-            trusted=self.trusted_tip is not None and self._is_ancestor(sha, self.tip),
-            fetch_from=self.tip,
+        repo = self.ticket.repo
+        is_default = self.ticket.pull.base_branch == repo.default_branch
+        return Project(
+            self.repository, repo.name, self.config, self.tip, "ancestors" if is_default else "none"
         )
-
-    def side(self, sha: str) -> Side:
-        return Side(sha, self.revision(sha))
 
     def resolve(self, name: str) -> str:
         """A commit of the base branch or of this pull request: the mirror has other forks' too."""

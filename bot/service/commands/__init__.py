@@ -21,10 +21,10 @@ class Entry:
 
 
 COMMANDS = {
-    "compare": Entry(plan=compare.plan),
-    "trace": Entry(plan=trace.plan),
-    "bisect": Entry(plan=bisect.plan),
-    "reduce": Entry(plan=reduce.plan),
+    "compare": Entry(plan=compare.spec),
+    "trace": Entry(plan=trace.spec),
+    "bisect": Entry(plan=bisect.spec),
+    "reduce": Entry(plan=reduce.spec),
     "watch": Entry(read=watch.watch),
     "unwatch": Entry(reply=watch.unwatch),
     "known": Entry(reply=marks.known),

@@ -4,30 +4,31 @@ from bot.service.pull_request import PullRequest
 from bot.service.tickets import FollowUp
 from compiler.host.history import first_parents
 from compiler.support.errors import PassblameError
-from workers.flows.bisect.model import BisectSpec, Commits
+from workers import plan
+from workers.flows.bisect.model import BisectSpec
 
 _MOST_REPRODUCERS = 20
 
 
-def plan(pull: PullRequest) -> BisectSpec:
+def spec(pull: PullRequest) -> BisectSpec:
     ranges = [word for word in pull.command.operands if ".." in word]
     if ranges:
         old_name, _, new_name = ranges[0].partition("..")
         old, new = pull.resolve(old_name) if old_name else None, pull.resolve(new_name or "HEAD")
         if old is not None:
             first_parents(pull.repository, old, new)  # refuses a range that is none
-        line = _commits(pull, old, new)
+        line = plan.commits(pull.project, old, new)
     else:
-        line = _commits(pull, None, pull.head, try_first=pull.base)
+        line = plan.commits(pull.project, None, pull.head, try_first=pull.base)
     reproducers = pull.pasted() or pull.reproducers()[0]
     if len(reproducers) > _MOST_REPRODUCERS:
         raise PassblameError(
             f"there are {len(reproducers)} reproducers. Paste the one to bisect in an mlir block."
         )
-    return BisectSpec(
-        line=line,
-        reproducers=reproducers,
-        options=pull.options(),
+    return plan.bisect(
+        line,
+        reproducers,
+        pull.options(),
         workers=pull.builders,
         max_builds=pull.config.bisect.max_builds,
         verify_revert=pull.command.verify_revert,
@@ -43,17 +44,11 @@ def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
     if asked.why == "regressed" and commits < 2:
         return None
     reproducers = [each for each in pull.reproducers()[0] if each.name == asked.reproducer]
-    return BisectSpec(
-        line=_commits(pull, asked.old, asked.new),
-        reproducers=reproducers,
-        options=pull.options(),
+    return plan.bisect(
+        plan.commits(pull.project, asked.old, asked.new),
+        reproducers,
+        pull.options(),
         problem=asked.problem,
         workers=min(pull.builders, max(budget // 4, 1)),  # builds side by side tell less each
         max_builds=budget,
-    )
-
-
-def _commits(pull: PullRequest, old: str | None, new: str, try_first: str | None = None) -> Commits:
-    return Commits(
-        new=pull.revision(new), old=old, try_first=try_first, trusted_from=pull.trusted_tip
     )

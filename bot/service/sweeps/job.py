@@ -6,20 +6,16 @@ from bot.service.context import Context
 from bot.service.sources import fetch_default_branch
 from bot.service.sweeps.records import News, ProblemRecord, last_sweep, watched
 from bot.service.tickets import Repo, Ticket, save
-from compiler.build.revision import Revision
 from compiler.config import CONFIG_NAME
 from compiler.project.files import (
     config_at,
-    configured_files,
-    load_reproducers,
-    no_reproducer,
-    recipe_of,
 )
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
+from workers import plan
 from workers.fleet.jobs import Job
 from workers.flows.sweep.flow import without_unchanged
-from workers.flows.sweep.model import SweepReport, SweepSpec
+from workers.flows.sweep.model import SweepReport
 
 
 def prepare_sweep(context: Context, job: Job, ticket: Ticket) -> None:
@@ -30,22 +26,15 @@ def prepare_sweep(context: Context, job: Job, ticket: Ticket) -> None:
     config = config_at(repository, tip)
     if config is None:
         raise PassblameError(f"the default branch has no {CONFIG_NAME}.")
-    entries = configured_files(repository, tip, config)
-    reproducers, skipped = load_reproducers(repository, entries, None, config)
-    reproducers += watched(context.redis, repo.name)
-    if not reproducers:
-        raise PassblameError(no_reproducer(config, skipped))
     previous = last_sweep(context.redis, repo.name)
     ids = [bug.id for bug in previous.problems] if previous else []
-    spec = SweepSpec(
-        head=Revision(repository=repo.name, sha=tip, recipe=recipe_of(config), fetch_from=tip),
-        previous=previous,
-        reproducers=reproducers,
-        options=options_of(config, None, diffs=bool(context.settings.public_url)),
-        skipped=skipped,
+    spec = plan.sweep(
+        plan.Project(repository, repo.name, config, tip),
+        previous,
+        options_of(config, None, diffs=bool(context.settings.public_url)),
+        watched=watched(context.redis, repo.name),
         known=[id_ for id_ in ids if ProblemRecord(context.redis, repo.name, id_).get("known")],
         most_new=config.sweep.max_new_issues,
-        max_builds=config.bisect.max_builds,
         workers=context.jobs.ledger.slots("build"),
     )
     context.jobs.start(job.id, spec)

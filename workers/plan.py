@@ -1,0 +1,196 @@
+"""A request becomes a spec here, for the command line and the service alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from compiler.backends.program import Compiler
+from compiler.build.revision import Revision
+from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.config import Config
+from compiler.host.git import Repository
+from compiler.model.problem import Problem
+from compiler.project.change import Change, Selection
+from compiler.project.files import (
+    configured_files,
+    lit_tests,
+    load_reproducers,
+    no_reproducer,
+    recipe_of,
+)
+from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
+from compiler.trace.tracer import require_runnable
+from workers.flows.bisect.model import BisectSpec, Commits, Tools
+from workers.flows.compare import CompareSpec
+from workers.flows.reduce import ReduceSpec
+from workers.flows.sides import Side
+from workers.flows.sweep.model import SweepSpec, SweepState
+from workers.flows.trace import TraceSpec
+from workers.steps import Prebuilt
+
+
+@dataclass(frozen=True)
+class Project:
+    """A compiler's repository, and the one configuration by which all its commits are built."""
+
+    repository: Repository
+    name: str  # by which a worker finds it: a folder, or owner/name
+    config: Config
+    config_sha: str
+    # Which commits may write the caches that later builds start from. Ancestors: of `config_sha`.
+    trusts: Literal["all", "ancestors", "none"] = "all"
+
+    def __post_init__(self) -> None:
+        recipe_of(self.config)  # refuses a project that cannot be built
+
+    def revision(self, sha: str) -> Revision:
+        is_trusted = self.trusts == "all" or (
+            self.trusts == "ancestors" and self.repository.merge_base(sha, self.config_sha) == sha
+        )
+        return Revision(
+            repository=self.name,
+            sha=sha,
+            recipe=recipe_of(self.config),
+            trusted=is_trusted,
+            fetch_from=self.config_sha,
+        )
+
+    def side(self, sha: str, label: str | None = None) -> Side:
+        return Side(label or sha, self.revision(sha))
+
+
+def prebuilt_sides(
+    commands: Sequence[str], reproducers: Sequence[Reproducer], options: TraceOptions
+) -> list[Side]:
+    """Refuses bad usage before any work is done."""
+    for compiler in map(Compiler.from_command, commands):
+        for reproducer in reproducers:
+            require_runnable(compiler, reproducer, options)
+    return [Side(command, Prebuilt(command)) for command in commands]
+
+
+def compare_commits(
+    project: Project,
+    change: Change,
+    base: Side,
+    head: Side,
+    selection: Selection,
+    options: TraceOptions,
+    *,
+    pasted: Sequence[Reproducer] = (),
+    with_lit_tests: bool = True,
+    uses_base_config: bool = True,
+) -> CompareSpec:
+    tests = lit_tests(project.repository, change.fork_point, change.head) if with_lit_tests else []
+    return CompareSpec(
+        base=base,
+        head=head,
+        reproducers=selection.reproducers,
+        options=options,
+        skipped=selection.skipped,
+        pasted=[each.name for each in pasted],
+        newer=selection.newer,
+        reproducer_changes=selection.changes,
+        config_change=change.config_change(uses_base_config),
+        tests=tests,
+        lit=project.config.lit,
+        offers_test=with_lit_tests,
+    )
+
+
+def compare_tools(
+    base: str, head: str, reproducers: list[Reproducer], options: TraceOptions
+) -> CompareSpec:
+    sides = prebuilt_sides([base, head], reproducers, options)
+    return CompareSpec(base=sides[0], head=sides[1], reproducers=reproducers, options=options)
+
+
+def trace(
+    side: Side, reproducers: list[Reproducer], options: TraceOptions, skipped: list[Skipped]
+) -> TraceSpec:
+    return TraceSpec(side=side, reproducers=reproducers, options=options, skipped=skipped)
+
+
+def commits(project: Project, old: str | None, new: str, try_first: str | None = None) -> Commits:
+    """The range for `bisect`. With no `old`, the search goes back until the result differs."""
+    trusted_from = project.config_sha if project.trusts == "ancestors" else None
+    return Commits(
+        new=project.revision(new), old=old, try_first=try_first, trusted_from=trusted_from
+    )
+
+
+def tools(commands: list[str], reproducers: list[Reproducer], options: TraceOptions) -> Tools:
+    """For `bisect`, compilers in place of commits, oldest first."""
+    prebuilt_sides(commands, reproducers, options)
+    return Tools(commands)
+
+
+def bisect(
+    line: Commits | Tools,
+    reproducers: list[Reproducer],
+    options: TraceOptions,
+    *,
+    workers: int,
+    max_builds: int | None,
+    problem: Problem | None = None,
+    verify_revert: bool = False,
+) -> BisectSpec:
+    return BisectSpec(
+        line=line,
+        reproducers=reproducers,
+        options=options,
+        problem=problem,
+        workers=workers,
+        max_builds=max_builds,
+        verify_revert=verify_revert,
+    )
+
+
+def reduce(
+    sides: list[Side],
+    reproducers: list[Reproducer],
+    options: TraceOptions,
+    *,
+    seconds: float,
+    wants_test: bool,
+) -> ReduceSpec:
+    """Of two commits either may be the bad one. Of two tools, the user has said which."""
+    return ReduceSpec(
+        sides=sides,
+        reproducers=reproducers,
+        options=options,
+        seconds=seconds,
+        wants_test=wants_test,
+        may_swap=isinstance(sides[0].source, Revision),
+    )
+
+
+def sweep(
+    project: Project,
+    previous: SweepState | None,
+    options: TraceOptions,
+    *,
+    most_new: int,
+    args: Sequence[str] | None = None,
+    watched: Sequence[Reproducer] = (),
+    known: Sequence[str] = (),
+    workers: int = 1,
+) -> SweepSpec:
+    """Of the commit that the configuration comes from."""
+    repository, config, sha = project.repository, project.config, project.config_sha
+    entries = configured_files(repository, sha, config)
+    reproducers, skipped = load_reproducers(repository, entries, args, config)
+    if not reproducers and not watched:
+        raise PassblameError(no_reproducer(config, skipped))
+    return SweepSpec(
+        head=project.revision(sha),
+        previous=previous,
+        reproducers=[*reproducers, *watched],
+        options=options,
+        skipped=skipped,
+        known=list(known),
+        most_new=most_new,
+        max_builds=config.bisect.max_builds,
+        workers=workers,
+    )
