@@ -11,6 +11,7 @@ import msgspec
 from jinja2.bccache import Bucket
 
 import templates
+from bot.report import choices
 from bot.report.styles import Style
 from compiler.host.home import cache_folder
 from compiler.support.errors import PassblameError
@@ -53,6 +54,7 @@ def render(template: str, style: Style, **context: object) -> str:
         "toml": _toml,
     }
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
+    environment.globals["choose"] = choices
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals |= {"remote": context.pop("remote", False), "previous": None, "site": None}
     text = environment.get_template(f"{template}.j2").render(context)

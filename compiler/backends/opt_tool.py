@@ -155,11 +155,15 @@ class OptTool(mlir.MlirCompiler):
         return [flag] if self.supports("mlir-debug-counter") else None
 
     def log_rewrites(
-        self, one: PipelinePass, source: Path, on_output: Callable[[bytes], None]
+        self,
+        one: PipelinePass,
+        source: Path,
+        on_output: Callable[[bytes], None],
+        form: Sequence[str] = (),
     ) -> Finished:
         """Only on a terminal is the log unbuffered, so that it survives a crash."""
         args = [*self.with_passes(self.quiet_args, [one]), ONE_THREAD, "--log-actions-to=-"]
-        args += ["--mlir-elide-elementsattrs-if-larger=8", "-o", os.devnull]
+        args += ["--mlir-elide-elementsattrs-if-larger=8", *form, "-o", os.devnull]
         return self.runner.run(args, source, on_output=on_output, terminal=True)
 
     @property

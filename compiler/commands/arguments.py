@@ -82,3 +82,21 @@ def typed_passes(args: Sequence[str], pass_flags: Container[str]) -> list[Pipeli
 
 def pipeline_flag(pipeline: str) -> str:
     return f"--pass-pipeline={pipeline}"
+
+
+def stored_pipeline_args(pipeline: str, verifies: bool) -> list[str]:
+    """What a crash reproducer's settings are on a command line."""
+    return [pipeline_flag(pipeline), *["--verify-each=false"] * (not verifies)]
+
+
+def runs_stored_pipeline(args: Sequence[str]) -> bool:
+    return find_flag(args, "run-reproducer") is not None
+
+
+def expects_errors(args: Sequence[str]) -> bool:
+    return find_flag(args, "verify-diagnostics") is not None
+
+
+def split_marker(args: Sequence[str]) -> str | None:
+    flag = find_flag(args, "split-input-file")
+    return None if flag is None else flag.value or "// -----"

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from compiler.commands.arguments import find_flag
+from compiler.commands import arguments
 from compiler.commands.run_lines import Invocation, invocations
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
@@ -114,11 +114,11 @@ def parse_reproducers(
     text, stored_args = _take_stored_pipeline(decode(data))
     reproducers = []
     for label, run in _runs(name, text, args, config, (on_disk or PurePath(name)).parent):
-        if stored_args and (run.args is None or find_flag(run.args, "run-reproducer")):
+        if stored_args and (run.args is None or arguments.runs_stored_pipeline(run.args)):
             run = run._replace(args=(*(run.args or ()), *stored_args))
         if run.args is None:
             run = Invocation(config.reproducers.args)
-        verifies = find_flag(run.args or (), "verify-diagnostics") is not None
+        verifies = arguments.expects_errors(run.args or ())
         parts = _parts(text, run.args or ())
         reproducers += [
             make(
@@ -168,20 +168,17 @@ def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
     pipeline = resource and re.search(_STORED_PIPELINE, resource.group(1))
     if not resource or not pipeline:
         return text, []
-    args = [f"--pass-pipeline={unquote(pipeline.group(1))}"]
-    if re.search(r"verify_each: *false", resource.group(1)):
-        args.append("--verify-each=false")
+    verifies = not re.search(r"verify_each: *false", resource.group(1))
+    args = arguments.stored_pipeline_args(unquote(pipeline.group(1)), verifies)
     return text[: resource.start()] + text[resource.end() :], args
 
 
 def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
     """The parts that `--split-input-file` makes, each with its first line, less the empty ones."""
-    flag = find_flag(args, "split-input-file")
-    if flag is None:
+    if (marker := arguments.split_marker(args)) is None:
         return [(1, text)]
-    marker = re.escape(flag.value or "// -----")
     parts, line = [], 1
-    for part in re.split(rf"(?m)^[ \t]*{marker}.*\n?", text):
+    for part in re.split(rf"(?m)^[ \t]*{re.escape(marker)}.*\n?", text):
         if re.search(r"(?m)^[ \t]*+(?!//)\S", part):
             parts.append((line, part))
         line += part.count("\n") + 1

@@ -61,11 +61,11 @@ def match(problem: Sighting, trace: Trace) -> Match:
             return Match(None if trace.outcome.failed else False)
         position = observed.pass_.position if observed.pass_ else 0
         return Match(False if sides.base_got_through(position, observed.function) else None)
-    own = sides.base_finding(_index(problem.reference, observed))
+    own = sides.base_finding(problem.reference.index_of(observed) or 0)
     if problem.problem.is_rise:
         return _match_rise(problem, sides, own, observed)
     if own is not None:
-        return Match(True, Sighting(problem_of(own), trace, _index(trace, own)))
+        return Match(True, Sighting(problem_of(own), trace, trace.index_of(own)))
     position = sides.base_position(observed.first_seen)
     is_hidden = position and trace.count_at(observed.check, position - 1)  # by an earlier origin
     is_free = sides.base_got_through(observed.first_seen, observed.function) and not is_hidden
@@ -84,11 +84,7 @@ def _match_rise(rise: Sighting, sides: Alignment, own: Finding | None, observed:
     if own is None or own.count_at(position) < rise.at_least:
         return Match(True)
     problem = replace(rise.problem, pass_name=trace.passes[position - 1] if position else None)
-    return Match(True, Sighting(problem, trace, _index(trace, own), position, rise.at_least))
-
-
-def _index(trace: Trace, finding: Finding) -> int:
-    return next(index for index, each in enumerate(trace.findings) if each is finding)
+    return Match(True, Sighting(problem, trace, trace.index_of(own), position, rise.at_least))
 
 
 def problem_of(it: Finding | Outcome) -> Problem:
@@ -120,14 +116,8 @@ def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
 
 
 def sightings_in(trace: Trace) -> list[Sighting]:
-    """What reached the failure, then the failure, then the rest: the cause before its effect."""
-    findings = [Sighting(problem_of(f), trace, index) for index, f in enumerate(trace.findings)]
-    reaches = [each.reaches(trace.outcome) for each in trace.findings]
-    return [
-        *reversed([each for each, does in zip(findings, reaches, strict=True) if does]),
-        *([Sighting(problem_of(trace.outcome), trace)] if trace.outcome.failed else []),
-        *(each for each, does in zip(findings, reaches, strict=True) if not does),
-    ]
+    """The most telling first."""
+    return [Sighting(problem_of(each), trace, trace.index_of(each)) for each in trace.problems]
 
 
 def by_importance(trace: Trace) -> list[Problem]:

@@ -44,6 +44,7 @@ class Rewrite(Struct, frozen=True, kw_only=True):
 
     name: str | None = None
     op: str = ""
+    kind: Literal["pattern", "conversion", "fold", "transform"] = "pattern"
     absent: (
         Literal["no-pattern", "conversion", "no-flags", "no-replay", "not-one-rewrite", "unnamed"]
         | None
@@ -176,6 +177,40 @@ class Trace(Struct, kw_only=True):
     @property
     def has_problem(self) -> bool:
         return self.outcome.failed or bool(self.findings)
+
+    @property
+    def problems(self) -> list[Finding | Outcome]:
+        """The most telling first. Every report, bisection and reduction leads by this order.
+
+        A cause comes before its effect. Duplicate locations are common in healthy pipelines, so
+        they come last, unless the failure speaks of them.
+        """
+        outcome = self.outcome
+        blames_duplicates = outcome.failed and "duplicat" in outcome.message
+
+        def rank(it: Finding | Outcome) -> tuple[int, bool, bool]:
+            if isinstance(it, Outcome):
+                return 1, False, False
+            is_common = (it.check == "duplicate-location") != blames_duplicates
+            if not it.reaches(outcome):
+                return 3, is_common, it.at_end is False
+            is_cause = it.pass_ is not None and (blames_duplicates or not is_common)
+            return 0 if is_cause else 2, is_common, False
+
+        found: list[Finding | Outcome] = [*self.findings, *[outcome] * outcome.failed]
+        return sorted(found, key=rank)
+
+    @property
+    def leading_finding(self) -> Finding | None:
+        """The one that a headline names. Beside a failure, only one that reached it."""
+        findings = (each for each in self.problems if isinstance(each, Finding))
+        return next(
+            (f for f in findings if not self.outcome.failed or f.reaches(self.outcome)), None
+        )
+
+    def index_of(self, problem: Finding | Outcome) -> int | None:
+        """Its place among the findings; None for the failure."""
+        return next((at for at, each in enumerate(self.findings) if each is problem), None)
 
     def note(self, code: str) -> Note | None:
         return next((note for note in self.notes if note.code == code), None)

@@ -65,19 +65,6 @@ def reduce(
         return msgspec.structs.replace(reducer.run(), runs=next(runs))
 
 
-def worth_reducing(found: Trace) -> list[Finding | Outcome]:
-    """The cause rather than its effect. Duplicate locations only if nothing else is wrong."""
-    outcome = found.outcome
-    blames_duplicates = "duplicat" in outcome.message
-    causes = [
-        each
-        for each in found.findings
-        if (each.check != "duplicate-location" or blames_duplicates)
-        and (not outcome.failed or (each.pass_ is not None and each.reaches(outcome)))
-    ]
-    return [*causes, *[outcome] * outcome.failed, *found.findings]
-
-
 @dataclass
 class _Reducer:
     backend: Backend
@@ -95,7 +82,7 @@ class _Reducer:
 
     def run(self) -> Reduction:
         found = self._trace(self.backend.runner.compiler, self.reproducer, self.options)
-        targets = worth_reducing(found)
+        targets = found.problems
         if not targets or found.outcome.kind == "rejected" or found.flaky:
             status: Status = "no-problem" if not targets else "flaky" if found.flaky else "rejected"
             return Reduction(status=status, trace=found)
@@ -123,7 +110,7 @@ class _Reducer:
         start = self._fewest_passes(original)
         if start is None:
             return Reduction(status="fails-on-good", trace=found)
-        self._leaves, text = start
+        self._passes, text = start
         if isinstance(target, Outcome) and target.kind == "timeout":
             # Every step towards a hang costs the timeout. The result is checked with the full one.
             parsing = self.tool.compile([], ())[0].seconds
@@ -136,10 +123,10 @@ class _Reducer:
         return Reduction(status="flaky", trace=found)
 
     def _trace(self, compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> Trace:
-        def keep(file: Path, _: str) -> Path:
+        def save(file: Path, _: str) -> Path:
             return Path(shutil.copyfile(file, self.backend.runner.new_path()))
 
-        return trace(compiler, reproducer, options, keep, self.progress)
+        return trace(compiler, reproducer, options, save, self.progress)
 
     @cached_property
     def _bare_compiler(self) -> Compiler:
@@ -278,7 +265,7 @@ class _Reducer:
                 state,
                 lambda current: len(edit.targets(parse(current))),
                 without,
-                lambda candidate: self._is_interesting(self._leaves, candidate),
+                lambda candidate: self._is_interesting(self._passes, candidate),
                 lambda better: self.on_better(self._result(better)),
             )
 
@@ -312,9 +299,9 @@ class _Reducer:
         return found if find(found, problem_of(self._target)) and not found.flaky else None
 
     def _verified(self, readable: str, generic: str) -> Reduction | None:
-        found = self._traced_problem(self._leaves, readable, quick=False)
+        found = self._traced_problem(self._passes, readable, quick=False)
         ir = readable.encode("latin-1").decode("utf-8", "replace")
-        if found is None or not self._passes_on_good(self._leaves, readable):
+        if found is None or not self._passes_on_good(self._passes, readable):
             return None
         return msgspec.structs.replace(
             self._result(generic), ir=ir, trace=found, passes_after=len(found.passes)
@@ -325,11 +312,11 @@ class _Reducer:
         return msgspec.structs.replace(
             self._start,
             status="out-of-time" if self.shrinker.is_out_of_time else "reduced",
-            pipeline=format_pipeline(self._leaves) or f"{MODULE_OP}()",
-            args=self._args(self._leaves),
+            pipeline=format_pipeline(self._passes) or f"{MODULE_OP}()",
+            args=self._args(self._passes),
             ir=text,
             ops_after=_count_ops(text),
-            passes_after=len(self._leaves),
+            passes_after=len(self._passes),
         )
 
 

@@ -1,0 +1,93 @@
+"""What a report leads with and lists. Templates ask here, and only lay the answers out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from compiler.model.trace import Finding, Trace
+from compiler.model.verdict import Difference, How
+
+if TYPE_CHECKING:  # a trace's report needs none of the flows
+    from workers.flows.bisect.model import BisectReport
+    from workers.flows.compare import CompareReport, Result
+    from workers.flows.sweep.model import SweepResult
+
+    AnyResult = Result | SweepResult
+
+_MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
+
+
+def differences(result: AnyResult, *hows: How) -> list[Difference]:
+    """Those of these kinds: the findings, the most telling first, and then the failure."""
+
+    def rank(difference: Difference) -> tuple[bool, int]:
+        trace = _trace_of(result, difference)
+        order = [trace.index_of(each) for each in trace.problems]
+        return difference.finding is None, order.index(difference.finding)
+
+    return sorted((each for each in result.differences if each.how in hows), key=rank)
+
+
+def finding_of(result: AnyResult, difference: Difference) -> Finding:
+    return _trace_of(result, difference).findings[difference.finding or 0]
+
+
+def worse(result: AnyResult) -> list[Difference]:
+    """What a headline says of a regression: its leading finding, and its failure."""
+    found = differences(result, "new", "higher")
+    return [each for at, each in enumerate(found) if at == 0 or each.check is None]
+
+
+def uncovered(result: AnyResult) -> Difference:
+    """What the compile meets now that it gets further: a failure before any finding."""
+    return min(differences(result, "uncovered"), key=lambda each: each.check is not None)
+
+
+def moved_origin(result: AnyResult) -> Finding | None:
+    """A finding of the base that is gone, while the head has a new one of the same check."""
+    new = {each.check for each in differences(result, "new") if each.check}
+    gone = (each for each in differences(result, "gone") if each.check in new)
+    return next((finding_of(result, each) for each in gone), None)
+
+
+def checks_found(result: AnyResult) -> list[str]:
+    traces = filter(None, (result.base, result.head))
+    return list(dict.fromkeys(each.check for trace in traces for each in trace.findings))
+
+
+def rows(report: CompareReport) -> list[Result]:
+    featured = _featured(report)
+    names = {each.reproducer for each in featured}
+    others = [each for each in report.ranked if each.reproducer not in names]
+    return (featured + others[:_MOST_UNCHANGED_ROWS])[:_MOST_ROWS]
+
+
+def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
+    has_change = any(each.has_changed for each in report.results)
+    shown = report.ranked if verbose or not has_change else _featured(report)
+    troubled = [each for each in shown if each.verdict != "clean"]
+    return troubled[: _MOST_STORIES if verbose or has_change else 1]
+
+
+def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
+    return sorted((each for each in results if each.has_changed), key=lambda it: not it.is_worse)
+
+
+def bisected_change(report: BisectReport) -> str:
+    """`cause`; or, for a problem that went, whether it is `gone` or has taken a `new-form`."""
+    change = report.change
+    if report.direction == "cause":
+        return "cause"
+    is_new_form = change and (change.verdict == "masked" or differences(change, "different"))
+    return "new-form" if is_new_form else "gone"
+
+
+def _featured(report: CompareReport) -> list[Result]:
+    return [each for each in report.ranked if each.reproducer in report.pasted or each.has_changed]
+
+
+def _trace_of(result: AnyResult, difference: Difference) -> Trace:
+    trace = result.base if difference.how == "gone" else result.head
+    assert trace is not None
+    return trace
