@@ -1,5 +1,8 @@
 """What a change's own LIT tests prove."""
 
+from compiler.backends.program import Compiler
+from compiler.config import LitSettings
+from compiler.lit.runner import LitTest, run_test
 from tests.helpers import Project, corpus_case, corpus_test, passblame
 
 # MLIR 19 leaves invalid IR after this pass, and MLIR 22 does not.
@@ -51,3 +54,14 @@ def test_a_fix_without_a_test_is_offered_one(project):
     assert (
         "// RUN: opt %s '--pass-pipeline=builtin.module(duplicate-function-elimination)'" in report
     )
+
+
+def test_a_test_finds_the_other_tools_of_the_compilers_own_version():
+    test = b"""// RUN: mlir-opt %s | mlir-translate --mlir-to-llvmir
+    // RUN: mlir-opt --version | FileCheck %s
+    // RUN: not mlir-opt --no-such-flag
+    // CHECK: version 16.
+    """
+    for tool in ("mlir-opt-16", "mlir-translate-16"):
+        result = run_test(Compiler.from_command(tool), LitTest("a.mlir", test), LitSettings(), 60)
+        assert (result.status, result.detail) == ("green", "")

@@ -89,22 +89,17 @@ def _lay_out(
         if not path.name.startswith("lit."):
             (suite / "tests" / path).write_bytes(content)
     program = Path(shutil.which(compiler.program) or compiler.program).absolute()
-    # The built tool takes the place of the test's `opt`, whatever the test calls that.
+    # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
+    beside = [str(program.resolve().parent), str(program.parent), *settings.path]
     name = compiler_name(text) or ""
-    wrapper = suite / "bin" / (name if re.search(r"opt(-\d+)?$", name) else program.name)
+    wrapper = suite / "bin" / (name if _stands_in(compiler, name, beside) else program.name)
     wrapper.parent.mkdir()
     # A tool that is itself a wrapper must not find this one again.
     command = shlex.join([str(program), *compiler.own_args])
     wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
     llvm = _llvm_tools()
-    path_ = [
-        wrapper.parent,
-        program.parent,
-        *settings.path,
-        *llvm,
-        os.environ.get("PATH", os.defpath),
-    ]
+    path_ = [wrapper.parent, *beside, *llvm, os.environ.get("PATH", os.defpath)]
     options = {
         "suffix": PurePosixPath(test.name).suffix,
         "output": str(output),
@@ -119,6 +114,13 @@ def _lay_out(
     (suite / "settings.json").write_text(json.dumps(options))
     (suite / "lit.cfg.py").write_text(_CONFIG)
     return llvm
+
+
+def _stands_in(compiler: Compiler, name: str, folders: list[str]) -> bool:
+    """For the test's `opt`, whatever the test calls that. A driver leaves it to the real one."""
+    if not re.search(r"opt(-\d+)?$", name):
+        return False
+    return shutil.which(name, path=":".join(folders)) is None or compiler.features.may_be_opt_tool
 
 
 def _llvm_tools() -> list[Path]:
