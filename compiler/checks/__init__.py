@@ -6,6 +6,7 @@ from compiler.checks.base import Check
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.checks.forbidden import Forbidden
 from compiler.checks.rank_zero import RankZero
+from compiler.checks.unknown_location import UnknownLocation
 from compiler.checks.zero_dim import ZeroDim
 from compiler.config import CheckSettings, did_you_mean
 from compiler.support.errors import PassblameError
@@ -13,7 +14,7 @@ from compiler.support.errors import PassblameError
 __all__ = ["CHECKS", "Check", "select"]
 
 CHECKS: dict[str, type[Check]] = {
-    check.name: check for check in (ZeroDim, DuplicateLocation, RankZero)
+    check.name: check for check in (ZeroDim, DuplicateLocation, RankZero, UnknownLocation)
 }
 _DEFAULT = (ZeroDim.name, DuplicateLocation.name)
 
