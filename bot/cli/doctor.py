@@ -3,18 +3,16 @@
 import shutil
 from argparse import Namespace
 from collections.abc import Callable
-from typing import cast
 
-import redis
 from github import GithubException
 
+from bot.github.api import GitHub
+from bot.github.app_manifest import EVENTS, PERMISSIONS
 from bot.report.styles import one_line
-from bot.service.app_manifest import EVENTS, PERMISSIONS
-from bot.service.github import GitHub
 from bot.service.roles import QUEUES_OF_ROLE, working_sandbox
-from bot.service.settings import Settings
+from bot.settings import Settings
+from bot.store.health import check_server
 from compiler.support.errors import PassblameError
-from workers.fleet.broker import connect
 from workers.fleet.machine import transfer_folder
 from workers.fleet.store import open_store
 
@@ -22,7 +20,7 @@ from workers.fleet.store import open_store
 def run(options: Namespace) -> int:
     settings, roles = Settings.read(), set(options.role or [*QUEUES_OF_ROLE, "serve"])
     probes: list[tuple[str, Callable[[Settings], str], set[str]]] = [
-        ("Redis", _redis, roles),
+        ("Redis", lambda settings: check_server(settings.redis_url), roles),
         ("webhook secret", _secret, {"serve"}),
         ("git", _git, {"build", "publish"}),
         ("artifact store", _store, {"build", "run", "publish"}),
@@ -38,19 +36,6 @@ def run(options: Namespace) -> int:
                 print(f"FAILED  {name}: {one_line(error)}")
                 status = 1
     return status
-
-
-def _redis(settings: Settings) -> str:
-    client = connect(settings.redis_url, patient=False)
-    try:
-        info = cast(dict[str, object], client.info())
-    except redis.RedisError as error:
-        raise PassblameError(f"{error} Check PASSBLAME_REDIS_URL.") from None
-    if not info.get("aof_enabled"):
-        raise PassblameError("a restart would lose jobs. Start it with `--appendonly yes`.")
-    if info.get("maxmemory_policy") != "noeviction":
-        raise PassblameError("it may evict jobs. Start it with `--maxmemory-policy noeviction`.")
-    return f"version {info.get('redis_version')}, persistent"
 
 
 def _secret(settings: Settings) -> str:
@@ -107,12 +92,12 @@ def _app(github: GitHub) -> str:
 
 def _token(github: GitHub, settings: Settings) -> str:
     login = github.login
-    for name in settings.repositories:
+    for name in settings.repository_names:
         # Only someone with write access may ask who else has it.
         if github.client(None).get_repo(name).get_collaborator_permission(login) in (
             "read",
             "none",
         ):
             raise PassblameError(f"{login} needs write access to {name}.")
-    checked = ", ".join(settings.repositories) or "none is listed in PASSBLAME_REPOSITORIES"
+    checked = ", ".join(settings.repository_names) or "none is listed in PASSBLAME_REPOSITORIES"
     return f"the token of {login}; write access checked: {checked}"

@@ -11,8 +11,8 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from github import Github, GithubException
 
-from bot.service.app_manifest import manifest
-from bot.service.settings import Settings
+from bot.github.app_manifest import manifest
+from bot.settings import Settings
 from compiler.support.errors import PassblameError
 
 _FILES = (Path(".env"), Path("passblame.pem"))

@@ -8,8 +8,8 @@ import uvicorn
 
 from bot.service.logs import configure_logging
 from bot.service.roles import open_jobs
-from bot.service.settings import Settings
 from bot.service.web import make_app
+from bot.settings import Settings
 from compiler.support.errors import PassblameError
 from workers.fleet.broker import make_celery
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import structlog
 from celery.signals import setup_logging, worker_ready
 
-from bot.service.github import GitHub
+from bot.github.api import GitHub
 from bot.service.logs import configure_logging
 from bot.service.roles import QUEUES_OF_ROLE, serve_queue, working_sandbox
-from bot.service.settings import Settings
+from bot.settings import Settings
 from compiler.host.home import cache_folder
 from compiler.host.sandbox import Sandbox
 from workers.fleet.ledger import Queue

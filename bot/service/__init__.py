@@ -1,1 +1,1 @@
-"""The GitHub bot."""
+"""The processes of the service: the web server, the workers by role, and the scheduler."""

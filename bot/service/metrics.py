@@ -1,7 +1,6 @@
 """`/metrics`. The fleet's counters are in Redis, so one scrape covers every worker."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -31,13 +30,10 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        counts = cast(dict[bytes, bytes], self._jobs.redis.hgetall("pb:counters"))
         for name, (label, meaning) in _COUNTERS.items():
             family = CounterMetricFamily(f"passblame_{name}", meaning, labels=[label])
-            for key, count in counts.items():
-                group, _, value = key.decode().partition(":")
-                if group == name:
-                    family.add_metric([value], int(count))
+            for value, count in self._jobs.ledger.counts(name).items():
+                family.add_metric([value], count)
             yield family
         depth = GaugeMetricFamily("passblame_queue_items", "Waiting or running", labels=["queue"])
         for queue in QUEUES:

@@ -8,12 +8,15 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from bot.github.replies.links import Links
 from bot.report.page import fragment, page, report_page
-from bot.service.links import Links
-from bot.service.settings import Settings
-from bot.service.sweeps.records import ProblemRecord, last_sweep
-from bot.service.sweeps.schedule import latest_job
-from bot.service.tickets import Repo, load, ticket_of
+from bot.settings import Settings
+from bot.store.records import Records
+from bot.store.requests import (
+    Repo,
+    command_of,
+    request_of,
+)
 from workers.fleet.jobs import Job, Jobs
 from workers.flows.sweep.model import SweepState
 
@@ -32,6 +35,7 @@ class Pages:
     def __init__(self, settings: Settings, jobs: Jobs) -> None:
         self._settings = settings
         self._jobs = jobs
+        self._records = Records(jobs)
 
     def routes(self) -> list[Route]:
         return [Route("/jobs/{id}", self._job), Route("/repos/{owner}/{name}", self._repository)]
@@ -39,7 +43,7 @@ class Pages:
     def _job(self, request: Request) -> Response:
         job_id = request.path_params["id"]
         job = self._jobs.get(job_id) if job_id.isalnum() else None
-        name = ticket_of(job).repo.name if job else ""
+        name = request_of(job).repo.name if job else ""
 
         def show(repo: Repo, links: Links) -> str:
             assert job is not None
@@ -58,13 +62,13 @@ class Pages:
         number = int(asked) if re.fullmatch(r"[1-9][0-9]{0,5}", asked) else 1
 
         def show(repo: Repo, links: Links) -> str:
-            client = self._jobs.redis
-            state = last_sweep(client, name) or SweepState(sha="")
+            sweeps = self._records.sweeps(name)
+            state = sweeps.state() or SweepState(sha="")
             jobs = filter(None, map(self._jobs.get, self._jobs.active()))
-            running = [job for job in jobs if ticket_of(job).repo.name == name]
-            latest = self._jobs.get(latest_job(client, name) or "none")
+            running = [job for job in jobs if request_of(job).repo.name == name]
+            latest = self._jobs.get(sweeps.latest_job() or "none")
             problems = [
-                (bug, fragment("problem", bug=bug), ProblemRecord(client, name, bug.id))
+                (bug, fragment("problem", bug=bug), sweeps.problem(bug.id))
                 for bug in state.problems
                 if bug.state != "gone"
             ]
@@ -97,8 +101,8 @@ class Pages:
         self, request: Request, name: str, path: str, show: Callable[[Repo, Links], str]
     ) -> Response:
         """A page that may not be seen looks like one that is not there."""
-        links = Links(self._settings, self._jobs.redis)
-        repo = load(self._jobs.redis, f"repo:{name}", Repo)
+        links = Links(self._settings, self._records)
+        repo = self._records.repo(name)
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if repo is None or not links.opens(repo, path, request.query_params.get("key", bearer)):
             return HTMLResponse(page("missing", title="Not found"), 404, _HEADERS)
@@ -107,7 +111,8 @@ class Pages:
     def _summary(self, job: Job, repo: Repo, links: Links) -> dict[str, object]:
         return {
             "job": job,
-            "ticket": ticket_of(job),
+            "request": request_of(job),
+            "command": command_of(request_of(job)),
             "link": links.address(repo, links.job_path(job.id)),
             "started": f"{datetime.fromtimestamp(job.created, UTC):%Y-%m-%d %H:%M} UTC",
         }

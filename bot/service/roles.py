@@ -3,20 +3,20 @@
 from functools import partial
 from typing import Any
 
-from bot.service.catch_up import catch_up
-from bot.service.check_runs import publish_check, publish_check_again
-from bot.service.context import Context
-from bot.service.github import GitHub
-from bot.service.intake import intake
-from bot.service.notify import notify
-from bot.service.prepare import prepare
+from bot.github.api import GitHub
+from bot.github.context import Context
+from bot.github.events.catch_up import catch_up
+from bot.github.jobs.intake import intake
+from bot.github.jobs.notify import notify
+from bot.github.jobs.prepare import prepare
+from bot.github.replies.check_run import publish_check, publish_check_again
+from bot.github.replies.comment import REPLY, publish, publish_again
+from bot.github.sources import export, open_repository
+from bot.github.sweeps.issues import update_issue
+from bot.github.sweeps.job import prepare_sweep
+from bot.github.sweeps.schedule import discover, read_schedule, start_sweep
 from bot.service.scheduler import tick_forever
-from bot.service.settings import Settings
-from bot.service.sources import export, open_repository
-from bot.service.sweeps.issues import update_issue
-from bot.service.sweeps.job import prepare_sweep
-from bot.service.sweeps.schedule import discover, read_schedule, start_sweep
-from bot.service.threads import publish, publish_again
+from bot.settings import Settings
 from compiler.build.artifacts import BuildCache
 from compiler.build.builder import Builder
 from compiler.host.home import cache_folder
@@ -41,9 +41,9 @@ _ATTEMPTS_TO_PUBLISH = 100
 
 
 def working_sandbox(settings: Settings) -> Sandbox | None:
-    if not settings.is_sandboxed:
+    if settings.sandbox == "off":
         return None
-    sandbox = Sandbox(memory=settings.sandbox_memory)
+    sandbox = Sandbox(memory=int(settings.sandbox_memory_gb * (1 << 30)))
     try:
         sandbox.probe()
     except SandboxError as error:
@@ -64,15 +64,15 @@ def serve_queue(
     celery = make_celery(settings.redis_url)
     jobs = open_jobs(settings, celery, patient=True)
     if queue is None:
-        return tick_forever(settings, jobs.ledger)
+        return tick_forever(settings, jobs)
     store = open_store(settings.artifacts_url, settings.artifacts_capacity)
     builder = Builder(BuildCache(cache_folder("builds")), sandbox)
     is_publisher = queue in QUEUES_OF_ROLE["publish"]
     context = Context(settings, jobs, GitHub(settings), store) if is_publisher else None
     opener = partial(open_repository, context) if context else None
-    machine = FleetMachine(builder, store, jobs.ledger, settings.allowed_mounts, opener)
+    machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener)
     handlers = Driver(jobs, machine).handlers() | (_publisher(context, machine) if context else {})
-    return Worker(jobs.ledger, handlers, queue, slots, settings.lease).serve(celery)
+    return Worker(jobs.ledger, handlers, queue, slots, settings.lease_seconds).serve(celery)
 
 
 def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
@@ -88,7 +88,7 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         "prepare": context.job_handler(prepare),
         EXPORT: Handler(export_or_refuse, machine.refuse),
         NOTIFY: Handler(context.job_handler(notify).run, attempts=_ATTEMPTS_TO_PUBLISH),
-        "thread": Handler(
+        REPLY: Handler(
             partial(publish, context),
             attempts=_ATTEMPTS_TO_PUBLISH,
             overtaken=partial(publish_again, context),

@@ -3,21 +3,20 @@
 import contextlib
 import time
 
-import redis
+from bot.github.sweeps.schedule import submit_due
+from bot.settings import Settings
+from bot.store.records import Records, Unavailable
+from workers.fleet.jobs import Jobs
 
-from bot.service.settings import Settings
-from bot.service.sweeps.schedule import submit_due
-from workers.fleet.ledger import Ledger
 
-
-def tick_forever(settings: Settings, ledger: Ledger) -> None:
-    periods = dict.fromkeys(["discover", "catch-up"], settings.catch_up)
+def tick_forever(settings: Settings, jobs: Jobs) -> None:
+    records, ledger = Records(jobs), jobs.ledger
+    periods = dict.fromkeys(["discover", "catch-up"], settings.catch_up_seconds)
     while True:
         for kind, seconds in periods.items():
-            # Of several schedulers, the first to set the key has this period.
-            with contextlib.suppress(redis.RedisError):
-                if ledger.redis.set(f"pb:ticked:{kind}", 1, nx=True, px=int(seconds * 1000)):
+            with contextlib.suppress(Unavailable):
+                if records.claim_period(kind, seconds):
                     ledger.submit("publish", kind, "all")
-        with contextlib.suppress(redis.RedisError):
-            submit_due(ledger)
+        with contextlib.suppress(Unavailable):
+            submit_due(records, ledger)
         time.sleep(0.5)

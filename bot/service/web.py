@@ -5,7 +5,6 @@ import hashlib
 import hmac
 
 import msgspec
-import redis
 import structlog
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
@@ -13,11 +12,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from bot.service.events import requests_in
+from bot.github.events.webhooks import requests_in
 from bot.service.metrics import Metrics
 from bot.service.pages import Pages
-from bot.service.settings import Settings
-from bot.service.tickets import open_job
+from bot.settings import Settings
+from bot.store.records import Records, Unavailable
+from bot.store.requests import (
+    open_job,
+)
 from workers.fleet.jobs import Jobs
 
 _LARGEST_PAYLOAD = 25 << 20  # GitHub sends none that is larger
@@ -30,11 +32,11 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
     metrics = Metrics(jobs)
 
     def record(event: str, body: bytes) -> list[str]:
-        tickets = requests_in(event, body)
-        for job, ticket in tickets.items():
-            if open_job(jobs, job, ticket):
-                log.info("accepted", job=job, repository=ticket.repo.name, number=ticket.number)
-        return list(tickets)
+        requests = requests_in(event, body)
+        for job, asked in requests.items():
+            if open_job(jobs, job, asked):
+                log.info("accepted", job=job, repository=asked.repo.name, number=asked.number)
+        return list(requests)
 
     async def receive(request: Request) -> Response:
         body = bytearray()
@@ -53,7 +55,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
             )
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             return _error(400, f"set the webhook's content type to application/json ({error})")
-        except (redis.RedisError, TimeoutError) as error:
+        except (Unavailable, TimeoutError) as error:
             log.error("not recorded", error=repr(error))
             return _error(503, "the job could not be recorded")
         return JSONResponse({"jobs": recorded}, 202 if recorded else 200)
@@ -65,7 +67,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
         return response
 
     def health(_: Request) -> Response:
-        jobs.redis.ping()
+        Records(jobs).ping()
         return JSONResponse({"status": "ok"})
 
     def scrape(_: Request) -> Response:
@@ -78,7 +80,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
             Route("/metrics", scrape),
             *Pages(settings, jobs).routes(),
         ],
-        exception_handlers={redis.RedisError: lambda *_: _error(503, "Redis does not answer")},
+        exception_handlers={Unavailable: lambda *_: _error(503, "Redis does not answer")},
     )
 
 

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from bot.service.comments import parse_command, read_comment
+from bot.github.events.comments import parse_command, read_comment
 from compiler import checks
 from compiler.commands.pipeline import format_pipeline, parse_pipeline
 from compiler.commands.reproducer import parse_reproducers

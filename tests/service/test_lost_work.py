@@ -50,10 +50,10 @@ def test_an_intake_that_runs_again_does_not_erase_the_answer(fleet, project):
     pull = open_fix(fleet, project)
     fleet.settle()
     ledger = Ledger(redis.Redis(port=fleet.redis_port), lambda queue: None)
-    has_read_its_ticket = threading.Event()
+    has_read_its_request = threading.Event()
 
     def dawdle():
-        has_read_its_ticket.set()
+        has_read_its_request.set()
         pull.wait_for("**Not run:**")
 
     def repeat_intake():
@@ -61,7 +61,7 @@ def test_an_intake_that_runs_again_does_not_erase_the_answer(fleet, project):
         [job] = map(bytes.decode, ledger.redis.smembers("pb:active"))
         fleet.github.before("repos/get-collaborator-permission-level", dawdle)
         ledger.submit("publish", "intake", job)
-        wait_until(lambda: has_read_its_ticket.is_set() or not ledger.has("intake", job))
+        wait_until(lambda: has_read_its_request.is_set() or not ledger.has("intake", job))
 
     fleet.github.before("git", repeat_intake)
     ask(pull, "/passblame compare --check no-such-check")

@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.service.sweeps.schedule import latest_job, start_sweep, submit_due
-from bot.service.tickets import Repo, save
+from bot.github.sweeps.schedule import start_sweep, submit_due
+from bot.store.records import Records
+from bot.store.requests import Repo
 from workers.fleet.broker import connect
 from workers.fleet.jobs import Jobs
 from workers.fleet.ledger import Ledger
@@ -17,16 +18,18 @@ def context(new_fleet):
     fleet = new_fleet()
     fleet.start_redis()
     client = connect(fleet.env["PASSBLAME_REDIS_URL"], patient=False)
-    save(client, "repo:a/b", Repo(name="a/b", clone_url="", default_branch="main", private=False))
+    jobs = Jobs(Ledger(client, lambda _: None), retention=60)
+    records = Records(jobs)
+    records.save_repo(Repo(name="a/b", clone_url="", default_branch="main", private=False), 0)
     client.hset("pb:schedules", "a/b", "0 0 1 1 *")
-    return SimpleNamespace(redis=client, jobs=Jobs(Ledger(client, lambda _: None), retention=60))
+    return SimpleNamespace(redis=client, jobs=jobs, records=records)
 
 
 def tick_twice(context):
     """As two schedulers would, with a publisher behind them."""
     ledger = context.jobs.ledger
-    submit_due(ledger)
-    submit_due(ledger)
+    submit_due(context.records, ledger)
+    submit_due(context.records, ledger)
     while item := ledger.claim("publish", lease=60):
         if item.kind == "start-sweep":
             start_sweep(context, item)
@@ -49,7 +52,7 @@ def test_a_sweep_waits_for_the_one_before_it(context):
 
 def test_a_finished_job_expires_and_has_a_format(context):
     tick_twice(context)
-    job = latest_job(context.redis, "a/b")
+    job = context.records.sweeps("a/b").latest_job()
     context.jobs.finish(job, None)
     assert 0 < context.redis.ttl(f"pb:job:{job}") <= 60
     assert context.jobs.field(job, "format") == b"1"

@@ -9,6 +9,7 @@ from celery import Celery
 from redis.backoff import ExponentialBackoff, NoBackoff
 from redis.retry import Retry
 
+from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Queue
 
 WAKE_TASK = "passblame.wake"
@@ -30,7 +31,7 @@ def connect(url: str, patient: bool) -> redis.Redis:
 
 
 def broker_queue(queue: Queue) -> str:
-    return f"pb:wake:{queue}"
+    return keys.WAKE_UPS + queue
 
 
 def make_celery(url: str) -> Any:

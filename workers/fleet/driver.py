@@ -7,6 +7,7 @@ import structlog
 
 from compiler.build.revision import Revision
 from compiler.support.progress import silent
+from workers.fleet import redis_keys as keys
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
@@ -52,7 +53,7 @@ class Driver:
             steps = {key_of(step): step for step in pending.steps}
         self._jobs.await_steps(job_id, steps)
         for key, step in steps.items():
-            is_new_waiter = self._redis.sadd(f"pb:waiters:{key}", job_id)
+            is_new_waiter = self._redis.sadd(keys.WAITERS + key, job_id)
             if is_new_waiter or not self._ledger.has("step", key):
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"
@@ -69,33 +70,31 @@ class Driver:
         if isinstance(step, BuildStep) and item.queue != "build" and not self._machine.has(step):
             raise Later(queue="build")
         observation = self._machine.perform(step, silent)
-        self._redis.hincrby("pb:counters", f"steps:{item.queue}")
+        self._ledger.count("steps", item.queue)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
             if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:
                 self._ledger.submit("flow", "advance", job_id)
-            self._redis.srem(f"pb:waiters:{key}", job_id)
+            self._redis.srem(keys.WAITERS + key, job_id)
 
     def _waiters(self, key: str) -> list[str]:
         """The jobs that still need the step."""
         waiters = []
-        for job_id in map(
-            bytes.decode, cast(set[bytes], self._redis.smembers(f"pb:waiters:{key}"))
-        ):
+        for job_id in map(bytes.decode, cast(set[bytes], self._redis.smembers(keys.WAITERS + key))):
             is_active = self._jobs.is_active(job_id)
             if is_active and not self._jobs.has_observed(job_id, key):
                 waiters.append(job_id)
                 continue
             if is_active:  # whoever stored the result may have died before saying so
                 self._ledger.submit("flow", "advance", job_id)
-            self._redis.srem(f"pb:waiters:{key}", job_id)
+            self._redis.srem(keys.WAITERS + key, job_id)
         return waiters
 
     def _fail_waiters(self, item: Item, reason: str) -> None:
         what = "a build" if item.queue == "build" else "a run"
         for job_id in self._waiters(item.subject):
             self._jobs.fail(job_id, f"{what} keeps failing: {reason}")
-        self._redis.delete(f"pb:waiters:{item.subject}")
+        self._redis.delete(keys.WAITERS + item.subject)
 
     def _tell_progress(self, job_id: str, steps: list[Step], done: int) -> None:
         sources = (step.source for step in steps if isinstance(step, BuildStep))

@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 import msgspec
 
+from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import SUBMIT, Ledger, Queue
 from workers.flows.catalog import Report, Spec
 from workers.steps import Observation
@@ -15,13 +16,14 @@ State = Literal["accepted", "running", "done", "cancelled", "failed"]
 # The item that tells the job's owner about it. Whoever owns jobs handles it.
 NOTIFY = "notify"
 FORMAT = 1
+_REQUEST = "ticket"  # the stored name of `Job.request`
 
 _CREATE = f"""{SUBMIT}
 if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
-redis.call('HSET', KEYS[1], 'format', {FORMAT}, 'state', 'accepted', 'ticket', ARGV[2])
+redis.call('HSET', KEYS[1], 'format', {FORMAT}, 'state', 'accepted', '{_REQUEST}', ARGV[2])
 redis.call('HSET', KEYS[1], 'created', now)
-redis.call('SADD', 'pb:active', ARGV[1])
-redis.call('HINCRBY', 'pb:counters', 'jobs:accepted', 1)
+redis.call('SADD', '{keys.ACTIVE_JOBS}', ARGV[1])
+redis.call('HINCRBY', '{keys.COUNTERS}', 'jobs:accepted', 1)
 return submit(ARGV[3], ARGV[4] .. ':' .. ARGV[1], '', 0)
 """
 _START = f"""{SUBMIT}
@@ -29,19 +31,19 @@ if redis.call('HGET', KEYS[1], 'state') ~= 'accepted' then return 0 end
 redis.call('HSET', KEYS[1], 'state', 'running', 'spec', ARGV[2])
 return submit('flow', 'advance:' .. ARGV[1], '', 0)
 """
-_SET_TICKET = """
+_SET_REQUEST = f"""
 local state = redis.call('HGET', KEYS[1], 'state')
 if state and state ~= 'running' and state ~= 'done' then
-    redis.call('HSET', KEYS[1], 'ticket', ARGV[1])
+    redis.call('HSET', KEYS[1], '{_REQUEST}', ARGV[1])
 end
 """
 _END = f"""{SUBMIT}
-if redis.call('SREM', 'pb:active', ARGV[1]) == 0 then return 0 end
+if redis.call('SREM', '{keys.ACTIVE_JOBS}', ARGV[1]) == 0 then return 0 end
 redis.call('HSET', KEYS[1], 'state', ARGV[2], ARGV[3], ARGV[4])
 redis.call('HDEL', KEYS[1], 'spec')
-redis.call('DEL', KEYS[1] .. ':seen', KEYS[1] .. ':awaited')
+redis.call('DEL', KEYS[1] .. '{keys.OBSERVATIONS}', KEYS[1] .. '{keys.AWAITED}')
 redis.call('EXPIRE', KEYS[1], ARGV[5])
-redis.call('HINCRBY', 'pb:counters', 'jobs:' .. ARGV[2], 1)
+redis.call('HINCRBY', '{keys.COUNTERS}', 'jobs:' .. ARGV[2], 1)
 submit('publish', '{NOTIFY}:' .. ARGV[1], '', 0)
 return 1
 """
@@ -58,7 +60,7 @@ class Job:
     id: str
     state: State
     created: float
-    ticket: bytes  # the owner's own record: who asked, and where the answer goes
+    request: bytes  # the owner's own record: who asked, and where the answer goes
     progress: Progress
     reason: str  # why it failed, or was cancelled
 
@@ -74,36 +76,36 @@ class Jobs:
         self.retention = retention
         self._create = self.redis.register_script(_CREATE)
         self._start = self.redis.register_script(_START)
-        self._set_ticket = self.redis.register_script(_SET_TICKET)
+        self._set_request = self.redis.register_script(_SET_REQUEST)
         self._end = self.redis.register_script(_END)
 
-    def create(self, job_id: str, ticket: bytes, queue: Queue, kind: str) -> bool:
+    def create(self, job_id: str, request: bytes, queue: Queue, kind: str) -> bool:
         """Record the job and its first item of work, both or neither. False if it is known."""
-        is_new = bool(self._create(keys=[_key(job_id)], args=[job_id, ticket, queue, kind]))
+        is_new = bool(self._create(keys=[_key(job_id)], args=[job_id, request, queue, kind]))
         if is_new:
             self.ledger.wake(queue)
         return is_new
 
     def get(self, job_id: str) -> Job | None:
-        names = ["state", "created", "ticket", "progress", "reason"]
+        names = ["state", "created", _REQUEST, "progress", "reason"]
         row = cast(list[bytes | None], self.redis.hmget(_key(job_id), names))
-        state, created, ticket, progress, reason = row
+        state, created, request, progress, reason = row
         if state is None:
             return None
         return Job(
             id=job_id,
             state=cast(State, state.decode()),
             created=float(created or 0),
-            ticket=ticket or b"",
+            request=request or b"",
             progress=msgspec.json.decode(progress or b"{}", type=Progress),
             reason=(reason or b"").decode(),
         )
 
     def active(self) -> list[str]:
-        return [each.decode() for each in cast(set[bytes], self.redis.smembers("pb:active"))]
+        return [each.decode() for each in cast(set[bytes], self.redis.smembers(keys.ACTIVE_JOBS))]
 
     def is_active(self, job_id: str) -> bool:
-        return bool(self.redis.sismember("pb:active", job_id))
+        return bool(self.redis.sismember(keys.ACTIVE_JOBS, job_id))
 
     def field(self, job_id: str, name: str) -> bytes | None:
         return cast(bytes | None, self.redis.hget(_key(job_id), name))
@@ -114,9 +116,9 @@ class Jobs:
     def set_fields(self, job_id: str, fields: Mapping[str, bytes]) -> None:
         self.redis.hset(_key(job_id), items=[part for pair in fields.items() for part in pair])
 
-    def set_ticket(self, job_id: str, ticket: bytes) -> None:
-        """Once a job runs or is answered, its ticket is final: a later writer has a stale copy."""
-        self._set_ticket(keys=[_key(job_id)], args=[ticket])
+    def set_request(self, job_id: str, request: bytes) -> None:
+        """Once a job runs or is answered, its request is final: a later writer has a stale copy."""
+        self._set_request(keys=[_key(job_id)], args=[request])
 
     def start(self, job_id: str, spec: Spec) -> None:
         self._start(keys=[_key(job_id)], args=[job_id, msgspec.json.encode(spec)])
@@ -133,9 +135,9 @@ class Jobs:
     def finish(self, job_id: str, report: Report | None) -> None:
         self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
 
-    def finish_with_ticket(self, job_id: str, ticket: bytes) -> None:
-        """For a job whose answer is in its ticket, and not in a report."""
-        self._end_as(job_id, "done", "ticket", ticket)
+    def finish_with_request(self, job_id: str, request: bytes) -> None:
+        """For a job whose answer is in its request, and not in a report."""
+        self._end_as(job_id, "done", _REQUEST, request)
 
     def fail(self, job_id: str, reason: str) -> None:
         self._end_as(job_id, "failed", "reason", reason.encode("utf-8", "replace"))
@@ -144,28 +146,28 @@ class Jobs:
         return self._end_as(job_id, "cancelled", "reason", reason.encode())
 
     def observations(self, job_id: str) -> dict[str, Observation]:
-        rows = cast(dict[bytes, bytes], self.redis.hgetall(f"{_key(job_id)}:seen"))
+        rows = cast(dict[bytes, bytes], self.redis.hgetall(_key(job_id) + keys.OBSERVATIONS))
         decoder = msgspec.json.Decoder(Observation)
         return {key.decode(): decoder.decode(data) for key, data in rows.items()}
 
     def has_observed(self, job_id: str, step_key: str) -> bool:
-        return bool(self.redis.hexists(f"{_key(job_id)}:seen", step_key))
+        return bool(self.redis.hexists(_key(job_id) + keys.OBSERVATIONS, step_key))
 
     def await_steps(self, job_id: str, step_keys: Iterable[str]) -> None:
         with self.redis.pipeline() as pipe:
-            pipe.delete(f"{_key(job_id)}:awaited")
-            pipe.sadd(f"{_key(job_id)}:awaited", *step_keys)
-            pipe.expire(f"{_key(job_id)}:awaited", self.retention)
+            pipe.delete(_key(job_id) + keys.AWAITED)
+            pipe.sadd(_key(job_id) + keys.AWAITED, *step_keys)
+            pipe.expire(_key(job_id) + keys.AWAITED, self.retention)
             pipe.execute()
 
     def observe(self, job_id: str, step_key: str, observation: Observation) -> int:
         """Store a step's result. Returns how many steps the job still waits for."""
         key = _key(job_id)
         with self.redis.pipeline() as pipe:
-            pipe.hsetnx(f"{key}:seen", step_key, msgspec.json.encode(observation))
-            pipe.expire(f"{key}:seen", self.retention)
-            pipe.srem(f"{key}:awaited", step_key)
-            pipe.scard(f"{key}:awaited")
+            pipe.hsetnx(key + keys.OBSERVATIONS, step_key, msgspec.json.encode(observation))
+            pipe.expire(key + keys.OBSERVATIONS, self.retention)
+            pipe.srem(key + keys.AWAITED, step_key)
+            pipe.scard(key + keys.AWAITED)
             return int(pipe.execute()[-1])
 
     def _end_as(self, job_id: str, state: State, name: str, value: bytes) -> bool:
@@ -176,4 +178,4 @@ class Jobs:
 
 
 def _key(job_id: str) -> str:
-    return f"pb:job:{job_id}"
+    return keys.JOB + job_id

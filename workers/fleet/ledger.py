@@ -13,6 +13,8 @@ from typing import Literal, cast, get_args
 
 import redis
 
+from workers.fleet import redis_keys as keys
+
 Queue = Literal["build", "run", "flow", "source", "publish"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
 
@@ -24,16 +26,17 @@ _OWNED = "if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[2] then return 0 end\n
 
 SUBMIT = f"""{_NOW}
 local function submit(queue, id, payload, delay)
-    local item = 'pb:work:' .. id
+    local item = '{keys.WORK}' .. id
     if redis.call('EXISTS', item) == 0 then
         redis.call('HSET', item, 'format', 1, 'queue', queue, 'payload', payload, 'attempts', 0)
-        redis.call('ZADD', 'pb:queue:' .. queue, now + delay, id)
+        redis.call('ZADD', '{keys.QUEUE}' .. queue, now + delay, id)
         return 1
     elseif redis.call('HEXISTS', item, 'owner') == 1 then
         local sooner = math.min(delay, redis.call('HGET', item, 'again') or delay)
         redis.call('HSET', item, 'again', sooner)
     elseif redis.call('HEXISTS', item, 'held') == 0 then
-        redis.call('ZADD', 'pb:queue:' .. redis.call('HGET', item, 'queue'), 'LT', now + delay, id)
+        local own = redis.call('HGET', item, 'queue')
+        redis.call('ZADD', '{keys.QUEUE}' .. own, 'LT', now + delay, id)
     end
     return 0
 end
@@ -41,7 +44,7 @@ end
 _CLAIM = f"""{_NOW}
 local id = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
 if not id then return nil end
-local item = 'pb:work:' .. id
+local item = '{keys.WORK}' .. id
 redis.call('ZADD', KEYS[1], now + ARGV[2], id)
 redis.call('HSET', item, 'owner', ARGV[1])
 redis.call('HDEL', item, 'again', 'held')
@@ -64,7 +67,7 @@ _RELEASE = f"""{_NOW}{_OWNED}
 redis.call('ZREM', KEYS[2], ARGV[1])
 redis.call('HDEL', KEYS[1], 'owner')
 redis.call('HSET', KEYS[1], 'queue', ARGV[3], 'attempts', ARGV[5], 'held', 1)
-redis.call('ZADD', 'pb:queue:' .. ARGV[3], now + ARGV[4], ARGV[1])
+redis.call('ZADD', '{keys.QUEUE}' .. ARGV[3], now + ARGV[4], ARGV[1])
 return 1
 """
 
@@ -103,11 +106,11 @@ class Ledger:
         return is_new
 
     def has(self, kind: str, subject: str) -> bool:
-        return bool(self.redis.exists(f"pb:work:{kind}:{subject}"))
+        return bool(self.redis.exists(f"{keys.WORK}{kind}:{subject}"))
 
     def claim(self, queue: Queue, lease: float) -> Item | None:
         owner = secrets.token_hex(8)
-        row = self._claim(keys=[f"pb:queue:{queue}"], args=[owner, lease])
+        row = self._claim(keys=[keys.QUEUE + queue], args=[owner, lease])
         if row is None:
             return None
         kind, _, subject = row[0].decode().partition(":")
@@ -130,22 +133,30 @@ class Ledger:
     def ready(self, queue: Queue) -> int:
         seconds, microseconds = self.redis.time()
         now = seconds + microseconds / 1e6
-        return self.redis.zcount(f"pb:queue:{queue}", "-inf", now)
+        return self.redis.zcount(keys.QUEUE + queue, "-inf", now)
 
     def announce(self, queue: Queue, worker: str, slots: int) -> None:
         """Say that a worker is alive, and how many items it takes at once."""
         now = self.redis.time()[0]
-        self.redis.zadd(f"pb:workers:{queue}", {f"{slots}:{worker}": now})
-        self.redis.zremrangebyscore(f"pb:workers:{queue}", "-inf", now - _SILENCE_OF_THE_DEAD)
+        self.redis.zadd(keys.WORKERS + queue, {f"{slots}:{worker}": now})
+        self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SILENCE_OF_THE_DEAD)
 
     def slots(self, queue: Queue) -> int:
         since = self.redis.time()[0] - _SILENCE_OF_THE_DEAD
-        alive = cast(list[bytes], self.redis.zrangebyscore(f"pb:workers:{queue}", since, "+inf"))
+        alive = cast(list[bytes], self.redis.zrangebyscore(keys.WORKERS + queue, since, "+inf"))
         return sum(int(each.partition(b":")[0]) for each in alive) or 1
 
     def size(self, queue: Queue) -> int:
-        return self.redis.zcard(f"pb:queue:{queue}")
+        return self.redis.zcard(keys.QUEUE + queue)
+
+    def count(self, group: str, label: str) -> None:
+        self.redis.hincrby(keys.COUNTERS, f"{group}:{label}")
+
+    def counts(self, group: str) -> dict[str, int]:
+        rows = cast(dict[bytes, bytes], self.redis.hgetall(keys.COUNTERS))
+        names = {name: name.decode().partition(":") for name in rows}
+        return {label: int(rows[name]) for name, (own, _, label) in names.items() if own == group}
 
 
 def _keys(item: Item) -> list[str]:
-    return [f"pb:work:{item.id}", f"pb:queue:{item.queue}"]
+    return [keys.WORK + item.id, keys.QUEUE + item.queue]

@@ -20,6 +20,7 @@ from compiler.host.sandbox import check_mounts
 from compiler.host.scratch import scratch_folder
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
+from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Item, Ledger, Queue
 from workers.fleet.store import Store
 from workers.fleet.worker import Later
@@ -104,7 +105,7 @@ class FleetMachine(Machine):
 
     def refuse(self, item: Item, reason: str) -> None:
         """Tell the steps that wait for this item that it will not come."""
-        self._ledger.redis.set(f"pb:refused:{item.id}", reason, ex=15)
+        self._ledger.redis.set(keys.REFUSED + item.id, reason, ex=15)
 
     def _trees(self, revision: Revision, folder: Path) -> list[Tree]:
         name = snapshot_name(revision)
@@ -130,10 +131,10 @@ class FleetMachine(Machine):
 
     def _wait_for(self, queue: Queue, kind: str, subject: str, revision: Revision) -> NoReturn:
         redis = self._ledger.redis
-        if reason := cast(bytes | None, redis.get(f"pb:refused:{kind}:{subject}")):
+        if reason := cast(bytes | None, redis.get(f"{keys.REFUSED}{kind}:{subject}")):
             raise PassblameError(reason.decode())
         if not self._ledger.has(kind, subject):
-            counter = f"pb:requests:{kind}:{subject}"
+            counter = f"{keys.TIMES_ASKED}{kind}:{subject}"
             redis.set(counter, 0, nx=True, ex=600)
             if redis.incr(counter) > _MOST_REQUESTS:
                 raise PassblameError(

@@ -90,12 +90,14 @@ class Worker:
                     handler.run(item)
         except Later as later:
             self.ledger.release(item, later.delay, later.queue or item.queue, counts=False)
+            if 0 < later.delay < _RECONCILE_SECONDS:  # or it would wait for the reconciler
+                threading.Timer(later.delay, self.ledger.wake, [later.queue or item.queue]).start()
             return
         except Cancelled:
             log.info("cancelled")
         except Exception as error:
             log.exception("failed")
-            self.ledger.redis.hincrby("pb:counters", f"errors:{item.kind}")
+            self.ledger.count("errors", item.kind)
             if item.attempts < handler.attempts:
                 backoff = min(2 ** (item.attempts - 1), _LONGEST_BACKOFF)
                 self.ledger.release(item, backoff, item.queue, counts=True)

@@ -1,0 +1,56 @@
+"""`/passblame bisect [OLD..NEW]`, and the bisections that follow a comparison unasked."""
+
+from bot.github.commands.pull_request import PullRequest
+from bot.store.requests import (
+    FollowUp,
+)
+from compiler.host.history import first_parents
+from compiler.support.errors import PassblameError
+from workers import plan
+from workers.flows.bisect.model import BisectSpec
+
+_MOST_REPRODUCERS = 20
+
+
+def spec(pull: PullRequest) -> BisectSpec:
+    ranges = [word for word in pull.command.operands if ".." in word]
+    if ranges:
+        old_name, _, new_name = ranges[0].partition("..")
+        old, new = pull.resolve(old_name) if old_name else None, pull.resolve(new_name or "HEAD")
+        if old is not None:
+            first_parents(pull.repository, old, new)  # refuses a range that is none
+        line = plan.commits(pull.project, old, new)
+    else:
+        line = plan.commits(pull.project, None, pull.head, try_first=pull.base)
+    reproducers = pull.pasted() or pull.reproducers()[0]
+    if len(reproducers) > _MOST_REPRODUCERS:
+        raise PassblameError(
+            f"there are {len(reproducers)} reproducers. Paste the one to bisect in an mlir block."
+        )
+    return plan.bisect(
+        line,
+        reproducers,
+        pull.options(),
+        workers=pull.builders,
+        max_builds=pull.config.bisect.max_builds,
+        verify_revert=pull.command.verify_revert,
+    )
+
+
+def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
+    """None where the repository wants none, or there is nothing to search."""
+    repository, budget = pull.repository, pull.config.bisect.automatic_builds
+    if not budget or repository.merge_base(asked.old, asked.new) != asked.old:
+        return None
+    commits = int(repository.text("rev-list", "--count", f"{asked.old}..{asked.new}"))
+    if asked.why == "regressed" and commits < 2:
+        return None
+    reproducers = [each for each in pull.reproducers()[0] if each.name == asked.reproducer]
+    return plan.bisect(
+        plan.commits(pull.project, asked.old, asked.new),
+        reproducers,
+        pull.options(),
+        problem=asked.problem,
+        workers=min(pull.builders, max(budget // 4, 1)),  # builds side by side tell less each
+        max_builds=budget,
+    )

@@ -1,0 +1,122 @@
+"""A pull request, with its commits at hand: what commands make their specs from."""
+
+import re
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from bot.github.events.comments import Command
+from bot.github.events.pasted import ignore
+from bot.store.requests import (
+    CommentRequest,
+    IssueRequest,
+)
+from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
+from compiler.config import Config
+from compiler.host.git import Repository
+from compiler.project.change import Change, Selection
+from compiler.project.files import changed_tests, load_reproducers, no_reproducer
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
+from workers.plan import Project
+
+_MOST_REPRODUCERS = 20_000
+_MOST_EXPLAINED = 100
+_MOST_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    repository: Repository
+    request: IssueRequest
+    command: Command
+    config: Config  # the base branch's
+    tip: str  # of the base branch
+    base: str  # the merge base
+    head: str
+    builders: int  # how many builds the fleet makes at once
+    has_pages: bool
+
+    @property
+    def project(self) -> Project:
+        """Only the default branch's commits are trusted."""
+        assert self.request.pull is not None
+        repo = self.request.repo
+        is_default = self.request.pull.base_branch == repo.default_branch
+        return Project(
+            self.repository, repo.name, self.config, self.tip, "ancestors" if is_default else "none"
+        )
+
+    def resolve(self, name: str) -> str:
+        """A commit of the base branch or of this pull request: the mirror has other forks' too."""
+        sha = self.repository.try_resolve(re.sub(r"^HEAD\b", self.head, name))
+        if sha is None or not any(self._is_ancestor(sha, end) for end in (self.tip, self.head)):
+            raise PassblameError(
+                f"'{name}' is not a commit of the base branch or of this pull request."
+            )
+        return sha
+
+    def _is_ancestor(self, sha: str, descendant: str) -> bool:
+        return self.repository.merge_base(sha, descendant) == sha
+
+    def options(self, reproducers: int = 1) -> TraceOptions:
+        is_few = reproducers <= _MOST_EXPLAINED
+        options = options_of(self.config, self.command.checks, diffs=self.has_pages and is_few)
+        return replace(options, patterns=is_few)
+
+    def own_tests(self) -> list[Reproducer]:
+        entries = changed_tests(self.repository, self.base, self.head)
+        return load_reproducers(self.repository, entries, self.command.args, self.config)[0]
+
+    @property
+    def change(self) -> Change:
+        return Change(self.repository, self.tip, self.base, self.head)
+
+    def reproducers(self) -> tuple[list[Reproducer], list[Skipped]]:
+        selection = self.selection()
+        return selection.reproducers, selection.skipped
+
+    def selection(self) -> Selection:
+        """Those of the comment, the configuration and the pull request's own files."""
+        pasted = self.pasted()
+        # Arguments that come with a pasted reproducer are for that one.
+        args = None if pasted else self.command.args
+        found = self.change.select(args, self.config, (_MOST_REPRODUCERS, _MOST_BYTES))
+        if not pasted and not found.reproducers:
+            raise PassblameError(
+                no_reproducer(self.config, found.skipped)
+                if found.skipped
+                else "there is no reproducer. Paste one in a fenced mlir block, add a .mlir test, "
+                "or configure [reproducers] paths."
+            )
+        return replace(found, reproducers=pasted + found.reproducers)
+
+    def pasted(self) -> list[Reproducer]:
+        return [
+            reproducer
+            for number, block in enumerate(self.request.blocks, 1)
+            for reproducer in _parse_block(number, block, self.command, self.config)
+        ]
+
+
+def with_runnable_blocks(
+    request: CommentRequest, command: Command, config: Config
+) -> CommentRequest:
+    """A block that is not marked as `mlir` may only illustrate, so it cannot stop the command."""
+    blocks, ignored = list(request.blocks), list(request.ignored)
+    for block in request.untagged:
+        try:
+            _parse_block(len(blocks) + 1, block, command, config)
+        except PassblameError:
+            ignored.append(ignore("no-pipeline", block))
+        else:
+            blocks.append(block)
+    return replace(request, blocks=blocks, untagged=[], ignored=ignored)
+
+
+def _parse_block(number: int, block: str, command: Command, config: Config) -> list[Reproducer]:
+    found = parse_reproducers(f"comment-{number}.mlir", block.encode(), command.args, config)
+    for reproducer in found:
+        reproducer.require_arguments()
+    return found

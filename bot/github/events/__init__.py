@@ -1,0 +1,1 @@
+"""What arrives from GitHub, turned into requests."""

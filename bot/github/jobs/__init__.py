@@ -1,0 +1,1 @@
+"""A job's way through the publisher: intake, prepare, and notify."""

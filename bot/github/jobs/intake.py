@@ -1,0 +1,106 @@
+"""A new job: who may ask for it, and which commits it is about."""
+
+import re
+
+from github import GithubException, UnknownObjectException
+from github.Repository import Repository
+from msgspec.structs import replace
+
+from bot.github.api import rate_limit_wait
+from bot.github.commands import COMMANDS
+from bot.github.context import Context
+from bot.github.events.comments import Command, parse_command
+from bot.github.replies.comment import attach
+from bot.store.requests import (
+    Answer,
+    CommentRequest,
+    IssueRequest,
+    Pull,
+    PushRequest,
+    save_request,
+)
+from compiler.config import nearest
+from workers.fleet.jobs import NOTIFY, Job
+
+
+def intake(context: Context, job: Job, request: CommentRequest | PushRequest) -> None:
+    if not job.is_active:
+        return None
+    if (
+        request.pull is not None
+    ):  # an earlier attempt accepted it, and `prepare` owns the request now
+        return _hand_on(context, job)
+    context.records.save_repo(request.repo, job.created)
+    repository = context.github.repository(request.repo)
+    if isinstance(request, PushRequest):
+        pull = _read_pull(repository, request)
+        if pull.head != request.pushed:  # a later push has its own job
+            return context.answer(job.id, request, None)
+        return _accept(context, job, replace(request, pull=pull))
+
+    request = attach(context, job, request, job.id)
+    if not _may_write(repository, request.author):
+        return context.answer(job.id, request, Answer("no-permission"))
+    command = parse_command(request.line)
+    entry = COMMANDS.get(command.name)
+    _react(repository, request, "eyes" if entry else "confused")
+    if entry is None:
+        return context.answer(job.id, request, Answer("unknown", nearest(command.name, COMMANDS)))
+    if entry.reply is not None:
+        return context.answer(job.id, request, entry.reply(context, job, request))
+    if not request.is_pull:
+        return context.answer(job.id, request, Answer("needs-pull"))
+    pull = _read_pull(repository, request)
+    pinned = _pin(pull, command) if entry.plan else pull
+    if isinstance(pinned, Answer):
+        return context.answer(job.id, request, pinned)
+    return _accept(context, job, replace(request, pull=pinned))
+
+
+def _accept(context: Context, job: Job, request: IssueRequest) -> None:
+    save_request(context.jobs, job.id, request)
+    _hand_on(context, job)
+
+
+def _hand_on(context: Context, job: Job) -> None:
+    context.jobs.ledger.submit("source", "prepare", job.id)
+    context.jobs.ledger.submit("publish", NOTIFY, job.id)
+
+
+def _may_write(repository: Repository, login: str) -> bool:
+    try:
+        return repository.get_collaborator_permission(login) in ("write", "maintain", "admin")
+    except UnknownObjectException:
+        return False
+
+
+def _react(repository: Repository, request: CommentRequest, reaction: str) -> None:
+    try:
+        repository.get_issue(request.number).get_comment(request.comment).create_reaction(reaction)
+    except GithubException as error:
+        # A reaction is a courtesy, and the report must not wait for it.
+        if rate_limit_wait(error) is not None:
+            raise
+
+
+def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
+    pull = repository.get_pull(request.number).complete().raw_data
+    head_repository = (pull["head"].get("repo") or {}).get("full_name", "")
+    return Pull(
+        head=pull["head"]["sha"],
+        base=pull["base"]["sha"],
+        base_branch=pull["base"]["ref"],
+        is_fork=head_repository.lower() != request.repo.name.lower(),
+    )
+
+
+def _pin(pull: Pull, command: Command) -> Pull | Answer:
+    """A head can move after it was read, so a fork's commit must be named in full."""
+    takes_range = command.name == "bisect"
+    named = [word.lower() for word in command.operands if not (takes_range and ".." in word)]
+    if named[1:] or not all(re.fullmatch(r"[0-9a-f]{7,64}", word) for word in named):
+        return Answer("bad-operand", " ".join(command.operands))
+    if pull.is_fork and named != [pull.head]:
+        is_stale = bool(named) and not pull.head.startswith(named[0])
+        return Answer("fork-moved" if is_stale else "fork", pull.head)
+    return replace(pull, head=named[0]) if named and not pull.head.startswith(named[0]) else pull

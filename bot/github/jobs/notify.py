@@ -1,0 +1,61 @@
+"""A job has changed: update its comment and its check run, and remember what it concluded."""
+
+from bot.github.context import Context
+from bot.github.jobs.follow_ups import follow_ups
+from bot.github.replies.comment import REPLY
+from bot.github.sweeps.job import conclude_sweep
+from bot.store.requests import (
+    FollowUp,
+    FollowUpRequest,
+    IssueRequest,
+    Request,
+    SweepRequest,
+    Verdicts,
+    job_id,
+    open_job,
+)
+from compiler.model.problem import by_importance
+from workers.fleet.jobs import Job
+from workers.flows.compare import CompareReport
+
+
+def notify(context: Context, job: Job, request: Request) -> None:
+    if isinstance(request, SweepRequest):
+        return conclude_sweep(context, job, request.repo)
+    report = context.jobs.report(job.id)
+    if isinstance(report, CompareReport) and any(result.base for result in report.results):
+        context.records.save_verdicts(request.repo.name, request.number, _verdicts(job, report))
+        for asked in follow_ups(request, report):
+            open_job(context.jobs, job_id(job.id, asked.why), _following(request, asked))
+    if request.reply is None:
+        return None
+    context.jobs.ledger.submit("publish", REPLY, request.reply)
+    if (
+        context.github.is_app
+        and request.pull is not None
+        and not isinstance(request, FollowUpRequest)
+    ):
+        context.jobs.ledger.submit("publish", "check", job.id)
+    return None
+
+
+def _following(request: IssueRequest, asked: FollowUp) -> FollowUpRequest:
+    return FollowUpRequest(
+        repo=request.repo,
+        number=request.number,
+        pull=request.pull,
+        follow_up=asked,
+        line=request.line,
+        blocks=request.blocks,
+        ignored=request.ignored,
+    )
+
+
+def _verdicts(job: Job, report: CompareReport) -> Verdicts:
+    settled = [result for result in report.results if result.verdict != "inconclusive"]
+    return Verdicts(
+        job=job.id,
+        base=report.base.sha or "",
+        verdicts={result.reproducer: result.verdict for result in settled},
+        base_problems={r.reproducer: by_importance(r.base) for r in settled if r.base},
+    )

@@ -1,0 +1,1 @@
+"""How a job shows on GitHub: its comment and its check run."""

@@ -1,0 +1,72 @@
+"""The check run that mirrors a job, where the bot is an App."""
+
+from typing import Any
+
+from bot.github.context import Context
+from bot.github.events.comments import Command, parse_command
+from bot.github.replies.wording import comment_body, title
+from bot.store.requests import (
+    IssueRequest,
+)
+from workers.fleet.jobs import Job
+from workers.fleet.ledger import Item
+from workers.flows.compare import CompareReport
+
+NAME = "passblame"
+
+
+def publish_check(context: Context, job: Job, request: IssueRequest) -> None:
+    assert request.pull is not None
+    shown = b"running" if job.is_active else b"ended"
+    is_shown = context.jobs.field(job.id, "check-shows") == shown
+    if len(request.pull.head) < 40 or (
+        is_shown and not context.jobs.field(job.id, "check-in-doubt")
+    ):
+        return
+    context.jobs.set_fields(job.id, {"check-shows": b"", "check-in-doubt": b""})
+    command = parse_command(request.line)
+    body = comment_body(context, job, request)
+    fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
+    fields["status"] = "in_progress" if job.is_active else "completed"
+    if not job.is_active:
+        fields["conclusion"] = _conclusion(context, job, command)
+    repository = context.github.repository(request.repo)
+    name = _name(command)
+    known = context.jobs.field(job.id, "check")
+    check = int(known) if known else None
+    if check is None:
+        runs = repository.get_commit(request.pull.head).get_check_runs(name, filter="all")
+        check = next((run.id for run in runs if run.external_id == job.id), None)
+    if check is None:
+        check = repository.create_check_run(
+            name, request.pull.head, external_id=job.id, **fields
+        ).id
+    else:
+        repository.get_check_run(check).edit(**fields)
+    context.jobs.set_field(job.id, "check", check)
+    context.jobs.set_field(job.id, "check-shows", shown)
+
+
+def publish_check_again(context: Context, item: Item) -> None:
+    """A writer that lost its lease may have put an old state over the newest."""
+    context.jobs.set_field(item.subject, "check-in-doubt", 1)
+    context.jobs.ledger.submit("publish", item.kind, item.subject)
+
+
+def _name(command: Command) -> str:
+    """GitHub heeds only the latest run of a name, so no other question may share the real one's."""
+    if command.is_full_comparison:
+        return NAME
+    return f"{NAME} compare (custom)" if command.name == "compare" else f"{NAME} {command.name}"
+
+
+def _conclusion(context: Context, job: Job, command: Command) -> str:
+    """`neutral` satisfies a required check, so a comparison that showed nothing never ends so."""
+    if job.state == "cancelled":
+        return "cancelled"
+    if command.name != "compare":
+        return "neutral"  # its report may be about an old bug
+    report = context.jobs.report(job.id)
+    if not isinstance(report, CompareReport):
+        return "action_required"
+    return "failure" if report.exit_status or report.ran_nothing else "success"

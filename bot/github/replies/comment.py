@@ -1,0 +1,96 @@
+"""Post the comment that shows a job, once, and keep it up to date."""
+
+import hashlib
+from datetime import datetime, timedelta
+from typing import TypeVar, cast
+
+import structlog
+from github import UnknownObjectException
+from github.Issue import Issue
+from msgspec.structs import replace
+
+from bot.github.context import Context
+from bot.github.events.comments import MARKER
+from bot.github.replies.wording import comment_body
+from bot.store.requests import (
+    CommentRequest,
+    IssueRequest,
+    request_of,
+    save_request,
+)
+from compiler.host.process import raise_if_cancelled
+from workers.fleet.jobs import Job
+from workers.fleet.ledger import Item
+
+# The ledger's name for the item that writes a reply.
+REPLY = "thread"
+
+Asked = TypeVar("Asked", bound=IssueRequest)
+
+
+def attach(context: Context, job: Job, request: Asked, reply: str) -> Asked:
+    """Show the job in that reply. Of two jobs for one reply, the older is cancelled."""
+    request = replace(request, reply=reply)
+    save_request(context.jobs, job.id, request)
+    if older := context.records.reply(reply).assign(job):
+        context.jobs.cancel(older, "push")
+    return request
+
+
+def publish(context: Context, item: Item) -> None:
+    """Bring the comment up to date. The lease makes this its only writer."""
+    record = context.records.reply(item.subject)
+    reply = record.read()
+    job = context.jobs.get(reply.job) if reply.job else None
+    if job is None:
+        return
+    structlog.contextvars.bind_contextvars(job=job.id)
+    request, marker = cast(IssueRequest, request_of(job)), f"{MARKER}{item.subject} -->"
+    asked_at = request.asked_at if isinstance(request, CommentRequest) else ""
+
+    def write() -> None:
+        body = f"{marker}\n{comment_body(context, job, request, _moved_to(context, job, request))}"
+        shown = hashlib.sha256(body.encode()).hexdigest()
+        if reply.shown == shown:
+            return
+        issue = context.github.repository(request.repo).get_issue(request.number)
+        comment = reply.comment or find_comment(context, issue, marker, asked_at)
+        record.begin_writing()
+        raise_if_cancelled()
+        if comment is None or not _edit(issue, comment, body):
+            record.forget_comment()
+            comment = issue.create_comment(body).id
+        record.set_written(comment, shown)
+
+    context.within_rate_limit(request.repo.installation, write)
+
+
+def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
+    """The pull request's head, if a report is about to land for another commit."""
+    if request.pull is None or job.state != "done" or request.answer is not None:
+        return None
+    head = context.github.repository(request.repo).get_pull(request.number).head.sha
+    return None if head == request.pull.head else head
+
+
+def publish_again(context: Context, item: Item) -> None:
+    """A writer that lost its lease may have put an old text over the newest."""
+    context.records.reply(item.subject).doubt()
+    context.jobs.ledger.submit("publish", item.kind, item.subject)
+
+
+def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:
+    """A failed attempt may have posted. Anyone can copy a marker, so the author counts too."""
+    since = datetime.fromisoformat(after) - timedelta(seconds=1) if after else None
+    for comment in issue.get_comments(since) if since else issue.get_comments():
+        if comment.body.startswith(marker) and comment.user.login == context.github.login:
+            return comment.id
+    return None
+
+
+def _edit(issue: Issue, comment: int, body: str) -> bool:
+    try:
+        issue.get_comment(comment).edit(body)
+    except UnknownObjectException:
+        return False  # somebody deleted it
+    return True

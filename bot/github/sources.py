@@ -1,0 +1,131 @@
+"""Fetch commits from GitHub, and hand them to the workers as snapshots."""
+
+import re
+from urllib.parse import urlsplit
+
+import msgspec
+
+from bot.github.context import Context
+from bot.store.requests import (
+    IssueRequest,
+    Repo,
+)
+from compiler.build.revision import Revision
+from compiler.build.snapshot import write_snapshot
+from compiler.host.git import GitError, Repository, Submodule, absolute_url, mirror_with
+from compiler.support.errors import PassblameError
+from workers.fleet.ledger import Item
+from workers.fleet.machine import transfer_folder
+
+
+class FetchError(Exception):
+    """git could not reach the repository. Unlike bad input, that is worth another try."""
+
+
+def fetch(context: Context, repo: Repo, *refs: str) -> Repository:
+    mirror = Repository.mirror(repo.clone_url, context.github.git_environment(repo))
+    try:
+        mirror.fetch(repo.clone_url, *(f"+{ref}:{ref}" for ref in refs))
+    except GitError as error:
+        raise FetchError(str(error)) from None
+    return mirror
+
+
+def fetch_default_branch(context: Context, repo: Repo) -> tuple[Repository, str]:
+    branch = f"refs/heads/{repo.default_branch}"
+    mirror = fetch(context, repo, branch)
+    return mirror, mirror.resolve(branch)
+
+
+def open_repository(context: Context, name: str, sha: str) -> Repository:
+    repo = context.records.repo(name)
+    assert repo is not None
+    try:
+        return mirror_with(repo.clone_url, sha, context.github.git_environment(repo))
+    except GitError as error:
+        raise FetchError(str(error)) from None
+
+
+def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
+    """The mirror, the tip of the base branch, and the pinned head in full."""
+    assert request.pull is not None
+    branch, pull_ref = f"refs/heads/{request.pull.base_branch}", f"refs/pull/{request.number}/head"
+    tags = ["refs/tags/*"] if ".." in request.line else []  # the ends of a range
+    mirror = fetch(context, request.repo, branch, pull_ref, *tags)
+    head = mirror.try_resolve(request.pull.head)
+    if head is None and len(request.pull.head) >= 40:
+        # It may have been pushed away since, or the ref may lag behind the API.
+        try:
+            head = mirror_with(request.repo.clone_url, request.pull.head, mirror.env).resolve(
+                request.pull.head
+            )
+        except GitError:
+            head = None
+    if head is None:
+        raise PassblameError(f"the pull request has no commit {request.pull.head}.")
+    return mirror, mirror.resolve(branch), head
+
+
+def export(context: Context, item: Item) -> None:
+    """Put a commit and its submodules into the store."""
+    if context.artifacts.touch(item.subject):
+        return
+    revision = msgspec.json.decode(item.payload, type=Revision)
+    repo = context.records.repo(revision.repository)
+    assert repo is not None
+    mirror = open_repository(context, repo.name, revision.sha)
+    urls = {mirror.folder: repo.clone_url}
+    approved = _approved_submodules(context, repo, revision, mirror)
+
+    def open_submodule(parent: Repository, submodule: Submodule) -> Repository:
+        url = _over_https(absolute_url(submodule.url, urls[parent.folder]), repo.clone_url)
+        # A pull request must not point our credentials at another repository, nor us at any host.
+        is_approved = url in approved or (parent.folder != mirror.folder and url in nested)
+        if not is_approved:
+            raise PassblameError(
+                f"the submodule '{submodule.path}' has a URL that the default branch does not "
+                "have. Merge that change first."
+            )
+        try:
+            inner = mirror_with(url, submodule.sha, mirror.env)
+        except GitError as error:
+            raise PassblameError(
+                f"cannot fetch the submodule '{submodule.path}': {error}."
+            ) from None
+        urls[inner.folder] = url
+        branches = inner.text(
+            "for-each-ref", "--count=1", "--contains", submodule.sha, "refs/heads"
+        )
+        if branches or revision.trusted:
+            nested.update(_urls(inner, submodule.sha, url, repo))
+        return inner
+
+    nested: set[str] = set()
+    with transfer_folder() as folder:
+        write_snapshot(mirror.trees(revision.sha, open_submodule), folder / item.subject)
+        context.artifacts.put(item.subject, folder / item.subject)
+
+
+def _approved_submodules(
+    context: Context, repo: Repo, revision: Revision, mirror: Repository
+) -> set[str]:
+    if not mirror.submodules(revision.sha):
+        return set()
+    tip = fetch_default_branch(context, repo)[1]
+    commits = {tip, mirror.merge_base(tip, revision.sha) or tip}
+    return {url for sha in commits for url in _urls(mirror, sha, repo.clone_url, repo)}
+
+
+def _urls(repository: Repository, sha: str, own_url: str, repo: Repo) -> set[str]:
+    urls = (absolute_url(submodule.url, own_url) for submodule in repository.submodules(sha))
+    return {_over_https(url, repo.clone_url) for url in urls}
+
+
+def _over_https(url: str, clone_url: str) -> str:
+    """The bot has a token, not an SSH key. And no submodule may name a file on this machine."""
+    host = urlsplit(clone_url)
+    if ssh := re.fullmatch(rf"(?:ssh://)?git@{re.escape(host.hostname or '')}[:/](.*)", url):
+        return f"{host.scheme}://{host.netloc}/{ssh.group(1)}"
+    if urlsplit(url).scheme not in ("https", host.scheme):
+        raise PassblameError(f"the submodule URL '{url}' is not an https one.")
+    return url

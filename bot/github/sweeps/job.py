@@ -1,0 +1,63 @@
+"""A sweep's job: its spec, and what is done with its report."""
+
+import msgspec
+
+from bot.github.context import Context
+from bot.github.sources import fetch_default_branch
+from bot.store.requests import (
+    Repo,
+    SweepRequest,
+)
+from bot.store.sweeps import Update
+from compiler.config import CONFIG_NAME
+from compiler.project.files import (
+    config_at,
+)
+from compiler.project.options import options_of
+from compiler.support.errors import PassblameError
+from workers import plan
+from workers.fleet.jobs import Job
+from workers.flows.sweep.flow import without_unchanged
+from workers.flows.sweep.model import SweepReport
+
+
+def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
+    if job.state != "accepted":
+        return
+    repo = request.repo
+    repository, tip = fetch_default_branch(context, repo)
+    config = config_at(repository, tip)
+    if config is None:
+        raise PassblameError(f"the default branch has no {CONFIG_NAME}.")
+    records = context.records.sweeps(repo.name)
+    previous = records.state()
+    ids = [bug.id for bug in previous.problems] if previous else []
+    spec = plan.sweep(
+        plan.Project(repository, repo.name, config, tip),
+        previous,
+        options_of(config, None, diffs=bool(context.settings.public_url)),
+        watched=records.watched(),
+        known=[id_ for id_ in ids if records.problem(id_).is_known()],
+        most_new=config.sweep.max_new_issues,
+        workers=context.jobs.ledger.slots("build"),
+    )
+    context.jobs.start(job.id, spec)
+
+
+def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
+    """Safe to repeat until it has finished once. The next sweep waits for that."""
+    if job.is_active or context.jobs.field(job.id, "concluded"):
+        return
+    report = context.jobs.report(job.id)
+    fields: dict[str, bytes] = {"concluded": b"1"}
+    if isinstance(report, SweepReport) and report.state is not None:
+        records = context.records.sweeps(repo.name)
+        for event in report.events:
+            record = records.problem(event.id)
+            record.add_update(job.created, Update(job.id, report.state.sha, event))
+            context.jobs.ledger.submit("publish", "issue", record.subject)
+        records.save_state(report.state)
+        fields["report"] = msgspec.json.encode(without_unchanged(report))
+    elif report is not None:
+        fields["reason"] = b"the default branch does not build, or runs no reproducer"
+    context.jobs.set_fields(job.id, fields)

@@ -1,0 +1,1 @@
+"""The bot's records in Redis. No other part of `bot` talks to it."""

@@ -1,0 +1,54 @@
+"""A reply is one comment of the bot. It is posted once, and shows the latest job that it got."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import redis
+
+from bot.store.values import text
+from workers.fleet import redis_keys as keys
+from workers.fleet.jobs import Job
+
+_ASSIGN = """
+local old, since = unpack(redis.call('HMGET', KEYS[1], 'job', 'since'))
+if since and tonumber(since) > tonumber(ARGV[2]) then return ARGV[1] end
+redis.call('HSET', KEYS[1], 'format', 1, 'job', ARGV[1], 'since', ARGV[2])
+redis.call('EXPIRE', KEYS[1], ARGV[3])
+return old ~= ARGV[1] and old
+"""
+
+
+@dataclass(frozen=True)
+class Reply:
+    job: str | None
+    comment: int | None  # GitHub's id
+    shown: str | None  # a digest of the comment's text, if that is certain
+
+
+class ReplyRecord:
+    def __init__(self, client: redis.Redis, name: str, retention: int) -> None:
+        self._redis, self._key, self._retention = client, keys.REPLY + name, retention
+
+    def read(self) -> Reply:
+        row = self._redis.hmget(self._key, ["job", "comment", "shown", "in-doubt"])
+        job, comment, shown, in_doubt = map(text, cast(list[bytes | None], row))
+        return Reply(job, int(comment) if comment else None, None if in_doubt else shown)
+
+    def assign(self, job: Job) -> str | None:
+        """Of two jobs, the newer gets the reply. Returns the other."""
+        args = [job.id, str(job.created), str(self._retention)]
+        return text(self._redis.register_script(_ASSIGN)(keys=[self._key], args=args))
+
+    def begin_writing(self) -> None:
+        """From here on, either text may be showing."""
+        self._redis.hdel(self._key, "shown", "in-doubt")
+
+    def forget_comment(self) -> None:
+        self._redis.hdel(self._key, "comment")
+
+    def set_written(self, comment: int, shown: str) -> None:
+        self._redis.hset(self._key, mapping={"comment": comment, "shown": shown})
+        self._redis.expire(self._key, self._retention)
+
+    def doubt(self) -> None:
+        self._redis.hset(self._key, "in-doubt", 1)

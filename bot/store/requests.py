@@ -1,0 +1,154 @@
+"""Who asked for what, and where the answer goes. Each job holds one request."""
+
+import hashlib
+from typing import ClassVar, Literal
+
+import msgspec
+from msgspec import Struct
+
+from compiler.model.problem import Problem
+from workers.fleet.jobs import Job, Jobs
+
+WhyIgnored = Literal["link", "no-ir", "quoted", "unfenced", "no-pipeline"]
+
+
+class Repo(Struct, frozen=True, kw_only=True):
+    name: str  # owner/name
+    clone_url: str
+    default_branch: str
+    private: bool
+    installation: int | None = None
+    format: int = 1
+
+    @property
+    def site(self) -> str | None:
+        return self.clone_url.removesuffix(".git") if self.clone_url.startswith("http") else None
+
+
+class Pull(Struct, frozen=True, kw_only=True):
+    """A pull request as it was when the job was accepted."""
+
+    head: str
+    base: str  # the base branch's tip as GitHub last saw it; not the merge base
+    base_branch: str
+    is_fork: bool
+
+
+class Answer(Struct, frozen=True):
+    """A reply that needs no build. The templates word each code."""
+
+    code: str
+    detail: str = ""
+
+
+class Verdicts(Struct, frozen=True, kw_only=True):
+    """What a pull request's last comparison said."""
+
+    job: str
+    base: str
+    verdicts: dict[str, str]
+    base_problems: dict[str, list[Problem]]
+    format: int = 1
+
+
+class Ignored(Struct, frozen=True):
+    what: WhyIgnored
+    start: str  # enough for its author to know it by
+
+
+class FollowUp(Struct, frozen=True):
+    """What a comparison has left for a bisection to answer."""
+
+    why: Literal["regressed", "base-moved"]
+    reproducer: str
+    problem: Problem
+    old: str
+    new: str
+
+
+class _Request(Struct, frozen=True, kw_only=True, tag_field="trigger"):
+    repo: Repo
+    number: int  # of the issue or pull request
+    answer: Answer | None = None
+    format: int = 1
+
+
+class SweepRequest(_Request, frozen=True, kw_only=True, tag="sweep"):
+    """A repository's schedule has come due."""
+
+    line: ClassVar[str] = "sweep"
+    number: int = 0
+
+
+class _OnGitHub(_Request, frozen=True, kw_only=True):
+    """These are filled in as the job goes on."""
+
+    reply: str | None = msgspec.field(default=None, name="thread")  # None while it is silent
+    pull: Pull | None = None
+    previous: Verdicts | None = None
+
+
+class PushRequest(_OnGitHub, frozen=True, kw_only=True, tag="push"):
+    """A pull request has a new head. If that runs anything, it is a bare `/passblame compare`."""
+
+    line: ClassVar[str] = "compare"
+    blocks: ClassVar[list[str]] = []
+    ignored: ClassVar[list[Ignored]] = []
+    pushed: str
+
+
+class CommentRequest(_OnGitHub, frozen=True, kw_only=True, tag="comment"):
+    """One command of a comment."""
+
+    is_pull: bool
+    author: str
+    comment: int
+    asked_at: str  # GitHub's time of the comment
+    line: str  # what follows `/passblame`
+    blocks: list[str]  # pasted IR
+    untagged: list[str] = []  # `prepare` moves each of these to `blocks` or to `ignored`
+    ignored: list[Ignored] = []
+
+
+class FollowUpRequest(_OnGitHub, frozen=True, kw_only=True, tag="follow-up"):
+    """A bisection that nobody asked for. It has the command and the IR of its comparison."""
+
+    follow_up: FollowUp
+    line: str
+    blocks: list[str]
+    ignored: list[Ignored] = []
+
+
+# Those that are answered in a comment.
+IssueRequest = CommentRequest | PushRequest | FollowUpRequest
+Request = IssueRequest | SweepRequest
+
+_DECODER = msgspec.json.Decoder(Request)
+
+
+def command_of(request: Request) -> str:
+    """What the job does, as people are told."""
+    return "bisect" if isinstance(request, FollowUpRequest) else request.line
+
+
+def job_id(*parts: object) -> str:
+    """The same request always gives the same job, however often it is delivered."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def request_of(job: Job) -> Request:
+    request: Request = _DECODER.decode(job.request)
+    return request
+
+
+def open_job(jobs: Jobs, new_id: str, request: Request) -> bool:
+    """False if the job is known. Only what comes from outside has to pass intake."""
+    data = msgspec.json.encode(request)
+    if isinstance(request, CommentRequest | PushRequest):
+        return jobs.create(new_id, data, "publish", "intake")
+    kind = "prepare-sweep" if isinstance(request, SweepRequest) else "prepare"
+    return jobs.create(new_id, data, "source", kind)
+
+
+def save_request(jobs: Jobs, job: str, request: Request) -> None:
+    jobs.set_request(job, msgspec.json.encode(request))

@@ -1,0 +1,159 @@
+"""What sweeps keep for each repository."""
+
+from collections.abc import Sequence
+
+import msgspec
+import redis
+
+from bot.store.values import record, table, text, texts
+from compiler.commands.reproducer import Reproducer
+from workers.fleet import redis_keys as keys
+from workers.flows.sweep.model import Event, SweepState
+
+
+class _Watched(msgspec.Struct):
+    reproducer: Reproducer
+    format: int = 1
+
+
+class Update(msgspec.Struct, frozen=True):
+    """What one sweep has to say about one problem."""
+
+    job: str
+    sha: str
+    event: Event
+    format: int = 1
+
+
+class SweepRecords:
+    def __init__(self, client: redis.Redis, repo: str) -> None:
+        self._redis, self._repo = client, repo
+
+    def schedule(self) -> str | None:
+        return text(self._redis.hget(keys.SCHEDULES, self._repo))
+
+    def set_schedule(self, cron: str | None) -> None:
+        if cron is None:
+            self._redis.hdel(keys.SCHEDULES, self._repo)
+        else:
+            self._redis.hset(keys.SCHEDULES, self._repo, cron)
+
+    def last_slot(self) -> float:
+        return float(text(self._redis.hget(keys.SLOTS, self._repo)) or 0)
+
+    def set_last_slot(self, slot: float) -> None:
+        self._redis.hset(keys.SLOTS, self._repo, str(slot))
+
+    def latest_job(self) -> str | None:
+        return text(self._redis.hget(keys.LATEST_SWEEPS, self._repo))
+
+    def set_latest_job(self, job: str) -> None:
+        self._redis.hset(keys.LATEST_SWEEPS, self._repo, job)
+
+    def state(self) -> SweepState | None:
+        return record(self._redis.get(keys.SWEEP + self._repo), SweepState)
+
+    def save_state(self, state: SweepState) -> None:
+        self._redis.set(keys.SWEEP + self._repo, msgspec.json.encode(state))
+
+    def watched(self) -> list[Reproducer]:
+        rows = table(self._redis.hgetall(keys.WATCHED + self._repo))
+        return [msgspec.json.decode(data, type=_Watched).reproducer for data in rows.values()]
+
+    def watch(self, reproducers: Sequence[Reproducer]) -> None:
+        for each in reproducers:
+            data = msgspec.json.encode(_Watched(each))
+            self._redis.hset(keys.WATCHED + self._repo, mapping={each.name: data})
+
+    def unwatch(self, prefix: str) -> int:
+        names = [each.name for each in self.watched() if each.name.startswith(prefix)]
+        return self._redis.hdel(keys.WATCHED + self._repo, *names) if names else 0
+
+    def problem(self, id_: str) -> "ProblemRecord":
+        return ProblemRecord(self._redis, self._repo, id_)
+
+    def problems_about(self, number: int) -> list["ProblemRecord"]:
+        """The problems that an issue is for, or that a pull request is blamed for."""
+        ids = texts(self._redis.smembers(f"{keys.ABOUT}{self._repo}:{number}"))
+        return [self.problem(id_) for id_ in ids]
+
+
+class ProblemRecord:
+    """A problem's issue, its marks, and its updates that GitHub does not show yet."""
+
+    def __init__(self, client: redis.Redis, repo: str, id_: str) -> None:
+        self._redis, self._repo, self.id = client, repo, id_
+        self.subject = f"{repo}:{id_}"
+        self._key = keys.PROBLEM + self.subject
+
+    def issue(self) -> int | None:
+        return self._number("issue")
+
+    def opened_by(self) -> str | None:
+        """The sweep whose update is the issue's body."""
+        return self._get("opened-by")
+
+    def set_opened_by(self, job: str) -> None:
+        self._set("opened-by", job)
+
+    def set_issue(self, number: int) -> None:
+        self._set("issue", number)
+
+    def is_known(self) -> bool:
+        return bool(self._get("known"))
+
+    def mark_known(self, by: str) -> None:
+        self._set("known", by)
+
+    def save_blame(self, update: Update) -> None:
+        self._set(f"blame:{update.job}", msgspec.json.encode(update))
+
+    def blamed_pull(self, job: str) -> int | None:
+        return self._number(f"blamed:{job}")
+
+    def set_blamed_pull(self, job: str, number: int) -> None:
+        self._set(f"blamed:{job}", number)
+        self.link(number, job)
+
+    def link(self, number: int, job: str) -> None:
+        """An issue or a pull request now shows the blame of that sweep."""
+        self._set(f"latest-blame:{number}", job)
+        self._redis.sadd(f"{keys.ABOUT}{self._repo}:{number}", self.id)
+
+    def is_wrong(self, job: str) -> bool:
+        return bool(self._get(f"wrong:{job}"))
+
+    def mark_wrong(self, number: int) -> None:
+        self._set(f"wrong:{self._get(f'latest-blame:{number}')}", 1)
+
+    def blames_to_withdraw(self) -> list[Update]:
+        """Those that a maintainer has rejected, and GitHub still shows."""
+        rows = table(self._redis.hgetall(self._key))
+        jobs = [name.removeprefix("wrong:") for name in rows if name.startswith("wrong:")]
+        blames = [rows[f"blame:{job}"] for job in jobs if f"withdrawn:{job}" not in rows]
+        return [msgspec.json.decode(data, type=Update) for data in blames]
+
+    def set_withdrawn(self, job: str) -> None:
+        self._set(f"withdrawn:{job}", 1)
+
+    def add_update(self, order: float, update: Update) -> None:
+        self._set(f"news:{order:020.6f}", msgspec.json.encode(update))
+
+    def updates(self) -> dict[str, Update]:
+        """Oldest first, each under the name that `remove_update` takes."""
+        rows = table(self._redis.hgetall(self._key))
+        names = [name for name in rows if name.startswith("news:")]
+        return {name: msgspec.json.decode(rows[name], type=Update) for name in names}
+
+    def remove_update(self, name: str) -> None:
+        self._redis.hdel(self._key, name)
+
+    def _get(self, name: str) -> str | None:
+        return text(self._redis.hget(self._key, name))
+
+    def _number(self, name: str) -> int | None:
+        value = self._get(name)
+        return int(value) if value else None
+
+    def _set(self, name: str, value: str | int | bytes) -> None:
+        self._redis.hset(self._key, mapping={"format": 1, name: value})

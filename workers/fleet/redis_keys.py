@@ -1,0 +1,44 @@
+"""The name of every key in Redis. Stored state is found by these, so none may change."""
+
+_PREFIX = "pb:"
+
+
+def _family(name: str) -> str:
+    """The start of many keys. What follows it is noted beside each."""
+    return f"{_PREFIX}{name}:"
+
+
+# Work
+WORK = _family("work")  # item: a hash with its payload, attempts and lease
+QUEUE = _family("queue")  # queue: its items, by the time from which they may be claimed
+WAKE_UPS = _family("wake")  # queue: Celery's messages
+WORKERS = _family("workers")  # queue: its workers, by when each was last heard
+WAITERS = _family("waiters")  # step key: the jobs that need the step
+REFUSED = _family("refused")  # item: why a snapshot or a build will not come
+TIMES_ASKED = _family("requests")  # item: how often a snapshot or a build was asked for
+COUNTERS = f"{_PREFIX}counters"
+
+# Jobs
+JOB = _family("job")  # job: a hash with its request, state, spec and report
+OBSERVATIONS = ":seen"  # after a job's key: the results of its steps
+AWAITED = ":awaited"  # after a job's key: the steps that it waits for
+ACTIVE_JOBS = f"{_PREFIX}active"
+
+# GitHub
+REPO = _family("repo")  # repository
+REPOS = f"{_PREFIX}repos"  # for each repository, up to when its comments were read
+REPLY = _family("thread")  # reply: one comment of the bot, and the job that it shows
+VERDICTS = _family("verdicts")  # repository:number: a pull request's last comparison
+PAUSED = _family("paused")  # installation: there while its rate limit lasts
+DELIVERIES_CHECKED = f"{_PREFIX}deliveries-checked"
+PAGE_SECRET = f"{_PREFIX}page-secret"
+TICKED = _family("ticked")  # kind of periodic work: there until it is due again
+
+# Sweeps
+SCHEDULES = f"{_PREFIX}schedules"  # for each repository, its cron line
+SLOTS = f"{_PREFIX}slots"  # for each repository, the last time of its schedule that was run
+LATEST_SWEEPS = f"{_PREFIX}latest-sweeps"  # for each repository, a job
+SWEEP = _family("sweep")  # repository: what its last sweep found
+WATCHED = _family("watched")  # repository: reproducers by name
+PROBLEM = _family("problem")  # repository:problem: its issue, marks and unposted updates
+ABOUT = _family("about")  # repository:number: the problems of an issue or a pull request
