@@ -13,11 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from bot.service.sweeps.records import last_sweep
+from bot.store.sweeps import SweepRecords
 from tests.helpers import CORPUS, PASSBLAME, Project, corpus_case, corpus_test, wait_until
 from tests.service.conversation import config
 from tests.service.fleet import Fleet
-from workers.fleet.broker import connect
 
 CORES = 2
 # The corpus cases that compile on MLIR 22, most of them with a finding.
@@ -94,9 +93,7 @@ def two_workers(project, folder, count):
         peak = peak_memory(lambda: not fleet.metrics()["active_jobs"], roots)
         seconds = time.monotonic() - started
         fleet.settle()
-        state = last_sweep(
-            connect(fleet.env["PASSBLAME_REDIS_URL"], True), next(iter(fleet.github.repositories))
-        )
+        state = SweepRecords(fleet.redis_client(), next(iter(fleet.github.repositories))).state()
         assert sum(record.history in ".w" for record in state.records.values()) == count
         return seconds, peak
 

@@ -2,12 +2,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.service.fleet import Fleet
+from tests.service.fleet import FORKED, Fleet
 
 
 @pytest.fixture(scope="package")
 def shared_fleet(tmp_path_factory):
-    with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+    with Fleet(tmp_path_factory.mktemp("fleet"), program=[FORKED]) as fleet:
         yield fleet.start("publish schedule", "build run", "build run")
 
 
@@ -27,7 +27,8 @@ def new_fleet(tmp_path):
     with ExitStack() as stack:
 
         def make(**options):
-            fleet = Fleet(tmp_path / "fleet", **{"PASSBLAME_LEASE_SECONDS": 3} | options)
+            defaults = {"program": [FORKED], "PASSBLAME_LEASE_SECONDS": 3}
+            fleet = Fleet(tmp_path / "fleet", **defaults | options)
             stack.enter_context(fleet)
             stack.callback(lambda: print(fleet.logs()))
             return fleet

@@ -7,18 +7,32 @@ import redis
 import requests
 
 from tests.helpers import PASSBLAME, wait_until
-from tests.service.processes import Process, free_port, listens
+from tests.service.processes import ForkedPassblame, Process, free_port, listens
 from tests.stand_in import GitHub
+from workers.fleet import redis_keys as keys
+from workers.fleet.ledger import QUEUES
 
 # No setting, proxy or credential of the user's reaches a process under test.
 INHERITED = ("PATH", "LANG", "TMPDIR")
+# In place of a program: passblame, with no time spent on loading it.
+FORKED = "forked-passblame"
+
+_HURRY = """
+for index = 2, #ARGV do
+    for _, id in ipairs(redis.call('ZRANGE', ARGV[index], 0, -1)) do
+        if redis.call('HEXISTS', ARGV[1] .. id, 'owner') == 0 then
+            redis.call('ZADD', ARGV[index], 0, id)
+        end
+    end
+end
+"""
 
 
 class Fleet:
     """Workers share Redis and the artifact store, and no other disk."""
 
-    def __init__(self, folder, as_app=True, prefix="", **settings):
-        self.folder, self.processes = folder, []
+    def __init__(self, folder, as_app=True, prefix="", program=(PASSBLAME,), **settings):
+        self.folder, self.program, self.processes = folder, program, []
         self.github = GitHub(folder / "github", as_app, prefix)
         self.redis_port, self.port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -51,7 +65,8 @@ class Fleet:
     def launch(self, name, command, env=None):
         folder = self.folder / f"{name}-{len(self.processes)}"
         own = {"HOME": str(folder), "PASSBLAME_HOME": str(folder / "home")}
-        self.processes.append(Process(command, folder, self.env | own | (env or {})))
+        kind = ForkedPassblame if command[0] == FORKED else Process
+        self.processes.append(kind(command, folder, self.env | own | (env or {})))
         return self.processes[-1]
 
     def start_redis(self):
@@ -60,13 +75,16 @@ class Fleet:
         self.redis = self.launch("redis", ["redis-server", *address, *durable])
         self.redis.wait_until(self.redis_answers)
 
+    def redis_client(self, **options):
+        return redis.Redis("127.0.0.1", self.redis_port, **options)
+
     def redis_answers(self):
-        with suppress(redis.ConnectionError), redis.Redis("127.0.0.1", self.redis_port) as client:
+        with suppress(redis.ConnectionError), self.redis_client() as client:
             return listens(self.redis_port) and client.ping()
 
     def start_web(self, wait=True):
         secret = {"PASSBLAME_WEBHOOK_SECRET": self.github.webhooks.secret}
-        self.web = self.launch("web", [PASSBLAME, "serve", "--port", self.port], secret)
+        self.web = self.launch("web", [*self.program, "serve", "--port", self.port], secret)
         if wait:
             self.wait_for_web()
 
@@ -79,7 +97,7 @@ class Fleet:
         flags = [word for role in roles.split() for word in ("--role", role)]
         if not roles or "publish" in roles:
             env = self.github.environment() | env
-        worker = self.launch("worker", [PASSBLAME, "worker", *flags], env)
+        worker = self.launch("worker", [*self.program, "worker", *flags], env)
         return worker.wait_ready() if wait else worker
 
     def metrics(self):
@@ -96,6 +114,11 @@ class Fleet:
 
         # One scrape reads the queues in turn, and can miss an item that moves between them.
         wait_until(lambda: is_idle() and is_idle(), seconds)
+
+    def hurry(self):
+        """As if time had passed: each item that waits for a delay to end is due now."""
+        with self.redis_client() as client:
+            client.eval(_HURRY, 0, keys.WORK, *(keys.QUEUE + queue for queue in QUEUES))
 
     def events(self, name=None):
         return [event for process in self.processes for event in process.events(name)]

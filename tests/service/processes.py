@@ -1,11 +1,13 @@
 """Starts programs on loopback with their output in a file, and ends them."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -40,15 +42,18 @@ class Process:
     def start(self):
         with self.log.open("ab") as log:
             self.offset = log.tell()
-            self.popen = subprocess.Popen(
-                self.command,
-                cwd=self.folder,
-                env=self.env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            self.popen = self.spawn(log)
+
+    def spawn(self, log):
+        return subprocess.Popen(
+            self.command,
+            cwd=self.folder,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
 
     def events(self, name=None):
         """The JSON lines that it has logged since it last started."""
@@ -91,3 +96,41 @@ class Process:
             with suppress(ProcessLookupError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
             self.popen.wait()
+
+
+class ForkedPassblame(Process):
+    """Loading the service takes a second, so one process does that and the rest are its forks."""
+
+    def spawn(self, log):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["bot.cli.main", "bot.cli.serve", "bot.cli.worker"])
+        args = [self.command[1:], self.folder, self.env, self.log]
+        fork = _Fork(context.Process(target=_run_passblame, args=args))
+        wait_until(lambda: fork.poll() is not None or os.getpgid(fork.pid) == fork.pid, pause=0.005)
+        return fork
+
+
+class _Fork:
+    """As much of `Popen` as `Process` uses."""
+
+    def __init__(self, process):
+        process.start()
+        self.pid, self.wait, self.poll = process.pid, process.join, lambda: process.exitcode
+
+    returncode = property(lambda self: self.poll())
+
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
+
+def _run_passblame(args, folder, env, log):
+    from bot.cli.main import main
+
+    os.setsid()
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(env)
+    with log.open("ab") as stream:
+        os.dup2(stream.fileno(), 1)
+        os.dup2(stream.fileno(), 2)
+    sys.exit(main(args))

@@ -48,7 +48,8 @@ def test_the_comment_is_edited_from_queued_through_progress_to_the_report(fleet,
     pull = open_fix(fleet, project, gate.config, gate.build)
 
     command = pull.say("/passblame compare")
-    reply = pull.wait_for("**Building** ")
+    reply = pull.wait_for("**Queued:**")
+    wait_until(lambda: fleet.hurry() or "**Building** " in reply.body)  # progress is held back
     assert [check["status"] for check in pull.check_runs] == ["in_progress"]
     gate.open()
 

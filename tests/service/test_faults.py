@@ -156,6 +156,7 @@ def test_a_job_that_keeps_failing_says_so(new_fleet, project):
     fleet.artifacts.write_text("A file, where the store's folder should be")
 
     command = pull.say("/passblame compare")
+    wait_until(lambda: fleet.hurry() or "**Failed:**" in pull.transcript())  # past the backoff
 
     assert_answered_once(fleet, command, "**Failed:**")
     assert "keeps failing" in text_of(pull.replies[0])

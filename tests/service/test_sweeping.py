@@ -26,7 +26,7 @@ def repository_page(fleet, repository):
 def swept(fleet, repository, revision="HEAD"):
     """Pushes, and returns once a sweep has seen that commit and GitHub shows what it found."""
     sha = repository.push(revision)
-    wait_until(lambda: f"at {sha[:10]}" in repository_page(fleet, repository), 600, pause=0.5)
+    wait_until(lambda: f"at {sha[:10]}" in repository_page(fleet, repository), 600, pause=0.2)
     wait_until(lambda: not fleet.metrics()['queue_items{queue="publish"}'])
     return sha
 
@@ -36,6 +36,7 @@ def issues(repository):
 
 
 @pytest.mark.long
+@pytest.mark.extended
 def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, monkeypatch):
     monkeypatch.setenv("FILTER_BRANCH_SQUELCH_WARNING", "1")
     # The example's history as it is, but for a schedule in its configuration.
@@ -65,7 +66,6 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
 
 
 @pytest.mark.long
-@pytest.mark.extended
 def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     many = {f"tests/bug-{n}.mlir": BUG.replace("@handlers", f"@h{n}") for n in range(4)}
     project.commit(FIXED, config(EVERY_TWO_SECONDS) | many)
@@ -77,6 +77,7 @@ def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     swept(sweeping, repository)
     [issue] = issues(repository)
     assert f"in 4 reproducers, since `{culprit[:10]}`" in issue.body
+    assert [f"See #{issue.number}." in reply.body for reply in pull.replies] == [True]
 
     # The page is open to whoever has the link from GitHub, and to nobody else.
     [link] = re.findall(r"\]\((http.*?)\)", issue.body)
