@@ -1,6 +1,7 @@
 """`--patterns`: one level below the pass, and the passes before it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +44,8 @@ def test_the_pass_that_computed_the_value_is_named():
     assert finding["enablers"] == [{"name": "inline", "position": 2}]
     outcome = explain("second-canonicalize-only", "mlir-opt-19")["outcome"]
     assert outcome["enablers"] == [{"name": "affine-scalrep", "position": 3}]
+    # It crashes outside any pattern, but only after one has left a dangling value.
+    assert outcome["rewrite"]["absent"] == "not-one-rewrite"
 
 
 def test_the_patterns_behind_a_crash_and_invalid_ir_are_named(quantc):
@@ -72,3 +75,68 @@ def test_a_violation_that_comes_and_goes_in_another_function_is_not_the_cause(tm
         "trace", "two.mlir", "--tool", "mlir-opt-22", "--patterns", "--json", "--", "--canonicalize"
     )
     assert "ExtractSliceOp" in run.json["findings"][0]["pattern"]
+
+
+def below(ir, tool, *args):
+    Path("a.mlir").write_text(ir)
+    found = passblame("trace", "a.mlir", "--tool", tool, "--patterns", "--json", *args).json
+    return (found["findings"] or [found["outcome"]])[0]["rewrite"]
+
+
+# Neither op is legal, so the conversion fails until its last pattern, which is innocent.
+TWO_OPS = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
+  %c = arith.ceildivui %a, %b : i32 loc("first")
+  %f = arith.floordivsi %a, %b : i32 loc("second")
+  return %c, %f : i32, i32
+}"""
+
+
+def test_a_conversion_pattern_is_named_only_if_a_location_leads_to_it():
+    found = below(TWO_OPS, "mlir-opt-19", "--", "--arith-expand")
+    assert (found["kind"], "CeilDivUIOpConverter" in found["name"]) == ("conversion", True)
+
+    Path(".passblame.toml").write_text('[checks.no-divui]\nforbid-ops = ["arith.divui"]')
+    shared = TWO_OPS.replace("second", "first")
+    found = below(shared, "mlir-opt-22", "--check", "no-divui", "--", "--arith-expand")
+    assert (found["name"], found["absent"]) == (None, "conversion")
+
+
+# All three ops fold, but only the second to a constant.
+FOLDS = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
+  %same = arith.andi %a, %a : i32
+  %zero = arith.subi %same, %a : i32
+  %sum = arith.addi %b, %zero : i32
+  return %zero, %sum : i32, i32
+}"""
+
+
+def test_a_fold_is_named_but_not_for_what_the_driver_does():
+    Path(".passblame.toml").write_text('[checks.no-constant]\nforbid-ops = ["arith.constant"]')
+    found = below(FOLDS, "mlir-opt-22", "--check", "no-constant", "--", "--canonicalize")
+    assert (found["kind"], found["name"]) == ("fold", "arith.subi")
+
+    hoisted = (CORPUS / "typed/constant-location-erased/input.mlir").read_text()
+    found = below(hoisted, "mlir-opt-19", "--check", "unknown-location", "--", "--canonicalize")
+    assert (found["name"], found["absent"]) == (None, "no-pattern")
+
+
+SCRIPT = """module attributes {transform.with_named_sequence} {
+  func.func @f(%m: memref<4xf32>, %x: f32) {
+    affine.for %i = 0 to 4 { affine.store %x, %m[%i] : memref<4xf32> loc("store") }
+    return
+  }
+  transform.named_sequence @__transform_main(%root: !transform.any_op) {
+    %loop = transform.structured.match ops{["affine.for"]} in %root
+      : (!transform.any_op) -> !transform.any_op
+    transform.loop.unroll %TARGET {factor = 2} : !transform.any_op
+    transform.annotate %root "my.done" : !transform.any_op
+    transform.yield
+  }
+}"""
+
+
+@pytest.mark.parametrize("target", ["loop", "root"], ids=["finding", "failure"])
+def test_the_transform_op_is_named_with_its_line(target):
+    found = below(SCRIPT.replace("TARGET", target), "mlir-opt-22", "--", "--transform-interpreter")
+    assert (found["kind"], found["name"]) == ("transform", "transform.loop.unroll")
+    assert found["op"].startswith("a.mlir:9:5: ")

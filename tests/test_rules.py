@@ -60,6 +60,12 @@ def test_the_documented_forbidden_check_works():
     assert origins(calls) == [("no-calls", 2, 1)]
 
 
+def test_the_pass_that_loses_locations_is_named():
+    found = trace("[checks.unknown-location]", "dup-removed-by-strip-debuginfo").json
+    [lost] = [each for each in found["findings"] if each["check"] == "unknown-location"]
+    assert (lost["pass"]["name"], lost["at_end"]) == ("strip-debuginfo", True)
+
+
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
     """Installs a module under the entry point that the docs give."""

@@ -1,0 +1,1 @@
+"""The ways to find the rewrite at fault within a pass, one to a file."""
