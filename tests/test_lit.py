@@ -65,3 +65,47 @@ def test_a_test_finds_the_other_tools_of_the_compilers_own_version():
     for tool in ("mlir-opt-16", "mlir-translate-16"):
         result = run_test(Compiler.from_command(tool), LitTest("a.mlir", test), LitSettings(), 60)
         assert (result.status, result.detail) == ("green", "")
+
+
+# As CMake's projects have it: the build writes a site's configuration, which loads the source's.
+SITE = """
+mkdir -p build/lit
+cat > build/lit/lit.site.cfg.py <<END
+config.build = "$PWD/build"
+lit_config.load_config(config, "$PWD/lit/lit.cfg.py")
+END
+"""
+OWN = """
+import os, lit.formats
+print("noise")
+config.test_format = lit.formats.ShTest(True)
+config.test_source_root = os.path.dirname(__file__)
+config.substitutions += [("%tool", config.build + "/opt")]
+config.substitutions += [("%build", config.build), ("%flag%", "--overridden")]
+config.available_features.add("own")
+"""
+CONFIGURED = {
+    "top": ("// REQUIRES: own && npu\n// RUN: %tool %s %flag%", "red-to-green"),
+    "local/env": ("// RUN: sh -c 'test $MODE = local'", "green-on-both"),
+    "off/skipped": (f"// RUN: {BUG}", "not-run"),
+    "broken/plain": (f"// RUN: {BUG}", "red-to-green"),
+    "unkept": ("// RUN: %tool %build/generated.mlir", "not-run"),
+}
+
+
+def test_tests_run_under_the_projects_own_configuration(project):
+    configuration = {
+        ".passblame.toml": Project.CONFIG + SETTINGS,
+        "build.sh": Project.BUILD + SITE,
+        "lit/lit.cfg.py": OWN,
+        "lit/local/lit.local.cfg": "config.environment['MODE'] = 'local'",
+        "lit/off/lit.local.cfg": "config.unsupported = True",
+        "lit/broken/lit.local.cfg": "lit_config.fatal('no')",
+    }
+    base = project.commit(19, configuration)
+    files = {f"lit/{name}.mlir": f"{lines}\n{SOURCE}" for name, (lines, _) in CONFIGURED.items()}
+    tests = compare(project, base, project.commit(22, files), "--json").json["tests"]
+    found = {test["name"][4:-5]: test for test in tests}
+
+    assert {n: t["verdict"] for n, t in found.items()} == {n: v for n, (_, v) in CONFIGURED.items()}
+    assert "build/generated.mlir" in found["unkept"]["head"]["detail"]

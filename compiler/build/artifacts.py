@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -21,6 +21,7 @@ DEFAULT_CAPACITY = 20 << 30
 _LARGEST_BUILD = 16 << 30
 _MOST_FILES = 20_000
 _MANIFEST = "manifest.json"
+_LIT_RECORD = "lit.json"
 _CLEAN = "-clean"
 
 
@@ -65,6 +66,10 @@ class BuildCache:
     def files(self, key: str) -> Path:
         return self.root / key / "files"
 
+    def lit_record(self, key: str) -> Path:
+        """The project's LIT configuration, if it has one. It is no part of the digest."""
+        return self.root / key / _LIT_RECORD
+
     def manifest(self, key: str) -> Manifest | None:
         try:
             manifest = msgspec.json.decode(
@@ -95,7 +100,14 @@ class BuildCache:
                 staged.rename(self.root / key)
         self._evict(keep=key)
 
-    def collect(self, key: str, checkout: Path, recipe: Recipe, follow_links: bool) -> None:
+    def collect(
+        self,
+        key: str,
+        checkout: Path,
+        recipe: Recipe,
+        follow_links: bool,
+        record_lit: Callable[[Path], None] = lambda _: None,
+    ) -> None:
         """Copy the declared files out of a checkout in which nothing is running any more."""
         names = _declared(checkout, recipe, follow_links)
         size = sum((checkout / name).stat().st_size for name in names)
@@ -114,6 +126,8 @@ class BuildCache:
                 recipe.tool, digest(contents), size, sorted(libraries), has_lost_files(checkout)
             )
             (staged / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
+            # Last, because it runs the project's code, which could change the files.
+            record_lit(staged / _LIT_RECORD)
 
     def discard(self, key: str) -> bool:
         """False if the build is in use, and so stays."""

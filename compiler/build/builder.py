@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from compiler.build.artifacts import (
 )
 from compiler.build.checkout import checkout_command, empty, free_slot, throwaway
 from compiler.build.identity import digest, toolchain
+from compiler.build.lit_configuration import record_configuration
 from compiler.build.revision import Build, Revision
 from compiler.config import Recipe
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
@@ -122,6 +124,8 @@ class Builder:
             folders = [str(files / folder) for folder in manifest.library_folders]
             env["LD_LIBRARY_PATH"] = ":".join(filter(None, [*folders, inherited]))
         readable = [files, *map(Path, recipe.mounts)]
+        if (record := self.cache.lit_record(key)).is_file():
+            readable.append(record)
         return Compiler(str(files / manifest.tool), (), label, env, self.launch, readable)
 
     def _recipe_key(self, recipe: Recipe) -> str:
@@ -208,8 +212,9 @@ class Builder:
         )
         if not done.ok:
             return Build(error=_reason(done, recipe), log=_tail(done.output))
+        record_lit = partial(record_configuration, self.launch, base, folder, trees)
         try:
-            self.cache.collect(key, folder, recipe, follow_links=self.sandbox is None)
+            self.cache.collect(key, folder, recipe, self.sandbox is None, record_lit)
         except BadArtifact as error:
             return Build(error=str(error).rstrip("."), log=_tail(done.output))
         return None

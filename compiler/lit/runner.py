@@ -17,10 +17,11 @@ from compiler.commands.run_lines import compiler_name, run_lines
 from compiler.config import LitSettings
 from compiler.host.process import Command, Finished
 from compiler.host.scratch import scratch_folder
+from compiler.lit.configuration import Configuration, restore
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
 
-# A project's own lit.cfg.py needs its build folder, which is not kept. This stands in for it.
+# A project's own lit.cfg.py needs its build folder, which is not kept. This repeats what it set.
 _CONFIG = """
 import json, pathlib, lit.formats
 settings = json.loads(pathlib.Path(__file__).with_name("settings.json").read_text())
@@ -31,6 +32,8 @@ config.test_exec_root = settings["output"]
 config.environment.update(settings["env"])
 config.substitutions.extend(map(tuple, settings["substitutions"]))
 config.available_features.update(settings["features"])
+config.pipefail = settings["pipefail"]
+config.recursiveExpansionLimit = settings["expansions"]
 """
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from lit.main import main; main()"
 _STATUS = re.compile(r"^([A-Z]+): passblame :: ", re.MULTILINE)
@@ -53,45 +56,74 @@ class LitResult(Struct, frozen=True, tag="lit"):
 
 def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: float) -> LitResult:
     text = decode(test.content)
-    commands = " ".join(run_lines(text)).replace("%%", "")
-    for name in settings.substitutions:
-        commands = commands.replace(name, "")
-    if unknown := _FOREIGN_SUBSTITUTION.search(commands):
-        return LitResult("not-run", f"it uses {unknown.group()}, which [lit] substitutions lacks")
     with scratch_folder() as scratch:
         suite, output = scratch / "suite", scratch / "output"
+        root = suite / "tests"
         output.mkdir()
-        tools = _lay_out(suite, output, compiler, test, text, settings)
+        _write_files(root, {**test.inputs, test.name: text.encode()})
+        recorded = restore(compiler, test.name, root)
+        own = recorded or Configuration()
+        if own.unsupported:
+            return LitResult("not-run", "the project's LIT configuration marks it unsupported")
+        if unknown := _unknown_substitution(text, [*settings.substitutions, *own.names]):
+            return LitResult("not-run", f"it uses {unknown}, which [lit] substitutions lacks")
+        tools = _configure(suite, output, compiler, test, settings, own)
         lit = importlib.util.find_spec("lit")
         assert lit is not None and lit.origin is not None
         package, python = Path(lit.origin).parent, Path(sys.executable).resolve()
         argv = [str(python), "-I", "-S", "-c", _START, str(package.parent)]
         command = Command(
-            [*argv, "--verbose", "--workers=1", str(suite / "tests" / test.name)],
+            [*argv, "--verbose", "--workers=1", str(root / test.name)],
             timeout,
             merge_stdout=True,
             readable=[*compiler.readable, *tools, suite, package, Path(sys.base_prefix).resolve()],
             writable=[output],
         )
-        return _interpret(compiler.launch(command), str(suite / "tests") + "/")
+        finished = compiler.launch(command)
+        result = _interpret(finished, f"{root}/")
+        if recorded and result.status == "red" and (lost := _lost_file(finished.output, root)):
+            return LitResult("not-run", f"it needs {lost}, which [build] artifacts lacks")
+        return result
 
 
-def _lay_out(
-    suite: Path, output: Path, compiler: Compiler, test: LitTest, text: str, settings: LitSettings
-) -> list[Path]:
-    """Write the suite. Returns the tools that it needs from outside."""
-    for name, content in {**test.inputs, test.name: text.encode()}.items():
+def _unknown_substitution(text: str, known: list[str]) -> str | None:
+    commands = " ".join(run_lines(text)).replace("%%", "")
+    for name in sorted(known, key=len, reverse=True):
+        commands = commands.replace(name, "")
+    return match.group() if (match := _FOREIGN_SUBSTITUTION.search(commands)) else None
+
+
+def _lost_file(output: str, root: Path) -> str | None:
+    """A file of the checkout that a command named, and that was not kept."""
+    commands = " ".join(re.findall(r"(?m)^# executed command: .*", output))
+    names = re.findall(rf"{re.escape(str(root))}/([\w./+-]+)", commands)
+    return next((name for name in names if not os.path.lexists(root / name)), None)
+
+
+def _write_files(root: Path, files: dict[str, bytes]) -> None:
+    for name, content in files.items():
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts:
             raise PassblameError(f"'{name}' is not a path inside the repository.")
-        (suite / "tests" / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
         # A suite's configuration is code, and only ours may run.
         if not path.name.startswith("lit."):
-            (suite / "tests" / path).write_bytes(content)
+            (root / path).write_bytes(content)
+
+
+def _configure(
+    suite: Path,
+    output: Path,
+    compiler: Compiler,
+    test: LitTest,
+    settings: LitSettings,
+    own: Configuration,
+) -> list[Path]:
+    """The settings go on top of the project's own. Returns the tools needed from outside."""
     program = Path(shutil.which(compiler.program) or compiler.program).absolute()
     # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
     beside = [str(program.resolve().parent), str(program.parent), *settings.path]
-    name = compiler_name(text) or ""
+    name = compiler_name(decode(test.content)) or ""
     wrapper = suite / "bin" / (name if _stands_in(compiler, name, beside) else program.name)
     wrapper.parent.mkdir()
     # A tool that is itself a wrapper must not find this one again.
@@ -99,17 +131,29 @@ def _lay_out(
     wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
     llvm = _llvm_tools()
-    path_ = [wrapper.parent, *beside, *llvm, os.environ.get("PATH", os.defpath)]
+    path_ = [
+        wrapper.parent,
+        *beside,
+        own.env.get("PATH"),
+        *llvm,
+        os.environ.get("PATH", os.defpath),
+    ]
+    libraries = [env.get("LD_LIBRARY_PATH") for env in (compiler.env, own.env)]
+    substitutions = [(re.escape(old), new) for old, new in settings.substitutions.items()]
     options = {
         "suffix": PurePosixPath(test.name).suffix,
         "output": str(output),
         "env": {
             **compiler.env,
+            **own.env,
+            **({"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}),
             "LLVM_DISABLE_SYMBOLIZATION": "1",
-            "PATH": ":".join(map(str, path_)),
+            "PATH": ":".join(map(str, filter(None, path_))),
         },
-        "substitutions": [(re.escape(old), new) for old, new in settings.substitutions.items()],
-        "features": settings.features,
+        "substitutions": [*substitutions, *own.substitutions],
+        "features": [*settings.features, *own.features],
+        "pipefail": own.pipefail,
+        "expansions": own.expansions,
     }
     (suite / "settings.json").write_text(json.dumps(options))
     (suite / "lit.cfg.py").write_text(_CONFIG)

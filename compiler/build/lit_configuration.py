@@ -1,0 +1,63 @@
+"""Record a project's LIT configuration with its build. It cannot be loaded without the folder."""
+
+import contextlib
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from compiler.host.git import Tree
+from compiler.host.process import Command, Launcher
+from compiler.host.sandbox import SandboxError
+from compiler.support.errors import PassblameError
+
+_SITE_NAMES = frozenset({"lit.site.cfg.py", "lit.site.cfg"})
+_SOURCE_NAMES = frozenset({"lit.cfg.py", "lit.cfg"})
+_DEEPEST = 5
+_MOST_SUITES = 40
+_SECONDS = 60
+_LARGEST = 16 << 20
+
+
+def record_configuration(
+    launch: Launcher, base: Command, checkout: Path, trees: Sequence[Tree], record: Path
+) -> None:
+    """Writes `record`, or nothing: this never fails a build."""
+    files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
+    lit = importlib.util.find_spec("lit") if files else None
+    if lit is None or lit.origin is None:
+        return
+    package, python = Path(lit.origin).parent, Path(sys.executable).resolve()
+    probe = Path(__file__).with_name("lit_probe.py")
+    command = replace(
+        base,
+        argv=[str(python), "-I", "-S", "-B", str(probe), str(package.parent), *files],
+        timeout=_SECONDS,
+        stdout=record,
+        merge_stdout=False,
+        readable=[*base.readable, probe, package, Path(sys.base_prefix).resolve()],
+    )
+    with contextlib.suppress(PassblameError, SandboxError, OSError):
+        if launch(command).ok and record.stat().st_size <= _LARGEST:
+            return
+    record.unlink(missing_ok=True)
+
+
+def _configuration_files(checkout: Path, submodules: set[Path]) -> list[str]:
+    """Those that the build generated come first."""
+    sites, sources = list[str](), list[str]()
+    for folder, inner, names in os.walk(checkout):
+        here = Path(folder).relative_to(checkout)
+        sites += [str(here / name) for name in _SITE_NAMES.intersection(names)]
+        sources += [str(here / name) for name in _SOURCE_NAMES.intersection(names)]
+        inner[:] = [
+            name
+            for name in sorted(inner)
+            if len(here.parts) < _DEEPEST
+            and not name.startswith((".", "CMakeFiles"))
+            and Path(folder, name) not in submodules
+        ]
+    return [*sites[:_MOST_SUITES], *sources[:_MOST_SUITES]]

@@ -1,0 +1,77 @@
+"""The project's own LIT configuration, as it was recorded with a build."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+import msgspec
+from msgspec.structs import replace
+
+from compiler.backends.program import Compiler
+
+# A stored build has this beside its folder of artifacts.
+_RECORD, _ARTIFACTS = "lit.json", "files"
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    """What holds for the tests of one folder."""
+
+    substitutions: list[tuple[str, str]] = []  # each a regular expression and its replacement
+    features: list[str] = []
+    env: dict[str, str] = {}
+    unsupported: bool = False
+    pipefail: bool = True
+    expansions: int | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """The `%` words that it defines. Its expressions are a stranger's, and are not run here."""
+        plain = " ".join(re.sub(r"\\[a-zA-Z]|\\", "", old) for old, _ in self.substitutions)
+        return re.findall(r"%\w+%?", plain)
+
+
+class _Record(msgspec.Struct):
+    root: str  # where the checkout was
+    folders: dict[str, Configuration | None]
+
+
+def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
+    """The test's configuration, with `root` in place of the checkout. Links the artifacts there."""
+    file = next((path for path in compiler.readable if path.name == _RECORD), None)
+    if file is None:
+        return None
+    try:
+        record = msgspec.json.decode(file.read_bytes(), type=_Record)
+    except (OSError, msgspec.DecodeError):
+        return None
+    folders = (name for name in map(str, PurePosixPath(test).parents) if name in record.folders)
+    found = record.folders.get(next(folders, ""))
+    if found is None:
+        return None
+    _link(file.with_name(_ARTIFACTS), root)
+    checkout = re.compile(rf"(?:(?<![\w./])|(?<=-[IL])){re.escape(record.root)}(?![\w.-])")
+
+    def moved(text: str) -> str:
+        return checkout.sub(lambda _: str(root), text)
+
+    def is_lost_tool(old: str, new: str) -> bool:
+        """It is then looked for on the path, where the built tool may stand in for it."""
+        return "%" not in old and new.startswith(f"{root}/") and not os.path.lexists(new.split()[0])
+
+    substitutions = [(old, moved(new)) for old, new in found.substitutions]
+    return replace(
+        found,
+        substitutions=[each for each in substitutions if not is_lost_tool(*each)],
+        env={name: moved(value) for name, value in found.env.items()},
+    )
+
+
+def _link(artifacts: Path, folder: Path) -> None:
+    """Beside the test's own files. lit would take a suite's configuration from among them."""
+    for path in artifacts.iterdir():
+        link = folder / path.name
+        if path.is_dir() and not link.is_file():
+            link.mkdir(exist_ok=True)
+            _link(path, link)
+        elif not link.exists() and not path.name.startswith("lit."):
+            link.symlink_to(path)
