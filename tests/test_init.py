@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from compiler.config import parse_config
-from tests.helpers import ROOT, corpus_test, doc_block, git, passblame
+from tests.helpers import ROOT, corpus_test, doc_block, git, passblame, script
 
 CMAKE = """
 cmake_minimum_required(VERSION 3.20)
@@ -47,6 +47,20 @@ def test_it_says_what_it_could_not_find(project):
     run = passblame("init", "--repo", project.folder, "--force")
     assert "No CMake target" in run.out
     assert parse_config((project.folder / ".passblame.toml").read_bytes(), "written").build is None
+
+
+def test_it_leaves_out_a_check_that_healthy_tests_break_all_over(project):
+    cases = [*["dup-loop-unroll"] * 3, "zero-canonicalize-divui"]
+    project.write({f"test/{n}.mlir": corpus_test(case) for n, case in enumerate(cases)})
+    project.write({"CMakeLists.txt": CMAKE})
+    init = ["init", "--repo", project.folder, "--force"]
+    assert "Could not tell" in passblame(*init).out
+
+    (project.folder / "build/bin").mkdir(parents=True)
+    script(project.folder / "build/bin/toy-opt", 'exec mlir-opt-22 "$@"')
+    assert "Left out duplicate-location: 3 of 4" in passblame(*init).out
+    checks = parse_config((project.folder / ".passblame.toml").read_bytes(), "written").checks
+    assert {name: each.enabled for name, each in checks.items()} == {"duplicate-location": False}
 
 
 def test_the_documented_workflow_is_valid():

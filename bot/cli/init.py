@@ -4,9 +4,10 @@ from argparse import Namespace
 
 from bot.report.render import render
 from bot.report.styles import Markdown, printable
+from compiler.backends.program import Compiler
 from compiler.config import CONFIG_NAME
 from compiler.host.git import Repository
-from compiler.project.survey import survey
+from compiler.project.survey import Sample, built_compiler, sample_checks, survey
 from compiler.support.errors import PassblameError
 
 
@@ -16,7 +17,10 @@ def run(options: Namespace) -> int:
     if file.exists() and not options.force:
         raise PassblameError(f"'{file}' is there already. Add --force to replace it.")
     found = survey(repository)
-    file.write_text(render("config", Markdown(), found=found), "utf-8", "replace")
+    tool = getattr(options, "tool", None)
+    compiler = Compiler.from_command(tool) if tool else built_compiler(repository.folder, found)
+    sample = sample_checks(compiler, repository.folder, found) if compiler else Sample(0, {})
+    file.write_text(render("config", Markdown(), found=found, sample=sample), "utf-8", "replace")
     print(printable(f"Wrote {file}."))
     if found.command is None:
         print("No CMake target looks like a compiler: fill in [build] `command` and `tool`.")
@@ -26,5 +30,14 @@ def run(options: Namespace) -> int:
         print("No .mlir file has a RUN line: fill in [reproducers] `paths`.")
     if found.unknown_substitutions:
         print(f"Give {', '.join(found.unknown_substitutions)} a value under [lit.substitutions].")
+    for check, count in sample.noisy.items():
+        print(f"Left out {check}: {count} of {sample.healthy} sampled tests that compile break it.")
+    if found.tests and not sample.can_tell:
+        why = (
+            f"too few compile with {compiler.label}"
+            if compiler
+            else f"there is no {found.tool}. Build it or give --tool, and add --force"
+        )
+        print(printable(f"Could not tell whether healthy tests break a check: {why}."))
     print("Read it, and try it with: passblame compare --base HEAD~1 --head HEAD")
     return 0

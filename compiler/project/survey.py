@@ -1,17 +1,27 @@
-"""What a repository's files say about how to build its compiler and run its tests."""
+"""What a repository's files say about how to build its compiler and run its tests, and which
+checks those tests break.
+"""
 
 import os
 import re
 import shlex
 import shutil
+import time
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from compiler.backends.program import Compiler
+from compiler.build.identity import digest
+from compiler.commands.reproducer import read_reproducers
 from compiler.commands.run_lines import run_lines
+from compiler.config import Config, LitSettings
 from compiler.host.git import Repository
+from compiler.support.errors import PassblameError
 from compiler.support.text import decode
+from compiler.trace.options import TraceOptions
+from compiler.trace.tracer import trace
 
 _EXECUTABLE = re.compile(r"(?im)^[ \t]*+add_\w*(?:executable|tool)\s*+\(\s*+([\w${}.+-]++)")
 _PROJECT = re.compile(r"(?im)^[ \t]*+project\s*+\(\s*+([\w.+-]++)")
@@ -24,6 +34,9 @@ _DEFAULT = re.compile(rf"(?m)^(\w++) = (?:lit_config\.params\.get\([^,\n]++, *+)
 _FEATURE = re.compile(rf"(?m)^config\.available_features\.add\(f?{_STRING}\)")
 _OWN_SUBSTITUTION = re.compile(r"%(?![sSptT]\b)[A-Za-z_]\w++%?")
 _MOST_READ = 2000
+_MOST_SAMPLED, _SECONDS_FOR_SAMPLE, _SECONDS_FOR_ONE = 40, 60, 5
+# One or two may well be real bugs, or tests of the very thing that a check counts.
+_FEWEST_BROKEN, _SHARE_BROKEN = 3, 0.15
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -37,6 +50,16 @@ class Survey(Struct, frozen=True, kw_only=True):
     substitutions: dict[str, str]
     unknown_substitutions: list[str]
     features: list[str]
+    tests: list[str] = []  # the files with a RUN line
+
+
+class Sample(Struct, frozen=True):
+    healthy: int  # the sampled tests that compile
+    noisy: dict[str, int]  # the checks that those break all over, and how many break each
+
+    @property
+    def can_tell(self) -> bool:
+        return self.healthy >= _FEWEST_BROKEN
 
 
 def survey(repository: Repository) -> Survey:
@@ -79,7 +102,39 @@ def survey(repository: Repository) -> Survey:
         substitutions=substitutions,
         unknown_substitutions=sorted(set(_OWN_SUBSTITUTION.findall(commands)))[:20],
         features=features,
+        tests=list(map(str, tests)),
     )
+
+
+def built_compiler(root: Path, found: Survey) -> Compiler | None:
+    """The one in the user's own build folder."""
+    name = PurePosixPath(found.tool).name
+    places = [root / found.tool, *sorted(root.glob(f"build*/bin/{name}"))]
+    program = next(filter(shutil.which, places), None)
+    return Compiler(str(program), label=str(program.relative_to(root))) if program else None
+
+
+def sample_checks(compiler: Compiler, root: Path, found: Survey) -> Sample:
+    """Trace some tests, from all over the repository, with the default checks."""
+    config = Config(lit=LitSettings(found.substitutions))
+    options = TraceOptions(timeout=_SECONDS_FOR_ONE, evidence=False, plain_runs=0)
+    deadline = time.monotonic() + _SECONDS_FOR_SAMPLE
+    healthy, broken = 0, Counter[str]()
+    # Shuffled, so that the sample is fair even if time runs out.
+    for name in sorted(found.tests, key=digest)[:_MOST_SAMPLED]:
+        if time.monotonic() > deadline:
+            break
+        try:
+            reproducer = read_reproducers(str(root / name), None, config)[0]
+            reproducer.require_arguments()
+            result = trace(compiler, reproducer, options, lambda file, _: file)
+        except PassblameError:
+            continue
+        if not result.outcome.failed:
+            healthy += 1
+            broken.update({finding.check for finding in result.findings})
+    enough = max(_FEWEST_BROKEN, _SHARE_BROKEN * healthy)
+    return Sample(healthy, {check: n for check, n in sorted(broken.items()) if n >= enough})
 
 
 def _start_of(file: Path) -> str:
