@@ -101,6 +101,14 @@ def test_a_conversion_pattern_is_named_only_if_a_location_leads_to_it():
     assert (found["name"], found["absent"]) == (None, "conversion")
 
 
+# The first fold is harmless, and the second overflows.
+OVERFLOW = """func.func @f(%a: i32) -> (i32, index) {
+  %zero = arith.subi %a, %a : i32
+  %min = arith.constant -9223372036854775808 : index
+  %n = arith.constant -1 : index
+  %r = affine.apply affine_map<()[s0, s1] -> (s0 floordiv s1)>()[%min, %n]
+  return %zero, %r : i32, index
+}"""
 # All three ops fold, but only the second to a constant.
 FOLDS = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
   %same = arith.andi %a, %a : i32
@@ -111,6 +119,9 @@ FOLDS = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
 
 
 def test_a_fold_is_named_but_not_for_what_the_driver_does():
+    found = below(OVERFLOW, "mlir-opt-19", "--", "--canonicalize")
+    assert (found["kind"], found["name"]) == ("fold", "affine.apply")
+
     Path(".passblame.toml").write_text('[checks.no-constant]\nforbid-ops = ["arith.constant"]')
     found = below(FOLDS, "mlir-opt-22", "--check", "no-constant", "--", "--canonicalize")
     assert (found["kind"], found["name"]) == ("fold", "arith.subi")

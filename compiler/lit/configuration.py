@@ -56,7 +56,7 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
 
     def is_lost_tool(old: str, new: str) -> bool:
         """It is then looked for on the path, where the built tool may stand in for it."""
-        return "%" not in old and new.startswith(f"{root}/") and not os.path.lexists(new.split()[0])
+        return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
 
     substitutions = [(old, moved(new)) for old, new in found.substitutions]
     return replace(
