@@ -4,10 +4,13 @@ import pytest
 
 from tests.service.fleet import FORKED, Fleet
 
+# Tests kill processes and never the machine, so Redis need not wait for the disk.
+QUICK = {"program": [FORKED], "fsync": "no"}
+
 
 @pytest.fixture(scope="package")
 def shared_fleet(tmp_path_factory):
-    with Fleet(tmp_path_factory.mktemp("fleet"), program=[FORKED]) as fleet:
+    with Fleet(tmp_path_factory.mktemp("fleet"), **QUICK) as fleet:
         yield fleet.start("publish schedule", "build run", "build run")
 
 
@@ -27,7 +30,7 @@ def new_fleet(tmp_path):
     with ExitStack() as stack:
 
         def make(**options):
-            defaults = {"program": [FORKED], "PASSBLAME_LEASE_SECONDS": 3}
+            defaults = QUICK | {"PASSBLAME_LEASE_SECONDS": 3}
             fleet = Fleet(tmp_path / "fleet", **defaults | options)
             stack.enter_context(fleet)
             stack.callback(lambda: print(fleet.logs()))

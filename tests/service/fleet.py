@@ -31,7 +31,10 @@ end
 class Fleet:
     """Workers share Redis and the artifact store, and no other disk."""
 
-    def __init__(self, folder, as_app=True, prefix="", program=(PASSBLAME,), **settings):
+    def __init__(
+        self, folder, as_app=True, prefix="", program=(PASSBLAME,), fsync="always", **settings
+    ):
+        self.fsync = fsync
         self.folder, self.program, self.processes = folder, program, []
         self.github = GitHub(folder / "github", as_app, prefix)
         self.redis_port, self.port = free_port(), free_port()
@@ -71,7 +74,7 @@ class Fleet:
 
     def start_redis(self):
         address = ["--bind", "127.0.0.1", "--port", self.redis_port]
-        durable = ["--appendonly", "yes", "--appendfsync", "always", "--save", ""]
+        durable = ["--appendonly", "yes", "--appendfsync", self.fsync, "--save", ""]
         self.redis = self.launch("redis", ["redis-server", *address, *durable])
         self.redis.wait_until(self.redis_answers)
 

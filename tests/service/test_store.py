@@ -2,12 +2,15 @@
 
 import time
 
+import pytest
+
 from tests.helpers import Project
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, open_fix, report_for
 from tests.service.s3 import BUCKET, start_s3
 from workers.fleet.store import open_store
 
 
+@pytest.mark.long
 def test_builds_go_through_s3_and_are_evicted(new_fleet, project, tmp_path, monkeypatch):
     """One test, because SeaweedFS takes a quarter of a minute to accept its first write."""
     fleet = new_fleet()
@@ -64,9 +67,10 @@ def test_the_store_stays_under_its_cap(new_fleet, project):
     pull = open_fix(fleet, project)
     seen = set()
 
-    for _ in range(5):
+    # A pipeline without the bug fills the store as well, and needs no reruns.
+    for flags, verdict in [("-- --cse", "**Clean:**")] * 4 + [("", "**Fixed:**")]:
         pull.push(project.commit())
-        assert ask(pull, "/passblame compare").startswith("**Fixed:**")
+        assert ask(pull, f"/passblame compare {flags}").startswith(verdict)
         seen |= set(fleet.artifacts.iterdir())
 
     assert sum(file.stat().st_size for file in fleet.artifacts.iterdir()) <= cap

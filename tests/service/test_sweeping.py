@@ -66,6 +66,7 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
 
 
 @pytest.mark.long
+@pytest.mark.extended
 def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     many = {f"tests/bug-{n}.mlir": BUG.replace("@handlers", f"@h{n}") for n in range(4)}
     project.commit(FIXED, config(EVERY_TWO_SECONDS) | many)
@@ -77,7 +78,6 @@ def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     swept(sweeping, repository)
     [issue] = issues(repository)
     assert f"in 4 reproducers, since `{culprit[:10]}`" in issue.body
-    assert [f"See #{issue.number}." in reply.body for reply in pull.replies] == [True]
 
     # The page is open to whoever has the link from GitHub, and to nobody else.
     [link] = re.findall(r"\]\((http.*?)\)", issue.body)
@@ -108,16 +108,29 @@ def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     assert (issues(repository), states) == ([issue], ["closed", "open", "closed", "closed"])
 
 
-def test_a_watched_reproducer_is_swept(sweeping, project):
+def test_a_watched_reproducers_issue_opens_once_and_closes_on_the_fix(sweeping, project):
     project.commit(FIXED, config(EVERY_TWO_SECONDS))
     repository = sweeping.github.create_repository(project.folder)
     pull = repository.open_pull(by="contributor", fork=True)
 
     assert ask(pull, pasted("/passblame watch", BUG)).startswith("Watching 1 reproducer")
     swept(sweeping, repository)
-    project.commit(BUGGY)
+    assert issues(repository) == []
+    culprit = project.commit(BUGGY)
+    at_fault = repository.open_pull()
+    at_fault.merge()
     swept(sweeping, repository)
-    assert f"`pr-{pull.number}/" in issues(repository)[0].body
+    [issue] = issues(repository)
+    assert f"`pr-{pull.number}/" in issue.body and f"since `{culprit[:10]}`" in issue.body
+    assert [f"See #{issue.number}." in reply.body for reply in at_fault.replies] == [True]
+
+    project.commit()
+    swept(sweeping, repository)
+    assert (issues(repository), issue.state, issue.replies) == ([issue], "open", [])
+    fix = project.commit(FIXED)
+    swept(sweeping, repository)
+    assert (issues(repository), issue.state) == ([issue], "closed")
+    assert f"with `{fix[:10]}`" in issue.replies[-1].body
     assert ask(pull, "/passblame unwatch").startswith("No longer watching 1 reproducer")
 
 
