@@ -37,7 +37,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         github, url = self.server.github, urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        body = self.rfile.read(length)
+        if len(body) < length:
+            raise ConnectionError("the client was killed in the middle of its request")
         try:
             if match := GIT_PATH.fullmatch(url.path):
                 status, headers, content = self.git(github, *match.groups(), url.query, body)
