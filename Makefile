@@ -19,7 +19,7 @@ test: ONLY := -m "not extended"
 
 # One process more than there are cores: the tests of the service spend much time waiting.
 test test-all:
-	@scripts/set-up test
+	@scripts/set-up $@
 	@$(MAKE) --no-print-directory lint
 	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxschedchunk 1 $(ONLY)
 

@@ -66,15 +66,20 @@ class CheckSettings(Section, frozen=True):
 
 
 class Driver(Section, frozen=True):
-    """What makes a compiler without MLIR's flags dump its IR."""
+    """A compiler with a built-in pipeline: what makes it dump IR, if it lacks MLIR's flags."""
 
     args: tuple[str, ...] = ()
     env: dict[Text, str] = {}
+    opt: Text | None = None  # the tool that runs one of its passes
 
     def __post_init__(self) -> None:
         for name in re.findall(r"\{dump[\w-]*\}", " ".join((*self.args, *self.env.values()))):
             if name not in ("{dump-file}", "{dump-folder}"):
                 raise ValueError(f"'{name}' must be {{dump-file}} or {{dump-folder}}")
+
+    @property
+    def says_how_to_dump(self) -> bool:
+        return bool(self.args or self.env) or self.opt is None
 
     @property
     def dumps_to_disk(self) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from compiler.backends.default_options import default_options
+from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.build.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
 from compiler.build.builder import Builder
@@ -21,12 +23,13 @@ from compiler.reduce.reducer import reduce
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
 from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import trace
+from compiler.trace.tracer import open_backend, trace
 from workers.steps import (
     BatchStep,
     BuildStep,
     CachedStep,
     ChangesStep,
+    DefaultOptionsStep,
     Definitions,
     DefinitionsStep,
     GitStep,
@@ -71,6 +74,9 @@ class Machine:
                     return run_test(compiler, step.test, step.settings, step.timeout)
                 if isinstance(step, ReduceStep):
                     return self._reduce(compiler, step, progress)
+                if isinstance(step, DefaultOptionsStep):
+                    with open_backend(compiler, step.reproducer, step.options) as tool:
+                        return Listing(default_options(tool) if isinstance(tool, OptTool) else [])
                 if isinstance(step, BatchStep):
                     results = (
                         _traced(compiler, r, step.options, progress) for r in step.reproducers

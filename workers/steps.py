@@ -69,6 +69,15 @@ class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
     for_test: bool = False
 
 
+class DefaultOptionsStep(msgspec.Struct, frozen=True, tag="default-options"):
+    """Which options would the reproducer's passes have in this build, were they given none?"""
+
+    source: Source
+    build_key: str
+    reproducer: Reproducer
+    options: TraceOptions
+
+
 class DefinitionsStep(msgspec.Struct, frozen=True, tag="definitions"):
     repository: str
     new: str
@@ -100,7 +109,16 @@ class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
 
 
 GitStep = HistoryStep | ChangesStep | DefinitionsStep
-Step = BuildStep | TraceStep | BatchStep | LitStep | ReduceStep | GitStep | CachedStep
+Step = (
+    BuildStep
+    | TraceStep
+    | BatchStep
+    | LitStep
+    | ReduceStep
+    | DefaultOptionsStep
+    | GitStep
+    | CachedStep
+)
 
 
 class Line(msgspec.Struct, frozen=True, tag="line"):

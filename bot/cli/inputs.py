@@ -57,6 +57,7 @@ def trace_options(options: Namespace, config: Config) -> TraceOptions:
         first=first,
         patterns=options.patterns,
         dumps=options.dumps,
+        opt_tool=options.opt_tool or wanted.opt_tool,
     )
 
 
@@ -68,7 +69,9 @@ def check_outputs(options: Namespace) -> None:
     words = [
         word for each in named if each for word in (each if isinstance(each, list) else [each])
     ]
-    words += [word.rpartition("=")[2] for word in options.args or ()]
+    words += (
+        [word.rpartition("=")[2] for word in options.args] if isinstance(options.args, list) else []
+    )
     taken = [Path(word) for word in words]
     for flag, name in (("-o", given.get("output")), ("--html", options.html)):
         if name is None:

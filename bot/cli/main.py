@@ -9,10 +9,12 @@ import sys
 from collections.abc import Sequence
 
 from bot.cli.parser import make_parser
+from bot.cli.pasted import take_command
 from bot.report.styles import printable
 from compiler.host.home import fullest_place
 from compiler.support.errors import PassblameError
 
+_TAKE_A_COMMAND = ("trace", "compare", "bisect", "reduce")
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -25,12 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     options, unknown = parser.parse_known_args(words[:cut])
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)} (a compiler's go after `--`)")
-    options.args = words[cut + 1 :] or None
+    options.args = words[cut + 1 :] if cut < len(words) else None
     # Being told to end must clean up just as Ctrl-C does.
     for number in _ENDINGS:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
     try:
+        if options.command in _TAKE_A_COMMAND:
+            take_command(options)
         # Only the command in use is imported: the service's libraries take long to load.
         status: int = importlib.import_module(f"bot.cli.{options.command}").run(options)
         return status

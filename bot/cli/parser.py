@@ -39,7 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_common(compare)
 
     bisect = command("bisect", "Find the commit and the pass behind a problem, or behind its fix.")
-    bisect.add_argument("file", metavar="FILE", help="the reproducer")
+    bisect.add_argument("file", metavar="FILE", nargs="?", help="the reproducer")
     bisect.add_argument("--old", metavar="REV", help="default: found by stepping back")
     bisect.add_argument("--new", metavar="REV", help="default: HEAD")
     bisect.add_argument(
@@ -56,14 +56,19 @@ def make_parser() -> argparse.ArgumentParser:
     _add_common(bisect)
 
     reduce = command("reduce", "Shrink a reproducer to the fewest passes and ops.")
-    reduce.add_argument("file", metavar="FILE", help="the reproducer")
-    reduce.add_argument("--tool", metavar="CMD", required=True, help="the compiler")
+    reduce.add_argument("file", metavar="FILE", nargs="?", help="the reproducer")
+    reduce.add_argument("--tool", metavar="CMD", help="the compiler")
     reduce.add_argument("--output", "-o", metavar="OUT", required=True, help="the best so far")
     reduce.add_argument("--lit", action="store_true", help="write OUT as a LIT test")
     reduce.add_argument("--good-tool", metavar="CMD", help="a compiler on which it should pass")
     reduce.add_argument("--budget", metavar="SECONDS", type=_seconds, default=300, help="of time")
     _add_jobs(reduce)
     _add_common(reduce)
+
+    for each in (trace, compare, bisect, reduce):
+        each.add_argument(
+            "--command", metavar="TEXT", dest="pasted", help="a whole command, as a report has it"
+        )
 
     sweep = command("sweep", "Run every reproducer against the last sweep, and bisect changes.")
     sweep.add_argument("--rev", metavar="REV", default="HEAD", help="the revision to sweep")
@@ -72,6 +77,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     init = command("init", "Write a .passblame.toml for a repository.", None)
     init.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
+    init.add_argument("--tool", metavar="CMD", help="a built compiler, to try the checks with")
     init.add_argument("--force", action="store_true", help="replace the one that is there")
 
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
@@ -114,7 +120,8 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         "--check",
         metavar="NAME",
         action="append",
-        help="zero-dim, duplicate-location (both by default), rank-zero, a project's own, or none",
+        help="zero-dim, duplicate-location (both by default), rank-zero, unknown-location, "
+        "a project's own, or none",
     )
     add(
         "--timeout",
@@ -123,6 +130,11 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         help=f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})",
     )
     add("--config", metavar="FILE", help="use this in place of the project's .passblame.toml")
+    add(
+        "--opt-tool",
+        metavar="CMD",
+        help="runs one pass for a driver (default: the *-opt beside it)",
+    )
     add("--profile", choices=("npu",), help="built-in settings for a family of compilers")
     add(
         "--dumps",

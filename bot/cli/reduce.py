@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
         partial.replace(out)
 
     def save_best(best: Reduction) -> None:
-        save(with_run_line(tool_name(sides[0].source), best.args, best.ir))
+        save(with_run_line(tool_name(sides[0].source), best.stages, best.ir))
 
     spec = plan.reduce(sides, reproducers, wanted, seconds=options.budget, wants_test=options.lit)
     machine = Machine(jobs=options.jobs, on_better=save_best)

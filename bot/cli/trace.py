@@ -21,7 +21,7 @@ def run(options: Namespace) -> int:
             )
         traces = _of_log(options)
     elif options.file is None or options.tool is None:
-        raise PassblameError("give a FILE and --tool CMD, or --log DUMP.")
+        raise PassblameError("give a FILE and --tool CMD, --command TEXT, or --log DUMP.")
     else:
         traces = _of_file(options)
     report = TraceReport(traces=traces)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from compiler.model.pipeline_changes import PipelineChange
 from compiler.model.trace import Finding, Trace
 from compiler.model.verdict import Difference, How
 
@@ -16,6 +18,25 @@ if TYPE_CHECKING:  # a trace's report needs none of the flows
     AnyResult = Result | SweepResult
 
 _MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
+
+
+def is_healthy(trace: Trace) -> bool:
+    """It compiles, and has nothing but the duplicate locations that any lowering makes."""
+    is_sound = trace.outcome.kind == "ok" and not trace.outcome.message and not trace.partial
+    return is_sound and all(each.check == "duplicate-location" for each in trace.findings)
+
+
+def telling_pipeline_changes(
+    changes: Sequence[PipelineChange], head: Trace | None
+) -> list[PipelineChange]:
+    """Passes that one side lacks altogether come first, and clean-ups that only moved come last."""
+    names = Counter(head.passes if head else ())
+
+    def rank(it: PipelineChange) -> tuple[bool, bool, bool]:
+        is_elsewhere = names[it.pass_.name] > (it.change == "added")
+        return it.change == "options", is_elsewhere, it.change != "removed"
+
+    return sorted(changes, key=rank)
 
 
 def differences(result: AnyResult, *hows: How) -> list[Difference]:

@@ -50,6 +50,7 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.filters |= {
         "sentence": _sentence,
         "lines": _lines,
+        "upper_first": lambda text: text[:1].upper() + text[1:],
         "shorten": shorten,
         "toml": _toml,
     }

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from compiler.backends.runner import Runner
@@ -50,6 +51,14 @@ class Backend(ABC):
     @abstractmethod
     def plain(self, *, one_thread: bool = False) -> Finished:
         """Run it as its user would."""
+
+    def result(self) -> tuple[Finished, Path]:
+        """A plain run, and the file with what it made, for a later stage to read."""
+        printed, written = self.runner.new_path(), self.runner.own_folder / "output"
+        finished = self.runner.run(self.args, stdout=printed)
+        # The compiler may be a stranger's, and could leave a link to a file outside its sandbox.
+        is_written = written.is_file() and not written.is_symlink()
+        return finished, written if is_written else printed
 
     def read_input(self) -> str | None:
         """The input as the compiler sees it, if it can print that, and accepts it."""

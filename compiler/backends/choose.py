@@ -1,14 +1,19 @@
 """Which backend a compiler gets. It is probed, and never known by its name or version."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from compiler.backends.backend import Backend
+from compiler.backends.companions import opt_tool_of
 from compiler.backends.configured_driver import ConfiguredDriver
 from compiler.backends.mlir import MlirCompiler
+from compiler.backends.no_passes import NoPasses
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.runner import Runner
 from compiler.backends.start_up import StartUp
+from compiler.commands import arguments
 from compiler.config import Driver
+from compiler.support.errors import PassblameError
 
 
 def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -> Backend:
@@ -16,4 +21,23 @@ def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -
     # A project's `opt` tool needs none of what its driver does.
     if start_up.pass_flags is not None:
         return OptTool(runner, args, start_up)
-    return ConfiguredDriver(runner, args, driver) if driver else MlirCompiler(runner, args)
+    if driver and driver.says_how_to_dump:
+        return ConfiguredDriver(runner, args, driver)
+    return MlirCompiler(runner, args) if runner.compiler.can_dump_ir else NoPasses(runner, args)
+
+
+def opt_tool_for(backend: Backend, named: str | None) -> OptTool | None:
+    """What runs one pass for this compiler. It gets those of a driver's flags that it has too."""
+    if isinstance(backend, OptTool):
+        return backend
+    compiler = opt_tool_of(backend.runner.compiler, named)
+    if compiler is None:
+        return None
+    known = compiler.features.flags - compiler.features.passes
+    is_shared = known.__contains__ if not isinstance(backend, NoPasses) else lambda _: False
+    args = arguments.without(backend.args, lambda name: name == "o" or not is_shared(name))
+    runner = dataclasses.replace(backend.runner, compiler=compiler)
+    tool = choose_backend(runner, arguments.without_printing(args), None)
+    if not isinstance(tool, OptTool) and named:
+        raise PassblameError(f"'{named}' is no opt tool: its --help lists no passes.")
+    return tool if isinstance(tool, OptTool) else None

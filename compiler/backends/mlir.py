@@ -51,7 +51,7 @@ class MlirCompiler(Backend):
         return self._watch(self.quiet_args, dumping, listener, timeout)
 
     def plain(self, *, one_thread: bool = False) -> Finished:
-        is_set = arguments.find_flag(self.args, ONE_THREAD.lstrip("-"))
+        is_set = arguments.runs_on_one_thread(self.args)
         return self.runner.run([*self.args, ONE_THREAD] if one_thread and not is_set else self.args)
 
     def follow_passes(

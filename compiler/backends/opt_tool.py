@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +20,11 @@ from compiler.commands.pipeline import (
     format_pipeline,
     parse_pipeline,
 )
-from compiler.dumps.diagnostics import describe
+from compiler.dumps.diagnostics import describe, usage_error
 from compiler.dumps.events import Dump, Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import Excerpt, Finished
+from compiler.ir.outline import outline
 
 HEADERS = Dumping("headers", has_pipeline=True, has_ir=False)
 FILES = Dumping("files", has_pipeline=True, in_files=True, has_befores=False)
@@ -32,6 +34,7 @@ STREAM = Dumping("stream", has_pipeline=True)
 # Below this size the stream's cost is less than that of the extra run that files need.
 _SMALL_INPUT = 4 << 10
 _LONGEST_PIPELINE = 4 << 20
+_CANNOT_SCHEDULE = "unable to schedule pass"
 
 
 class OptTool(mlir.MlirCompiler):
@@ -78,8 +81,41 @@ class OptTool(mlir.MlirCompiler):
 
     def complaint_about_arguments(self, failure: Finished) -> str | None:
         if self.compile([], ())[0].ok:  # the input is sound, so it is the pipeline that is not
-            return describe(failure, failure.output).message
+            message = describe(failure, failure.output).message
+            nested = self._nested_as_needed() if _CANNOT_SCHEDULE in message else None
+            return f"{message.rstrip('!')}. Nest it: {shlex.quote(nested)}" if nested else message
         return super().complaint_about_arguments(failure)
+
+    def _nested_as_needed(self) -> str | None:
+        """The user's passes, each on the module if it can be, or else on an op that this has."""
+        inner = dict.fromkeys(part.key[0] for part in outline(self.read_input() or ""))
+        choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
+        passes = []
+        for typed in self.typed_passes():
+            tries = (
+                typed._replace(anchors=anchors)
+                for anchors in dict.fromkeys([typed.anchors, *choices])
+            )
+            said = ((each, self.run_passes([each], self.runner.source).output) for each in tries)
+            if (
+                fitting := next((each for each, s in said if _CANNOT_SCHEDULE not in s), None)
+            ) is None:
+                return None
+            passes.append(fitting)
+        return arguments.pipeline_flag(format_pipeline(passes))
+
+    def accepts(self, passes: Sequence[PipelinePass]) -> list[PipelinePass] | None:
+        """These passes with all their options, unless the tool refuses one."""
+        said, args = Excerpt(_LONGEST_PIPELINE), self.with_passes(self.quiet_args, passes)
+        flags = [] if self._has_implicit_module else [ANNOUNCE]
+        self.runner.run([*args, *flags], Path(os.devnull), on_output=said.add)
+        return None if usage_error(str(said)) else announced_pipeline(str(said)) or list(passes)
+
+    def print_after(self, passes: Sequence[PipelinePass], source: Path) -> Path | None:
+        """What these passes make, printed as the user's command prints it."""
+        output = self.runner.new_path()
+        finished = self.runner.run(self.with_passes(self.args, passes), source, stdout=output)
+        return output if finished.ok else None
 
     def typed_passes(self, args: Sequence[str] | None = None) -> list[PipelinePass]:
         """As the user wrote them. Those that were given as flags run on the module."""
@@ -109,7 +145,11 @@ class OptTool(mlir.MlirCompiler):
         args += start_up.stand_in or ()
         if self._has_implicit_module:
             passes = [each._replace(anchors=each.anchors[1:]) for each in passes]
-        return [*args, arguments.pipeline_flag(format_pipeline(passes))] if passes else args
+        if passes:
+            return [*args, arguments.pipeline_flag(format_pipeline(passes))]
+        # Given no passes at all, some tools run a pipeline of their own.
+        has_own = not self._has_implicit_module and not self.typed_passes()
+        return [*args, *[arguments.pipeline_flag(f"{MODULE_OP}()")] * has_own]
 
     def compile(
         self, passes: Sequence[PipelinePass], form: Sequence[str], source: Path | None = None
@@ -125,6 +165,9 @@ class OptTool(mlir.MlirCompiler):
         finished, output = self.compile(passes, form, source)
         text = read_ir(output)
         return text if finished.ok and text else None
+
+    def with_verifier(self) -> "OptTool":
+        return OptTool(self.runner, arguments.with_verifier(self.typed_args), self._start_up)
 
     def unverified(self, form: Sequence[str]) -> list[str]:
         """For passes that another run has verified."""
@@ -142,8 +185,11 @@ class OptTool(mlir.MlirCompiler):
         return self.follow_passes(nesting, verifies=verifies, args=args, source=source), nesting
 
     def command(self, passes: Sequence[PipelinePass], form: Sequence[str], file: str) -> str:
-        args = self.with_passes(self.quiet_args, passes)
-        return shlex.join([self.runner.compiler.program, *args, *form, file])
+        args, runner = self.with_passes(self.quiet_args, passes), self.runner
+        words = (w.replace("{scratch}", tempfile.gettempdir()) for w in args if w != "{input}")
+        words = (word.replace("{file}", str(runner.source)) for word in words)
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in runner.env.items())
+        return variables + shlex.join([runner.compiler.program, *words, *form, file])
 
     @property
     def can_log_rewrites(self) -> bool:

@@ -1,5 +1,6 @@
 """A compiler binary: what it can do, and how to run it."""
 
+import dataclasses
 import re
 import shlex
 import shutil
@@ -35,6 +36,8 @@ class Compiler:
     env: Mapping[str, str] = field(default_factory=dict)
     launch: Launcher = run_directly
     readable: Sequence[Path] = ()
+    # Shared with its copies and the programs beside it, so that each is probed once.
+    probed: dict[tuple[str, ...], Features] = field(default_factory=dict, compare=False)
 
     @classmethod
     def from_command(cls, command: str) -> "Compiler":
@@ -52,18 +55,44 @@ class Compiler:
             )
         return cls(program, words[1:], label=command)
 
-    @cached_property
+    @property
+    def name(self) -> str:
+        return Path(self.program).name
+
+    @property
     def features(self) -> Features:
         """Probed, because a version number says nothing about a downstream compiler."""
+        key = (self.program, *self.own_args)
+        if key not in self.probed:
+            self.probed[key] = self._features()
+        return self.probed[key]
+
+    def another(self, program: str, own_args: Sequence[str] = ()) -> "Compiler":
+        """A program that runs as this one does: in its sandbox, and with its libraries."""
+        return dataclasses.replace(
+            self, program=program, own_args=own_args, label=Path(program).name
+        )
+
+    @cached_property
+    def llvm_version(self) -> str | None:
+        command = Command(["--version"], _PROBE_SECONDS, merge_stdout=True)
+        found = re.search(r"LLVM version (\d+)", self.run(command).output)
+        return found.group(1) if found else None
+
+    @property
+    def can_dump_ir(self) -> bool:
+        return "mlir-print-ir-after-all" in self.features.flags
+
+    def _features(self) -> Features:
         text = self._help()
         flags = frozenset(re.findall(r"\n  --?([\w-]+)", text))
         listed = text.partition("\n    Passes:")[2]
         passes = frozenset(re.findall(r"\n      --([^\s=]+)", listed))
-        may_be_opt_tool = "Available Dialects:" in text or "opt" in Path(self.program).name
+        may_be_opt_tool = "Available Dialects:" in text or "opt" in self.name
         return Features(flags, text.strip().partition("\n")[0][:200], passes, may_be_opt_tool)
 
-    def require_mlir_flags(self) -> None:
-        if "mlir-print-ir-after-all" not in self.features.flags:
+    def require_llvm_tool(self) -> None:
+        if not self.can_dump_ir and "help-list-hidden" not in self.features.flags:
             said = f" (it says: {self.features.first_words})" if self.features.first_words else ""
             raise PassblameError(
                 f"'{self.label}' is not an MLIR compiler: its --help-hidden does not list "

@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,7 @@ class Runner:
     timeout: float
     scratch: Path
     limits: Limits
+    env: Mapping[str, str] = field(default_factory=dict)  # the command's own variables
     _started: float = math.inf
 
     def start_clock(self) -> None:
@@ -76,9 +77,13 @@ class Runner:
             raise self.out_of_time()
         args = args if any("{input}" in word for word in args) else [*args, "{input}"]
         command = Command(
-            [word.replace("{input}", str(source)) for word in args],
+            [self.filled(word).replace("{input}", str(source)) for word in args],
             min(timeout, left),
-            env={"TMPDIR": str(self.own_folder), **env},
+            env={
+                "TMPDIR": str(self.own_folder),
+                **{k: self.filled(v) for k, v in self.env.items()},
+                **env,
+            },
             stdout=stdout,
             most_output=_MOST_DUMPS if on_output else MOST_MESSAGES,
             merge_stdout=merge_stdout or terminal,
@@ -86,7 +91,7 @@ class Runner:
             on_output=on_output,
             on_tick=on_tick,
             watchdog=Watchdog(self.limits, self.scratch, stdout),
-            readable=[source],
+            readable=[source, self.source],
             writable=[self.own_folder, *writable],
         )
         finished = self.compiler.run(command)
@@ -95,6 +100,10 @@ class Runner:
         if reason := shows_nothing(finished):
             raise NoEvidence(f"{self.compiler.label} {reason}")
         return finished
+
+    def filled(self, word: str) -> str:
+        """A RUN line's `%s` and `%t`, where they stand inside an option."""
+        return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
     def out_of_time(self) -> OutOfTime:
         return OutOfTime(

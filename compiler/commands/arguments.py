@@ -1,6 +1,8 @@
 """A compiler's command-line arguments, in LLVM's style: one dash or two, `=` or a space."""
 
+import os
 from collections.abc import Callable, Container, Iterator, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from compiler.commands.pipeline import PipelinePass, parse_pipeline
@@ -100,3 +102,37 @@ def expects_errors(args: Sequence[str]) -> bool:
 def split_marker(args: Sequence[str]) -> str | None:
     flag = find_flag(args, "split-input-file")
     return None if flag is None else flag.value or "// -----"
+
+
+def without_input(args: Sequence[str], file: str) -> list[str]:
+    """Arguments copied from a report often name the input too, as its author called it."""
+    words = [flag.value or "" for flag in flags(args) if not flag.name]
+    own = [word for word in words if word == "%s" or PurePath(word).name == PurePath(file).name]
+    first = [word for word in args[:1] if word in words and word.endswith(".mlir")]
+    gone = [word for word in words if word.endswith(".mlir") and not os.path.exists(word)]  # noqa: PTH110
+    dropped = (own or first or gone)[:1]
+    return [w for flag in flags(args) if flag.name or flag.value not in dropped for w in flag.words]
+
+
+def turns_verifier_off(args: Sequence[str]) -> bool:
+    flag = find_flag(args, "verify-each")
+    return flag is not None and (flag.value or "").lower() in ("false", "0")
+
+
+def with_verifier(args: Sequence[str]) -> list[str]:
+    return without(args, lambda name: name == "verify-each")
+
+
+def dumps_after_every_pass(args: Sequence[str]) -> bool:
+    names = {flag.name for flag in flags(args)}
+    return "mlir-print-ir-after-all" in names and "mlir-print-ir-after-change" not in names
+
+
+def runs_on_one_thread(args: Sequence[str]) -> bool:
+    return find_flag(args, "mlir-disable-threading") is not None
+
+
+def may_be_pass(name: str) -> bool:
+    """For where no tool can be asked."""
+    options = ("mlir-", "allow-", "no-implicit", "load-", "debug", "emit-bytecode", "verify-")
+    return bool(name) and name not in _SIDE_EFFECTS | _PRINTING and not name.startswith(options)

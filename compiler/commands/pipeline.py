@@ -1,7 +1,7 @@
 """Textual pass pipelines, as a list of leaf passes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from compiler.support.errors import PassblameError
@@ -11,6 +11,8 @@ MODULE_OP = "builtin.module"
 
 _NAME = re.compile(r"\s*(unknown<.{0,300}?>(?=[,){\s]|$)|[^\s,(){}]*)\s*")
 _OPTION_TOKEN = re.compile(r"""[{}]|"[^"]*"|'[^']*'""")
+_OPTION_NAME = re.compile(r"([^\s=]++)")
+_OPTION_VALUE = re.compile(r"""\{|"[^"]*"|'[^']*'|[^\s{"']++""")
 _DEEPEST = 64
 
 
@@ -90,3 +92,19 @@ def _options_end(text: str, opening: int) -> int:
         if depth == 0:
             return match.end()
     raise PassblameError("the pass pipeline has a '{' that is never closed.")
+
+
+def options_in(pass_: PipelinePass) -> dict[str, str]:
+    """What follows each option's name, as it is spelled: `=4`, or nothing."""
+    text, options, index = pass_.options[1:-1], {}, 0
+    while name := _OPTION_NAME.search(text, index):
+        index = name.end()
+        while piece := _OPTION_VALUE.match(text, index):
+            index = _options_end(text, index) if piece.group() == "{" else piece.end()
+        options[name.group(1)] = text[name.end() : index]
+    return options
+
+
+def with_options(pass_: PipelinePass, options: Mapping[str, str]) -> PipelinePass:
+    spelled = " ".join(f"{name}{value}" for name, value in options.items())
+    return pass_._replace(options=f"{{{spelled}}}" if spelled else "")

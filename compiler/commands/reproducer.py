@@ -1,13 +1,18 @@
 """A reproducer: an input, and the arguments that a compiler takes with it."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.commands import arguments
-from compiler.commands.run_lines import Invocation, invocations
+from compiler.commands.copied import has_mlir, take_ir
+from compiler.commands.pasted import PastedCommand, command_lines, read_command
+from compiler.commands.run_lines import invocations
+from compiler.commands.stages import Invocation, Stage
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
 from compiler.support.errors import PassblameError
@@ -18,9 +23,11 @@ LARGEST_IN_MEMORY = 32 << 20
 
 _BYTECODE = b"ML\xefR"
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
-_SIGN_OF_MLIR = r'(?m)^[ \t]*+(?://+ *RUN:|module\b|"builtin\.module"|\w++\.func |%\w++ = )'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
 _EXPECTED_ERROR = r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}"
+
+# What the user gives in place of the file's own command.
+Given = Sequence[str] | PastedCommand | None
 
 
 class Reproducer(Struct, frozen=True, kw_only=True):
@@ -30,7 +37,17 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     content: bytes = b""  # otherwise, the input
     suffix: str = ".mlir"
     expected_errors: tuple[str, ...] = ()  # what its own test expects the compiler to say
-    later_stage: str = ""
+    later_stage: str = ""  # a part of its command that the input never gets to
+    env: dict[str, str] = {}
+    stages: tuple[Stage, ...] = ()  # those after the first, each of which reads the one before
+    program: str = ""  # what the command calls its first stage, where there are others
+    is_own_command: bool = False  # the user gave it, so it may run any program
+    default_options: tuple[str, ...] = ()  # `pass{option=value}`s that some compiler has anyway
+
+    @property
+    def file_name(self) -> str:
+        """Its name, less what tells it from the file's other reproducers."""
+        return re.sub(r"(?: \(base's version\))?(?::\d+)?(?: \(RUN \d+\))?$", "", self.name)
 
     def require_arguments(self) -> None:
         if self.args is None:
@@ -61,7 +78,7 @@ class Skipped(Struct, frozen=True):
     reason: str
 
 
-def read_reproducers(file: str, args: Sequence[str] | None, config: Config) -> list[Reproducer]:
+def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
     """The reproducers in a file on disk: one, or one for each part of a split test."""
     path = Path(file)
     try:
@@ -71,91 +88,106 @@ def read_reproducers(file: str, args: Sequence[str] | None, config: Config) -> l
         raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
     on_disk = path.resolve() if path.is_file() else None
     if len(data) > LARGEST_IN_MEMORY and on_disk:
-        runs = _runs(file, decode(data[: 1 << 20]), args, config, path.parent)
-        default = config.reproducers.args
-        return [
-            Reproducer(name=name, args=default if run.args is None else run.args, path=str(on_disk))
-            for name, run in runs
-        ]
-    return parse_reproducers(file, data, args, config, on_disk)
+        whole = Reproducer(name=file, args=None, path=str(on_disk))
+        return _with_commands(whole, decode(data[: 1 << 20]), given, config, path.parent)
+    return parse_reproducers(file, data, given, config, on_disk)
 
 
 def parse_reproducers(
-    name: str,
-    data: bytes,
-    args: Sequence[str] | None,
-    config: Config,
-    on_disk: Path | None = None,
+    name: str, data: bytes, given: Given, config: Config, on_disk: Path | None = None
 ) -> list[Reproducer]:
     """One for each RUN command, and for each part of a split test."""
     if len(data) > LARGEST_IN_MEMORY:
         raise PassblameError(f"'{name}' is a stream of over 32 MiB. Save it as a file first.")
-    suffix = PurePath(name).suffix
+    suffix, folder = PurePath(name).suffix, (on_disk or PurePath(name)).parent
     suffix = suffix if re.fullmatch(r"\.\w{1,16}", suffix, re.ASCII) else ".mlir"
+    bare = Reproducer(name=name, args=None, suffix=suffix)
 
-    def make(label: str, run: Invocation, content: bytes, expected: tuple[str, ...]) -> Reproducer:
+    def holding(reproducer: Reproducer, content: bytes) -> Reproducer:
         as_is = on_disk is not None and content == data
-        return Reproducer(
-            name=label,
-            args=run.args,
-            path=str(on_disk) if as_is else None,
-            content=b"" if as_is else content,
-            suffix=suffix,
-            expected_errors=expected,
-            later_stage=run.later_stage,
+        return (
+            replace(reproducer, path=str(on_disk))
+            if as_is
+            else replace(reproducer, content=content)
         )
 
-    if not _is_mlir_text(data, suffix):
-        return [
-            make(
-                name, Invocation(config.reproducers.args if args is None else tuple(args)), data, ()
-            )
-        ]
-    text, stored_args = _take_stored_pipeline(decode(data))
+    if not is_mlir_text(data, suffix):
+        return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
+    text, around = take_ir(decode(data))
+    text, stored_args = _take_stored_pipeline(text)
+    if around:
+        bare = replace(bare, suffix=".mlir")
     reproducers = []
-    for label, run in _runs(name, text, args, config, (on_disk or PurePath(name)).parent):
-        if stored_args and (run.args is None or arguments.runs_stored_pipeline(run.args)):
-            run = run._replace(args=(*(run.args or ()), *stored_args))
-        if run.args is None:
-            run = Invocation(config.reproducers.args)
-        verifies = arguments.expects_errors(run.args or ())
-        parts = _parts(text, run.args or ())
-        reproducers += [
-            make(
-                label if len(parts) == 1 else f"{name}:{line}{label.removeprefix(name)}",
-                run,
-                # Blank lines keep the line numbers in the compiler's messages true.
-                ("\n" * (line - 1) + part).encode(),
-                _expected_errors(part) if verifies else (),
+    for whole in _with_commands(bare, text, given, config, folder, stored_args, around):
+        parts = _parts(text, whole.args or ())
+        for line, part in parts:
+            label = f"{name}:{line}{whole.name.removeprefix(name)}" if parts[1:] else whole.name
+            expected = _expected_errors(part) if arguments.expects_errors(whole.args or ()) else ()
+            # Blank lines keep the line numbers in the compiler's messages true.
+            content = ("\n" * (line - 1) + part).encode()
+            reproducers.append(
+                holding(replace(whole, name=label, expected_errors=expected), content)
             )
-            for line, part in parts
-        ]
     return reproducers
 
 
-def _is_mlir_text(data: bytes, suffix: str) -> bool:
+def is_mlir_text(data: bytes, suffix: str = "") -> bool:
     """Anything else goes to the compiler as it is, and from where it lies: beside its weights."""
     if data.startswith(_BYTECODE) or "\0" in decode(data):
         return False
-    return (
-        suffix.lower() == ".mlir" or re.search(_SIGN_OF_MLIR, decode(data[: 1 << 20])) is not None
-    )
+    start = decode(data[: 1 << 20])
+    # LLVM's own IR names its values alike.
+    return suffix.lower() == ".mlir" or (has_mlir(start) and "\ndefine " not in start)
 
 
-def _runs(
-    name: str,
+def _with_commands(
+    bare: Reproducer,
     text: str,
-    args: Sequence[str] | None,
+    given: Given,
     config: Config,
     folder: PurePath,
-) -> list[tuple[str, Invocation]]:
-    if args is not None:
-        return [(name, Invocation(tuple(args)))]
+    stored_args: Sequence[str] = (),
+    around: str = "",
+) -> list[Reproducer]:
+    """The command is the user's; else the RUN lines', the stored pipeline, or one beside the IR."""
+    found: list[Invocation]
     try:
-        found = invocations(text, config.lit.substitutions, str(folder)) or [Invocation(None)]
+        if isinstance(given, PastedCommand):
+            found = given.invocations
+            bare = replace(bare, is_own_command=True, later_stage="; ".join(given.unreached))
+        elif given:
+            found = [(Stage("", tuple(arguments.without_input(given, bare.name))),)]
+        else:
+            found = invocations(text, config.lit.substitutions, str(folder))
+            found = found or ([] if stored_args else _command_in(around, bare.name))
     except PassblameError as error:
-        raise PassblameError(f"{name}: {error}") from None
-    return [(f"{name} (RUN {n})" if n > 1 else name, run) for n, run in enumerate(found, 1)]
+        raise PassblameError(f"{bare.name}: {error}") from None
+    if not found:
+        args = tuple(stored_args) or config.reproducers.args
+        return [replace(bare, args=() if args is None and given is not None else args)]
+    reproducers = []
+    for number, (first, *later) in enumerate(found, 1):
+        takes_stored = arguments.runs_stored_pipeline(first.args) or not first.args
+        reproducers.append(
+            replace(
+                bare,
+                name=f"{bare.name} (RUN {number})" if number > 1 else bare.name,
+                args=(*first.args, *(stored_args if takes_stored else ())),
+                env=first.env,
+                stages=tuple(later),
+                program=first.program if later else "",
+            )
+        )
+    return reproducers
+
+
+def _command_in(console: str, file: str) -> list[Invocation]:
+    """The first line with a prompt, or a stack dump's arguments, that compiles a file."""
+    for line in command_lines(console[: 1 << 16], only_prompted=True).split("\n"):
+        with contextlib.suppress(PassblameError):
+            if (command := read_command(line, {}, file)).input:
+                return command.invocations
+    return []
 
 
 def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:

@@ -94,6 +94,10 @@ def other_programs_error(output: str) -> str | None:
     return shorten(" ".join(match.group().split()), 600) if match else None
 
 
+def is_unknown_syntax(message: str) -> bool:
+    return re.search(r"^Dialect `.*' not found|^custom op '.*' is unknown", message) is not None
+
+
 def is_illegal_op_message(message: str) -> bool:
     """A conversion says this itself, however invalid the IR that it leaves."""
     return message.startswith("failed to legalize")

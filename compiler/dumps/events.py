@@ -10,7 +10,7 @@ HEADER_START = b"// -----// IR Dump "
 _HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump (Before|After) (.*) (?://----- //|\*\*\*)")
 _SCOPE = re.compile(r" \('([^']*+)' operation(?:: @(.*))?\)$")
 # `Canonicalizer Failed (canonicalize)`, or the newer `CanonicalizerPass Failed: canonicalize{...}`.
-_WITH_COLON = re.compile(r"(.*?): ([^\s{]*+)(?:\{.*)? *+")
+_WITH_COLON = re.compile(r"(.*?): ([^\s{]*+)(\{.*\})?(?:\{.*)? *+")
 _WITH_PARENTHESES = re.compile(r"(.*?)(?: \(([^()\s]*+)\))?")
 _LONGEST = 100_000
 
@@ -25,6 +25,7 @@ class Dump(NamedTuple):
     # For a dump of the whole module: the name and symbol of the op that the pass ran on.
     scope: tuple[str, str | None] | None = None
     class_name: str = ""
+    options: str = ""  # with their braces; only newer compilers print them
 
 
 class Dumping(NamedTuple):
@@ -79,4 +80,5 @@ def parse_header(line: str) -> Dump | None:
         failed=class_name != match.group(1),
         scope=scope,
         class_name=class_name,
+        options=match.group(3) or "" if match.re is _WITH_COLON else "",
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 
+from compiler.commands.copied import LinePrefix
 from compiler.dumps.events import Dump, parse_header
 from compiler.ir.aliases import expand_aliases
 from compiler.support.errors import PassblameError
@@ -14,10 +15,8 @@ LONGEST_LINE = 64 << 20
 
 _HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump ")
 _WEIGHTS = re.compile(r'("0x[0-9A-Fa-f]{512})[0-9A-Fa-f]++')
-_PREFIX_PIECE = re.compile(r" *+\d++|[A-Za-z]++|.")
 _UNDEFINED = re.compile(r" loc\(#loc\d*+\)$", re.MULTILINE)
 _ENDS_A_DUMP = re.compile(r"[})]$")
-_LONGEST_PREFIX = 300
 # A line at the margin, with the indented ones after it; or a run of aliases.
 _BLOCK = re.compile(r"(?:[#!][\w.$-]++ = .*+\n)++(?: .*+\n)*+|.*+\n(?: .*+\n)*+")
 _ALIAS = re.compile(r"[#!][\w.$-]++ = |[}\])]*+>")
@@ -43,7 +42,7 @@ class LogReader:
         self._partial_line = ""
         self._header: Dump | None = None
         self._header_prefix: str | None = None  # until the next line shows what of it repeats
-        self._prefix: re.Pattern[str] | None = None
+        self._prefix: LinePrefix | None = None
         self._place = _Place.OUTSIDE
         self._pieces: list[str] = []
         self._size = 0
@@ -72,7 +71,7 @@ class LogReader:
             if header:
                 self._deliver()
                 self._header, self._place = header, _Place.BEFORE_OP
-                self._header_prefix = text[line_start : found.start()][:_LONGEST_PREFIX]
+                self._header_prefix = text[line_start : found.start()]
             start = line_end
         self._read(text[start:])
 
@@ -96,10 +95,10 @@ class LogReader:
 
     def _read(self, lines: str) -> None:
         if lines and self._header_prefix is not None:
-            self._prefix = _prefix_pattern(self._header_prefix, lines)
+            self._prefix = LinePrefix.of(self._header_prefix, lines)
             self._header_prefix = None
         if self._prefix:
-            lines = self._prefix.sub("\n", f"\n{lines}")[1:]
+            lines = self._prefix.removed_from(lines)
         index = 0
         while index < len(lines) and self._place is not _Place.OUTSIDE:
             block = _BLOCK.match(lines, index)
@@ -162,18 +161,3 @@ class LogReader:
         text = expand_aliases(text).strip("\n")
         # The aliases of locations follow the op, so they are the first to be lost.
         self._on_dump(header if _UNDEFINED.search(text) else header._replace(text=text))
-
-
-def _prefix_pattern(prefix: str, lines: str) -> re.Pattern[str] | None:
-    """What stands before a header, as far as the next line has the like, with any numbers in it."""
-    pattern, index = "", 0
-    for piece in _PREFIX_PIECE.findall(prefix):
-        part = r" *\d+" if piece[-1].isdecimal() else re.escape(piece)
-        if (match := re.compile(part).match(lines, index)) is None:
-            break
-        pattern, index = pattern + part, match.end()
-    if not pattern:
-        return None
-    # An empty line may have lost the spaces at the end of its prefix.
-    bare = re.sub(r"(?:\\[ \t])+$", "", pattern)
-    return re.compile(rf"\n(?:{pattern}|{bare}(?=\n))")

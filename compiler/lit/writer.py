@@ -2,28 +2,52 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from compiler.backends.flags import WHOLE_IR
+from compiler.commands import arguments
+from compiler.commands.stages import Invocation, Stage
 from compiler.model.trace import Finding, Outcome
 
+_SUBSTITUTIONS = {
+    "%": "%%",
+    "{scratch}/t": "%t",
+    "{scratch}": "%T",
+    "{file}": "%s",
+    "{output}": "%t",
+}
 _DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
 _ZERO_SHAPE = rf"([!\w.$]+)<{_DIMENSIONS}(0|\[0\])x"
 
 
-def with_run_line(tool: str, args: Sequence[str], ir: str, pipe: str = "") -> str:
-    quoted = shlex.join([tool, "%s", *(word.replace("%", "%%") for word in args)])
-    return f"// RUN: {quoted}{pipe}\n\n{ir.strip()}\n"
+def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str:
+    """`tool` stands for a stage that has no program."""
+    lines = [_command(tool, each, number, len(stages)) for number, each in enumerate(stages, 1)]
+    return f"// RUN: {' | '.join(lines)}{pipe}\n\n{ir.strip()}\n"
 
 
-def as_test(tool: str, args: Sequence[str], ir: str, problem: Finding | Outcome) -> str | None:
+def _command(tool: str, stage: Stage, number: int, count: int) -> str:
+    args = arguments.without_side_effects(stage.args)
+    # A driver may insist on its output.
+    args += ["-o", "{output}"] if number == count and arguments.find_flag(stage.args, "o") else []
+    if not any("{input}" in word for word in args):
+        args = ["{input}", *args] if number == 1 else args
+    variables = [f"{name}={value}" for name, value in stage.env.items()]
+    words = [*["env"] * bool(variables), *variables, stage.name or tool, *args]
+    for old, new in {**_SUBSTITUTIONS, "{input}": "%s" if number == 1 else "-"}.items():
+        words = [word.replace(old, new) for word in words]
+    return shlex.join(words)
+
+
+def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) -> str | None:
     """A test that passes only once the problem is gone. None for a problem of the input itself."""
     if isinstance(problem, Outcome):
-        return with_run_line(tool, args, f"// This must compile.\n{ir}")
+        return with_run_line(tool, stages, f"// This must compile.\n{ir}")
     if problem.origin == "input":
         return None
     if problem.check == "duplicate-location":
-        args = [*args, *WHOLE_IR]
+        stages = (*stages[:-1], replace(stages[-1], args=(*stages[-1].args, *WHOLE_IR)))
         # Naming the ops keeps an exempt one, such as a constant, from failing the test.
         ops = [
             f"{_name_of(op.text)}{_literal(f'loc({problem.subject})')}" for op in problem.after[:2]
@@ -34,7 +58,9 @@ def as_test(tool: str, args: Sequence[str], ir: str, problem: Finding | Outcome)
         why, pattern = "No dimension may be 0.", f"{kind}<{{{{{_DIMENSIONS}(0|\\[0\\])}}}}x"
     else:
         why, pattern = "This must not appear.", _literal(problem.subject)
-    return with_run_line(tool, args, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s")
+    return with_run_line(
+        tool, stages, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s"
+    )
 
 
 def _name_of(op: str) -> str:

@@ -35,6 +35,13 @@ def is_alike(old: Outcome, new: Outcome) -> bool:
     return old.failed and old.kind == new.kind and is_same_text
 
 
+def _has_moved(old: Finding, new: Finding) -> bool:
+    """As many, but the first is another value in another function: one went, and one came."""
+    is_elsewhere = bool(old.function and new.function) and old.function != new.function
+    is_other = old.subject != new.subject and old.check != "duplicate-location"
+    return old.count == new.count and is_elsewhere and is_other
+
+
 class Alignment:
     """Two traces of one reproducer, side by side."""
 
@@ -119,6 +126,7 @@ class Alignment:
             for number, old in enumerate(self.base.findings)
             if (old.check, old.origin) == (new.check, new.origin)
             and self.is_same_pass(old.pass_, new.pass_)
+            and not _has_moved(old, new)
         ]
         pairs: dict[int, int] = {}
         for _, index, number in sorted(candidates):  # aligned passes before mere namesakes

@@ -1,18 +1,33 @@
 """What a trace found. These records are also the JSON that users read."""
 
-import shlex
+import re
 from collections import Counter
 from typing import Literal
 
 from msgspec import Struct, field
 
 Kind = Literal[
-    "ok", "crash", "verifier", "pass-failure", "rejected", "timeout", "stopped", "stage-failure"
+    "ok",
+    "crash",
+    "verifier",
+    "pass-failure",
+    "rejected",
+    "timeout",
+    "stopped",
+    "stage-failure",
+    "unparsable",
 ]
 
 
 class Pass(Struct, frozen=True):
     name: str
+    position: int
+
+
+class Stage(Struct, frozen=True):
+    """One program of a command, and its place among them, from 1."""
+
+    program: str
     position: int
 
 
@@ -35,8 +50,8 @@ class Replay(Struct, frozen=True, kw_only=True):
     @property
     def portable_command(self) -> str:
         """The command without this machine's folders."""
-        program, *args, file = shlex.split(self.command or "- -")
-        return shlex.join([program.rpartition("/")[2], *args, file.rpartition("/")[2]])
+        command = (self.command or "").replace(self.file, self.file.rpartition("/")[2])
+        return re.sub(r"(^| \| )((?:\w+=\S* )*'?)[^\s']*/", r"\1\2", command)
 
 
 class Rewrite(Struct, frozen=True, kw_only=True):
@@ -63,6 +78,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     rewrite: Rewrite | None = None
     enablers: list[Pass] | None = None  # the earlier passes without which it does not appear
     replay: Replay | None = None
+    stage: Stage | None = None  # in a command of several
+    frames: list[str] = []  # the telling ones of a stack trace that a log has
 
     @property
     def failed(self) -> bool:
@@ -163,6 +180,8 @@ class Trace(Struct, kw_only=True):
     checks: list[str] = []
     passes: list[str] = []
     numbering: Literal["pipeline", "as-run"] = "pipeline"
+    options: dict[int, dict[str, str]] = {}  # of the passes that have any, by position
+    stage_ends: list[int] = []  # in a command of several stages, the last position of each
     way: str = ""  # how the run was observed
     unapplied: list[str] = []  # the checks whose stretch never began
     reached: int = 0  # the checks saw the IR up to this position

@@ -17,6 +17,7 @@ def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> Tra
         settings=config.checks,
         timeout=config.reproducers.timeout or DEFAULT_TIMEOUT,
         driver=config.driver,
+        opt_tool=config.driver.opt if config.driver else None,
         limits=config.limits,
         diffs=diffs,
     )

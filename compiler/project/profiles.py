@@ -53,4 +53,7 @@ def with_profile(config: Config) -> Config:
     for name, defaults in profile.checks.items():
         own = msgspec.structs.asdict(checks.get(name, CheckSettings()))
         checks[name] = replace(defaults, **{k: v for k, v in own.items() if v is not None})
-    return replace(config, checks=checks, driver=config.driver or profile.driver)
+    driver = config.driver or profile.driver
+    if driver and profile.driver and not driver.says_how_to_dump:
+        driver = replace(profile.driver, opt=driver.opt)
+    return replace(config, checks=checks, driver=driver)

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from compiler.commands.stages import Invocation, Stage
 from compiler.model.problem import Problem
 from compiler.model.trace import Trace
 
@@ -14,6 +15,7 @@ class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
     status: Status
     pipeline: str = ""
     args: list[str] = []  # the pipeline among them
+    command: Invocation = ()  # every stage. One with no program is the tool's
     ir: str = ""
     ops_before: int = 0
     ops_after: int = 0
@@ -23,3 +25,7 @@ class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
     keeps_lowering: bool = False  # the last pass only checks that earlier ones lowered every op
     problem: Problem | None = None
     trace: Trace | None = None  # of the result; where there is none, of the input
+
+    @property
+    def stages(self) -> Invocation:
+        return self.command or (Stage("", tuple(self.args)),)

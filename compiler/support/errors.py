@@ -24,3 +24,7 @@ class NoEvidence(PassblameError):
 
 class OutOfTime(PassblameError):
     """A trace has used all the time that its timeout allows it."""
+
+
+class BadArguments(PassblameError):
+    """A compiler does not take the flags or the passes that it was given."""

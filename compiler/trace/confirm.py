@@ -33,6 +33,8 @@ def confirm(
     if any(len({run.ok for run in group}) > 1 for group in (threaded, single)):
         outcome = observed if observed.failed else _unattributed(failures[0])
         return Confirmation(outcome, True, Note("flaky", f"{len(failures)} of {len(everything)}"))
+    if single[0].timed_out and not observed.failed:  # it has been seen to finish
+        return Confirmation(_unattributed(single[0]), False, Note("slow-not-stuck"))
     if _ending(single[0]) not in expected:
         code = "only-when-observed" if single[0].ok else "changed-by-observing"
         return Confirmation(_unattributed(single[0]), False, Note(code, observed.message))

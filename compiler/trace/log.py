@@ -1,6 +1,7 @@
 """Trace a log that somebody else made. Nothing can be run again: claim only what it shows."""
 
 import contextlib
+import shlex
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,11 +20,13 @@ from compiler.dumps.diagnostics import (
     signal_named_in,
 )
 from compiler.dumps.events import Dump, Dumping
+from compiler.dumps.stack import program_arguments, telling_frames
 from compiler.host.process import REPORTED_FAILURE
 from compiler.host.scratch import scratch_folder
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress
+from compiler.trace.next_pass import pass_after_last_dump
 from compiler.trace.options import TraceOptions
 from compiler.trace.saved_ir import SaveFile, save_ir
 from compiler.trace.tracker.dump_record import DumpRecord
@@ -63,6 +66,8 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
         with contextlib.suppress(FoundFirst):
             read_log(name, on_dump, lambda data: record.on_text(data))
             is_whole = True
+        if not record.dumps and (crash := _of_stack_dump(name, str(record.messages.all))):
+            return [crash]
         if not record.dumps:
             raise PassblameError(
                 f"'{name}' holds no IR dump. Make one from the compiler's error stream, with "
@@ -72,6 +77,26 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
     for number, each in enumerate(traces if traces[1:] else (), 1):
         each.reproducer += f" (compile {number})"
     return traces
+
+
+def _of_stack_dump(name: str, text: str) -> Trace | None:
+    """With no dumps there is no pass to name, but there is a command to trace."""
+    if not has_backtrace(text) and not telling_frames(text):
+        return None
+    command = program_arguments(text)
+    note = Note("trace-this", f"passblame trace --command {shlex.quote(command or 'COMMAND')}")
+    return Trace(outcome=_crash(text), reproducer=_called(name), way=_LOG.name, notes=[note])
+
+
+def _crash(words: str) -> Outcome:
+    outcome, signal = describe(REPORTED_FAILURE, words), signal_named_in(words)
+    message = outcome.message if outcome.kind == "crash" else first_error(words) or signal
+    frames = telling_frames(words)
+    return replace(outcome, kind="crash", message=message or "", signal=signal, frames=frames)
+
+
+def _called(name: str) -> str:
+    return "<stdin>" if name == "-" else name
 
 
 def _concluded(record: DumpRecord, name: str, save: SaveFile, is_whole: bool) -> Trace:
@@ -92,7 +117,7 @@ def _concluded(record: DumpRecord, name: str, save: SaveFile, is_whole: bool) ->
         notes.append(Note("may-be-overwritten", record.may_be_overwritten))
     result.notes = [*notes, *record.notes(is_log=True), *result.notes]
     result.numbering, result.way = "as-run", _LOG.name
-    result.reproducer = "<stdin>" if name == "-" else name
+    result.reproducer = _called(name)
     return result
 
 
@@ -107,8 +132,10 @@ def _outcome(record: DumpRecord, save: SaveFile, notes: list[Note]) -> Outcome:
         is_verifiers = is_verifier_error(outcome.message, lambda: is_invalid)
         outcome = replace(outcome, kind="verifier" if is_verifiers else "pass-failure")
     elif outcome.kind == "crash" or signal or has_backtrace(words):
-        message = outcome.message if outcome.kind == "crash" else first_error(words) or signal
-        outcome = replace(outcome, kind="crash", message=message or "", signal=signal)
+        outcome, command = _crash(words), program_arguments(words)
+        if command and not record.cut_off and (found := pass_after_last_dump(tracker, command)):
+            suspect, tracker.passes[:] = found
+            notes.append(Note("pass-from-arguments"))
     elif record.complaint:
         suspect, said = record.complaint
         outcome = describe(REPORTED_FAILURE, str(said))

@@ -14,6 +14,7 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     settings: dict[str, CheckSettings] = {}
     timeout: float = DEFAULT_TIMEOUT
     driver: Driver | None = None
+    opt_tool: str | None = None
     limits: Limits = Limits()
     first: bool = False
     dumps: Literal["auto", "files", "stream"] = "auto"

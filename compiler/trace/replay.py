@@ -1,6 +1,6 @@
 """Run passes apart from the user's command, to see whether they show a problem."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -46,15 +46,20 @@ def run_alone(
     before: Checkpoint,
     shows_problem: Test,
     for_reading: bool,
+    ran_with: Iterable[str] = (),
 ) -> Attempt:
-    """The first IR and spelling of the pass that show the problem; failing that, the best."""
+    """The first IR and spelling of the pass that show the problem; failing that, the best.
+
+    Where no pipeline is known, `ran_with` has the options that the pass's headers showed.
+    """
     typed, index = tool.as_typed(pipeline) if pipeline else None, guilty.position - 1
     if typed:
         spellings = [typed[index]]
     elif pipeline:
         spellings = list(dict.fromkeys([pipeline[index]._replace(options=""), pipeline[index]]))
     else:
-        spellings = [PipelinePass(guilty.name, "", before.anchors)]
+        options = [*list(ran_with)[:-4:-1], ""]
+        spellings = [PipelinePass(guilty.name, each, before.anchors) for each in options]
     tries: list[Attempt] = []
 
     def inputs() -> Iterator[Path]:

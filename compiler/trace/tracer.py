@@ -1,8 +1,9 @@
-"""Run one reproducer through one compiler, and tell what went wrong where."""
+"""Run one reproducer's command, stage by stage, and tell what went wrong where."""
 
 import contextlib
 import json
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,31 +13,24 @@ from msgspec.structs import replace
 from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
+from compiler.backends.default_options import without_lacking
+from compiler.backends.no_passes import NoPasses
+from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
 from compiler.commands.reproducer import Reproducer
-from compiler.dumps.diagnostics import describe
-from compiler.dumps.events import Dumping, LostDumps, UnexpectedDump
-from compiler.host.process import TIMED_OUT, Finished
+from compiler.dumps.diagnostics import describe, is_unknown_syntax
 from compiler.host.scratch import scratch_folder
-from compiler.model.trace import Note, Outcome, Trace
-from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.model.joining import append_stage
+from compiler.model.trace import Note, Outcome, Stage, Trace
+from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.confirm import confirm
+from compiler.trace.one_stage import StageTracer
 from compiler.trace.options import TraceOptions
-from compiler.trace.questions import failure, violation
-from compiler.trace.questions.hang import Timing
+from compiler.trace.programs import Program, programs_of
+from compiler.trace.questions.unreadable import unparsable
 from compiler.trace.saved_ir import SaveFile
-from compiler.trace.verify import Verifier
-from compiler.trace.watch import WatchedRun, Watcher
-
-# Asked in this order, once the outcome is known. Each adds its answer to the trace.
-_QUESTIONS = (violation.ask,)
-
-_TRIES_AFTER_A_KILL = 3
-_TRIES_TO_CATCH_A_FLAKE = 8
-_SLOWDOWN_BY_DUMPS = 20
-_MOST_OF_THE_TIME = 0.75
+from compiler.trace.watch import Watcher
 
 
 def trace(
@@ -46,179 +40,153 @@ def trace(
     save: SaveFile,
     progress: Progress = silent,
 ) -> Trace:
-    selected = checks.select(options.checks, options.settings)
-    with open_backend(compiler, reproducer, options) as backend:
-        source = backend.runner.source
-        backend.runner.start_clock()
-        watcher = Watcher(backend, selected, options, progress)
-        result = _Tracer(watcher, _renaming(save, source, reproducer)).trace()
-    result.reproducer, result.tool = reproducer.name, compiler.label
-    if reproducer.later_stage:
-        result.notes.insert(0, Note("later-stage", reproducer.later_stage))
-    result.checks = [check.name for check in selected]
-    # The compiler read a copy, or an absolute path. Users know the file by its name.
-    document = msgspec.json.encode(result).replace(
-        msgspec.json.encode(str(source))[1:-1], msgspec.json.encode(reproducer.name)[1:-1]
-    )
-    return msgspec.json.decode(document, type=Trace)
-
-
-@contextlib.contextmanager
-def open_backend(
-    compiler: Compiler, reproducer: Reproducer, options: TraceOptions
-) -> Iterator[Backend]:
     require_runnable(compiler, reproducer, options)
+    programs, notes = programs_of(compiler, reproducer)
     with scratch_folder() as folder:
         source = reproducer.materialize(folder)
-        runner = Runner(compiler, source, options.timeout, folder, options.limits)
-        yield choose_backend(runner, reproducer.args or (), options.driver)
+        # The compiler reads copies, or an absolute path. Users know the files by other names.
+        names = {str(source): reproducer.file_name}
+        command = _Command(
+            reproducer, options, folder, _renaming(save, names, reproducer), progress
+        )
+        result = command.trace(programs, source, names)
+    result.reproducer, result.tool = reproducer.name, compiler.label
+    result.notes[:0] = notes
+    if (
+        reproducer.args is None
+        and not compiler.own_args
+        and result.outcome.kind not in ("ok", "crash")
+    ):
+        reproducer.require_arguments()  # so it did need some
+    document = msgspec.json.encode(result)
+    for path, name in names.items():
+        old, new = (msgspec.json.encode(each)[1:-1] for each in (path, name))
+        document = document.replace(old, new)
+    return msgspec.json.decode(document, type=Trace)
 
 
 def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> None:
     if options.driver is None:
-        compiler.require_mlir_flags()
-    if not compiler.own_args:
+        compiler.require_llvm_tool()
+    # Without passes, an `opt` tool would do nothing. A driver may need no arguments.
+    if not compiler.own_args and (compiler.features.passes or compiler.features.may_be_opt_tool):
         reproducer.require_arguments()
 
 
+@contextlib.contextmanager
+def open_backend(
+    compiler: Compiler, reproducer: Reproducer, options: TraceOptions, stage: int = 0
+) -> Iterator[Backend]:
+    """That of a stage, whose input is what the stages before it have made."""
+    require_runnable(compiler, reproducer, options)
+    programs, _ = programs_of(compiler, reproducer)
+    with scratch_folder() as folder:
+        command = _Command(reproducer, options, folder, lambda file, _: file, silent)
+        backend = command.backend(programs[0], reproducer.materialize(folder))
+        for number, program in enumerate(programs[1 : stage + 1], 2):
+            backend = command.backend(program, command.hand_over(backend, program, number))
+        yield backend
+
+
 @dataclass
-class _Tracer:
-    watcher: Watcher
+class _Command:
+    reproducer: Reproducer
+    options: TraceOptions
+    folder: Path
     save: SaveFile
-    _plain: Finished | None = None  # a run without dumps, if one has been needed
+    progress: Progress
 
-    def trace(self) -> Trace:
-        for _ in range(_TRIES_AFTER_A_KILL):
-            try:
-                return self._confirmed()
-            except NoEvidence as error:
-                reason = error
-        raise NoEvidence(
-            f"{reason}, in each of {_TRIES_AFTER_A_KILL} tries. That shows nothing about its "
-            "passes. Run it where it has more room, or on a smaller input."
-        )
-
-    def _confirmed(self) -> Trace:
-        backend, options = self.watcher.backend, self.watcher.options
-        run, result = self._observed()
-        if run.finished is None:
+    def trace(self, programs: list[Program], source: Path, names: dict[str, str]) -> Trace:
+        backend, result = self._trace_stage(self.backend(programs[0], source))
+        if not programs[1:]:
             return result
-        outcome, flaky, note = result.outcome, False, None
-        if self._verifier(run).needs_plain_runs(outcome):
-            self.watcher.progress("confirming with a plain run")
-            with contextlib.suppress(OutOfTime):
-                outcome, flaky, note = confirm(
-                    backend, outcome, run.finished, options.plain_runs, self._plain
-                )
-        for _ in range(
-            _TRIES_TO_CATCH_A_FLAKE if flaky and not backend.runner.has_large_input else 0
-        ):
-            if result.outcome.failed:
-                outcome = result.outcome
+        result.stage_ends = [len(result.passes)]
+        for number, program in enumerate(programs[1:], 2):
+            if result.outcome.kind != "ok" or result.partial:
                 break
-            result = self._observed()[1]
-        result.outcome, result.flaky = outcome, flaky
-        result.notes += [note] if note else []
-        if self.watcher.checks and outcome.kind == "ok" and not run.finished.ok:
-            result.partial = not run.pipeline or result.reached < len(run.pipeline)
+            source = self.hand_over(backend, program, number)
+            names[str(source)] = f"<the output of stage {number - 1}>"
+            earlier = backend
+            backend, part = self._trace_stage(self.backend(program, source))
+            found = self._unreadable(earlier, backend, part.outcome)
+            append_stage(result, part, program.stage.name, found)
+        if result.outcome.failed:
+            position = len(result.stage_ends)
+            stage = Stage(programs[position - 1].stage.name, position)
+            result.outcome = replace(result.outcome, stage=stage)
         return result
 
-    def _observed(self) -> tuple[WatchedRun, Trace]:
-        preferred = self.watcher.options.dumps
-        run, result = self._watch(self._dumpings(preferred), self.watcher.backend.runner.timeout)
-        if result is not None:
-            return run, result
-        timing = Timing(self.watcher.backend)
-        cheapest = self._dumpings("stream" if preferred == "stream" else "files")
-        return (self._hang if timing.stuck else self._slow)(run, timing, cheapest)
-
-    def _hang(
-        self, run: WatchedRun, timing: Timing, dumpings: list[Dumping]
-    ) -> tuple[WatchedRun, Trace]:
-        self._plain, result, stuck = TIMED_OUT, None, timing.stuck
-        assert stuck is not None
-        if not timing.is_at(run.failing, run.pipeline):
-            enough = 1 + _SLOWDOWN_BY_DUMPS * timing.seconds_to_get_there
-            seconds = min(enough, self.watcher.backend.runner.time_for_dumps)
-            run, result = self._watch((each for each in dumpings if each.shows_every_pass), seconds)
-        if result is None and timing.is_at(run.failing, run.pipeline):
-            with contextlib.suppress(LostDumps):
-                result = self._answer(run)
-        if result is None:
-            outcome = replace(describe(TIMED_OUT, ""), pass_=timing.place(run.pipeline))
-            result = self._answer(run, replace(outcome, function=stuck.function))
-            result.notes.append(Note("hang-beyond-dumps", stuck.inner or stuck.name))
-        return run, result
-
-    def _slow(
-        self, run: WatchedRun, timing: Timing, dumpings: list[Dumping]
-    ) -> tuple[WatchedRun, Trace]:
-        backend, result = self.watcher.backend, None
-        self._plain = plain = backend.plain()
-        # A driver that cannot run without IR can be timed only by its dumps.
-        is_idle = run.failing and run.failing.seconds > backend.runner.timeout * _MOST_OF_THE_TIME
-        if not plain.timed_out:  # it was the dumps that took the time
-            run, result = self._watch(dumpings, backend.runner.time_for_dumps)
-        elif is_idle and not timing.is_known:
-            result = self._answer(run)
-        if result is None:
-            result = self._answer(run, describe(plain, plain.output))
-            slow = Note("slow-not-stuck", timing.slowest)
-            result.notes.append(slow if plain.timed_out else Note("dumps-too-slow"))
-        return run, result
-
-    def _dumpings(self, preferred: str) -> list[Dumping]:
-        needs_ir = bool(self.watcher.checks) or self.watcher.options.diffs
-        return self.watcher.backend.dumpings(preferred, needs_ir)
-
-    def _watch(
-        self, dumpings: Iterable[Dumping], timeout: float
-    ) -> tuple[WatchedRun, Trace | None]:
-        """Try each until the dumps add up. There is no trace if that run times out."""
-        doubt: LostDumps | None = None
-        for dumping in dumpings:
-            try:
-                run = self.watcher.watch(dumping, max(timeout, 0.1))
-                return run, None if run.timed_out else self._answer(run)
-            except LostDumps as error:
-                doubt = error
-                # Counting passes as they run cures a surplus of dumps, never a lack of them.
-                if dumping.name == "stream" and not isinstance(error, UnexpectedDump):
-                    break
-        backend = self.watcher.backend
-        raise PassblameError(
-            f"the dumps of {backend.runner.compiler.label} are incomplete ({doubt}), so nothing "
-            f"can be concluded. {backend.advice_on_lost_dumps}"
+    def backend(self, program: Program, source: Path) -> Backend:
+        options, stage = self.options, program.stage
+        runner = Runner(
+            program.compiler, source, options.timeout, self.folder, options.limits, stage.env
         )
+        return choose_backend(runner, stage.args, options.driver if program.is_the_tool else None)
 
-    def _verifier(self, run: WatchedRun) -> Verifier:
-        return Verifier(self.watcher.backend, run, self.watcher.options, self.save)
+    def hand_over(self, backend: Backend, to: Program, number: int) -> Path:
+        finished, output = backend.result()
+        if not finished.ok:
+            said = describe(finished, finished.output).message
+            raise PassblameError(
+                f"{backend.runner.compiler.label} succeeded and then failed ({said}), "
+                f"so it is flaky, and {to.stage.name} has no input."
+            )
+        folder = self.folder / f"stage-{number}"
+        folder.mkdir()
+        return Path(shutil.move(output, folder / f"input{to.stage.suffix}"))
 
-    def _answer(self, run: WatchedRun, outcome: Outcome | None = None) -> Trace:
-        """`outcome` is that of a plain run, where the watched one timed out."""
-        verifier, tracker = self._verifier(run), run.tracker
-        result = Trace(outcome=outcome or failure.outcome_of(verifier))
-        if tracker is not None:
-            result = tracker.timeline.as_trace(result.outcome, tracker.passes)
-            result.behind, result.way = run.behind, run.dumping.name
-            if tracker.pipeline is None:
-                result.numbering = "as-run"
-            elif tracker.passes and run.finished and run.finished.ok and tracker.pipeline.is_idle:
-                verifier.notes.append(Note("no-pass-ran"))
-        for ask in _QUESTIONS:
-            ask(verifier, result)
-        result.notes[:0] = [*dict.fromkeys(run.notes), *verifier.notes]
+    def _trace_stage(self, backend: Backend) -> tuple[Backend, Trace]:
+        """Also the backend that ran, which may have had to leave options out."""
+        try:
+            return backend, self._trace_with(backend)
+        except BadArguments:
+            if not isinstance(backend, OptTool):
+                raise
+            passes, dropped = without_lacking(backend, self.reproducer.default_options)
+            if not dropped:
+                raise
+        args = backend.with_passes(backend.typed_args, passes)
+        backend = choose_backend(backend.runner, args, None)
+        result = self._trace_with(backend)
+        result.notes.insert(0, Note("options-dropped", ", ".join(dropped)))
+        return backend, result
+
+    def _trace_with(self, backend: Backend) -> Trace:
+        options = self.options
+        selected = (
+            [] if isinstance(backend, NoPasses) else checks.select(options.checks, options.settings)
+        )
+        backend.runner.start_clock()
+        result = StageTracer(Watcher(backend, selected, options, self.progress), self.save).trace()
+        result.checks = [check.name for check in selected]
         return result
 
+    def _unreadable(self, writer: Backend, reader: Backend, outcome: Outcome) -> Outcome | None:
+        """If that is why the reader failed: from which of the writer's passes it cannot read."""
+        if outcome.kind != "rejected" and not (
+            outcome.kind == "stage-failure" and is_unknown_syntax(outcome.message)
+        ):
+            return None
+        judge = reader if isinstance(reader, OptTool) else writer
+        if not isinstance(writer, OptTool) or not isinstance(judge, OptTool):
+            return replace(outcome, kind="unparsable")
 
-def _renaming(save: SaveFile, source: Path, reproducer: Reproducer) -> SaveFile:
+        def parses(file: Path) -> bool:
+            return judge.compile([], (), file)[0].ok
+
+        if parses(reader.runner.source):  # the reader lacks a dialect, and no pass is at fault
+            return replace(outcome, kind="unparsable")
+        save = self.save if self.options.evidence else None
+        return unparsable(writer, outcome, parses, judge.command([], (), "-"), save)
+
+
+def _renaming(save: SaveFile, names: dict[str, str], reproducer: Reproducer) -> SaveFile:
     """Saved IR must not point into the scratch folder, which is about to go."""
-    if reproducer.path is not None:
-        return save
 
     def rename_and_save(file: Path, name: str) -> Path:
-        known_as = json.dumps(reproducer.name.encode("ascii", "replace").decode()).encode()
-        file.write_bytes(file.read_bytes().replace(f'"{source}"'.encode(), known_as))
+        for path in (each for each in names if each != reproducer.path):
+            known_as = json.dumps(names[path].encode("ascii", "replace").decode()).encode()
+            file.write_bytes(file.read_bytes().replace(f'"{path}"'.encode(), known_as))
         return save(file, name)
 
     return rename_and_save

@@ -8,13 +8,15 @@ runs have the last word on whether there is a failure at all.
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from compiler.backends.backend import Backend
-from compiler.backends.opt_tool import OptTool
+from compiler.backends.choose import opt_tool_for
+from compiler.backends.opt_tool import CHANGES, HEADERS, OptTool
 from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.events import LostDumps
 from compiler.model.trace import Note, Outcome, Pass, Replay, Rewrite
@@ -48,23 +50,30 @@ class Verifier:
     save: SaveFile
     notes: list[Note] = field(default_factory=list)
 
-    @property
+    @cached_property
     def tool(self) -> OptTool | None:
         """What runs one pass, if anything does."""
-        return self.backend if isinstance(self.backend, OptTool) else None
+        return opt_tool_for(self.backend, self.options.opt_tool)
 
     @property
     def takes_plain_replay(self) -> bool:
         """For a crash on a large input, the one-pass run is also the plain run that confirms it."""
-        return not self.run.dumping.shows_every_pass and self.backend.runner.has_large_input
+        return self.run.dumping in (HEADERS, CHANGES) and self.backend.runner.has_large_input
 
     def run_alone(self, suspect: Suspect) -> Attempt | None:
         """None if no such run is needed, or none can be had."""
         is_required = self._must_show_alone(suspect)
-        if self.tool is None or not (is_required or self.options.evidence):
+        if not (is_required or self.options.evidence) or self.tool is None:
             return None
         where, reads = (suspect.pass_, suspect.before), self.options.evidence
-        attempt = run_alone(self.tool, self.run.pipeline, *where, suspect.shows_problem, reads)
+        attempt = run_alone(
+            self.tool,
+            self.run.pipeline,
+            *where,
+            suspect.shows_problem,
+            reads,
+            self.run.options.get(suspect.pass_.name, ()),
+        )
         if is_required and not attempt.confirmed:
             raise LostDumps("the blamed pass does not show the problem alone")
         return attempt
@@ -90,9 +99,9 @@ class Verifier:
         still_shows: Test | None,
     ) -> Explanation:
         """On request: the pattern at fault, and the earlier passes that the problem needs."""
-        tool, pipeline = self.tool, self.run.pipeline
         if not self.options.patterns or not (self.options.evidence or attempt):
             return Explanation()
+        tool, pipeline = self.tool, self.run.pipeline
         if tool is None or attempt is None or not attempt.confirmed:
             return Explanation(Rewrite(absent="no-replay"))
         found = Explanation()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from compiler.backends.backend import Backend, Ended
 from compiler.backends.flags import FOR_CHECKS
+from compiler.backends.no_passes import PLAIN
 from compiler.backends.opt_tool import CHANGES, HEADERS, OptTool
 from compiler.checks.base import Check
 from compiler.commands.pipeline import PipelinePass, is_flat
@@ -56,6 +57,7 @@ class WatchedRun:
     behind: dict[str, int] = field(default_factory=dict)
     messages: Messages = field(default_factory=Messages)
     notes: list[Note] = field(default_factory=list)
+    options: dict[str, dict[str, None]] = field(default_factory=dict)  # from headers, by pass
 
     @property
     def pipeline(self) -> Sequence[PipelinePass]:
@@ -210,6 +212,8 @@ class _Listener:
     def close(self, ended: Ended) -> None:
         run, dumping, finished = self.run, self._dumping, ended.finished
         run.finished = finished
+        if dumping is PLAIN:
+            return
         if self._held:
             self._begin(ended.result)
         elif self._record is None:
@@ -267,6 +271,7 @@ class _Listener:
                 raise LostDumps("the compiler refuses the input")
         self.run.tracker = self._watcher.tracker(self._dumping, module, self._passes)
         self._record = DumpRecord(self.run.tracker, self.run.messages)
+        self.run.options = self._record.options
         self.run.tracker.stop_at_finding()
         for event in held:
             self._record.on_dump(event) if isinstance(event, Dump) else self._record.on_text(event)

@@ -1,6 +1,5 @@
 """Run every reproducer on two compilers, and give each a verdict."""
 
-import shlex
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, get_args
@@ -11,8 +10,10 @@ from msgspec.structs import replace
 from compiler.build.revision import Revision
 from compiler.commands.arguments import without_printing
 from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.commands.stages import stages_in
 from compiler.config import LitSettings
 from compiler.lit.runner import LitTest
+from compiler.model.pipeline_changes import PipelineChange, pipeline_changes
 from compiler.model.problem import Problem, problems_in
 from compiler.model.trace import Finding, Outcome, Trace
 from compiler.model.verdict import Difference, Verdict, agree, judge
@@ -20,9 +21,16 @@ from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.trace.options import TraceOptions
 from workers.flows.lit import Built, Proof, generate, prove
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import Side, build_all, confirm_builds
+from workers.flows.sides import Side, build_all, confirm_builds, with_default_options
 from workers.flows.trace_report import BuiltSide
-from workers.steps import Definitions, DefinitionsStep, Refused, Traced, TraceStep, tool_name
+from workers.steps import (
+    Definitions,
+    DefinitionsStep,
+    Refused,
+    Traced,
+    TraceStep,
+    tool_name,
+)
 
 _RERUNS = 2
 _PLAIN_RUNS_IN_A_RERUN = 3
@@ -48,7 +56,7 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
 class Doubt(Struct, frozen=True):
     """Why a result is inconclusive."""
 
-    reason: Literal["build", "refused", "flaky", "partial", "same-binary"]
+    reason: Literal["build", "refused", "flaky", "partial", "slow", "same-binary"]
     side: Literal["base", "head", "both"]
     detail: str = ""
 
@@ -65,6 +73,10 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def is_worse(self) -> bool:
         return self.verdict in ("regressed", "newly-rejected") and not self.intended
+
+    @property
+    def pipeline_changes(self) -> list[PipelineChange]:
+        return pipeline_changes(self.base, self.head) if self.base and self.head else []
 
     @property
     def base_problems(self) -> list[Problem]:
@@ -89,6 +101,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     pasted: list[str] = []
     reproducer_changes: ReproducerChanges = ReproducerChanges()
     config_change: ConfigChange | None = None
+    pipeline_changes: list[PipelineChange] = []
 
     @property
     def proving_tests(self) -> list[Proof]:
@@ -190,7 +203,9 @@ def _report(
             partial(_with_definitions, spec, report, observed),
         ]
     )
-    return replace(offered, definitions=defined.definitions)
+    # Reproducers can have different pipelines. Each change is listed once, the lead's first.
+    changes = dict.fromkeys(each for result in report.ranked for each in result.pipeline_changes)
+    return replace(offered, definitions=defined.definitions, pipeline_changes=list(changes))
 
 
 def _without_too_new(
@@ -223,8 +238,13 @@ def _with_offer(
     replay = problem.replay
     if not gone or not replay or not replay.confirmed or not replay.ir or not replay.command:
         return report
-    args, tool = without_printing(shlex.split(replay.command)[1:-1]), tool_name(spec.head.source)
-    test = generate(tool, args, replay.ir, problem, builds, spec.options.timeout, observed)
+    stages = tuple(
+        replace(each, program=each.name, args=tuple(without_printing(each.args)))
+        for each in stages_in(replay.command, replay.file)
+    )
+    test = generate(
+        tool_name(builds[0][0]), stages, replay.ir, problem, builds, spec.options.timeout, observed
+    )
     is_proven = test is not None and test.is_red_on_bad and test.is_green_on_good
     return replace(report, offered_test=test.text) if test and is_proven else report
 
@@ -280,6 +300,11 @@ def compare_one(
         return observed.need(steps, Traced)
 
     first = run(spec.options, range(1))
+    if any(isinstance(each, Refused) for each in first):
+        reproducer = with_default_options(
+            reproducer, _builds(spec, base, head), spec.options, observed
+        )
+        first = run(spec.options, range(1))
     old, new = (each.trace if isinstance(each, Traced) else None for each in first)
     unsettled = replace(unsettled, base=old, head=new)
     if old is None or new is None:
@@ -287,6 +312,10 @@ def compare_one(
         return replace(unsettled, doubt=Doubt("refused", _which(not old, not new), reason))
     if old.flaky or new.flaky:
         return replace(unsettled, doubt=Doubt("flaky", _which(old.flaky, new.flaky)))
+    if old.outcome.kind == new.outcome.kind == "timeout" and not (
+        old.outcome.pass_ and new.outcome.pass_
+    ):
+        return replace(unsettled, doubt=Doubt("slow", "both"))
     if old.partial or new.partial:
         return replace(unsettled, doubt=Doubt("partial", _which(old.partial, new.partial)))
     verdict, differences = judge(old, new)

@@ -1,10 +1,12 @@
 """What a change's own tests prove, and a test for a fix that comes without one."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Literal
 
 from msgspec import Struct
 
+from compiler.commands.stages import Invocation
 from compiler.config import LitSettings
 from compiler.lit.runner import LitResult, LitTest
 from compiler.lit.writer import as_test
@@ -53,7 +55,7 @@ def prove(
 
 def generate(
     tool: str,
-    args: Sequence[str],
+    stages: Invocation,
     ir: str,
     problem: Finding | Outcome,
     builds: Sequence[Built],
@@ -61,12 +63,13 @@ def generate(
     observed: Observations,
 ) -> GeneratedTest | None:
     """`builds` are the bad one and, if there is one, the good one."""
-    text = as_test(tool, args, ir, problem)
+    text = as_test(tool, stages, ir, problem)
     if text is None:
         return None
-    bad, *good = _run(
-        LitTest("generated.mlir", text.encode()), builds, LitSettings(), timeout, observed
-    )
+    # An `opt` tool that the user named need not lie beside the compiler.
+    folders = [str(PurePath(each.program).parent) for each in stages if each.program[:1] == "/"]
+    test = LitTest("generated.mlir", text.encode())
+    bad, *good = _run(test, builds, LitSettings(path=tuple(folders)), timeout, observed)
     is_green = good[0].status == "green" if good else None
     return GeneratedTest(text=text, is_red_on_bad=bad.status == "red", is_green_on_good=is_green)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from compiler.commands.reproducer import Reproducer
 from compiler.lit.writer import with_run_line
 from compiler.model.problem import Problem, find, problems_in
+from compiler.model.trace import Finding
 from compiler.reduce.model import Reduction
 from compiler.trace.options import TraceOptions
 from workers.flows.lit import GeneratedTest, generate
@@ -42,7 +43,7 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
         if self.test and self.test.is_red_on_bad:
             return self.test.text
         best = self.reduction
-        return with_run_line(self.tool, best.args, best.ir) if best and best.ir else ""
+        return with_run_line(self.tool, best.stages, best.ir) if best and best.ir else ""
 
     @property
     def exit_status(self) -> int:
@@ -71,10 +72,15 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
     if isinstance(reduction, Refused):
         return report(refusal=reduction.reason)
     problem = reduction.problem and reduction.trace and find(reduction.trace, reduction.problem)
-    if not spec.wants_test or not problem:
+    # A driver does not print the IR that a finding is in.
+    if (
+        not spec.wants_test
+        or not problem
+        or (isinstance(problem, Finding) and not reduction.pipeline)
+    ):
         return report(reduction=reduction)
     tool, timeout = tool_name(builds[0][0]), spec.options.timeout
-    test = generate(tool, reduction.args, reduction.ir, problem, builds, timeout, observed)
+    test = generate(tool, reduction.stages, reduction.ir, problem, builds, timeout, observed)
     return report(reduction=reduction, test=test)
 
 

@@ -6,9 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.reproducer import Reproducer
+from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.flows.trace_report import BuiltSide
-from workers.steps import BuildStep, Refused, Source
+from workers.steps import BuildStep, DefaultOptionsStep, Listing, Refused, Source
 
 
 class Side(Struct, frozen=True):
@@ -46,3 +48,19 @@ def _confirmed(warm: BuiltSide, clean: BuiltSide) -> BuiltSide:
     if clean.build.error or clean.build.digest != warm.build.digest:
         return clean
     return replace(warm, build=replace(warm.build, is_clean=True, may_be_stale=False))
+
+
+def with_default_options(
+    reproducer: Reproducer,
+    builds: Sequence[tuple[Source, str]],
+    options: TraceOptions,
+    observed: Observations,
+) -> Reproducer:
+    """For one that a side refuses: the other may know that the options at fault change nothing."""
+    if not any("{" in word for word in reproducer.args or ()):
+        return reproducer
+    steps = [DefaultOptionsStep(source, key, reproducer, options) for source, key in builds]
+    found = [each for each in observed.need(steps, Listing) if isinstance(each, Listing)]
+    return replace(
+        reproducer, default_options=tuple(sorted({n for each in found for n in each.names}))
+    )

@@ -7,14 +7,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.backends.flags import ONE_THREAD
+from compiler.backends.no_passes import NoPasses
 from compiler.backends.opt_tool import OptTool
 from compiler.commands.pipeline import PipelinePass
-from compiler.dumps.diagnostics import describe, first_error, is_verifier_error, usage_error
+from compiler.dumps.diagnostics import (
+    describe,
+    first_error,
+    is_diagnostic,
+    is_verifier_error,
+    usage_error,
+)
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.model.signature import normalize, signature
 from compiler.model.trace import Note, Outcome, Pass
-from compiler.support.errors import PassblameError
+from compiler.support.errors import BadArguments
 from compiler.trace.patterns import rewrite_behind_failure
 from compiler.trace.replay import Attempt, NotRun, fails_alike
 from compiler.trace.verify import Suspect, Verifier
@@ -114,18 +121,28 @@ def _before_any_pass(verifier: Verifier, finished: Finished) -> Outcome:
         return outcome
     failure = replace(finished, output=said)
     if complaint := usage_error(said) or backend.complaint_about_arguments(failure):
-        raise PassblameError(
+        raise BadArguments(
             f"{backend.runner.compiler.label} does not accept its arguments: "
             f"{complaint.rstrip('.')}. Its --help lists the flags and passes that it has."
         )
+    # A program with no passes refuses its input only if the `opt` tool beside it does.
+    if isinstance(backend, NoPasses):
+        tool = verifier.tool if is_diagnostic(said) else None
+        if tool is None or not _fails_to_read(tool, outcome.message):
+            return replace(outcome, kind="stage-failure")
     return outcome
+
+
+def _fails_to_read(tool: OptTool, message: str) -> bool:
+    finished, _ = tool.compile([], ())
+    return not finished.ok and normalize(message) in normalize(finished.output)
 
 
 def _between_passes(verifier: Verifier, finished: Finished) -> Outcome:
     """No pass was running. The module is verified only when a group of nested passes ends."""
     run, tool = verifier.run, verifier.backend
     if not isinstance(tool, OptTool):
-        return describe(finished, str(run.messages.last))
+        return describe(finished, str(run.messages.last), "stage-failure")
     outcome = describe(finished, str(run.messages.last), "verifier")
     pipeline = run.tracker.pipeline if run.tracker else None
     if outcome.kind != "verifier" or pipeline is None or not (last := pipeline.last_position):

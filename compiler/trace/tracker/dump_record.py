@@ -22,6 +22,7 @@ class DumpRecord:
         self.has_custom_form = False
         self.cut_off: Dump | None = None
         self.may_be_overwritten = ""  # the folder of ops that can share their files in a tree
+        self.options: dict[str, dict[str, None]] = {}  # with which each pass ran, the latest last
         self._first: Dump | None = None
         self._complaint: tuple[LastPass, Excerpt] | None = None
         self._skips_regions = False
@@ -39,6 +40,9 @@ class DumpRecord:
         self.dumps += 1
         self._first = self._first or (None if self.tracker.pipeline else dump)
         self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
+        if dump.options and len(spellings := self.options.setdefault(dump.pass_name, {})) < 100:
+            spellings.pop(dump.options, None)
+            spellings[dump.options] = None
         self.cut_off = None if dump.text or dump.failed else dump
         if dump.failed and self.messages.at_failure is None:
             self.failed_in_generic_form = is_generic(dump.text) or not dump.text

@@ -15,6 +15,7 @@ from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.observations import gather
+from workers.flows.sides import with_default_options
 from workers.steps import Refused
 
 # A failure that comes in one run of five stays hidden for 30 runs once in a thousand times.
@@ -119,6 +120,10 @@ def _examine(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
     )
     if isinstance(was, Refused) or isinstance(now, Refused):
+        builds = [(end.side.source, prober.builds[end.name].key) for end in (old, new)]
+        lenient = with_default_options(reproducer, builds, options, prober.observed)
+        if lenient != reproducer and not reproducer.default_options:
+            return _examine(prober, old, new, lenient, is_patient, is_last_try)
         for point, result in ((old, was), (new, now)):
             if isinstance(result, Refused):
                 prober.record(point).silence = "refused"

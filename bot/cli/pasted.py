@@ -1,0 +1,47 @@
+"""`--command TEXT` stands for the FILE, the tool and the arguments that were not given."""
+
+import os
+import shlex
+import shutil
+from argparse import Namespace
+from pathlib import Path, PurePosixPath
+
+from compiler.commands.pasted import read_command
+from compiler.support.errors import PassblameError
+
+
+def take_command(options: Namespace) -> None:
+    """From here on, `options.args` may be a whole command."""
+    files = options.files if options.command == "compare" else [*filter(None, [options.file])]
+    takes_one_tool = options.command in ("trace", "reduce")
+    if options.pasted is not None:
+        if options.args is not None or getattr(options, "log", None):
+            raise PassblameError("--command has its own arguments: give it no `--` and no --log.")
+        options.args = command = read_command(options.pasted, os.environ, next(iter(files), None))
+        files = files or [_input(command.input)]
+        options.files, options.file = files, files[0]
+        if takes_one_tool and options.tool is None:
+            options.tool = _tool(command.invocations[0][0].program)
+    if options.command in ("bisect", "reduce") and not files:
+        raise PassblameError("give a FILE, or --command TEXT.")
+    if options.command == "reduce" and options.tool is None:
+        raise PassblameError("give --tool CMD, or --command TEXT.")
+
+
+def _input(named: str | None) -> str:
+    if named is None or named == "%s":
+        raise PassblameError("the command names no input file. Give it as FILE.")
+    # A report's paths are its author's. The file is often saved here under the same name.
+    path, name = (
+        Path(named).expanduser() if named[:2] == "~/" else Path(named),
+        PurePosixPath(named).name,
+    )
+    return name if not path.exists() and Path(name).is_file() else str(path)
+
+
+def _tool(program: str) -> str:
+    path = str(Path(program).expanduser()) if program[:2] == "~/" else program
+    found = next(filter(shutil.which, (path, PurePosixPath(program).name)), None)
+    if found is None:
+        raise PassblameError(f"the command's '{program}' was not found. Name your own with --tool.")
+    return shlex.quote(found)

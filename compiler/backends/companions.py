@@ -1,0 +1,56 @@
+"""The other programs that come with a compiler: its `opt` tool, and a command's later stages."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from compiler.backends.program import Compiler
+from compiler.commands.stages import without_version
+
+_SYSTEM_FOLDERS = frozenset(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")))
+_LLVM_TOOL = re.compile(r"mlir-[a-z-]+|llvm-(?:as|dis|link)|llc|lli|opt")
+# A stranger's RUN line must not get these, which lie beside a tool in a Python environment.
+_RUNS_ANY_CODE = re.compile(r"(?:i?python|pip|perl|ruby|node|uv|conda|lit|llvm-lit|clang).*|\w*sh")
+
+
+def companion(compiler: Compiler, program: str) -> Compiler | None:
+    """The program of that name beside the compiler, or LLVM's own of the same version."""
+    name = without_version(program)
+    if _RUNS_ANY_CODE.fullmatch(name) or not re.fullmatch(r"\w[\w.+-]*", name):
+        return None
+    for folder in _folders_of(compiler):
+        if found := shutil.which(name, path=folder):
+            return compiler.another(found)
+    if _LLVM_TOOL.fullmatch(name) and (version := compiler.llvm_version):
+        if found := shutil.which(f"{name}-{version}"):
+            return compiler.another(found)
+        other = compiler.another(found) if (found := shutil.which(name)) else None
+        return other if other and other.llvm_version == version else None
+    return None
+
+
+def opt_tool_of(compiler: Compiler, named: str | None) -> Compiler | None:
+    """The one that the user or the project names; else the `*-opt` beside the compiler."""
+    if named:
+        program = next(iter(shlex.split(named)), "") if not Path(named).is_file() else named
+        # A path inside a checkout is that of an artifact, which now lies beside the built tool.
+        is_built = bool(compiler.readable) and not Path(program).is_absolute()
+        if is_built and (found := companion(compiler, program)):
+            return compiler.another(found.program, shlex.split(named)[1:])
+        given = Compiler.from_command(named)
+        return compiler.another(given.program, given.own_args)
+    if found := companion(compiler, f"{compiler.name.partition('-')[0]}-opt"):
+        return found
+    tools = [each for folder in _folders_of(compiler) for each in folder.glob("*-opt")]
+    only = {os.path.realpath(each) for each in tools if os.access(each, os.X_OK)}
+    return compiler.another(str(tools[0])) if len(only) == 1 else None
+
+
+def _folders_of(compiler: Compiler) -> Iterator[Path]:
+    program = Path(shutil.which(compiler.program) or compiler.program).absolute()
+    for folder in dict.fromkeys([program.parent, program.resolve().parent]):
+        if folder not in _SYSTEM_FOLDERS:
+            yield folder

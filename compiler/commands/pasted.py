@@ -1,0 +1,78 @@
+"""A command as it stands in a bug report: behind a prompt, over several lines, among its output."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from msgspec import Struct
+
+from compiler.commands import arguments
+from compiler.commands.shell import Call, calls
+from compiler.commands.stages import Flow, Invocation, is_helper
+from compiler.support.errors import PassblameError
+from compiler.support.text import decode, without_colour
+
+# What phones and word processors make of the characters that a command needs.
+TYPOGRAPHY = str.maketrans(
+    {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2014": "--", "\u00a0": " "}
+)
+
+_PROMPT = re.compile(
+    r"[ \t]*+(?:(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[^\n$#%]{1,200}[$#%]"
+    r"|[\w~/.-]*+ ?\$|[%>\u276f\u279c]) "
+    r"|(?:\d++\.[ \t]++)?Program arguments: |//+ *+RUN:)"
+)
+_INPUT_SUFFIXES = (".mlir", ".mlirbc")
+
+
+class PastedCommand(Struct, frozen=True):
+    invocations: list[Invocation]
+    input: str | None  # the file that it compiles, as it names it
+    unreached: list[str]  # its programs that never get the input
+
+
+def read_command(text: str, variables: Mapping[str, str], file: str | None) -> PastedCommand:
+    """`file` stands in for the input that the command names, or that it lacks."""
+    found = list(calls(command_lines(text), variables))
+    programs = [each for each in found if not is_helper(each)]
+    if not programs:
+        raise PassblameError("the command names no compiler.")
+    named = _input_of(found, programs[0], file)
+    if named is None:
+        programs[0].is_piped_into, programs[0].stdin = False, "\0"
+    flow = Flow(is_input=lambda word: word == (named or "\0"))
+    for call in found:
+        flow.add(call)
+    if not (invocations := flow.invocations()):
+        raise PassblameError(f"no compiler in the command reads {named}.")
+    return PastedCommand(invocations, named, flow.unreached)
+
+
+def command_lines(text: str, only_prompted: bool = False) -> str:
+    """Where some lines have a prompt, the others are what the commands printed."""
+    text = without_colour(decode(text.encode("utf-8", "replace"))).translate(TYPOGRAPHY)
+    text = re.sub(r"(?m)^ *+```.*\n?", "", text).strip().strip("`")
+    text = re.sub(r"\\[ \t]*+\n(?:> |//+ *+RUN:)?", "", text)
+    lines = text.split("\n")
+    if only_prompted or any(map(_PROMPT.match, lines)):
+        prompts = zip(map(_PROMPT.match, lines), lines, strict=True)
+        return "\n".join(line[prompt.end() :] for prompt, line in prompts if prompt)
+    # Backslashes get lost in Markdown.
+    return re.sub(r"\n[ \t]*+(?=[-|]|&&)", " ", text)
+
+
+def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:
+    feeding = (
+        found[found.index(first) - 1] if first.is_piped_into and first is not found[0] else first
+    )
+    if feeding is not first and feeding.words[0] != "cat":
+        return None
+    named = [flag.value or "" for flag in arguments.flags(feeding.words[1:]) if not flag.name]
+    own = PurePosixPath(file).name if file else None
+    choices = [
+        *filter(None, [feeding.stdin]),
+        *(word for word in named if PurePosixPath(word).name == own or word == "%s"),
+        *(word for word in named if word.endswith(_INPUT_SUFFIXES)),
+        *(word for word in reversed(named) if len(word) < 255 and Path(word).is_file()),
+    ]
+    return next(iter(choices), None)

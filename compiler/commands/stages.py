@@ -1,0 +1,117 @@
+"""Follow an input through the programs of a command: along pipes, and through the files between."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from compiler.commands import arguments
+from compiler.commands.shell import Call, calls
+from compiler.support.errors import PassblameError
+
+_MOST_INVOCATIONS, _MOST_CALLS = 100, 1000
+_PASS_IT_ON = frozenset({"cat", "tee"})
+# What is piped into these is only looked at.
+_ONLY_LOOK = frozenset({"FileCheck", "cmp", "count", "diff", "grep", "head", "less", "tail", "wc"})
+_HOUSEKEEPING = frozenset({"cd", "cp", "echo", "ls", "mkdir", "rm", "sed", "split-file", "touch"})
+
+
+class Stage(Struct, frozen=True):
+    """One program that the input, or what has become of it, goes through."""
+
+    program: str  # as it was written
+    args: tuple[str, ...]  # less its input
+    env: dict[str, str] = {}
+    suffix: str = ".mlir"  # of its input
+    is_runnable: bool = True  # False if it has a substitution that nothing gives a value
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.program).name
+
+    def __str__(self) -> str:
+        return shlex.join([self.program, *self.args])
+
+
+Invocation = tuple[Stage, ...]
+
+
+def without_version(program: str) -> str:
+    """Debian calls it `mlir-opt-19`."""
+    return re.sub(r"-\d+$", "", PurePosixPath(program).name)
+
+
+def is_helper(call: Call) -> bool:
+    return without_version(call.words[0]) in _PASS_IT_ON | _ONLY_LOOK | _HOUSEKEEPING
+
+
+@dataclass
+class Flow:
+    """Takes a command's calls in order. Every way from the input to an end is one invocation."""
+
+    is_input: Callable[[str], bool]
+    unreached: list[str] = field(default_factory=list)  # programs that the input never gets to
+    written: dict[str, Invocation | None] = field(default_factory=dict)  # None: from elsewhere
+    _found: list[Invocation] = field(default_factory=list)
+    _piped: Invocation | None = None
+    _calls: int = 0
+
+    def add(self, call: Call) -> None:
+        self._calls += 1
+        if self._calls > _MOST_CALLS:
+            raise PassblameError(f"it has more than {_MOST_CALLS:,} commands.")
+        name, flags = PurePosixPath(call.words[0]).name, list(arguments.flags(call.words[1:]))
+        named = [flag.value or "" for flag in flags if not flag.name]
+        file = next(filter(self._is_known, [*filter(None, [call.stdin]), *named]), None)
+        so_far = self._piped if call.is_piped_into else None
+        if file is not None and not (call.is_piped_into and name == "tee"):
+            so_far = self.written.get(file, ())
+        outputs = [call.stdout, *(flag.value for flag in flags if flag.name == "o")]
+        if name in _PASS_IT_ON:
+            outputs += named if name == "tee" else []
+        elif so_far is None or (is_helper(call) and name != "sed"):
+            self.unreached += [] if is_helper(call) else [shlex.join(call.words)]
+            so_far = None
+        elif so_far or name != "sed":
+            kept = (flag for flag in flags if flag.name or flag.value not in (file, "-"))
+            args = tuple(word for flag in kept for word in flag.words)
+            suffix = PurePosixPath(file or "").suffix
+            suffix = suffix if so_far and suffix[1:].isalnum() else ".mlir"
+            so_far = (*so_far, Stage(call.words[0], args, call.env, suffix))
+            self._found.append(so_far)
+        else:
+            so_far = None  # an edited input is not the file's own
+        self._piped = so_far
+        self.written |= dict.fromkeys((each for each in outputs if each and each != "-"), so_far)
+
+    def invocations(self) -> list[Invocation]:
+        """Those that no other goes on from. An edit just before a look at the result is dropped."""
+        found = _unique(_without_final_edits(each) for each in self._found)
+        ends = [a for a in found if not any(len(b) > len(a) and b[: len(a)] == a for b in found)]
+        if len(ends) > _MOST_INVOCATIONS:
+            raise PassblameError(f"it has more than {_MOST_INVOCATIONS} RUN commands.")
+        return ends
+
+    def _is_known(self, word: str) -> bool:
+        return word in self.written or self.is_input(word)
+
+
+def stages_in(command: str, file: str) -> Invocation:
+    """Those of a command that passblame wrote itself."""
+    flow = Flow(is_input=lambda word: word == file)
+    for call in calls(command):
+        flow.add(call)
+    return flow.invocations()[0]
+
+
+def _without_final_edits(stages: Invocation) -> Invocation:
+    while stages[-1].name == "sed":
+        stages = stages[:-1]
+    return stages
+
+
+def _unique(invocations: Iterable[Invocation]) -> list[Invocation]:
+    return list({repr(each): each for each in invocations}.values())

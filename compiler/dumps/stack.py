@@ -1,0 +1,36 @@
+"""What LLVM's stack dump says: the program's arguments, and the frames that tell something."""
+
+import re
+
+from compiler.support.text import shorten
+
+_ARGUMENTS = re.compile(r"Program arguments: (.*)")
+# With a symbolizer, and without.
+_FRAME = re.compile(
+    r"(?m)(?:#\d++ 0x[0-9a-f]++|(?:^|\s)\d++ ++\S++ ++0x[0-9a-f]++) ++(?![(+])(\S.*)"
+)
+_PLUMBING = re.compile(
+    r"llvm::sys::|SignalHandler|CrashRecovery|__restore_rt|_sigtramp|raise\b|gsignal|abort\b|_*pthread_"
+    r"|__assert|_nl_load|__GI_|llvm::(?:report_\w+|llvm_unreachable_internal|function_ref)|std::"
+    r"|\S+ (?:std::|llvm::function_ref)|main\b|_start\b|__libc_"
+)
+_PASS_MANAGER = re.compile(r"mlir::(?:detail::OpToOpPassAdaptor|PassManager::run|MlirOptMain)")
+_MOST_FRAMES = 6
+
+
+def program_arguments(text: str) -> str | None:
+    """The whole command, with its program."""
+    found = _ARGUMENTS.search(text)
+    return found.group(1).strip() if found else None
+
+
+def telling_frames(text: str) -> list[str]:
+    """The innermost, between the handler of the signal and the pass manager."""
+    frames: dict[str, None] = {}
+    for line in _FRAME.findall(text):
+        if _PASS_MANAGER.match(line) or len(frames) == _MOST_FRAMES:
+            break
+        if not _PLUMBING.match(line):
+            name = re.split(r"\((?!anonymous)| \+ \d+$| \S*[/:]\S+$", line, maxsplit=1)[0]
+            frames[shorten(name.strip(), 160)] = None
+    return list(frames)

@@ -1,0 +1,68 @@
+"""One trace for a command of several stages: positions run on from stage to stage."""
+
+from msgspec.structs import replace
+
+from compiler.model.trace import Change, Finding, Outcome, Pass, Trace
+
+
+def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | None) -> None:
+    """`unreadable` takes the place of the stage's outcome, and names a pass of the stage before."""
+    offset, earlier_offset = len(whole.passes), [0, *whole.stage_ends][-2]
+    outcome = _moved(unreadable, earlier_offset) if unreadable else _moved(part.outcome, offset)
+    is_ignored = outcome.kind == "ok" and not outcome.message
+    whole.outcome = whole.outcome if is_ignored else outcome
+    whole.passes = whole.passes + part.passes
+    whole.stage_ends.append(len(whole.passes))
+    whole.notes += [
+        note for note in part.notes if note not in whole.notes and note.code != "no-locations"
+    ]
+    whole.flaky, whole.partial = whole.flaky or part.flaky, part.partial
+    if not part.passes:
+        return
+    whole.checks = whole.checks or part.checks
+    whole.way = part.way if whole.way == "plain" else whole.way
+    whole.numbering = "as-run" if part.numbering == "as-run" else whole.numbering
+    whole.reached = offset + part.reached
+    whole.behind = {name: offset + position for name, position in part.behind.items()}
+    whole.options |= {offset + position: each for position, each in part.options.items()}
+    whole.diffs += [replace(each, position=offset + each.position) for each in part.diffs]
+    lasting = {each.check: each for each in whole.findings if each.at_end}
+    for finding in part.findings:
+        _take(
+            whole,
+            finding,
+            offset,
+            lasting.pop(finding.check, None) if not finding.first_seen else None,
+        )
+    # The printer leaves locations out unless it is asked for them.
+    for finding in lasting.values():
+        finding.changes = [*finding.changes, Change(Pass(f"printing for {program}", offset), 0)]
+        finding.at_end = False
+
+
+def _take(whole: Trace, finding: Finding, offset: int, begun: Finding | None) -> None:
+    changes = [Change(_later(each.pass_, offset), each.count) for each in finding.changes]
+    if begun is not None:
+        begun.changes, begun.at_end = begun.changes + changes, finding.at_end
+        begun.beside_failure = finding.beside_failure
+        return
+    finding.changes, finding.first_seen = changes, finding.first_seen + offset
+    finding.origin = "pass" if offset else finding.origin
+    finding.pass_ = finding.pass_ and _later(finding.pass_, offset)
+    finding.enablers = finding.enablers and [_later(each, offset) for each in finding.enablers]
+    if finding.successor:
+        finding.successor = replace(
+            finding.successor, pass_=_later(finding.successor.pass_, offset)
+        )
+    whole.findings.append(finding)
+
+
+def _moved(outcome: Outcome, offset: int) -> Outcome:
+    enablers = outcome.enablers and [_later(each, offset) for each in outcome.enablers]
+    return replace(
+        outcome, pass_=outcome.pass_ and _later(outcome.pass_, offset), enablers=enablers
+    )
+
+
+def _later(pass_: Pass, offset: int) -> Pass:
+    return Pass(pass_.name, pass_.position + offset)

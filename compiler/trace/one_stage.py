@@ -1,0 +1,164 @@
+"""Trace one program: choose how to watch it, ask the questions, and confirm with plain runs."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from compiler.backends.no_passes import PLAIN
+from compiler.commands.pipeline import options_in
+from compiler.dumps.diagnostics import describe
+from compiler.dumps.events import Dumping, LostDumps, UnexpectedDump
+from compiler.host.process import TIMED_OUT, Finished
+from compiler.model.trace import Note, Outcome, Trace
+from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.trace.confirm import confirm
+from compiler.trace.questions import failure, unreadable, violation
+from compiler.trace.questions.hang import Timing
+from compiler.trace.saved_ir import SaveFile
+from compiler.trace.verify import Verifier
+from compiler.trace.watch import WatchedRun, Watcher
+
+# Asked in this order, once the outcome is known. Each adds its answer to the trace.
+_QUESTIONS = (unreadable.ask, violation.ask)
+
+_TRIES_AFTER_A_KILL = 3
+_TRIES_TO_CATCH_A_FLAKE = 8
+_SLOWDOWN_BY_DUMPS = 20
+_MOST_OF_THE_TIME = 0.75
+
+
+@dataclass
+class StageTracer:
+    watcher: Watcher
+    save: SaveFile
+    _plain: Finished | None = None  # a run without dumps, if one has been needed
+
+    def trace(self) -> Trace:
+        for _ in range(_TRIES_AFTER_A_KILL):
+            try:
+                return self._confirmed()
+            except NoEvidence as error:
+                reason = error
+        raise NoEvidence(
+            f"{reason}, in each of {_TRIES_AFTER_A_KILL} tries. That shows nothing about its "
+            "passes. Run it where it has more room, or on a smaller input."
+        )
+
+    def _confirmed(self) -> Trace:
+        backend, options = self.watcher.backend, self.watcher.options
+        run, result = self._observed()
+        if run.finished is None:
+            return result
+        outcome, flaky, note = result.outcome, False, None
+        # With the verifier off, a plain run does not notice the invalid IR that it leaves.
+        if self._verifier(run).needs_plain_runs(outcome) and not result.note("verifier-off"):
+            self.watcher.progress("confirming with a plain run")
+            with contextlib.suppress(OutOfTime):
+                outcome, flaky, note = confirm(
+                    backend, outcome, run.finished, options.plain_runs, self._plain
+                )
+        for _ in range(
+            _TRIES_TO_CATCH_A_FLAKE if flaky and not backend.runner.has_large_input else 0
+        ):
+            if result.outcome.failed:
+                outcome = result.outcome
+                break
+            result = self._observed()[1]
+        result.outcome, result.flaky = outcome, flaky
+        result.notes += [note] if note else []
+        if self.watcher.checks and outcome.kind == "ok" and not run.finished.ok:
+            result.partial = not run.pipeline or result.reached < len(run.pipeline)
+        return result
+
+    def _observed(self) -> tuple[WatchedRun, Trace]:
+        preferred = self.watcher.options.dumps
+        run, result = self._watch(self._dumpings(preferred), self.watcher.backend.runner.timeout)
+        if result is not None:
+            return run, result
+        timing = Timing(self.watcher.backend)
+        cheapest = self._dumpings("stream" if preferred == "stream" else "files")
+        return (self._hang if timing.stuck else self._slow)(run, timing, cheapest)
+
+    def _hang(
+        self, run: WatchedRun, timing: Timing, dumpings: list[Dumping]
+    ) -> tuple[WatchedRun, Trace]:
+        self._plain, result, stuck = TIMED_OUT, None, timing.stuck
+        assert stuck is not None
+        if not timing.is_at(run.failing, run.pipeline):
+            enough = 1 + _SLOWDOWN_BY_DUMPS * timing.seconds_to_get_there
+            seconds = min(enough, self.watcher.backend.runner.time_for_dumps)
+            run, result = self._watch((each for each in dumpings if each.shows_every_pass), seconds)
+        if result is None and timing.is_at(run.failing, run.pipeline):
+            with contextlib.suppress(LostDumps):
+                result = self._answer(run)
+        if result is None:
+            outcome = replace(describe(TIMED_OUT, ""), pass_=timing.place(run.pipeline))
+            result = self._answer(run, replace(outcome, function=stuck.function))
+            result.notes.append(Note("hang-beyond-dumps", stuck.inner or stuck.name))
+        return run, result
+
+    def _slow(
+        self, run: WatchedRun, timing: Timing, dumpings: list[Dumping]
+    ) -> tuple[WatchedRun, Trace]:
+        backend, result = self.watcher.backend, None
+        self._plain = plain = backend.plain()
+        # A driver that cannot run without IR can be timed only by its dumps.
+        is_idle = run.failing and run.failing.seconds > backend.runner.timeout * _MOST_OF_THE_TIME
+        if not plain.timed_out:  # it was the dumps that took the time
+            run, result = self._watch(dumpings, backend.runner.time_for_dumps)
+        elif is_idle and not timing.is_known:
+            result = self._answer(run)
+        if result is None:
+            result = self._answer(run, describe(plain, plain.output))
+            slow = Note("slow-not-stuck", timing.slowest)
+            result.notes.append(slow if plain.timed_out else Note("dumps-too-slow"))
+        return run, result
+
+    def _dumpings(self, preferred: str) -> list[Dumping]:
+        needs_ir = bool(self.watcher.checks) or self.watcher.options.diffs
+        return self.watcher.backend.dumpings(preferred, needs_ir)
+
+    def _watch(
+        self, dumpings: Iterable[Dumping], timeout: float
+    ) -> tuple[WatchedRun, Trace | None]:
+        """Try each until the dumps add up. There is no trace if that run times out."""
+        doubt: LostDumps | None = None
+        for dumping in dumpings:
+            try:
+                run = self.watcher.watch(dumping, max(timeout, 0.1))
+                return run, None if run.timed_out else self._answer(run)
+            except LostDumps as error:
+                doubt = error
+                # Counting passes as they run cures a surplus of dumps, never a lack of them.
+                if dumping.name == "stream" and not isinstance(error, UnexpectedDump):
+                    break
+        backend = self.watcher.backend
+        raise PassblameError(
+            f"the dumps of {backend.runner.compiler.label} are incomplete ({doubt}), so nothing "
+            f"can be concluded. {backend.advice_on_lost_dumps}"
+        )
+
+    def _verifier(self, run: WatchedRun) -> Verifier:
+        return Verifier(self.watcher.backend, run, self.watcher.options, self.save)
+
+    def _answer(self, run: WatchedRun, outcome: Outcome | None = None) -> Trace:
+        """`outcome` is that of a plain run, where the watched one timed out."""
+        verifier, tracker = self._verifier(run), run.tracker
+        result = Trace(outcome=outcome or failure.outcome_of(verifier))
+        result.way = PLAIN.name if run.dumping is PLAIN else ""
+        if tracker is not None:
+            result = tracker.timeline.as_trace(result.outcome, tracker.passes)
+            result.behind, result.way = run.behind, run.dumping.name
+            if tracker.pipeline is None:
+                result.numbering = "as-run"
+            elif tracker.passes and run.finished and run.finished.ok and tracker.pipeline.is_idle:
+                verifier.notes.append(Note("no-pass-ran"))
+        for position, each in enumerate(run.pipeline if self.watcher.options.evidence else (), 1):
+            if options := options_in(each):
+                result.options[position] = {name: value[1:] for name, value in options.items()}
+        for ask in _QUESTIONS:
+            ask(verifier, result)
+        result.notes[:0] = [*dict.fromkeys(run.notes), *verifier.notes]
+        return result

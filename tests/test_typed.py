@@ -1,0 +1,40 @@
+"""Commands and files as reporters type and paste them, on our compilers and on other people's."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.helpers import BIN, CORPUS, ROOT, passblame
+
+CASES = [
+    pytest.param(folder, id=folder.name, marks=[pytest.mark.extended] * is_foreign)
+    for folder in sorted([*CORPUS.glob("typed/*"), *CORPUS.glob("compilers/*")])
+    for is_foreign in [folder.parent.name == "compilers" and not folder.name.startswith("iree")]
+]
+
+
+def bin_folder(package):
+    is_ours = package[1].startswith("iree")
+    return str(BIN if is_ours else ROOT / ".tools" / package[1] / "bin")
+
+
+def value_at(document, path):
+    for step in path.split("."):
+        document = document[int(step) if step.isdigit() else step]
+    return document
+
+
+@pytest.mark.parametrize("folder", CASES)
+def test_a_case_gets_its_answer(folder):
+    case = json.loads((folder / "case.json").read_text())
+    shutil.copy(folder / "input.mlir", ".")
+    command, *rest = (re.sub(r"\{([\w-]+==[\w.]+)\}", bin_folder, word) for word in case["argv"])
+    if case["expect"]:
+        run = passblame(command, "--json", *rest)
+        answer = {**run.json, "exit": run.status}
+        assert {path: value_at(answer, path) for path in case["expect"]} == case["expect"]
+    if "says" in case:
+        report = passblame(command, *rest).out
+        assert [words for words in case["says"] if words not in report] == []
