@@ -77,7 +77,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     init = command("init", "Write a .passblame.toml for a repository.", None)
     init.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
-    init.add_argument("--tool", metavar="CMD", help="a built compiler, to try the checks with")
+    init.add_argument(
+        "--tool", metavar="CMD", help="a built compiler, to see which checks healthy tests break"
+    )
     init.add_argument("--force", action="store_true", help="replace the one that is there")
 
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)

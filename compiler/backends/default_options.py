@@ -1,7 +1,7 @@
 """Options that a pipeline spells out although they have their default values.
 
-A crash reproducer lists every option of every pass, and an older compiler may lack some. Leaving
-one out is safe only if it had its default value, which only a compiler that has the option can tell.
+A crash reproducer lists every option of every pass, and an older compiler may lack some. It is safe
+to leave one out only if it had its default value, which only a compiler with the option can tell.
 """
 
 from collections.abc import Collection

@@ -12,6 +12,8 @@ from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.locks import try_lock
 
 _LOST_FILES = ".git/lost-files"
+# What an old rule made stays, and so does a value that CMake has cached.
+_BUILD_RULES = "'*CMakeLists.txt' '*.cmake' '*Makefile' '*.mk' '*.ninja' '*meson.build' '*.sh'"
 # Borrows the objects, and rewrites only the files that differ, so that the rest keep their times.
 # It runs wherever the build does: a build can leave hooks and settings in `.git`.
 _SCRIPT = f"""
@@ -29,7 +31,8 @@ while [ $# -gt 0 ]; do
     [ ! -f "$3/shallow" ] || cp -- "$3/shallow" .git/shallow
     printf '%s\\n' "$2" > .git/HEAD
     git update-index -q --refresh > /dev/null || true
-    git diff-index --cached --quiet --diff-filter=A "$2" -- . ':!*.mlir' ':!*.md' ||
+    git diff-index --cached --quiet --diff-filter=A "$2" -- . ':!*.mlir' ':!*.md' &&
+        git diff-index --cached --quiet --diff-filter=M "$2" -- {_BUILD_RULES} ||
         : > "$top/{_LOST_FILES}"
     git read-tree --reset -u --no-recurse-submodules "$2"
     shift 3
@@ -44,7 +47,7 @@ def checkout_command(trees: Sequence[Tree], tool: str) -> list[str]:
 
 
 def has_lost_files(folder: Path) -> bool:
-    """Whether a source file has gone since the folder was empty. What was made from it has not."""
+    """Whether a source file or a build rule has gone since the folder was empty."""
     return os.path.lexists(folder / _LOST_FILES)
 
 

@@ -47,6 +47,7 @@ class LitTest(Struct, frozen=True):
     name: str  # its path in the repository
     content: bytes
     inputs: dict[str, bytes] = {}  # the files that it names through %S
+    tool: str = ""  # what it calls the compiler, where that is known
 
 
 class LitResult(Struct, frozen=True, tag="lit"):
@@ -124,7 +125,8 @@ def _configure(
     # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
     beside = [str(program.resolve().parent), str(program.parent), *settings.path]
     name = compiler_name(decode(test.content)) or ""
-    wrapper = suite / "bin" / (name if _stands_in(compiler, name, beside) else program.name)
+    name = test.tool or (name if _stands_in(compiler, name, beside) else program.name)
+    wrapper = suite / "bin" / name
     wrapper.parent.mkdir()
     # A tool that is itself a wrapper must not find this one again.
     command = shlex.join([str(program), *compiler.own_args])

@@ -46,8 +46,11 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
         return with_run_line(tool, stages, f"// This must compile.\n{ir}")
     if problem.origin == "input":
         return None
-    if problem.check == "duplicate-location":
+    if problem.check in ("duplicate-location", "unknown-location"):
         stages = (*stages[:-1], replace(stages[-1], args=(*stages[-1].args, *WHOLE_IR)))
+    if problem.check == "unknown-location":
+        why, pattern = "This op must have a location.", f'"{problem.subject}"{{{{.*}}}}loc(unknown)'
+    elif problem.check == "duplicate-location":
         # Naming the ops keeps an exempt one, such as a constant, from failing the test.
         ops = [
             f"{_name_of(op.text)}{_literal(f'loc({problem.subject})')}" for op in problem.after[:2]

@@ -261,9 +261,10 @@ def _with_definitions(
     passes = list(dict.fromkeys(each.pass_.name for each in problems if each.pass_))[
         :_MOST_DEFINITIONS
     ]
-    patterns = list(dict.fromkeys(each.pattern for each in problems if each.pattern))[
-        :_MOST_DEFINITIONS
-    ]
+    # A fold or a transform is named by its op, which has no class of that name.
+    rewrites = (each.rewrite for each in problems if each.rewrite)
+    named = (each.name for each in rewrites if each.name and each.kind in ("pattern", "conversion"))
+    patterns = list(dict.fromkeys(named))[:_MOST_DEFINITIONS]
     head = spec.head.source
     if not spec.options.patterns or not passes or not isinstance(head, Revision):
         return report

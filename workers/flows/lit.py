@@ -68,7 +68,7 @@ def generate(
         return None
     # An `opt` tool that the user named need not lie beside the compiler.
     folders = [str(PurePath(each.program).parent) for each in stages if each.program[:1] == "/"]
-    test = LitTest("generated.mlir", text.encode())
+    test = LitTest("generated.mlir", text.encode(), tool=tool)
     bad, *good = _run(test, builds, LitSettings(path=tuple(folders)), timeout, observed)
     is_green = good[0].status == "green" if good else None
     return GeneratedTest(text=text, is_red_on_bad=bad.status == "red", is_green_on_good=is_green)
