@@ -31,7 +31,7 @@ lint:
 
 fuzz:
 	@scripts/set-up fuzz
-	@for target in scanner log dumps message pipeline reproducer comment config; do \
+	@for target in scanner log dumps message pipeline reproducer command comment config; do \
 	    $(BIN)/python -m tests.fuzz $$target || exit; \
 	done
 	$(BIN)/python -m benchmarks.growth

@@ -255,3 +255,15 @@ def test_a_file_that_the_head_left_in_the_checkout_does_not_make_the_base_fail(p
     passblame("compare", "--base", head, *flags)
 
     assert passblame("compare", "--base", base, *flags).json["results"][0]["verdict"] == "regressed"
+
+
+def test_a_value_that_an_edited_build_rule_cached_does_not_hide_a_regression(project):
+    """As with CMake's `option`, the first value stays in the build folder."""
+    build = "mkdir -p build; [ -e cache ] || echo {} > cache; cp src/$(cat cache) build/opt"
+    files = {f"src/{n}": f'#!/bin/sh\nexec mlir-opt-{n} "$@"\n' for n in (19, 22)}
+    files["tests/a.mlir"] = corpus_test("dedupe-function-constant")
+    rule = lambda release: {"build.sh": f"{build.format(release)}; chmod +x build/opt"}  # noqa: E731
+    base, head = project.commit(files=files | rule(22)), project.commit(files=rule(19))
+    flags = ["--repo", project.folder, "--base", base, "--head", head, "--jobs", "1", "--json"]
+
+    assert passblame("compare", *flags).json["results"][0]["verdict"] == "regressed"

@@ -81,3 +81,11 @@ def test_a_signature_survives_paths_addresses_and_counts_but_not_another_op():
 def test_an_op_that_a_newer_release_appends_to_a_message_is_no_other_failure():
     message = "failed to legalize operation 'math.erf'"
     assert normalize(f'{message}: %5 = "math.erf"(%4) : (f128) -> f128') == normalize(message)
+
+
+def test_a_finding_that_moves_to_another_value_and_function_is_not_unchanged():
+    base, head = run(finds=B), run(finds=B)
+    base.findings[0].function, base.findings[0].subject = "f", "tensor<0xf32>"
+    head.findings[0].function, head.findings[0].subject = "g", "tensor<4x0xi8>"
+
+    assert sorted(each.how for each in judge(base, head)[1]) == ["gone", "new"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bot.github.events.comments import parse_command, read_comment
 from compiler import checks
+from compiler.commands.pasted import read_command
 from compiler.commands.pipeline import format_pipeline, parse_pipeline
 from compiler.commands.reproducer import parse_reproducers
 from compiler.config import CheckSettings, Config, parse_config
@@ -91,6 +92,11 @@ def reproducer(data):
     assert parse_reproducers("a.mlir", data, None, Config())
 
 
+def command(data):
+    found = read_command(data.decode("utf-8", "replace"), {"A": "a.mlir"}, None)
+    assert all(found.invocations)
+
+
 def comment(data):
     for line in read_comment(data.decode("utf-8", "replace")).commands:
         parse_command(line)
@@ -102,7 +108,7 @@ def config(data):
 
 TARGETS = {
     each.__name__: each
-    for each in (scanner, log, dumps, message, pipeline, reproducer, comment, config)
+    for each in (scanner, log, dumps, message, pipeline, reproducer, command, comment, config)
 }
 
 
