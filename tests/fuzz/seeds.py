@@ -17,7 +17,7 @@ def seeds(target):
     if target == "comment":
         yield b"> /passblame help\n\n/passblame bisect a..b --check x -- --cse\n```mlir\nx\n```"
     if target == "command":
-        yield b"$ B=1 opt $A -p 'm(cse)' \\\n  -o b.mlir && opt < b.mlir 2>&1 | tee c | translate -x"
+        yield b"$ B=1 opt $A -p 'm(cse)' \\\n -o b.mlir && opt < b.mlir 2>&1 | tee c | tr -x"
     if target == "reproducer":
         yield from (each.read_bytes() for each in sorted(CORPUS.glob("typed/reproducer-*/*.mlir")))
     if target == "config":

@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from msgspec import Struct
 
 from bot.github.events.pasted import Pasted, pasted_in
+from compiler.commands.pasted import TYPOGRAPHY
 from compiler.support.errors import PassblameError
 
 MARKER = "<!-- passblame:"
@@ -17,10 +18,6 @@ _COMMAND = re.compile(r"/passblame(?:\s+(.*))?", re.IGNORECASE)
 # With no blank line between them, Markdown takes a fence for part of the HTML above it.
 _FOLD_ABOVE_FENCE = re.compile(
     r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~))", re.IGNORECASE
-)
-# What phones and word processors make of the characters that a command needs.
-_TYPOGRAPHY = str.maketrans(
-    {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2014": "--", "\u00a0": " "}
 )
 
 
@@ -64,7 +61,7 @@ def _commands_in(paragraph: str) -> list[str]:
 
 def parse_command(line: str) -> Command:
     try:
-        words = shlex.split(line.translate(_TYPOGRAPHY))
+        words = shlex.split(line.translate(TYPOGRAPHY))
     except ValueError as error:
         raise PassblameError(f"{str(error).lower()} in the command.") from None
     name, *rest = words or ["help"]
