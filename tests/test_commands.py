@@ -108,7 +108,7 @@ def test_a_drivers_pasted_command_becomes_a_test_of_one_pass():
     wanted = ["--check", "none", "--lit", "-o", "t.mlir", "--budget", "1", "--json"]
     report = passblame("reduce", "--command", command, *wanted).json
 
-    assert (report["reduction"]["passes_after"], report["test"]["is_red_on_bad"]) == (1, True)
+    assert (report["passes_after"], report["test"]["is_red_on_bad"]) == (1, True)
     assert Path("t.mlir").read_text().startswith("// RUN: iree-opt %s ")
     assert not Path("model.vmfb").exists()
 
@@ -128,7 +128,7 @@ def test_a_drivers_input_is_reduced_whole_where_no_pass_shows_it_alone():
 
     assert report["test"]["is_red_on_bad"]
     assert Path("t.mlir").read_text().startswith("// RUN: my-compile %s\n")
-    assert "@f(" not in report["reduction"]["ir"]
+    assert "@f(" not in report["ir"]
 
 
 def test_a_test_is_verified_whatever_the_two_tools_are_called():
