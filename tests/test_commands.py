@@ -32,6 +32,13 @@ def stages(text, variables=None):
         "opt a.mlir\n  -cse\n  | translate -x",
         "F=a.mlir; time opt $F \u201c-cse\u201d > b.mlir && translate -x b.mlir # fails",
         "0.\tProgram arguments: opt a.mlir -cse | translate -x",
+        "opt a.mlir\n  # -canonicalize\n\n  -cse | translate -x",
+        "opt a.mlir \\\n  # -canonicalize \\\n  -cse | translate -x",
+        "reproduce with: `opt a.mlir -cse | translate -x`",
+        "\u279c  src git:(main) \u2717 gdb -q --args opt a.mlir -cse | translate -x",
+        "ninja && opt a.mlir -cse > b.mlir; cp b.mlir c.mlir; translate -x c.mlir",
+        "bazel run //tools:opt -- a.mlir -cse | translate -x",
+        "P='a.mlir -cse'; opt $P | translate -x",
     ],
 )
 def test_a_command_reads_alike_however_it_is_pasted(text):
@@ -51,6 +58,41 @@ def test_a_command_reads_alike_however_it_is_pasted(text):
 def test_what_needs_a_shell_is_refused_by_name(text, cause):
     with pytest.raises(PassblameError, match=cause):
         stages(text)
+
+
+def test_options_that_a_stack_dump_has_split_are_joined_again():
+    line = "0.\tProgram arguments: opt a.mlir -p=m(cse, x{a=1 b=2}) -y=c=3 d=4"
+    assert stages(line) == ["opt '-p=m(cse, x{a=1 b=2})' '-y=c=3 d=4'"]
+
+
+def test_a_command_that_was_not_run_whole_is_not_clean():
+    Path("a.mlir").write_text(HEALTHY)
+    run = passblame("trace", "--command", "mlir-opt-22 a.mlir -cse; mlir-opt-22 b.mlir -cse")
+    assert (run.status, run.first_line.partition(":")[0]) == (2, "Inconclusive")
+
+    run = passblame("trace", "--command", "mlir-opt-22 a.mlir -cse | mlir-otp -cse")
+    assert (run.status, "'mlir-otp' was not found" in run.err) == (2, True)
+
+
+def test_a_crash_that_only_the_commands_own_dump_flags_cause_is_reported():
+    Path("a.mlir").write_text(HEALTHY)
+    flags = ["-mlir-print-ir-module-scope", "-mlir-print-ir-before=cse"]
+    found = passblame("trace", "a.mlir", "--tool", "mlir-opt-16", "--json", "--", *flags).json
+
+    assert (found["outcome"]["kind"], found["outcome"]["pass"]) == ("crash", None)
+
+
+def test_an_old_release_that_cannot_parse_the_input_is_passed_over():
+    Path("a.mlir").write_text(PIPED_CRASH.read_text().split("\n", 3)[3])
+    old = script(
+        "old",
+        'case "$*" in *.mlir*) set -- -cse ' + f'{Path.cwd()}/b;; esac; exec mlir-opt-16 "$@"',
+    )
+    Path("b").write_text("no MLIR")
+    tools = ["--tool", old, "--tool", "mlir-opt-19", "--tool", "mlir-opt-22"]
+    found = passblame("bisect", "a.mlir", *tools, "--json", "--", "-generate-runtime-verification")
+
+    assert (found.json["direction"], found.json["culprit"]) == ("cause", "mlir-opt-22")
 
 
 def test_a_run_line_keeps_its_variables_and_its_files_between_commands():

@@ -40,6 +40,29 @@ def test_a_crash_reproducer_is_read_through_what_surrounds_it(text):
     assert read(text) == read(REPRODUCER)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '```mlir\nemitc.include <"a.h">\n```\n',
+        'So:\n```\nemitc.include <"a.h">\n```',
+        'emitc.include\u00a0<"a.h">\n```\n',
+    ],
+)
+def test_any_op_may_come_first(text):
+    [found] = parse_reproducers("a.mlir", text.encode(), ["-cse"], Config())
+    assert found.content.strip() == b'emitc.include <"a.h">'
+
+
+def test_each_fence_is_a_reproducer():
+    text = "This works:\n```\nmodule @a {}\n```\nThis does not:\n```\nmodule @b {}\n```\n"
+    found = parse_reproducers("a.md", text.encode(), ["-cse"], Config())
+
+    assert {each.name: each.content.strip() for each in found} == {
+        "a.md:3": b"module @a {}",
+        "a.md:7": b"module @b {}",
+    }
+
+
 def test_a_log_is_read_through_a_prefix_too():
     Path("ci.log").write_text(prefixed(LOG, "2026-03-01T10:00:00.{:07}Z "))
     outcome = passblame("trace", "--log", "ci.log", "--json").json["outcome"]

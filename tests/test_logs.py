@@ -138,7 +138,8 @@ def test_the_newer_headers_are_read(flags):
     ("name", "tool", "flags", "kind", "blamed"),
     [
         ("unroll-zero-step", 22, [BEFORE], "crash", "affine-loop-unroll"),
-        ("unroll-zero-step", 22, [AFTER], "crash", None),
+        ("unroll-zero-step", 22, [AFTER], "crash", "affine-loop-unroll"),  # by its stack dump
+        ("inline-hidden-canonicalize", 19, [AFTER], "crash", None),
         ("inline-hidden-canonicalize", 19, [BEFORE, AFTER], "crash", "inline"),
         ("inline-hidden-canonicalize", 19, [BEFORE], "crash", None),
         ("two-functions-two-passes", 22, [AFTER], "pass-failure", "tosa-to-linalg"),

@@ -138,3 +138,9 @@ def test_a_test_of_a_missing_lowering_keeps_the_passes_that_should_lower():
     found = reduce(file, "mlir-opt-16", "--lit", "--json", args=[pipeline]).json
     assert found["pipeline"].endswith("convert-arith-to-llvm,reconcile-unrealized-casts)")
     assert "unrealized_conversion_cast" not in Path("out.mlir").read_text()
+
+
+def test_an_attribute_over_several_lines_is_part_of_its_op():
+    op = '"d.a"() {x = #d.list<[\n    1,\n    "two"\n]>} : () -> ()'
+    [inner] = parse(f'"builtin.module"() ({{\n{op}\n}}) : () -> ()\n').blocks[0].ops
+    assert inner.head == ' {x = #d.list<[ 1, "two" ]>}'

@@ -240,13 +240,13 @@ def test_a_pass_that_runs_itself_keeps_the_blame():
     assert found["findings"][0]["pass"]["position"] == 1
 
 
-def test_every_run_line_is_traced_and_a_piped_stage_is_pointed_out():
+def test_every_run_line_is_traced_with_its_piped_stages():
     runs = "// RUN: opt %s --cse | opt --sccp\n// RUN: opt %s --canonicalize\n"
     text = (runs + ZERO.read_text()).encode()
     first, second = passblame("trace", "-", "--tool", "mlir-opt-22", "--json", stdin=text).json[
         "parts"
     ]
-    assert first["notes"] == [{"code": "later-stage", "detail": "opt --sccp"}]
+    assert first["passes"] == ["cse", "sccp"]
     assert second["findings"][0]["pass"]["name"] == "canonicalize"
 
 

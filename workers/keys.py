@@ -1,7 +1,8 @@
 """The bytes that a step's key, a journal's name and a sweep's inputs are hashed from.
 
 Stored results are found by those hashes, so they must not change when a struct gains a field. A
-field is therefore left out while it has its default, unless format 1 already spelled it out.
+field is therefore left out while it has its default, unless format 1 already spelled it out. A new
+field must not be encoded under one of those names.
 """
 
 from functools import cache

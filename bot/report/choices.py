@@ -96,10 +96,12 @@ def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
 
 
 def bisected_change(report: BisectReport) -> str:
-    """`cause`; or, for a problem that went, whether it is `gone` or has taken a `new-form`."""
+    """`cause`; or, for a problem that went, whether it is `gone`, `hidden` or in a `new-form`."""
     change = report.change
     if report.direction == "cause":
         return "cause"
+    if change and change.verdict == "newly-rejected":
+        return "hidden"
     is_new_form = change and (change.verdict == "masked" or differences(change, "different"))
     return "new-form" if is_new_form else "gone"
 

@@ -60,6 +60,10 @@ class Backend(ABC):
         is_written = written.is_file() and not written.is_symlink()
         return finished, written if is_written else printed
 
+    def with_own_diagnostics(self) -> tuple[Finished, str] | None:
+        """A run with the user's own flags for dumps, and those. None if it is not worth one."""
+        return None
+
     def read_input(self) -> str | None:
         """The input as the compiler sees it, if it can print that, and accepts it."""
         return None

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from compiler.backends import mlir
 from compiler.backends.backend import Ended
 from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
@@ -75,6 +77,15 @@ class OptTool(mlir.MlirCompiler):
         ended = self._watch(args, dumping, announcing, timeout, output)
         announcing.announce()
         return ended._replace(result=read_ir(output)) if output and ended.finished.ok else ended
+
+    def with_own_diagnostics(self) -> tuple[Finished, str] | None:
+        flags = arguments.diagnostic_flags(self.typed_args, "{scratch}/reproducer.mlir")
+        if not flags or self.runner.has_large_input:
+            return None
+        said = Excerpt(_LONGEST_PIPELINE)
+        finished = self.runner.run([*self.args, *flags], on_output=said.add)
+        names = " ".join(f"--{flag.name}" for flag in arguments.flags(flags))
+        return replace(finished, output=str(said)), names
 
     def read_input(self) -> str | None:
         return self.ir_after([], FOR_CHECKS)

@@ -62,6 +62,17 @@ def without_side_effects(args: Sequence[str]) -> list[str]:
     return without(args, lambda name: name in _SIDE_EFFECTS or name.startswith("mlir-print-ir-"))
 
 
+def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:
+    """Those that dump IR on the error stream or write a crash reproducer, which goes elsewhere."""
+    found = []
+    for flag in flags(args):
+        if flag.name == "mlir-pass-pipeline-crash-reproducer":
+            found.append(f"--{flag.name}={reproducer}")
+        elif flag.name.startswith(("mlir-print-ir-", "mlir-pass-pipeline-local")):
+            found += flag.words if flag.name != "mlir-print-ir-tree-dir" else []
+    return found
+
+
 def without_printing(args: Sequence[str]) -> list[str]:
     """Drop the flags that an observed run sets for itself."""
     return without(args, lambda name: name in _PRINTING or name.startswith(_PRINTING_PREFIXES))

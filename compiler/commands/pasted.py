@@ -18,9 +18,15 @@ TYPOGRAPHY = str.maketrans(
 )
 
 _PROMPT = re.compile(
-    r"[ \t]*+(?:(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[^\n$#%]{1,200}[$#%]"
-    r"|[\w~/.-]*+ ?\$|[%>\u276f\u279c]) "
-    r"|(?:\d++\.[ \t]++)?Program arguments: |//+ *+RUN:)"
+    r"[ \t]*+(?:(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[^\n$#%]{1,200}[$#%]|[\w~/.-]*+ ?\$"
+    r"|\u279c ++\S++(?: git:\(\S+\))?(?: \u2717)?|[%>\u276f]) |//+ *+RUN:)"
+)
+_STACK_DUMP = re.compile(r"[ \t]*+(?:\d++\.[ \t]++)?Program arguments: ")
+_INTRODUCTION = re.compile(r"\A[A-Za-z][A-Za-z ]{0,60}:\s++(?:`([^`]++)`\W*+\Z)?")
+# These start the program that is named after them.
+_LAUNCHER = re.compile(
+    r"(?m)^[ \t]*+(?:gdb\b.{0,200}? --args |lldb -- |valgrind(?: -\S++)*+ |timeout \d\S*+ "
+    r"|bazel run .{0,200}?:(?=[\w-]++ )([\w-]++ )(?:-- )?)"
 )
 _INPUT_SUFFIXES = (".mlir", ".mlirbc")
 
@@ -34,6 +40,8 @@ class PastedCommand(Struct, frozen=True):
 def read_command(text: str, variables: Mapping[str, str], file: str | None) -> PastedCommand:
     """`file` stands in for the input that the command names, or that it lacks."""
     found = list(calls(command_lines(text), variables))
+    for call in found:
+        call.words = _requoted(call.words)
     programs = [each for each in found if not is_helper(each)]
     if not programs:
         raise PassblameError("the command names no compiler.")
@@ -51,14 +59,32 @@ def read_command(text: str, variables: Mapping[str, str], file: str | None) -> P
 def command_lines(text: str, only_prompted: bool = False) -> str:
     """Where some lines have a prompt, the others are what the commands printed."""
     text = without_colour(decode(text.encode("utf-8", "replace"))).translate(TYPOGRAPHY)
-    text = re.sub(r"(?m)^ *+```.*\n?", "", text).strip().strip("`")
+    text = re.sub(r"(?m)^ *+```.*\n?|\n[ \t]*+#.*", "", text).strip()
     text = re.sub(r"\\[ \t]*+\n(?:> |//+ *+RUN:)?", "", text)
-    lines = text.split("\n")
-    if only_prompted or any(map(_PROMPT.match, lines)):
-        prompts = zip(map(_PROMPT.match, lines), lines, strict=True)
-        return "\n".join(line[prompt.end() :] for prompt, line in prompts if prompt)
+    for prompt in (_PROMPT, _STACK_DUMP):  # a stack dump repeats the command that was typed
+        matches = ((prompt.match(line), line) for line in text.split("\n"))
+        if lines := [line[found.end() :] for found, line in matches if found]:
+            return _LAUNCHER.sub(r"\1", "\n".join(lines))
+    if only_prompted:
+        return ""
+    text = _INTRODUCTION.sub(r"\1", text).strip("`")
+    if _PROMPT.match(text):
+        return command_lines(text)
     # Backslashes get lost in Markdown.
-    return re.sub(r"\n[ \t]*+(?=[-|]|&&)", " ", text)
+    return _LAUNCHER.sub(r"\1", re.sub(r"\n\s*+(?=[-|]|&&)", " ", text))
+
+
+def _requoted(words: list[str]) -> list[str]:
+    """A stack dump prints arguments without their quotes, so a space can split an option."""
+    joined: list[str] = []
+    for word in words:
+        last = joined[-1] if joined and joined[-1][:1] == "-" and "=" in joined[-1] else ""
+        is_open = sum(map(last.count, "({")) > sum(map(last.count, ")}"))
+        if is_open or (last and re.match(r"\w[\w-]*=", word)):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from compiler.commands import arguments
@@ -38,7 +38,7 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     suffix: str = ".mlir"
     expected_errors: tuple[str, ...] = ()  # what its own test expects the compiler to say
     later_stage: str = ""  # a part of its command that the input never gets to
-    env: dict[str, str] = {}
+    env: dict[str, str] = field(default_factory=dict, name="variables")
     stages: tuple[Stage, ...] = ()  # those after the first, each of which reads the one before
     program: str = ""  # what the command calls its first stage, where there are others
     is_own_command: bool = False  # the user gave it, so it may run any program
@@ -113,21 +113,24 @@ def parse_reproducers(
 
     if not is_mlir_text(data, suffix):
         return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
-    text, around = take_ir(decode(data))
-    text, stored_args = _take_stored_pipeline(text)
-    if around:
-        bare = replace(bare, suffix=".mlir")
-    reproducers = []
-    for whole in _with_commands(bare, text, given, config, folder, stored_args, around):
-        parts = _parts(text, whole.args or ())
-        for line, part in parts:
-            label = f"{name}:{line}{whole.name.removeprefix(name)}" if parts[1:] else whole.name
-            expected = _expected_errors(part) if arguments.expects_errors(whole.args or ()) else ()
-            # Blank lines keep the line numbers in the compiler's messages true.
-            content = ("\n" * (line - 1) + part).encode()
-            reproducers.append(
-                holding(replace(whole, name=label, expected_errors=expected), content)
+    blocks, reproducers = take_ir(decode(data)), []
+    for text, around in blocks:
+        text, stored_args = _take_stored_pipeline(text)
+        blank = len(text) - len(text.lstrip("\n"))
+        bare = replace(bare, suffix=".mlir") if around else bare
+        for whole in _with_commands(bare, text, given, config, folder, stored_args, around):
+            parts, expects = (
+                _parts(text, whole.args or ()),
+                arguments.expects_errors(whole.args or ()),
             )
+            for line, part in parts:
+                place = f":{max(line, blank + 1) if around else line}" * bool(
+                    parts[1:] or blocks[1:]
+                )
+                label = f"{name}{place}{whole.name.removeprefix(name)}"
+                own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
+                # Blank lines keep the line numbers in the compiler's messages true.
+                reproducers.append(holding(own, ("\n" * (line - 1) + part).encode()))
     return reproducers
 
 

@@ -47,6 +47,8 @@ def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Cal
                 call.stdout = call.stdout if redirection[0] == "2" else word
             elif not call.words and (assignment := _ASSIGNMENT.fullmatch(word)):
                 call.env[assignment.group(1)] = assignment.group(2)
+            elif variables is not None and re.fullmatch(r"\$\{?\w+\}?", token):
+                call.words += word.split()
             elif call.words or word not in _PREFIXES:
                 call.words.append(word)
             redirection = ""

@@ -13,10 +13,13 @@ from compiler.commands.shell import Call, calls
 from compiler.support.errors import PassblameError
 
 _MOST_INVOCATIONS, _MOST_CALLS = 100, 1000
-_PASS_IT_ON = frozenset({"cat", "tee"})
+_PASS_IT_ON = frozenset({"cat", "cp", "mv", "tee"})
 # What is piped into these is only looked at.
-_ONLY_LOOK = frozenset({"FileCheck", "cmp", "count", "diff", "grep", "head", "less", "tail", "wc"})
-_HOUSEKEEPING = frozenset({"cd", "cp", "echo", "ls", "mkdir", "rm", "sed", "split-file", "touch"})
+_ONLY_LOOK = frozenset({"FileCheck", "cmp", "count", "diff", "head", "less", "tail", "wc"})
+_HOUSEKEEPING = frozenset(
+    {"cd", "cmake", "echo", "git", "ls", "make", "mkdir", "ninja", "rm", "split-file", "touch"}
+)
+_EDITS = frozenset({"grep", "sed"})
 
 
 class Stage(Struct, frozen=True):
@@ -45,7 +48,7 @@ def without_version(program: str) -> str:
 
 
 def is_helper(call: Call) -> bool:
-    return without_version(call.words[0]) in _PASS_IT_ON | _ONLY_LOOK | _HOUSEKEEPING
+    return without_version(call.words[0]) in _PASS_IT_ON | _ONLY_LOOK | _HOUSEKEEPING | _EDITS
 
 
 @dataclass
@@ -71,11 +74,11 @@ class Flow:
             so_far = self.written.get(file, ())
         outputs = [call.stdout, *(flag.value for flag in flags if flag.name == "o")]
         if name in _PASS_IT_ON:
-            outputs += named if name == "tee" else []
-        elif so_far is None or (is_helper(call) and name != "sed"):
+            outputs += named if name == "tee" else named[1:] if name != "cat" else []
+        elif so_far is None or (is_helper(call) and name not in _EDITS):
             self.unreached += [] if is_helper(call) else [shlex.join(call.words)]
             so_far = None
-        elif so_far or name != "sed":
+        elif so_far or name not in _EDITS:
             kept = (flag for flag in flags if flag.name or flag.value not in (file, "-"))
             args = tuple(word for flag in kept for word in flag.words)
             suffix = PurePosixPath(file or "").suffix
@@ -108,7 +111,7 @@ def stages_in(command: str, file: str) -> Invocation:
 
 
 def _without_final_edits(stages: Invocation) -> Invocation:
-    while stages[-1].name == "sed":
+    while stages[-1].name in _EDITS:
         stages = stages[:-1]
     return stages
 

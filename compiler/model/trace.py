@@ -85,6 +85,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     def failed(self) -> bool:
         return self.kind not in ("ok", "stopped")
 
+    @property
+    def blames_duplicates(self) -> bool:
+        return self.failed and "duplicat" in self.message
+
 
 class OpView(Struct, frozen=True):
     text: str
@@ -205,7 +209,7 @@ class Trace(Struct, kw_only=True):
         they come last, unless the failure speaks of them.
         """
         outcome = self.outcome
-        blames_duplicates = outcome.failed and "duplicat" in outcome.message
+        blames_duplicates = outcome.blames_duplicates
 
         def rank(it: Finding | Outcome) -> tuple[int, bool, bool]:
             if isinstance(it, Outcome):
@@ -221,11 +225,16 @@ class Trace(Struct, kw_only=True):
 
     @property
     def leading_finding(self) -> Finding | None:
-        """The one that a headline names. Beside a failure, only one that reached it."""
-        findings = (each for each in self.problems if isinstance(each, Finding))
-        return next(
-            (f for f in findings if not self.outcome.failed or f.reaches(self.outcome)), None
-        )
+        """The one that a headline names. Beside a failure, only one that may have caused it."""
+        findings = [each for each in self.problems if isinstance(each, Finding)]
+        if (outcome := self.outcome).failed:
+            findings = [
+                each
+                for each in findings
+                if each.reaches(outcome)
+                and (each.check != "duplicate-location" or outcome.blames_duplicates)
+            ]
+        return next(iter(findings), None)
 
     def index_of(self, problem: Finding | Outcome) -> int | None:
         """Its place among the findings; None for the failure."""

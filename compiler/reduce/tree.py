@@ -12,6 +12,8 @@ from compiler.ir.locations import split_location
 _OP = re.compile(r'(?:(%[^="]*) = )?("[^"]+")\(([^)]*)\)(.*)', re.DOTALL)
 # Without a location, the parser would give each value that of our scratch file.
 _UNKNOWN = " loc(unknown)"
+# A dialect may print an attribute over several lines.
+_INSIDE_AN_OP = re.compile(r'\n[ \t]*+(?![%^}\n]|//|"[^"\n]++"\(|\Z)')
 _LABEL = re.compile(r"(\^[\w$.-]+)(.*)")
 
 
@@ -58,7 +60,7 @@ class Node:
 
 
 def parse(text: str) -> Node:
-    lines = (line.strip() for line in text.split("\n"))
+    lines = (line.strip() for line in _INSIDE_AN_OP.sub(" ", text).split("\n"))
     parser = _Parser(line for line in lines if line and not line.startswith("//"))
     try:
         root = parser.op(next(parser.lines), ChainMap(), None)

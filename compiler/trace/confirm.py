@@ -44,6 +44,13 @@ def confirm(
     return Confirmation(other, False, Note("only-with-threads"))
 
 
+def crash_with_own_flags(backend: Backend) -> tuple[Outcome, Note] | None:
+    """The user's flags for dumps are left out of every other run, but may be what crashes."""
+    if (ran := backend.with_own_diagnostics()) is None or ran[0].signal is None:
+        return None
+    return _unattributed(ran[0]), Note("only-with-flags", ran[1])
+
+
 def _repeat(run: Callable[[], Finished], most: int, runs: list[Finished]) -> list[Finished]:
     """At least one run, and more while they are cheap."""
     runs = runs or [run()]

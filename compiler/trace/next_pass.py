@@ -22,6 +22,7 @@ def pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, list
     # A named pipeline, or a pass that runs others, shows as a difference here.
     if (
         latest is None
+        or tracker.positions.has_before
         or not arguments.dumps_after_every_pass(args)
         or names[:done] != tracker.passes
     ):

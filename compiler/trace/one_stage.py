@@ -13,7 +13,7 @@ from compiler.dumps.events import Dumping, LostDumps, UnexpectedDump
 from compiler.host.process import TIMED_OUT, Finished
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
-from compiler.trace.confirm import confirm
+from compiler.trace.confirm import confirm, crash_with_own_flags
 from compiler.trace.questions import failure, unreadable, violation
 from compiler.trace.questions.hang import Timing
 from compiler.trace.saved_ir import SaveFile
@@ -66,6 +66,9 @@ class StageTracer:
                 outcome = result.outcome
                 break
             result = self._observed()[1]
+        if outcome.kind == "ok" and note is None:
+            with contextlib.suppress(OutOfTime):
+                outcome, note = crash_with_own_flags(backend) or (outcome, None)
         result.outcome, result.flaky = outcome, flaky
         result.notes += [note] if note else []
         if self.watcher.checks and outcome.kind == "ok" and not run.finished.ok:

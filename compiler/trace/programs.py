@@ -9,6 +9,7 @@ from compiler.backends.program import Compiler
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Stage, without_version
 from compiler.model.trace import Note
+from compiler.support.errors import PassblameError
 
 # Through these, a stranger's RUN line could have any code run.
 _LOADS_CODE = re.compile(
@@ -34,6 +35,8 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     ignored: list[str] = []
     for stage, name in zip(stages, names, strict=True):
         found = compiler if name == own else _other(compiler, stage, reproducer.is_own_command)
+        if found is None and reproducer.is_own_command:
+            raise PassblameError(f"the command's '{stage.program}' was not found. Put it on PATH.")
         if found is None or not stage.is_runnable:
             left_out.insert(0, " | ".join(map(str, stages[len(programs) :])))
             break

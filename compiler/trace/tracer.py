@@ -52,6 +52,8 @@ def trace(
         result = command.trace(programs, source, names)
     result.reproducer, result.tool = reproducer.name, compiler.label
     result.notes[:0] = notes
+    if reproducer.is_own_command and result.note("later-stage") and not result.outcome.failed:
+        result.partial = True  # what its reporter saw may be in the rest
     if (
         reproducer.args is None
         and not compiler.own_args

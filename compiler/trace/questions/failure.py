@@ -123,7 +123,7 @@ def _before_any_pass(verifier: Verifier, finished: Finished) -> Outcome:
     if complaint := usage_error(said) or backend.complaint_about_arguments(failure):
         raise BadArguments(
             f"{backend.runner.compiler.label} does not accept its arguments: "
-            f"{complaint.rstrip('.')}. Its --help lists the flags and passes that it has."
+            f"{complaint.rstrip('.!')}. Its --help lists the flags and passes that it has."
         )
     # A program with no passes refuses its input only if the `opt` tool beside it does.
     if isinstance(backend, NoPasses):

@@ -101,6 +101,23 @@ def step_back(
     return fix or miss or (0, found)
 
 
+def past_old_failures(
+    prober: Prober, line: list[Point], found: Target | NoTarget
+) -> tuple[list[Point], Target | NoTarget]:
+    """An old release that fails for a reason of its own must not hide what became of the input."""
+    if isinstance(found, NoTarget) or found.direction == "cause" or prober.spec.problem:
+        return line, found
+    is_rejection = found.problem.kind == "rejected"
+    if is_rejection or (found.problem.is_failure and _has_problem(prober, line, found)):
+        for start in range(1, len(line) - 1):
+            later = compare_ends(prober, line[start], line[-1], is_last_try=False)
+            if isinstance(later, Target) and (
+                later.direction == "cause" or (is_rejection and later.problem.kind != "rejected")
+            ):
+                return line[start:], later
+    return line, found
+
+
 def _has_problem(prober: Prober, line: Sequence[Point], target: Target) -> bool:
     options = replace(prober.spec.options, diffs=False, patterns=False)
     [trace] = prober.run(line[-1], target.reproducer, options, range(1))

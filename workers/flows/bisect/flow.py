@@ -12,7 +12,7 @@ from compiler.model.problem import match
 from compiler.model.trace import Trace
 from compiler.model.verdict import judge
 from compiler.search import Conclusion
-from workers.flows.bisect.ends import NoTarget, Target, compare_ends, step_back
+from workers.flows.bisect.ends import NoTarget, Target, compare_ends, past_old_failures, step_back
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
 from workers.flows.bisect.narrow import budget_left, narrow, sample, verdict_of
 from workers.flows.bisect.prober import NoHistory, Point, Prober
@@ -89,7 +89,7 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
         while isinstance(found, NoTarget) and found.status == "no-ends" and line[2:]:
             line = line[1:] if prober.record(line[0]).silence else line[:-1]
             found = compare_ends(prober, line[0], line[-1])
-        return line, found
+        return past_old_failures(prober, line, found)
     if commits.old is not None:
         line = prober.line(commits.old, commits.new.sha)
     else:
