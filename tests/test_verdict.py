@@ -1,7 +1,7 @@
 import pytest
 
 from compiler.model.signature import normalize
-from compiler.model.trace import Change, Finding, Outcome, Pass, Trace
+from compiler.model.trace import Change, Finding, OpView, Outcome, Pass, Trace
 from compiler.model.verdict import judge
 
 
@@ -85,7 +85,7 @@ def test_an_op_that_a_newer_release_appends_to_a_message_is_no_other_failure():
 
 def test_a_finding_that_moves_to_another_value_and_function_is_not_unchanged():
     base, head = run(finds=B), run(finds=B)
-    base.findings[0].function, base.findings[0].subject = "f", "tensor<0xf32>"
-    head.findings[0].function, head.findings[0].subject = "g", "tensor<4x0xi8>"
+    for side, function, type_ in ((base, "f", "tensor<0xf32>"), (head, "g", "tensor<4x0xi8>")):
+        side.findings[0].subject, side.findings[0].after = type_, [OpView("op", [], function)]
 
     assert sorted(each.how for each in judge(base, head)[1]) == ["gone", "new"]
