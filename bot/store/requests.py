@@ -18,6 +18,7 @@ class Repo(Struct, frozen=True, kw_only=True):
     default_branch: str
     private: bool
     installation: int | None = None
+    id: int | None = None  # GitHub's, which survives a rename; records of format 1 may lack it
     format: int = 1
 
     @property

@@ -25,6 +25,7 @@ class _Numbered(Struct):
 class _Repository(Struct):
     full_name: str
     clone_url: str
+    id: int | None = None
     default_branch: str = "main"
     private: bool = True
 
@@ -72,6 +73,7 @@ def requests_in(event_name: str, body: bytes) -> dict[str, Request]:
         clone_url=event.repository.clone_url,
         default_branch=event.repository.default_branch,
         private=event.repository.private,
+        id=event.repository.id,
         installation=event.installation.id if event.installation else None,
     )
     if event.comment and event.issue and event.action == "created":
