@@ -7,7 +7,7 @@ PERMISSIONS = {
     "metadata": "read",
     "pull_requests": "write",
 }
-EVENTS = ("issue_comment", "pull_request")
+EVENTS = ("check_run", "issue_comment", "issues", "pull_request")
 
 
 def manifest(public_url: str, redirect_url: str) -> dict[str, object]:

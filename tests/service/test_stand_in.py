@@ -73,3 +73,23 @@ def test_a_private_repository_demands_the_token(github, project, tmp_path, monke
         git(tmp_path, "ls-remote", url)
     with_token = url.replace("//", f"//x-access-token:{github.credentials.token}@")
     assert sha in git(tmp_path, "ls-remote", with_token)
+
+
+def test_labels_edits_and_reruns_say_who_did_them(github, project):
+    project.commit(19)
+    repo = github.create_repository(project.folder)
+    issue, pull = repo.open_issue("A crash", "Its text", by="stranger"), repo.open_pull()
+    comment = issue.say("Before", by="stranger")
+    comment.edit("After", by="maintainer")
+    run = {"id": 1, "name": "passblame", "head_sha": pull.head, "external_id": "job"}
+
+    labeled, edited = issue.label("crash", by="triager").payload, comment.delivery.payload
+    rerun = repo.rerun(run | {"status": "completed", "conclusion": "failure"}).payload
+
+    assert (labeled["label"]["name"], labeled["sender"]["login"]) == ("crash", "triager")
+    assert (labeled["issue"]["body"], labeled["issue"]["user"]["login"]) == ("Its text", "stranger")
+    assert edited["changes"] == {"body": {"from": "Before"}}
+    assert edited["sender"]["login"] == "maintainer"
+    assert edited["comment"]["user"]["login"] == "stranger"
+    assert (rerun["check_run"]["external_id"], rerun["sender"]["login"]) == ("job", "maintainer")
+    assert [each["number"] for each in rerun["check_run"]["pull_requests"]] == [pull.number]

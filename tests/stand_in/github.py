@@ -26,7 +26,7 @@ class GitHub:
         self.origin = f"http://127.0.0.1:{self.server.server_port}"
         self.url = self.origin + prefix
         self.credentials, self.webhooks = Credentials(self.APP_ID), Webhooks(self)
-        self.app_events = ["issue_comment", "pull_request"]
+        self.app_events = ["check_run", "issue_comment", "issues", "pull_request"]
         self.app_permissions = {"metadata": "read", "contents": "read"}
         self.app_permissions |= dict.fromkeys(["issues", "pull_requests", "checks"], "write")
         self.repositories, self.installations, self.manifests = {}, {}, {}

@@ -30,17 +30,18 @@ class Comment:
         self.history.append(body)
         self.updated_at = now()
 
-    def edit(self, body):
+    def edit(self, body, by=None):
+        """Anyone with write access can edit another's comment, which keeps its author."""
         self.rewrite(body)
-        self.delivery = self.announce("edited")
+        self.delivery = self.announce("edited", by)
 
-    def announce(self, action):
+    def announce(self, action, by=None):
         repository = self.issue.repository
         payload = {"action": action, "issue": views.issue(self.issue)}
         payload["comment"] = views.comment(self)
         if action == "edited":
             payload["changes"] = {"body": {"from": self.history[-2]}}
-        return repository.announce("issue_comment", payload, self.author)
+        return repository.announce("issue_comment", payload, by or self.author)
 
 
 class Issue:
@@ -50,7 +51,7 @@ class Issue:
         self.repository, self.github = repository, repository.github
         self.id, self.number = self.github.next_id(), len(repository.issues) + 1
         self.author, self.title, self.body, self.state = author, title, body, "open"
-        self.comments = []
+        self.comments, self.labels = [], []
         repository.issues[self.number] = self
 
     def store(self, body, author):
@@ -63,6 +64,12 @@ class Issue:
         comment = self.store(body, by)
         comment.delivery = comment.announce("created")
         return comment
+
+    def label(self, name, by="maintainer"):
+        """Applies a label, and returns the delivery of its webhook."""
+        self.labels.append(name)
+        payload = {"action": "labeled", "issue": views.issue(self), "label": views.label(name)}
+        return self.repository.announce("issues", payload, by)
 
     @property
     def replies(self):
@@ -147,7 +154,16 @@ class Repository:
         return pull
 
     def open_issue(self, title, body="", by="maintainer"):
-        return Issue(self, by, title, body)
+        issue = Issue(self, by, title, body)
+        if by not in self.github.BOTS:
+            payload = {"action": "opened", "issue": views.issue(issue)}
+            issue.delivery = self.announce("issues", payload, by)
+        return issue
+
+    def rerun(self, run, by="maintainer"):
+        """Presses Re-run on one of `check_runs`, and returns the delivery of its webhook."""
+        payload = {"action": "rerequested", "check_run": views.check_run_event(self, run)}
+        return self.announce("check_run", payload, by)
 
     def announce(self, event, payload, sender):
         payload = payload | {

@@ -78,6 +78,10 @@ def page_url(item):
     return f"{item.github.origin}/{item.repository.full_name}/{kind}/{item.number}"
 
 
+def label(name):
+    return {"id": zlib.crc32(name.encode()), "name": name}
+
+
 def issue(item):
     url = f"{api_url(item.repository)}/issues/{item.number}"
     pull_link = {"url": f"{api_url(item.repository)}/pulls/{item.number}"}
@@ -85,8 +89,9 @@ def issue(item):
         "id": item.id,
         "number": item.number,
         "title": item.title,
-        "body": item.body,
+        "body": item.body or None,
         "state": item.state,
+        "labels": [label(name) for name in item.labels],
         "user": user(item.repository, item.author),
         "url": url,
         "comments_url": f"{url}/comments",
@@ -133,3 +138,13 @@ def comment(item):
 def check_run(repo, run):
     url = f"{api_url(repo)}/check-runs/{run['id']}"
     return run | {"url": url, "app": app(repo.github), "check_suite": {"id": repo.id}}
+
+
+def check_run_event(repo, run):
+    """GitHub lists no pull request that comes from a fork."""
+    pulls = [
+        {"id": item.id, "number": item.number, "head": {"ref": item.branch, "sha": item.head}}
+        for item in repo.issues.values()
+        if item.is_pull and not item.fork and item.head == run["head_sha"]
+    ]
+    return check_run(repo, run) | {"pull_requests": pulls}

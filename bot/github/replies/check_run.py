@@ -4,7 +4,7 @@ from typing import Any
 
 from bot.github.context import Context
 from bot.github.events.comments import Command, parse_command
-from bot.github.replies.wording import comment_body, title
+from bot.github.replies.wording import comment_body, is_on_plain_issue, title
 from bot.store.requests import (
     IssueRequest,
 )
@@ -16,7 +16,8 @@ NAME = "passblame"
 
 
 def publish_check(context: Context, job: Job, request: IssueRequest) -> None:
-    assert request.pull is not None
+    if request.pull is None or is_on_plain_issue(request):
+        return
     shown = b"running" if job.is_active else b"ended"
     is_shown = context.jobs.field(job.id, "check-shows") == shown
     if len(request.pull.head) < 40 or (

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
-from bot.github.replies.wording import comment_body
+from bot.github.replies.wording import comment_body, is_on_plain_issue
 from bot.store.requests import (
     CommentRequest,
     IssueRequest,
@@ -68,6 +68,8 @@ def publish(context: Context, item: Item) -> None:
 def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
     """The pull request's head, if a report is about to land for another commit."""
     if request.pull is None or job.state != "done" or request.answer is not None:
+        return None
+    if is_on_plain_issue(request):
         return None
     head = context.github.repository(request.repo).get_pull(request.number).head.sha
     return None if head == request.pull.head else head

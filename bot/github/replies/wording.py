@@ -55,6 +55,11 @@ def comment_body(
     return truncate(text, LONGEST - 1000) + (f"\n{footer}\n" if footer else "")
 
 
+def is_on_plain_issue(request: IssueRequest) -> bool:
+    """Such a request's `pull`, if it has one, only stands for the default branch."""
+    return isinstance(request, CommentRequest) and not request.is_pull
+
+
 def title(body: str) -> str:
     return re.sub(r"\*\*|`", "", body.partition("\n")[0])[:200]
 
