@@ -101,6 +101,7 @@ class LitSettings(Section, frozen=True):
 
 class BotSettings(Section, frozen=True):
     compare_on_push: bool = False
+    triage_label: Text | None = None  # an issue is triaged when a maintainer applies it
 
 
 class BisectSettings(Section, frozen=True):

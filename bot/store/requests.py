@@ -27,12 +27,13 @@ class Repo(Struct, frozen=True, kw_only=True):
 
 
 class Pull(Struct, frozen=True, kw_only=True):
-    """A pull request as it was when the job was accepted."""
+    """A pull request as it was when the job was accepted. An issue has the default branch's tip."""
 
     head: str
     base: str  # the base branch's tip as GitHub last saw it; not the merge base
     base_branch: str
     is_fork: bool
+    head_branch: str = ""
 
 
 class Answer(Struct, frozen=True):
@@ -95,20 +96,25 @@ class PushRequest(_OnGitHub, frozen=True, kw_only=True, tag="push"):
     line: ClassVar[str] = "compare"
     blocks: ClassVar[list[str]] = []
     ignored: ClassVar[list[Ignored]] = []
+    pasted_command: ClassVar[str] = ""
     pushed: str
+    before: str = ""  # the head that it replaces
 
 
 class CommentRequest(_OnGitHub, frozen=True, kw_only=True, tag="comment"):
-    """One command of a comment."""
+    """One command of a comment, or a label or a "Re-run" that stands for one."""
 
     is_pull: bool
     author: str
-    comment: int
+    comment: int  # 0 where there is none
     asked_at: str  # GitHub's time of the comment
     line: str  # what follows `/passblame`
     blocks: list[str]  # pasted IR
     untagged: list[str] = []  # `prepare` moves each of these to `blocks` or to `ignored`
     ignored: list[Ignored] = []
+    pasted_command: str = ""  # the compiler's, for IR that brings none
+    label: str | None = None  # it asks for something only if the configuration names it
+    rerun_of: str | None = None  # a job
 
 
 class FollowUpRequest(_OnGitHub, frozen=True, kw_only=True, tag="follow-up"):
@@ -118,6 +124,7 @@ class FollowUpRequest(_OnGitHub, frozen=True, kw_only=True, tag="follow-up"):
     line: str
     blocks: list[str]
     ignored: list[Ignored] = []
+    pasted_command: str = ""
 
 
 # Those that are answered in a comment.
@@ -130,6 +137,10 @@ _DECODER = msgspec.json.Decoder(Request)
 def command_of(request: Request) -> str:
     """What the job does, as people are told."""
     return "bisect" if isinstance(request, FollowUpRequest) else request.line
+
+
+def is_on_issue(request: Request) -> bool:
+    return isinstance(request, CommentRequest) and not request.is_pull
 
 
 def job_id(*parts: object) -> str:

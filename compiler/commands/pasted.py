@@ -1,5 +1,7 @@
 """A command as it stands in a bug report: behind a prompt, over several lines, among its output."""
 
+import contextlib
+import itertools
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -28,6 +30,8 @@ _LAUNCHER = re.compile(
     r"(?m)^[ \t]*+(?:gdb\b.{0,200}? --args |lldb -- |valgrind(?: -\S++)*+ |timeout \d\S*+ "
     r"|bazel run .{0,200}?:(?=[\w-]++ )([\w-]++ )(?:-- )?)"
 )
+_COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")
+_LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
 _INPUT_SUFFIXES = (".mlir", ".mlirbc")
 
 
@@ -54,6 +58,19 @@ def read_command(text: str, variables: Mapping[str, str], file: str | None) -> P
     if not (invocations := flow.invocations()):
         raise PassblameError(f"no compiler in the command reads {named}.")
     return PastedCommand(invocations, named, flow.unreached)
+
+
+def compile_command_in(text: str) -> str | None:
+    """The first command of a report's prose or console that has a compiler do something."""
+    whole = command_lines(text[:_LONGEST_REPORT])
+    for line in whole.split("\n")[:_MOST_LINES]:
+        with contextlib.suppress(PassblameError):
+            first = read_command(line, {}, None).invocations[0][0] if _COMPILER.search(line) else None
+            if first and first.args and _COMPILER.search(first.name):
+                # The next lines may go on with what this one wrote.
+                rest = whole[whole.index(line) :].split("\n")
+                return "\n".join(itertools.takewhile(_COMPILER.search, rest))
+    return None
 
 
 def command_lines(text: str, only_prompted: bool = False) -> str:

@@ -9,9 +9,10 @@ from workers.flows.sweep.flow import sweep
 from workers.flows.sweep.model import SweepReport, SweepSpec
 from workers.flows.trace import TraceSpec, trace_all
 from workers.flows.trace_report import TraceReport
+from workers.flows.triage import TriageReport, TriageSpec, triage
 
-Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec
-Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport
+Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec | TriageSpec
+Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport | TriageReport
 
 
 def decide(spec: Spec, observed: Observations) -> Report:
@@ -24,4 +25,6 @@ def decide(spec: Spec, observed: Observations) -> Report:
         return sweep(spec, observed)
     if isinstance(spec, ReduceSpec):
         return reduce(spec, observed)
+    if isinstance(spec, TriageSpec):
+        return triage(spec, observed)
     return trace_all(spec, observed)

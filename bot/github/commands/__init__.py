@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.github.commands import bisect, cancel, compare, marks, reduce, trace, watch
+from bot.github.commands import bisect, cancel, compare, marks, reduce, trace, triage, watch
 from bot.github.commands.pull_request import PullRequest
 from bot.github.context import Context
 from bot.store.requests import Answer, CommentRequest
@@ -18,13 +18,15 @@ class Entry:
     reply: Callable[[Context, Job, CommentRequest], Answer] | None = None
     read: Callable[[Context, PullRequest], Answer] | None = None
     plan: Callable[[PullRequest], Spec] | None = None
+    works_on_issues: bool = False
 
 
 COMMANDS = {
     "compare": Entry(plan=compare.spec),
-    "trace": Entry(plan=trace.spec),
-    "bisect": Entry(plan=bisect.spec),
-    "reduce": Entry(plan=reduce.spec),
+    "trace": Entry(plan=trace.spec, works_on_issues=True),
+    "bisect": Entry(plan=bisect.spec, works_on_issues=True),
+    "reduce": Entry(plan=reduce.spec, works_on_issues=True),
+    "triage": Entry(plan=triage.spec, works_on_issues=True),
     "watch": Entry(read=watch.watch),
     "unwatch": Entry(reply=watch.unwatch),
     "known": Entry(reply=marks.known),

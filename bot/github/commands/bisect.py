@@ -1,5 +1,7 @@
 """`/passblame bisect [OLD..NEW]`, and the bisections that follow a comparison unasked."""
 
+import re
+
 from bot.github.commands.pull_request import PullRequest
 from bot.store.requests import (
     FollowUp,
@@ -15,8 +17,10 @@ _MOST_REPRODUCERS = 20
 def spec(pull: PullRequest) -> BisectSpec:
     ranges = [word for word in pull.command.operands if ".." in word]
     if ranges:
-        old_name, _, new_name = ranges[0].partition("..")
+        old_name, dots, new_name = re.split(r"(\.\.\.?)", ranges[0], maxsplit=1)
         old, new = pull.resolve(old_name) if old_name else None, pull.resolve(new_name or "HEAD")
+        if old is not None and dots == "...":
+            old = pull.repository.merge_base(old, new) or old
         if old is not None:
             first_parents(pull.repository, old, new)  # refuses a range that is none
         line = plan.commits(pull.project, old, new)

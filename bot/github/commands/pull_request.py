@@ -1,6 +1,8 @@
 """A pull request, with its commits at hand: what commands make their specs from."""
 
+import posixpath
 import re
+from typing import NoReturn
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -10,7 +12,9 @@ from bot.github.events.pasted import ignore
 from bot.store.requests import (
     CommentRequest,
     IssueRequest,
+    is_on_issue,
 )
+from compiler.commands.pasted import read_command
 from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.config import Config
 from compiler.host.git import Repository
@@ -50,7 +54,9 @@ class PullRequest:
 
     def resolve(self, name: str) -> str:
         """A commit of the base branch or of this pull request: the mirror has other forks' too."""
-        sha = self.repository.try_resolve(re.sub(r"^HEAD\b", self.head, name))
+        assert self.request.pull is not None
+        head = re.escape(self.request.pull.head_branch or "HEAD")
+        sha = self.repository.try_resolve(re.sub(rf"^(?:HEAD|{head})(?=[~^]|$)", self.head, name))
         if sha is None or not any(self._is_ancestor(sha, end) for end in (self.tip, self.head)):
             raise PassblameError(
                 f"'{name}' is not a commit of the base branch or of this pull request."
@@ -80,6 +86,8 @@ class PullRequest:
     def selection(self) -> Selection:
         """Those of the comment, the configuration and the pull request's own files."""
         pasted = self.pasted()
+        if is_on_issue(self.request) or self.command.files:
+            return Selection(reproducers=pasted or self._refuse_an_empty_issue())
         # Arguments that come with a pasted reproducer are for that one.
         args = None if pasted else self.command.args
         found = self.change.select(args, self.config, (_MOST_REPRODUCERS, _MOST_BYTES))
@@ -93,11 +101,30 @@ class PullRequest:
         return replace(found, reproducers=pasted + found.reproducers)
 
     def pasted(self) -> list[Reproducer]:
-        return [
+        """Those that the command itself brings or names."""
+        found = [
             reproducer
             for number, block in enumerate(self.request.blocks, 1)
-            for reproducer in _parse_block(number, block, self.command, self.config)
+            for reproducer in _parse_block(number, block, self.request, self.command, self.config)
         ]
+        return found + [each for path in self.command.files for each in self._named(path)]
+
+    def _named(self, path: str) -> list[Reproducer]:
+        path = posixpath.normpath(path).lstrip("/")
+        entries = [each for each in self.repository.entries(self.head, path) if each.path == path]
+        found, skipped = load_reproducers(self.repository, entries, self.command.args, self.config)
+        if not found:
+            reason = skipped[0].reason if skipped else f"{self.head[:10]} has no such file."
+            raise PassblameError(f"{path}: {reason}")
+        return found
+
+    def _refuse_an_empty_issue(self) -> NoReturn:
+        lacks_command = any(each.what == "no-pipeline" for each in self.request.ignored)
+        raise PassblameError(
+            "the IR comes with no command. Give the compiler's arguments after `--`."
+            if lacks_command
+            else "neither the comment nor the issue has IR. Paste it in a fenced mlir block."
+        )
 
 
 def with_runnable_blocks(
@@ -107,7 +134,7 @@ def with_runnable_blocks(
     blocks, ignored = list(request.blocks), list(request.ignored)
     for block in request.untagged:
         try:
-            _parse_block(len(blocks) + 1, block, command, config)
+            _parse_block(len(blocks) + 1, block, request, command, config)
         except PassblameError:
             ignored.append(ignore("no-pipeline", block))
         else:
@@ -115,8 +142,16 @@ def with_runnable_blocks(
     return replace(request, blocks=blocks, untagged=[], ignored=ignored)
 
 
-def _parse_block(number: int, block: str, command: Command, config: Config) -> list[Reproducer]:
-    found = parse_reproducers(f"comment-{number}.mlir", block.encode(), command.args, config)
+def _parse_block(
+    number: int, block: str, request: IssueRequest, command: Command, config: Config
+) -> list[Reproducer]:
+    name = f"{'issue' if is_on_issue(request) else 'comment'}-{number}.mlir"
+    bare = replace(config, reproducers=replace(config.reproducers, args=None))
+    found = parse_reproducers(name, block.encode(), command.args, bare)
+    if found[0].args is None:
+        given = read_command(request.pasted_command, {}, None) if request.pasted_command else None
+        found = parse_reproducers(name, block.encode(), given, config)
     for reproducer in found:
         reproducer.require_arguments()
-    return found
+    # Its author may be anyone, so it gets no more than a RUN line does.
+    return [replace(each, is_own_command=False) for each in found]

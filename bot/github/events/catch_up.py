@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import msgspec
 import structlog
@@ -62,15 +63,19 @@ def _read_comments(context: Context, repo: Repo, checked: float) -> None:
     since = datetime.fromtimestamp(max(checked - _OVERLAP, oldest), UTC)
     for comment in context.github.repository(repo).get_issues_comments(since=since):
         number, is_pull = int(comment.issue_url.rpartition("/")[2]), "/pull/" in comment.html_url
-        is_ours = is_pull or context.records.sweeps(repo.name).problems_about(number)
-        if comment.updated_at != comment.created_at or not is_ours:
+        if comment.updated_at != comment.created_at:  # its editor is not known
             continue
         user = {"login": comment.user.login, "type": comment.user.type} if comment.user else None
         fields = {"id": comment.id, "user": user, "body": comment.body}
         parsed = msgspec.convert(
             fields | {"created_at": comment.created_at.isoformat()}, IssueComment
         )
-        for job, request in requests_in_comment(repo, number, is_pull, parsed).items():
+        text = None if is_pull else partial(_issue_text, context, repo, number)
+        for job, request in requests_in_comment(repo, number, parsed, text).items():
             if open_job(context.jobs, job, request):
                 log.info("found a missed comment", job=job, repository=repo.name, number=number)
     context.records.set_comments_checked(repo.name, started)
+
+
+def _issue_text(context: Context, repo: Repo, number: int) -> str:
+    return context.github.repository(repo).get_issue(number).body or ""

@@ -12,12 +12,13 @@ from compiler.support.errors import PassblameError
 
 MARKER = "<!-- passblame:"
 _MOST_COMMANDS = 5
+_HELP, _SWITCHES = {"--help", "-h"}, ("--verify-revert", "--descend")
 _BLOCKS = MarkdownIt().disable("inline")
 _BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
-_COMMAND = re.compile(r"/passblame(?:\s+(.*))?", re.IGNORECASE)
-# With no blank line between them, Markdown takes a fence for part of the HTML above it.
+_COMMAND = re.compile(r"[/@]passblame(?:\[bot\])?(?:\s+(.*))?", re.IGNORECASE)
+# With no blank line between them, Markdown takes a fence or a command for part of the HTML above it.
 _FOLD_ABOVE_FENCE = re.compile(
-    r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~))", re.IGNORECASE
+    r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~|[/@]passblame))", re.IGNORECASE
 )
 
 
@@ -32,29 +33,48 @@ class Command(Struct, frozen=True):
     checks: list[str] = []
     args: list[str] | None = None  # for the compiler
     verify_revert: bool = False
+    descend: bool = False
+
+    @property
+    def files(self) -> list[str]:
+        """The operands that name reproducers of the repository."""
+        return [word for word in self.operands if ".." not in word and re.search(r"[./]", word)]
 
     @property
     def is_full_comparison(self) -> bool:
         """Every reproducer with its own pipeline, and every check. Pasted IR only adds to that."""
-        return self.name == "compare" and self.args is None and not self.checks
+        return self.name == "compare" and self.args is None and not self.checks + self.files
 
 
 def read_comment(body: str) -> Comment:
-    """Only a line of a plain paragraph is a command: not one in a quote, a list or code."""
-    if "/passblame" not in body.lower() or body.startswith(MARKER):
+    """Only a line that its author began at the margin is a command: not one in a quote or code."""
+    if "passblame" not in body.lower() or body.startswith(MARKER):
         return Comment([])
-    tokens = _BLOCKS.parse(_FOLD_ABOVE_FENCE.sub(r"\1\n\n", body))
-    commands = []
-    for index, token in enumerate(tokens):
-        if token.type == "paragraph_open" and token.level == 0:
-            commands += _commands_in(tokens[index + 1].content)
+    text = _unfolded(body)
+    tokens, lines, commands = _BLOCKS.parse(text), text.split("\n"), []
+    for token in tokens:
+        if token.type == "inline" and token.map and token.level == 1:
+            commands += _commands_in(token.content) if lines[token.map[0]][:1] != "#" else []
+        elif token.type == "inline" and token.map:
+            # Markdown counts a line right below a list or a quote as a part of it.
+            own = lines[token.map[0] : token.map[1]]
+            commands += _commands_in("\n".join(own).replace("\n ", "\n."))
     return Comment(commands[:_MOST_COMMANDS], pasted_in(tokens))
+
+
+def read_issue(body: str) -> Pasted:
+    return pasted_in(_BLOCKS.parse(_unfolded(body)))
+
+
+def _unfolded(body: str) -> str:
+    return _FOLD_ABOVE_FENCE.sub(r"\1\n\n", re.sub(r"\r\n?", "\n", body))
 
 
 def _commands_in(paragraph: str) -> list[str]:
     # A code span or an HTML comment can run over several lines.
     hidden = re.compile(r"(?<!`)(`{1,8})(?!`).*?(?<!`)\1(?!`)|<!--.*?(?:-->|\Z)", re.DOTALL)
     visible = hidden.sub(lambda span: "`" if "\n" in span.group() else span.group(), paragraph)
+    visible = re.sub(r"\\[ \t]*+\n", " ", visible)
     matches = (_COMMAND.fullmatch(line.strip()) for line in visible.split("\n"))
     return [match.group(1) or "" for match in matches if match]
 
@@ -66,8 +86,10 @@ def parse_command(line: str) -> Command:
         raise PassblameError(f"{str(error).lower()} in the command.") from None
     name, *rest = words or ["help"]
     operands, checks = [], []
-    verify_revert = "--verify-revert" in rest
-    rest = [word for word in rest if word != "--verify-revert"]
+    if name in _HELP or set(rest[:1]) & _HELP:
+        return Command("help")
+    switches = [each in rest for each in _SWITCHES]
+    rest = [word for word in rest if word not in _SWITCHES]
     while rest and (not rest[0].startswith("-") or rest[0].partition("=")[0] == "--check"):
         word = rest.pop(0)
         if word == "--check":
@@ -77,4 +99,4 @@ def parse_command(line: str) -> Command:
         else:
             operands.append(word)
     args = rest[1:] if rest[:1] == ["--"] else rest
-    return Command(name.lower(), operands, checks, args or None, verify_revert)
+    return Command(name.lower(), operands, checks, args or None, *switches)

@@ -5,8 +5,12 @@ from collections.abc import Sequence
 
 from markdown_it.token import Token
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.store.requests import Ignored, WhyIgnored
+from compiler.commands.copied import has_mlir
+from compiler.dumps.diagnostics import has_backtrace
+from compiler.commands.pasted import compile_command_in
 from compiler.support.text import shorten
 
 _MOST_IGNORED = 10
@@ -18,6 +22,7 @@ _START_OF_IR = re.compile(
     r"|[#!%][\w.:$-]++ ++=)"
 )
 _LOOSE_IR = re.compile(r"^[ \t]*+(?:module [@{]|\w++\.func |%\w++ = |// RUN:).*", re.MULTILINE)
+_CODE_SPAN = re.compile(r"`++([^`]++)`")
 _LINK = re.compile(r"https?://[^\s<>()\[\]\"'`]+")
 
 
@@ -25,27 +30,41 @@ class Pasted(Struct, frozen=True):
     blocks: list[str] = []  # fenced as `mlir`
     untagged: list[str] = []  # other code blocks that read like IR
     ignored: list[Ignored] = []
+    command: str = ""  # the compiler's, as it stands in a block, a code span or a line
+
+    def or_else(self, other: "Pasted") -> "Pasted":
+        """The IR and the command that this lacks come from the other."""
+        source = self if self.blocks or self.untagged else other
+        return replace(source, command=self.command or other.command)
 
 
 def pasted_in(tokens: Sequence[Token]) -> Pasted:
     blocks, untagged, ignored, quote_depth = [], [], [], 0
+    commands: list[str] = []
     for token in tokens:
         quote_depth += (token.type == "blockquote_open") - (token.type == "blockquote_close")
         text = token.content
-        if token.type in ("fence", "code_block") and text.strip():
+        is_code = token.type in ("fence", "code_block")
+        places = [text] if is_code else [*_CODE_SPAN.findall(text), text]
+        is_ir = is_code and _reads_like_ir(text, token.info)
+        found = [] if quote_depth or is_ir else list(filter(None, map(compile_command_in, places)))
+        commands += found
+        if is_code and text.strip():
             if quote_depth:
                 ignored.append(ignore("quoted", text))
+            elif found and not has_mlir(text):
+                continue
             elif token.info.lower().split()[:1] == ["mlir"]:
                 blocks.append(text)
-            elif _reads_like_ir(text, token.info):
+            elif is_ir or found:
                 untagged.append(text)
-            else:
+            elif not has_backtrace(text):
                 ignored.append(ignore("no-ir", text))
         elif not quote_depth:
             ignored += [ignore("link", link) for link in _LINK.findall(text)]
             if loose := _LOOSE_IR.search(text):
                 ignored.append(ignore("unfenced", loose.group()))
-    return Pasted(blocks, untagged, list(dict.fromkeys(ignored))[:_MOST_IGNORED])
+    return Pasted(blocks, untagged, list(dict.fromkeys(ignored))[:_MOST_IGNORED], next(iter(commands), ""))
 
 
 def ignore(what: WhyIgnored, text: str) -> Ignored:

@@ -1,9 +1,13 @@
 """From a webhook's payload to the jobs that it asks for. No I/O."""
 
-import msgspec
-from msgspec import Struct
+from collections.abc import Callable
 
-from bot.github.events.comments import MARKER, read_comment
+import msgspec
+from msgspec.structs import replace
+from msgspec import Struct, field
+
+from bot.github.events.comments import read_comment, read_issue
+from bot.github.events.pasted import Pasted
 from bot.store.requests import (
     CommentRequest,
     PushRequest,
@@ -52,6 +56,24 @@ class _Pull(Struct):
     head: _Head
 
 
+class _Label(Struct):
+    name: str
+
+
+class _CheckRun(Struct):
+    name: str
+    external_id: str | None = None
+    pull_requests: list[_Pull] = []
+
+
+class _Earlier(Struct):
+    text: str = field(default="", name="from")
+
+
+class _Changes(Struct):
+    body: _Earlier | None = None
+
+
 class _Event(Struct, kw_only=True):
     action: str = ""
     repository: _Repository | None = None
@@ -59,11 +81,16 @@ class _Event(Struct, kw_only=True):
     issue: _Issue | None = None
     comment: IssueComment | None = None
     pull_request: _Pull | None = None
+    before: str = ""
+    sender: _User | None = None
+    label: _Label | None = None
+    check_run: _CheckRun | None = None
+    changes: _Changes | None = None
 
 
 def requests_in(event_name: str, body: bytes) -> dict[str, Request]:
     """The requests, by job. Raises `msgspec.DecodeError` for what GitHub would not send."""
-    if event_name not in ("issue_comment", "pull_request"):
+    if event_name not in ("issue_comment", "pull_request", "issues", "check_run"):
         return {}
     event = msgspec.json.decode(body, type=_Event)
     if event.repository is None:
@@ -76,35 +103,75 @@ def requests_in(event_name: str, body: bytes) -> dict[str, Request]:
         id=event.repository.id,
         installation=event.installation.id if event.installation else None,
     )
-    if event.comment and event.issue and event.action == "created":
-        is_pull = event.issue.pull_request is not None
-        if is_pull or (event.issue.body or "").startswith(MARKER):
-            return requests_in_comment(repo, event.issue.number, is_pull, event.comment)
     if event.pull_request and event.action in ("opened", "synchronize", "reopened"):
         number, sha = event.pull_request.number, event.pull_request.head.sha
-        request = PushRequest(repo=repo, number=number, pushed=sha)
+        request = PushRequest(repo=repo, number=number, pushed=sha, before=event.before)
         return {job_id(repo.name, number, body): request}
-    return {}
+    if event.comment and event.issue:
+        return _in_comment_event(repo, event, event.issue, event.comment)
+    asked = _without_a_comment(repo, event)
+    return {job_id(repo.name, asked.number, body): asked} if asked else {}
 
 
 def requests_in_comment(
-    repo: Repo, number: int, is_pull: bool, comment: IssueComment
-) -> dict[str, Request]:
+    repo: Repo, number: int, comment: IssueComment, issue_text: Callable[[], str] | None
+) -> dict[str, CommentRequest]:
+    """`issue_text` is None on a pull request."""
     if comment.user is None or comment.user.type == "Bot":
         return {}
     asked = read_comment(comment.body)
+    pasted = asked.pasted
+    if asked.commands and issue_text:
+        pasted = pasted.or_else(read_issue(issue_text()))
+    request = _request(repo, number, comment.user, pasted, is_pull=issue_text is None)
+    request = replace(request, comment=comment.id, asked_at=comment.created_at)
     return {
-        job_id(repo.name, comment.id, index): CommentRequest(
-            repo=repo,
-            number=number,
-            is_pull=is_pull,
-            author=comment.user.login,
-            comment=comment.id,
-            asked_at=comment.created_at,
-            line=line,
-            blocks=asked.pasted.blocks,
-            untagged=asked.pasted.untagged,
-            ignored=asked.pasted.ignored,
-        )
+        job_id(repo.name, comment.id, index): replace(request, line=line)
         for index, line in enumerate(asked.commands)
     }
+
+
+def _in_comment_event(
+    repo: Repo, event: _Event, issue: _Issue, comment: IssueComment
+) -> dict[str, Request]:
+    text = None if issue.pull_request is not None else lambda: issue.body or ""
+    if event.action == "created":
+        return {**requests_in_comment(repo, issue.number, comment, text)}
+    if event.action != "edited" or not event.changes or not event.changes.body:
+        return {}
+    # Whoever edits a comment answers for the commands that it gains, and only for those.
+    earlier = read_comment(event.changes.body.text).commands
+    found = requests_in_comment(repo, issue.number, replace(comment, user=event.sender), text)
+    return {job_id(job, each.line): each for job, each in found.items() if each.line not in earlier}
+
+
+def _without_a_comment(repo: Repo, event: _Event) -> CommentRequest | None:
+    if event.sender is None or event.sender.type == "Bot":
+        return None
+    if event.action == "labeled" and event.label and event.issue:
+        pasted = read_issue(event.issue.body or "")
+        request = _request(repo, event.issue.number, event.sender, pasted, is_pull=False)
+        return replace(request, line="triage", label=event.label.name)
+    if event.action == "rerequested" and (run := event.check_run):
+        number = run.pull_requests[0].number if run.pull_requests else 0
+        request = _request(repo, number, event.sender, Pasted(), is_pull=True)
+        line = "compare" if run.name == "passblame" else ""
+        return replace(request, line=line, rerun_of=run.external_id or "")
+    return None
+
+
+def _request(repo: Repo, number: int, user: _User, pasted: Pasted, is_pull: bool) -> CommentRequest:
+    return CommentRequest(
+        repo=repo,
+        number=number,
+        is_pull=is_pull,
+        author=user.login,
+        comment=0,
+        asked_at="",
+        line="",
+        blocks=pasted.blocks,
+        untagged=pasted.untagged,
+        # A report is full of links and logs that nobody expects to be run.
+        ignored=pasted.ignored if is_pull or not pasted.blocks + pasted.untagged else [],
+        pasted_command=pasted.command,
+    )

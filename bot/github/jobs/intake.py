@@ -10,6 +10,7 @@ from bot.github.api import rate_limit_wait
 from bot.github.commands import COMMANDS
 from bot.github.context import Context
 from bot.github.events.comments import Command, parse_command
+from bot.github.jobs.rerun import as_first_asked
 from bot.github.replies.comment import attach
 from bot.store.requests import (
     Answer,
@@ -34,23 +35,37 @@ def intake(context: Context, job: Job, request: CommentRequest | PushRequest) ->
     repository = context.github.repository(request.repo)
     if isinstance(request, PushRequest):
         pull = _read_pull(repository, request)
+        if pull.head == request.before:  # the API lags behind its webhook
+            pull = replace(pull, head=request.pushed)
         if pull.head != request.pushed:  # a later push has its own job
             return context.answer(job.id, request, None)
         return _accept(context, job, replace(request, pull=pull))
 
-    request = attach(context, job, request, job.id)
-    if not _may_write(repository, request.author):
+    may_write = _may_write(repository, request.author)
+    asked = request if request.rerun_of is None else as_first_asked(context, request)
+    # An issue template applies labels in its author's name.
+    if asked is None or not (may_write or request.comment):
+        return context.answer(job.id, request, None)
+    if request.label is not None:  # silent, until the configuration has been read
+        return _accept(context, job, replace(request, pull=_default_branch(request)))
+    request = attach(context, job, asked, job.id)
+    if not may_write:
         return context.answer(job.id, request, Answer("no-permission"))
+    return _obey(context, job, request, repository)
+
+
+def _obey(context: Context, job: Job, request: CommentRequest, repository: Repository) -> None:
     command = parse_command(request.line)
     entry = COMMANDS.get(command.name)
-    _react(repository, request, "eyes" if entry else "confused")
+    if request.comment:
+        _react(repository, request, "eyes" if entry else "confused")
     if entry is None:
         return context.answer(job.id, request, Answer("unknown", nearest(command.name, COMMANDS)))
     if entry.reply is not None:
         return context.answer(job.id, request, entry.reply(context, job, request))
-    if not request.is_pull:
+    if not request.is_pull and not entry.works_on_issues:
         return context.answer(job.id, request, Answer("needs-pull"))
-    pull = _read_pull(repository, request)
+    pull = _read_pull(repository, request) if request.is_pull else _default_branch(request)
     pinned = _pin(pull, command) if entry.plan else pull
     if isinstance(pinned, Answer):
         return context.answer(job.id, request, pinned)
@@ -83,6 +98,11 @@ def _react(repository: Repository, request: CommentRequest, reaction: str) -> No
             raise
 
 
+def _default_branch(request: IssueRequest) -> Pull:
+    """`prepare` fills in its tip."""
+    return Pull(head="", base="", base_branch=request.repo.default_branch, is_fork=False)
+
+
 def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
     pull = repository.get_pull(request.number).complete().raw_data
     head_repository = (pull["head"].get("repo") or {}).get("full_name", "")
@@ -90,14 +110,16 @@ def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
         head=pull["head"]["sha"],
         base=pull["base"]["sha"],
         base_branch=pull["base"]["ref"],
+        head_branch=pull["head"]["ref"],
         is_fork=head_repository.lower() != request.repo.name.lower(),
     )
 
 
 def _pin(pull: Pull, command: Command) -> Pull | Answer:
     """A head can move after it was read, so a fork's commit must be named in full."""
-    takes_range = command.name == "bisect"
-    named = [word.lower() for word in command.operands if not (takes_range and ".." in word)]
+    takes_range = command.name in ("bisect", "triage")
+    others = (word for word in command.operands if word not in command.files)
+    named = [word.lower() for word in others if not (takes_range and ".." in word)]
     if named[1:] or not all(re.fullmatch(r"[0-9a-f]{7,64}", word) for word in named):
         return Answer("bad-operand", " ".join(command.operands))
     if pull.is_fork and named != [pull.head]:

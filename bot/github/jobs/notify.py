@@ -1,5 +1,10 @@
 """A job has changed: update its comment and its check run, and remember what it concluded."""
 
+import msgspec
+from msgspec.structs import replace
+
+from bot.github.jobs.same_signature import earlier_issue
+from workers.flows.triage import TriageReport
 from bot.github.context import Context
 from bot.github.jobs.follow_ups import follow_ups
 from bot.github.replies.comment import REPLY
@@ -11,6 +16,7 @@ from bot.store.requests import (
     Request,
     SweepRequest,
     Verdicts,
+    is_on_issue,
     job_id,
     open_job,
 )
@@ -27,6 +33,9 @@ def notify(context: Context, job: Job, request: Request) -> None:
         context.records.save_verdicts(request.repo.name, request.number, _verdicts(job, report))
         for asked in follow_ups(request, report):
             open_job(context.jobs, job_id(job.id, asked.why), _following(request, asked))
+    if isinstance(report, TriageReport) and report.problem and is_on_issue(request):
+        same = replace(report, same_as=earlier_issue(context, request, report.problem))
+        context.jobs.set_field(job.id, "report", msgspec.json.encode(same))
     if request.reply is None:
         return None
     context.jobs.ledger.submit("publish", REPLY, request.reply)
@@ -34,6 +43,7 @@ def notify(context: Context, job: Job, request: Request) -> None:
         context.github.is_app
         and request.pull is not None
         and not isinstance(request, FollowUpRequest)
+        and not is_on_issue(request)
     ):
         context.jobs.ledger.submit("publish", "check", job.id)
     return None
@@ -48,6 +58,7 @@ def _following(request: IssueRequest, asked: FollowUp) -> FollowUpRequest:
         line=request.line,
         blocks=request.blocks,
         ignored=request.ignored,
+        pasted_command=request.pasted_command,
     )
 
 

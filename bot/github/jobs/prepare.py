@@ -7,7 +7,7 @@ from bot.github.commands.pull_request import PullRequest, with_runnable_blocks
 from bot.github.context import Context
 from bot.github.events.comments import parse_command
 from bot.github.replies.comment import attach
-from bot.github.sources import fetch_pull
+from bot.github.sources import fetch, fetch_default_branch, fetch_pull
 from bot.store.requests import (
     Answer,
     CommentRequest,
@@ -15,10 +15,12 @@ from bot.store.requests import (
     FollowUpRequest,
     IssueRequest,
     PushRequest,
+    is_on_issue,
     job_id,
     save_request,
 )
 from compiler.config import CONFIG_NAME
+from compiler.host.git import Repository
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
 from workers.fleet.jobs import NOTIFY, Job
@@ -29,8 +31,13 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         return None
     pull = request.pull
     assert pull is not None
-    repository, tip, head = fetch_pull(context, request)
+    repository, tip, head = (_fetch_for_issue if is_on_issue(request) else fetch_pull)(context, request)
     config = config_at(repository, tip)
+    if isinstance(request, CommentRequest) and request.label is not None:
+        if config is None or request.label.lower() != (config.bot.triage_label or "").lower():
+            return context.answer(job.id, request, None)
+        request = attach(context, job, request, job_id(request.repo.name, request.number, "triage"))
+        context.jobs.ledger.submit("publish", NOTIFY, job.id)
     if isinstance(request, PushRequest):
         if config is None or not config.bot.compare_on_push:
             return context.answer(job.id, request, None)
@@ -44,7 +51,7 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         )
     # A merged pull request is an ancestor of the branch, and is compared with where it left it.
     base = repository.merge_base(tip, head)
-    if base == head:
+    if base == head and not is_on_issue(request):
         base = repository.merge_base(pull.base, head)
     if base is None:
         raise PassblameError("the pull request shares no history with its base branch.")
@@ -66,6 +73,18 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         return context.answer(job.id, request, entry.read(context, pull_request))
     assert entry.plan is not None
     return context.jobs.start(job.id, entry.plan(pull_request))
+
+
+def _fetch_for_issue(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
+    """An issue is about the default branch, so a commit that it names must be one of that."""
+    assert request.pull is not None
+    if ".." in request.line:
+        fetch(context, request.repo, "refs/tags/*")
+    repository, tip = fetch_default_branch(context, request.repo)
+    head = repository.try_resolve(request.pull.head or tip)
+    if head is None or repository.merge_base(head, tip) != head:
+        raise PassblameError(f"the default branch has no commit {request.pull.head}.")
+    return repository, tip, head
 
 
 def _start_follow_up(

@@ -1,0 +1,94 @@
+"""From a bug report to all its answers: the pass, the commit, and a test."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from compiler.build.revision import Revision
+from compiler.commands.reproducer import Reproducer
+from compiler.model.problem import Problem, problem_of
+from compiler.model.trace import Trace
+from workers.flows.bisect.flow import bisect
+from workers.flows.bisect.model import BisectReport, BisectSpec, Commits
+from workers.flows.observations import Observations
+from workers.flows.reduce import ReduceReport, ReduceSpec, reduce
+from workers.flows.sides import Side
+from workers.flows.trace import TraceSpec, trace_all
+from workers.flows.trace_report import TraceReport
+
+
+class TriageSpec(Struct, frozen=True, kw_only=True, tag="triage"):
+    search: BisectSpec  # its new end is the default branch
+    seconds: float  # for the reduction
+
+
+class TriageReport(Struct, frozen=True, kw_only=True, tag="triage", tag_field="command"):
+    schema: int = 1
+    trace: TraceReport
+    problem: Problem | None = None  # that the default branch has
+    bisection: BisectReport | None = None
+    reduction: ReduceReport | None = None
+    same_as: int | None = None  # an open issue with that problem; whoever knows issues fills it in
+
+    @property
+    def exit_status(self) -> int:
+        return self.trace.exit_status
+
+
+def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
+    search, line = spec.search, spec.search.line
+    assert isinstance(line, Commits)
+    tip = _side(line.new, line.new.sha)
+    asked = TraceSpec(side=tip, reproducers=search.reproducers, options=search.options)
+    traced = trace_all(asked, observed)
+    if not traced.traces:
+        return TriageReport(trace=traced)
+    lead = traced.ranked[0]
+    if problem := _problem_in(lead):
+        own = [each for each in search.reproducers if each.name == lead.reproducer]
+        search = replace(search, reproducers=own, problem=problem)
+    if problem is None or problem.is_failure:  # findings would only distract from a failure
+        search = replace(search, options=replace(search.options, checks=()))
+    found = bisect(search, observed)
+    report = TriageReport(trace=traced, problem=problem, bisection=found)
+    ends = [found.parent, found.candidates[-1]] if found.parent and found.candidates else []
+    if problem:
+        sides = [tip, *(_side(line.new, sha) for sha in ends[:1] if found.direction == "cause")]
+    elif found.direction == "fix" and ends:
+        sides = [_side(line.new, ends[0]), tip]
+    else:
+        return report
+    [reproducer] = [each for each in search.reproducers if each.name == found.reproducer] or [
+        search.reproducers[0]
+    ]
+    reduced = _reduced(replace(spec, search=search), sides, reproducer, observed)
+    return replace(report, reduction=reduced)
+
+
+def _problem_in(trace: Trace) -> Problem | None:
+    """An input that is refused shows nothing, and healthy compiles have duplicate locations."""
+    if trace.outcome.failed:
+        return None if trace.outcome.kind == "rejected" else problem_of(trace.outcome)
+    lead = trace.leading_finding
+    return problem_of(lead) if lead and lead.check != "duplicate-location" else None
+
+
+def _reduced(
+    spec: TriageSpec, sides: list[Side], reproducer: Reproducer, observed: Observations
+) -> ReduceReport:
+    """A test that the good side passes too, or else one that the bad side merely fails."""
+    asked = ReduceSpec(
+        sides=sides,
+        reproducers=[reproducer],
+        options=spec.search.options,
+        seconds=spec.seconds,
+        wants_test=True,
+        may_swap=False,
+    )
+    report = reduce(asked, observed)
+    if report.text or not sides[1:]:
+        return report
+    return reduce(replace(asked, sides=sides[:1]), observed)
+
+
+def _side(tip: Revision, sha: str) -> Side:
+    return Side(sha, replace(tip, sha=sha))
