@@ -65,7 +65,9 @@ def compile_command_in(text: str) -> str | None:
     whole = command_lines(text[:_LONGEST_REPORT])
     for line in whole.split("\n")[:_MOST_LINES]:
         with contextlib.suppress(PassblameError):
-            first = read_command(line, {}, None).invocations[0][0] if _COMPILER.search(line) else None
+            first = (
+                read_command(line, {}, None).invocations[0][0] if _COMPILER.search(line) else None
+            )
             if first and first.args and _COMPILER.search(first.name):
                 # The next lines may go on with what this one wrote.
                 rest = whole[whole.index(line) :].split("\n")

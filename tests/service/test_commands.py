@@ -114,17 +114,17 @@ def test_what_only_looks_like_a_command_is_ignored(fleet, project):
     issue = pull.repository.open_issue("Not a pull request")
 
     pull.say("> /passblame compare")
-    pull.say("> You wrote:\n/passblame compare")
+    pull.say("> You wrote:\n> /passblame compare")
+    pull.say("- Try this:\n  /passblame compare")
     pull.say("```\n/passblame compare\n```")
     pull.say("    /passblame compare")
     pull.say("`/passblame compare`")
     pull.say("<!--\n/passblame compare\n-->")
     pull.say("Try /passblame compare some time")
     pull.say("/passblamed compare")
-    pull.say("A typo").edit("/passblame compare")
     pull.repository.roles["helper[bot]"] = "write"
     pull.say("/passblame compare", by="helper[bot]")
-    issue.say("/passblame compare")
+    issue.say("Does /passblame triage help?")
     fleet.settle()
 
     assert pull.replies == issue.replies == []

@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from typing import NoReturn
 from dataclasses import dataclass
+from typing import NoReturn
 
 from msgspec.structs import replace
 

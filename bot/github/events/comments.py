@@ -16,9 +16,10 @@ _HELP, _SWITCHES = {"--help", "-h"}, ("--verify-revert", "--descend")
 _BLOCKS = MarkdownIt().disable("inline")
 _BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
 _COMMAND = re.compile(r"[/@]passblame(?:\[bot\])?(?:\s+(.*))?", re.IGNORECASE)
-# With no blank line between them, Markdown takes a fence or a command for part of the HTML above it.
+# With no blank line between, Markdown takes a fence or a command for part of the HTML above it.
 _FOLD_ABOVE_FENCE = re.compile(
-    r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~|[/@]passblame))", re.IGNORECASE
+    r"(</?details(?: open)?>|</summary>)[ \t]*+\r?\n(?= {0,3}(?:```|~~~|[/@]passblame))",
+    re.IGNORECASE,
 )
 
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from bot.store.requests import Ignored, WhyIgnored
 from compiler.commands.copied import has_mlir
-from compiler.dumps.diagnostics import has_backtrace
 from compiler.commands.pasted import compile_command_in
+from compiler.dumps.diagnostics import has_backtrace
 from compiler.support.text import shorten
 
 _MOST_IGNORED = 10
@@ -64,7 +64,9 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
             ignored += [ignore("link", link) for link in _LINK.findall(text)]
             if loose := _LOOSE_IR.search(text):
                 ignored.append(ignore("unfenced", loose.group()))
-    return Pasted(blocks, untagged, list(dict.fromkeys(ignored))[:_MOST_IGNORED], next(iter(commands), ""))
+    return Pasted(
+        blocks, untagged, list(dict.fromkeys(ignored))[:_MOST_IGNORED], next(iter(commands), "")
+    )
 
 
 def ignore(what: WhyIgnored, text: str) -> Ignored:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import msgspec
-from msgspec.structs import replace
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from bot.github.events.comments import read_comment, read_issue
 from bot.github.events.pasted import Pasted

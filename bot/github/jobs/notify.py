@@ -3,10 +3,9 @@
 import msgspec
 from msgspec.structs import replace
 
-from bot.github.jobs.same_signature import earlier_issue
-from workers.flows.triage import TriageReport
 from bot.github.context import Context
 from bot.github.jobs.follow_ups import follow_ups
+from bot.github.jobs.same_signature import earlier_issue
 from bot.github.replies.comment import REPLY
 from bot.github.sweeps.job import conclude_sweep
 from bot.store.requests import (
@@ -23,6 +22,7 @@ from bot.store.requests import (
 from compiler.model.problem import by_importance
 from workers.fleet.jobs import Job
 from workers.flows.compare import CompareReport
+from workers.flows.triage import TriageReport
 
 
 def notify(context: Context, job: Job, request: Request) -> None:

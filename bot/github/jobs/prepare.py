@@ -31,7 +31,9 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         return None
     pull = request.pull
     assert pull is not None
-    repository, tip, head = (_fetch_for_issue if is_on_issue(request) else fetch_pull)(context, request)
+    repository, tip, head = (_fetch_for_issue if is_on_issue(request) else fetch_pull)(
+        context, request
+    )
     config = config_at(repository, tip)
     if isinstance(request, CommentRequest) and request.label is not None:
         if config is None or request.label.lower() != (config.bot.triage_label or "").lower():
