@@ -60,12 +60,11 @@ def test_a_label_gets_one_comment_with_the_pass_the_commit_and_a_test(fleet, pro
 
     issue.label("Crash")
     report = final_reply(issue)
-    print(report)
 
     assert report.startswith("**Reproduces** on the default branch")
     assert "`generate-runtime-verification` (pass 2 of 2)" in report.partition("\n")[0]
     assert f"**Cause:** `{commits[1][:10]}`" in report
-    assert f"seen to fail there, and to pass on `{commits[0]}`" in report
+    assert f"seen to fail there, and to pass on `{commits[0][:10]}`" in report
     assert (
         "// RUN: opt %s '--pass-pipeline=builtin.module(generate-runtime-verification)'" in report
     )
@@ -90,7 +89,7 @@ def test_triage_finds_the_commit_that_already_fixed_it(fleet, project):
 
     assert report.startswith("**Does not reproduce**")
     assert f"**Gone:** `{commits[2][:10]}`" in report
-    assert f"to pass on `{commits[3]}`" in report
+    assert f"to pass on `{commits[3][:10]}`" in report
 
 
 def test_commands_on_an_issue_take_what_they_lack_from_its_text(fleet, project):

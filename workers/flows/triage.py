@@ -91,4 +91,4 @@ def _reduced(
 
 
 def _side(tip: Revision, sha: str) -> Side:
-    return Side(sha, replace(tip, sha=sha))
+    return Side(sha[:10], replace(tip, sha=sha))
