@@ -1,10 +1,9 @@
-"""Getting started: `passblame init`, and the workflow for GitHub Actions."""
+"""Getting started: `passblame init`."""
 
-import subprocess
 from pathlib import Path
 
 from compiler.config import parse_config
-from tests.helpers import ROOT, corpus_test, doc_block, git, passblame, script
+from tests.helpers import corpus_test, git, passblame, script
 
 CMAKE = """
 cmake_minimum_required(VERSION 3.20)
@@ -61,9 +60,3 @@ def test_it_leaves_out_a_check_that_healthy_tests_break_all_over(project):
     assert "Left out duplicate-location: 3 of 4" in passblame(*init).out
     checks = parse_config((project.folder / ".passblame.toml").read_bytes(), "written").checks
     assert {name: each.enabled for name, each in checks.items()} == {"duplicate-location": False}
-
-
-def test_the_documented_workflow_is_valid():
-    Path("workflow.yml").write_text(doc_block("github-actions.md", "runs-on"))
-    done = subprocess.run([ROOT / ".tools/bin/actionlint", "workflow.yml"], capture_output=True)
-    assert (done.returncode, done.stdout) == (0, b"")

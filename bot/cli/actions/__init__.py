@@ -1,0 +1,1 @@
+"""The steps of `action.yml` and `comment/action.yml`, for GitHub Actions."""

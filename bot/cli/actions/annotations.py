@@ -1,0 +1,39 @@
+"""A comparison's results, each as a note on its reproducer's file."""
+
+import re
+
+from bot.cli.actions.runner import Annotation, Level
+from bot.report.render import render
+from bot.report.styles import Terminal
+from compiler.commands.reproducer import Reproducer
+from workers.flows.compare import CompareReport, Result
+
+_MOST = 10  # GitHub shows no more of one level for a step
+_PLAIN = Terminal(colour=False, verbose=False)
+
+
+def annotations(report: CompareReport) -> list[Annotation]:
+    ranked = report.ranked
+    if report.base.build.error or report.head.build.error:
+        return [Annotation("error", _headline(ranked[0]))]  # no reproducer is at fault
+    found = [_on_its_file(each) for each in [r for r in ranked if r.has_changed][:_MOST]]
+    if report.ran_nothing and not report.exit_status:
+        found.append(Annotation("error", render("actions/ran_nothing", _PLAIN).strip()))
+    return found
+
+
+def _on_its_file(result: Result) -> Annotation:
+    file = Reproducer(name=result.reproducer, args=None).file_name
+    part = re.search(r":(\d+)", result.reproducer.removeprefix(file))
+    return Annotation(_level(result), _headline(result), file, int(part[1]) if part else 1)
+
+
+def _level(result: Result) -> Level:
+    """An error is what fails the job."""
+    if result.is_worse or result.verdict == "inconclusive":
+        return "error"
+    return "warning" if result.verdict in ("masked", "shifted") else "notice"
+
+
+def _headline(result: Result) -> str:
+    return render("actions/annotation", _PLAIN, result=result).strip()

@@ -1,0 +1,128 @@
+"""The main action's step: compare a pull request, or build a branch for later pull requests."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import msgspec
+
+from bot.cli.actions import runner
+from bot.cli.actions.annotations import annotations
+from bot.cli.actions.cache import keep_only, use_ccache
+from bot.cli.actions.runner import Annotation
+from bot.cli.building import project_at, run_flow
+from bot.cli.parser import make_parser
+from bot.report.render import render, render_report
+from bot.report.styles import Markdown, Terminal
+from compiler.host.git import Repository
+from compiler.support.errors import PassblameError
+from workers.flows.compare import CompareReport
+from workers.flows.sides import build_all
+
+# Only these write a cache that every pull request into the branch can read.
+_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
+
+
+def run(folder: Path) -> int:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        with runner.commands_stopped():
+            status, found = _act_on(runner.variable("GITHUB_EVENT_NAME"), folder)
+    except PassblameError as error:
+        text = render("actions/failed", Markdown(), reason=str(error))
+        (folder / runner.REPORT_FILE).write_text(text, "utf-8")
+        runner.add_to_summary(text)
+        raise
+    for annotation in found:
+        runner.annotate(annotation)
+    return status
+
+
+def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
+    if event not in ("pull_request", *_BRANCH_EVENTS):
+        raise PassblameError(
+            f"this action does not run on `{event}`. Use `pull_request` to compare, "
+            "and `push` to fill the cache."
+        )
+    arguments = _arguments()
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    try:
+        options = make_parser().parse_args(["compare", "--json", *own])
+    except SystemExit:
+        raise PassblameError(
+            "`passblame compare` does not take the input `arguments`. The job's log says why."
+        ) from None
+    repository = _checkout(options.repo)
+    use_ccache()
+    if event in _BRANCH_EVENTS:
+        return _build(repository, options)
+    report = _compare(repository, arguments, folder / "report.html")
+    keep_only([report.base.build, report.head.build])
+    print(render_report(report, Terminal(colour=False, verbose=False), remote=True))
+    runner.add_to_summary(render_report(report, Markdown(), remote=True, site=runner.site()))
+    # With no `site` there are no links, which the comment would not take from an artifact.
+    (folder / runner.REPORT_FILE).write_text(
+        render_report(report, Markdown(), remote=True), "utf-8"
+    )
+    return report.exit_status or (2 if report.ran_nothing else 0), annotations(report)
+
+
+def _arguments() -> list[str]:
+    try:
+        return shlex.split(os.environ.get("PASSBLAME_ARGUMENTS", ""))
+    except ValueError as error:
+        raise PassblameError(
+            f"cannot read the input `arguments`: {str(error).lower()}. Quote it as in a shell."
+        ) from None
+
+
+def _checkout(folder: str) -> Repository:
+    try:
+        return Repository.find(folder)
+    except PassblameError as error:
+        raise PassblameError(f"{error} Or leave the input `checkout` on.") from None
+
+
+def _build(repository: Repository, options: Namespace) -> tuple[int, list[Annotation]]:
+    sha = repository.resolve("HEAD")
+    side = project_at(options, repository, sha).side(sha, "HEAD")
+    # A blame needs a build from an empty folder, so any other would be made again.
+    [built] = run_flow(lambda observed: build_all([side], observed, from_empty=True), options)
+    keep_only([built.build])
+    text = render("actions/built", Terminal(colour=False, verbose=False), side=built)
+    print(text)
+    runner.add_to_summary(render("actions/built", Markdown(), side=built))
+    return (2, [Annotation("error", text.partition("\n")[0])]) if built.build.error else (0, [])
+
+
+def _compare(repository: Repository, arguments: list[str], page: Path) -> CompareReport:
+    # On any other commit, the first parent is not the base, and the answer would be wrong.
+    base, head = repository.try_resolve("HEAD^1"), repository.resolve("HEAD")
+    if base is None or head != runner.variable("GITHUB_SHA"):
+        raise PassblameError(
+            "the checkout is not the pull request's merge commit with its parents. "
+            "Give actions/checkout `fetch-depth: 2` and no `ref`."
+        )
+    command = [str(Path(sys.executable).with_name("passblame")), "compare", "--json"]
+    command += ["--base", base, "--head", head, "--html", str(page), *arguments]
+    answer = page.with_suffix(".json")
+    said = ""
+    with (
+        answer.open("wb") as stream,
+        subprocess.Popen(command, stdout=stream, stderr=subprocess.PIPE, errors="replace") as child,
+    ):
+        for line in child.stderr or ():
+            print(line, end="", flush=True)
+            if said or line.startswith("passblame: "):
+                said += line
+    try:
+        return msgspec.json.decode(answer.read_bytes(), type=CompareReport)
+    except msgspec.DecodeError:
+        answer.unlink()
+        ending = f"`passblame compare` ended with status {child.returncode}. See the job's log."
+        raise PassblameError(said.removeprefix("passblame: ").strip() or ending) from None
