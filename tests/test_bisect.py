@@ -23,6 +23,7 @@ CRASH = {"crash.mlir": corpus_test("dead-values-external-call")}
 RELEASES = ["mlir-opt-16", "mlir-opt-19", "mlir-opt-22"]
 
 
+@pytest.mark.extended
 def test_it_finds_the_commit_that_introduced_the_zero_dim(quantc):
     args = ["bisect", "test/regressions/language_model.mlir", "--repo", quantc]
     args += ["--old", "v0.1", "--new", "pr-base", "--verify-revert"]
@@ -41,6 +42,7 @@ def test_it_finds_the_commit_that_introduced_the_zero_dim(quantc):
     )
 
 
+@pytest.mark.extended
 def test_it_finds_the_commit_that_hid_the_duplicates(quantc):
     file = "test/regressions/shared_scale.mlir"
     run = passblame("bisect", file, "--repo", quantc, "--old", "pr-base", "--new", "main")
@@ -50,6 +52,7 @@ def test_it_finds_the_commit_that_hid_the_duplicates(quantc):
     assert "leave the bug in it" in run.out
 
 
+@pytest.mark.extended
 def test_it_says_when_the_problem_only_changed_form(quantc):
     ends = ["--old", "pr-base", "--new", "pr/guard-zero-dim"]
     run = passblame("bisect", "test/regressions/language_model.mlir", "--repo", quantc, *ends)
