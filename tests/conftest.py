@@ -1,4 +1,5 @@
 import subprocess
+from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -10,8 +11,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Start the long tests first, or the run ends with one core on them."""
+    seen = Counter()
+    for item in items:
+        if sampled := item.get_closest_marker("sampled"):
+            seen[item.function] += 1
+            if (seen[item.function] - 1) % sampled.kwargs["one_in"]:
+                item.add_marker("extended")
+    # Start the long tests first, or the run ends with one core on them.
     longest = [item for item in items if item.get_closest_marker("long")]
     others = [item for item in items if item not in longest]
     # Each process is handed two tests at the start.

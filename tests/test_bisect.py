@@ -83,6 +83,7 @@ def over_releases(name, tools, *flags):
     return passblame("bisect", file, *flags, "--timeout", timeout, "--", pipeline)
 
 
+@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(("name", "tools", "culprit", "direction"), list(release_cases()))
 def test_it_names_the_release(name, tools, culprit, direction):
     found = over_releases(name, tools, "--json").json
@@ -94,6 +95,7 @@ def test_a_release_that_rejects_the_input_says_nothing():
     assert (run.status, run.json["culprit"], run.json["candidates"]) == (0, None, RELEASES[1:])
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("name", "answer"),
     [("unroll-zero-step", "Fails on both"), ("dead-values-error-exit-zero", "Fails on neither")],
@@ -125,6 +127,7 @@ def bisect(project, *flags):
     return passblame("bisect", "crash.mlir", "--repo", project.folder, *flags)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("old", "new", "direction"), [(GOOD, BAD, "cause"), (BAD, GOOD, "fix")])
 def test_it_builds_no_more_than_git_bisect(project, old, new, direction):
     commits = history(project, [old] * 11 + [new] * 6)
@@ -135,6 +138,7 @@ def test_it_builds_no_more_than_git_bisect(project, old, new, direction):
     assert sorted(builds()[6:]) == sorted(commits[10:12])  # again, from empty folders
 
 
+@pytest.mark.extended
 def test_several_workers_probe_at_once(project):
     commits = history(project, [GOOD] * 9 + [BAD] * 8)
     found = bisect(project, "--old", commits[0], "--parallel", "3", "--json").json
@@ -142,6 +146,7 @@ def test_several_workers_probe_at_once(project):
     assert set(builds()[2:5]) == {commits[4], commits[8], commits[12]}
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("old", "new"), [(GOOD, BAD), (BAD, GOOD)])
 def test_it_steps_back_to_find_an_old_end(project, old, new):
     commits = history(project, [old] * 6 + [new] * 2)
@@ -169,6 +174,7 @@ def test_swapped_ends_are_named(project):
     assert (run.status, "swapped" in run.err) == (2, True)
 
 
+@pytest.mark.extended
 def test_equal_binaries_that_behave_alike_are_named(project):
     commits = history(project, [GOOD] * 5 + [BAD] * 4, distinct=False)
     found = bisect(project, "--old", commits[0], "--json").json
@@ -192,6 +198,7 @@ def test_it_goes_into_a_merged_branch(project):
     assert (found["commit"]["merged_by"], found["commit"]["pull_request"]) == (merge, 12)
 
 
+@pytest.mark.extended
 def test_a_merge_that_is_itself_at_fault_is_blamed(project):
     [start] = history(project, [GOOD])
     project.git("switch", "--create", "side")
@@ -203,6 +210,7 @@ def test_a_merge_that_is_itself_at_fault_is_blamed(project):
     assert bisect(project, "--old", start, "--json").json["culprit"] == merge
 
 
+@pytest.mark.extended
 def test_a_flaky_crash_is_followed(tmp_path):
     def tool(number, is_bad):
         # Crashes on every third run that it makes.
@@ -233,6 +241,7 @@ def test_fetched_binaries_need_no_build_and_only_the_new_ends_script_runs(projec
     assert not Path("old-script-ran").exists()
 
 
+@pytest.mark.extended
 def test_a_budget_of_builds_gives_a_range(project):
     commits = history(project, [GOOD] * 6 + [BAD] * 11)
     run = bisect(project, "--old", commits[0], "--max-builds", "2")

@@ -22,6 +22,7 @@ def compare_tools(name, base, head, *flags):
     )
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("name", "base", "head", "verdict", "status"),
     [
@@ -259,11 +260,10 @@ def test_a_file_that_the_head_left_in_the_checkout_does_not_make_the_base_fail(p
 
 def test_a_value_that_an_edited_build_rule_cached_does_not_hide_a_regression(project):
     """As with CMake's `option`, the first value stays in the build folder."""
-    build = "mkdir -p build; [ -e cache ] || echo {} > cache; cp src/$(cat cache) build/opt"
+    build = "mkdir -p build; [ -e cache ] || cp a.cmake cache; install src/$(cat cache) build/opt"
     files = {f"src/{n}": f'#!/bin/sh\nexec mlir-opt-{n} "$@"\n' for n in (19, 22)}
-    files["tests/a.mlir"] = corpus_test("dedupe-function-constant")
-    rule = lambda release: {"build.sh": f"{build.format(release)}; chmod +x build/opt"}  # noqa: E731
-    base, head = project.commit(files=files | rule(22)), project.commit(files=rule(19))
+    files |= {"build.sh": build, "tests/a.mlir": corpus_test("dedupe-function-constant")}
+    base, head = (project.commit(files=files | {"a.cmake": release}) for release in ("22", "19"))
     flags = ["--repo", project.folder, "--base", base, "--head", head, "--jobs", "1", "--json"]
 
     assert passblame("compare", *flags).json["results"][0]["verdict"] == "regressed"

@@ -87,6 +87,7 @@ def check(seeds, tmp_path):
     assert tally["exact"] >= 0.95 * (tally["exact"] + len(missed)), missed
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_history_gets_no_wrong_blame(seed, tmp_path):
     check([seed], tmp_path)

@@ -27,6 +27,7 @@ def failures_with_a_pass():
             yield pytest.param(folder.name, failing[-1], id=folder.name)
 
 
+@pytest.mark.sampled(one_in=6)
 @pytest.mark.parametrize(("name", "expected"), list(failures_with_a_pass()))
 def test_a_failure_keeps_its_signature(name, expected):
     file, pipeline = corpus_case(name)
@@ -91,6 +92,7 @@ def test_the_tree_prints_the_ir_that_it_read(name):
     assert text and reprint(render(parse(text))) == text
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("model", "fix"),
     [("language_model", "pr/fix-zero-dim"), ("shared_scale", "pr/unique-slice-locations")],

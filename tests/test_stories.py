@@ -65,6 +65,7 @@ def test_once_the_base_moves_only_the_new_test_shows_the_duplicates(quantc):
     assert found["test/unroll-group-quantize-locations.mlir"]["verdict"] == "fixed"
 
 
+@pytest.mark.extended
 def test_a_pass_no_longer_emits_invalid_ir(quantc):
     result = results(quantc, "pr/fix-unpack")["test/decompose-unpack-dynamic.mlir"]
 

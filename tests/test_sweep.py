@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from compiler.build.revision import Revision
@@ -56,6 +57,7 @@ def test_a_head_that_does_not_build_is_not_the_next_base(project):
     assert sweep(project, "--json").json["base"] == base
 
 
+@pytest.mark.extended
 def test_a_reproducer_that_comes_with_its_bug_is_run_on_the_base_too(project):
     project.commit(22, {"tests/a.mlir": INVALID})
     sweep(project)
@@ -65,6 +67,7 @@ def test_a_reproducer_that_comes_with_its_bug_is_run_on_the_base_too(project):
     assert len(found["events"]) == 2
 
 
+@pytest.mark.extended
 def test_a_flaky_problem_is_marked_not_raised(project, tmp_path):
     project.commit(22, {"tests/a.mlir": CRASH})
     sweep(project)

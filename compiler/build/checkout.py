@@ -13,7 +13,7 @@ from compiler.host.locks import try_lock
 
 _LOST_FILES = ".git/lost-files"
 # What an old rule made stays, and so does a value that CMake has cached.
-_BUILD_RULES = "'*CMakeLists.txt' '*.cmake' '*Makefile' '*.mk' '*.ninja' '*meson.build' '*.sh'"
+_BUILD_RULES = "'*CMakeLists.txt' '*.cmake' '*Makefile' '*.mk' '*.ninja' '*meson.build'"
 # Borrows the objects, and rewrites only the files that differ, so that the rest keep their times.
 # It runs wherever the build does: a build can leave hooks and settings in `.git`.
 _SCRIPT = f"""

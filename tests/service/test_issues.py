@@ -102,6 +102,7 @@ def test_commands_on_an_issue_take_what_they_lack_from_its_text(fleet, project):
     assert "neither the comment nor the issue has IR" in ask(empty, "/passblame trace")
 
 
+@pytest.mark.extended
 def test_an_edit_a_path_and_a_rerun_give_commands(fleet, project):
     pull = open_fix(fleet, project)
     typo = pull.say("/pasblame trace tests/bug.mlir")

@@ -111,9 +111,9 @@ def past_old_failures(
     if is_rejection or (found.problem.is_failure and _has_problem(prober, line, found)):
         for start in range(1, len(line) - 1):
             later = compare_ends(prober, line[start], line[-1], is_last_try=False)
-            if isinstance(later, Target) and (
-                later.direction == "cause" or (is_rejection and later.problem.kind != "rejected")
-            ):
+            if isinstance(later, NoTarget) or later.problem.kind == "rejected":
+                continue
+            if is_rejection or later.direction == "cause":
                 return line[start:], later
     return line, found
 
