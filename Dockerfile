@@ -3,7 +3,8 @@ FROM python:3.11-slim-bookworm
 # What the workers need to build your compiler. The default builds examples/quantc.
 ARG TOOLCHAIN="cmake ninja-build ccache clang-22 lld-22 libmlir-22-dev llvm-22-dev llvm-22-tools mlir-22-tools"
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap git $TOOLCHAIN \
+    && apt-get install -y --no-install-recommends bubblewrap git git-lfs \
+        build-essential zlib1g-dev libzstd-dev $TOOLCHAIN \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src

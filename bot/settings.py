@@ -37,6 +37,7 @@ class Settings(msgspec.Struct, rename=lambda name: f"PASSBLAME_{name.upper()}"):
     lease_seconds: Positive = Positive(20)
     catch_up_seconds: Positive = Positive(300)
     retention_days: Positive = Positive(30)
+    writes_per_hour: Positive = Positive(500)
 
     @classmethod
     def read(cls) -> "Settings":

@@ -3,16 +3,22 @@
 import shutil
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 
 from github import GithubException
 
 from bot.github.api import GitHub
 from bot.github.app_manifest import EVENTS, PERMISSIONS
 from bot.report.styles import one_line
+from bot.service.checkup import findings
 from bot.service.roles import QUEUES_OF_ROLE, working_sandbox
 from bot.settings import Settings
 from bot.store.health import check_server
+from bot.store.records import Unavailable
 from compiler.support.errors import PassblameError
+from workers.fleet.broker import connect
+from workers.fleet.jobs import Jobs
+from workers.fleet.ledger import Ledger
 from workers.fleet.machine import transfer_folder
 from workers.fleet.store import open_store
 
@@ -35,6 +41,13 @@ def run(options: Namespace) -> int:
             except Exception as error:  # each library has its own, and all mean the same here
                 print(f"FAILED  {name}: {one_line(error)}")
                 status = 1
+    with suppress(Unavailable):  # the first probe has said so
+        jobs = Jobs(Ledger(connect(settings.redis_url, False), lambda _: None), settings.retention)
+        for level, name, text in findings(jobs):
+            # With --role this is one process's health check, which another's death must not fail.
+            shown = "warning" if options.role and level == "FAILED" else level
+            print(f"{shown:8}{name}: {one_line(text)}")
+            status |= shown == "FAILED"
     return status
 
 

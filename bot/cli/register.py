@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 from argparse import Namespace
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, quote, urlsplit
 
@@ -59,7 +59,10 @@ def _ask_in_browser(options: Namespace, site: str) -> str:
                 self._send(200, f'<form method="post" action="{action}">{field}{button}</form>')
             elif query.get("state") == [state]:
                 codes.append(query["code"][0])
-                self._send(200, "Done. Go back to the terminal.")
+                try:
+                    self._send(200, "Done. Go back to the terminal.")
+                finally:
+                    server.shutdown()
             else:
                 self._send(400, "This answer is not for this registration.")
 
@@ -72,9 +75,9 @@ def _ask_in_browser(options: Namespace, site: str) -> str:
         def log_message(self, *_: object) -> None:
             pass
 
-    with HTTPServer(("127.0.0.1", options.port), Page) as server:
+    # Browsers open connections ahead of need, and send nothing on them.
+    with ThreadingHTTPServer(("127.0.0.1", options.port), Page) as server:
         address = f"http://127.0.0.1:{server.server_port}/"
         print(f"Open {address} in a browser.", flush=True)
-        while not codes:
-            server.handle_request()
+        server.serve_forever()
     return codes[0]

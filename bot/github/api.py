@@ -4,23 +4,31 @@ import base64
 import threading
 import time
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from github import Auth, Github, GithubException, GithubIntegration
+from github.PullRequest import PullRequest
 from github.Repository import Repository
+from msgspec.structs import replace
 
+from bot.github.transport import guard
 from bot.settings import Settings
+from bot.store.budget import Priority
+from bot.store.records import Records
 from bot.store.requests import (
     Repo,
 )
 from compiler.support.errors import PassblameError
 
+Closed = Literal["locked", "archived", "issues-off", "deleted"]
+
 
 class GitHub:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, records: Records | None = None) -> None:
+        self._records, self._writes_per_hour = records, settings.writes_per_hour
         self._token = settings.github_token
         self._app = _app_auth(settings)
         if self._app is None and not self._token:
@@ -60,31 +68,56 @@ class GitHub:
             auth: Auth.Auth = Auth.Token(self._token or "none")
             if self._app is not None and installation is not None:
                 auth = self._app.get_installation_auth(installation)
-            clients[installation] = Github(auth=auth, lazy=True, **self._options)
+            clients[installation] = client = Github(auth=auth, lazy=True, **self._options)
+            # PyGithub renews a token by our clock. If GitHub disagrees, the next try has a new one.
+            forget = partial(clients.pop, installation, None)
+            guard(client.requester, partial(self._spend, installation), forget)
         return clients[installation]
 
     def repository(self, repo: Repo) -> Repository:
-        return self.client(self._installation(repo)).get_repo(repo.name)
+        """By its id, since its name may be another's by now."""
+        repo = self.latest(repo)
+        installation = repo.installation or self._installation(_path(repo))
+        found = _Repository(self.client(installation).requester, url=_path(repo))
+        found.handle = repo.name
+        return found
+
+    def latest(self, repo: Repo) -> Repo:
+        """A job's copy is from when it was asked for."""
+        return (self._records and self._records.repo(repo.name)) or repo
 
     def describe(self, name: str) -> Repo:
-        bare = Repo(name=name, clone_url="", default_branch="", private=True)
-        installation = self._installation(bare)
-        return as_repo(self.client(installation).get_repo(name), installation)
+        return self._describe(f"/repos/{name}")[0]
+
+    def refresh(self, repo: Repo) -> tuple[Repo, bool]:
+        """Ask GitHub where the repository is now, and note that. Also says if it is archived."""
+        assert self._records is not None
+        known = self.latest(repo)
+        seen, is_archived = self._describe(_path(known))
+        if replace(seen, name=known.name) != known or not self._records.identities.handle_of(seen):
+            self._records.identities.identify(known.name, seen)
+            self._records.identities.meet(seen)
+        return replace(seen, name=known.name), is_archived
 
     def git_environment(self, repo: Repo) -> dict[str, str]:
         """Lets git read from the repository's host. The token is in no argument and no file."""
-        token = self._token
-        if (installation := self._installation(repo)) is not None:
-            token = self.as_app().get_access_token(installation, {"contents": "read"}).token
-        secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         url = urlsplit(repo.clone_url)
         if url.scheme not in ("http", "https"):
             return {}
-        return {
+        now, token = self.refresh(repo)[0], self._token
+        if now.installation is not None:
+            token = self.as_app().get_access_token(now.installation, {"contents": "read"}).token
+        secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        env = {
             "GIT_CONFIG_COUNT": "1",
             "GIT_CONFIG_KEY_0": f"http.{url.scheme}://{url.netloc}/.extraheader",
             "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
         }
+        if now.clone_url != repo.clone_url:  # GitHub redirects only until the name is taken again
+            env["GIT_CONFIG_COUNT"] = "2"
+            env["GIT_CONFIG_KEY_1"] = f"url.{now.clone_url}.insteadOf"
+            env["GIT_CONFIG_VALUE_1"] = repo.clone_url
+        return env
 
     def deliveries(self) -> Iterator[dict[str, Any]]:
         """The App's webhook deliveries, newest first. PyGithub does not wrap these."""
@@ -100,10 +133,38 @@ class GitHub:
         path = f"/app/hook/deliveries/{delivery}/attempts"
         self.as_app().requester.requestJsonAndCheck("POST", path)
 
-    def _installation(self, repo: Repo) -> int | None:
+    def _describe(self, path: str) -> tuple[Repo, bool]:
+        installation = self._installation(path)
+        found = Repository(self.client(installation).requester, url=path).complete()
+        return as_repo(found, installation), found.archived
+
+    def _installation(self, path: str) -> int | None:
         if self._app is None:
             return None
-        return repo.installation or self.as_app().get_repo_installation(*repo.name.split("/")).id
+        _, found = self.as_app().requester.requestJsonAndCheck("GET", f"{path}/installation")
+        return int(found["id"])
+
+    def _spend(self, installation: int | None, priority: Priority) -> int:
+        if self._records is None:
+            return 0
+        account = installation if self.is_app else None
+        return self._records.budget(self._writes_per_hour).spend(account, priority)
+
+
+class _Repository(Repository):
+    handle = ""
+
+    def get_pull(self, number: int) -> PullRequest:
+        """The head's repository is named as the bot would name it: a fork may have our old name."""
+        pull = super().get_pull(number)
+        if head := pull.raw_data["head"].get("repo"):
+            is_ours = head["id"] == pull.raw_data["base"]["repo"]["id"]
+            head["full_name"] = self.handle if is_ours else f"{head['full_name']}~{head['id']}"
+        return pull
+
+
+def _path(repo: Repo) -> str:
+    return f"/repos/{repo.name}" if repo.id is None else f"/repositories/{repo.id}"
 
 
 def as_repo(found: Repository, installation: int | None) -> Repo:
@@ -113,6 +174,7 @@ def as_repo(found: Repository, installation: int | None) -> Repo:
         default_branch=found.default_branch,
         private=found.private,
         installation=installation,
+        id=found.id,
     )
 
 
@@ -126,6 +188,16 @@ def rate_limit_wait(error: GithubException) -> float | None:
     if headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in headers:
         return max(float(headers["x-ratelimit-reset"]) - time.time(), 1)
     return 60 if error.status == 429 or "rate limit" in str(error.data).lower() else None
+
+
+def why_closed(error: GithubException) -> Closed | None:
+    """Why trying a write again would be of no use. Only the message tells the 403s apart."""
+    message = str(error.data).lower()
+    if error.status == 410:
+        return "issues-off" if "disabled" in message else "deleted"
+    if error.status == 403 and "archived" in message:
+        return "archived"
+    return "locked" if error.status == 403 and "is locked" in message else None
 
 
 class _AppAuth(Auth.AppAuth):

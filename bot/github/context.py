@@ -9,11 +9,14 @@ import structlog
 from github import GithubException
 from msgspec.structs import replace
 
-from bot.github.api import GitHub, rate_limit_wait
+from bot.github.api import GitHub, rate_limit_wait, why_closed
+from bot.github.transport import OverBudget
 from bot.settings import Settings
+from bot.store.budget import Budget
 from bot.store.records import Records
 from bot.store.requests import (
     Answer,
+    Repo,
     Request,
     request_of,
 )
@@ -37,6 +40,10 @@ class Context:
     def records(self) -> Records:
         return Records(self.jobs)
 
+    @property
+    def budget(self) -> Budget:
+        return self.records.budget(self.settings.writes_per_hour)
+
     def answer(self, job: str, request: Request, answer: Answer | None) -> None:
         """End a job that needs no build: with a reply, or in silence."""
         self.jobs.finish_with_request(job, msgspec.json.encode(replace(request, answer=answer)))
@@ -56,12 +63,37 @@ class Context:
                 return
             request = cast(Asked, request_of(job))
             try:
-                self.within_rate_limit(request.repo.installation, lambda: run(self, job, request))
+                self.for_job(job, request.repo, lambda: run(self, job, request))
             except PassblameError as error:
                 current = self.jobs.get(job.id) or job
                 self.answer(job.id, request_of(current), Answer("refused", str(error)))
 
         return Handler(handle, lambda item, why: self.jobs.fail(item.subject, why), attempts)
+
+    def for_job(self, job: Job, repo: Repo, action: Callable[[], None]) -> None:
+        """A job whose answer has nowhere to go is ended, and not tried again for hours."""
+        try:
+            self.for_repo(repo, action)
+        except GithubException as error:
+            if (why := why_closed(error)) is None:
+                raise
+            structlog.get_logger().warning("cannot answer", repository=repo.name, why=why)
+            self.jobs.cancel(job.id, why)
+
+    def for_repo(self, repo: Repo, action: Callable[[], None]) -> None:
+        """After a transfer, the installation that we know of is refused. That is no failure."""
+        known = self.github.latest(repo)
+
+        def follow() -> None:
+            try:
+                action()
+            except GithubException as error:
+                is_refused = error.status in (403, 404) and rate_limit_wait(error) is None
+                if is_refused and self.github.refresh(repo)[0].installation != known.installation:
+                    raise Later from None
+                raise
+
+        self.within_rate_limit(known.installation, follow)
 
     def within_rate_limit(self, installation: int | None, action: Callable[[], None]) -> None:
         """Once GitHub has asked one item to wait, all that use the same credentials wait."""
@@ -70,6 +102,9 @@ class Context:
             raise Later(left)
         try:
             action()
+        except OverBudget as over:
+            structlog.get_logger().warning("over the budget for writes", seconds=over.seconds)
+            raise Later(over.seconds) from None
         except GithubException as error:
             if (seconds := rate_limit_wait(error)) is None:
                 raise

@@ -6,13 +6,23 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, gen
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from bot.store.records import Records
 from workers.fleet.jobs import Jobs
 from workers.fleet.ledger import QUEUES
+from workers.fleet.status import roles
 
 _COUNTERS = {
     "jobs": ("state", "Jobs that have reached a state"),
     "steps": ("queue", "Steps performed"),
     "errors": ("kind", "Attempts at work that failed"),
+    "failed_builds": ("of", "Builds that failed, of a branch or of a pull request"),
+    "writes_put_off": ("priority", "Comments that gave way to reports"),
+}
+_OF_ROLES = {
+    "workers": ("workers", "Workers that are alive"),
+    "running_items": ("running", "Work that a worker is doing"),
+    "waiting_items": ("waiting", "Work that waits for a worker"),
+    "oldest_wait_seconds": ("oldest_wait", "The longest that any of it has waited"),
 }
 
 
@@ -39,6 +49,15 @@ class Metrics(Collector):
         for queue in QUEUES:
             depth.add_metric([queue], self._jobs.ledger.size(queue))
         yield depth
+        found = roles(self._jobs.ledger)
+        for name, (field, meaning) in _OF_ROLES.items():
+            gauge = GaugeMetricFamily(f"passblame_{name}", meaning, labels=["role"])
+            for role in found:
+                gauge.add_metric([role.name], getattr(role, field))
+            yield gauge
+        stopped, unheard = Records(self._jobs).troubled_sweeps()
+        yield GaugeMetricFamily("passblame_stopped_sweeps", "Branches not swept", len(stopped))
+        yield GaugeMetricFamily("passblame_unheard_sweeps", "Those with Issues off", len(unheard))
         yield GaugeMetricFamily(
             "passblame_active_jobs", "Unfinished jobs", len(self._jobs.active())
         )

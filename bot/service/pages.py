@@ -12,12 +12,14 @@ from bot.github.replies.links import Links
 from bot.report.page import fragment, page, report_page
 from bot.settings import Settings
 from bot.store.records import Records
+from bot.store.repos import current_name
 from bot.store.requests import (
     Repo,
     command_of,
     request_of,
 )
 from workers.fleet.jobs import Job, Jobs
+from workers.fleet.status import wait_of
 from workers.flows.sweep.model import SweepState
 
 _ROWS = 200
@@ -47,7 +49,7 @@ class Pages:
 
         def show(repo: Repo, links: Links) -> str:
             assert job is not None
-            home = {"name": name, "link": links.address(repo, links.repo_path(name))}
+            home = {"name": current_name(repo), "link": links.address(repo, links.repo_path(name))}
             if report := self._jobs.report(job.id):
                 return report_page(report, remote=True, home=home)
             return page(
@@ -58,6 +60,7 @@ class Pages:
 
     def _repository(self, request: Request) -> Response:
         name = "{owner}/{name}".format_map(request.path_params)
+        name = found.name if (found := self._records.identities.find(name)) else name
         asked = request.query_params.get("page", "")
         number = int(asked) if re.fullmatch(r"[1-9][0-9]{0,5}", asked) else 1
 
@@ -84,7 +87,8 @@ class Pages:
             own = links.address(repo, links.repo_path(name))
             return page(
                 "repository",
-                title=name,
+                title=current_name(repo),
+                is_unheard=bool(self._records.outages(name).unposted()),
                 site=repo.site,
                 running=[self._summary(job, repo, links) for job in running],
                 latest=latest and self._summary(latest, repo, links),
@@ -112,6 +116,7 @@ class Pages:
         return {
             "job": job,
             "request": request_of(job),
+            "wait": wait_of(self._jobs, job),
             "command": command_of(request_of(job)),
             "link": links.address(repo, links.job_path(job.id)),
             "started": f"{datetime.fromtimestamp(job.created, UTC):%Y-%m-%d %H:%M} UTC",

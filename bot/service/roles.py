@@ -14,9 +14,11 @@ from bot.github.replies.comment import REPLY, publish, publish_again
 from bot.github.sources import export, open_repository
 from bot.github.sweeps.issues import update_issue
 from bot.github.sweeps.job import prepare_sweep
+from bot.github.sweeps.outage import OUTAGE, update_outage_issue
 from bot.github.sweeps.schedule import discover, read_schedule, start_sweep
 from bot.service.scheduler import tick_forever
 from bot.settings import Settings
+from bot.store.records import Records
 from compiler.build.artifacts import BuildCache
 from compiler.build.builder import Builder
 from compiler.host.home import cache_folder
@@ -27,14 +29,13 @@ from workers.fleet.driver import Driver
 from workers.fleet.jobs import NOTIFY, Jobs
 from workers.fleet.ledger import Item, Ledger, Queue
 from workers.fleet.machine import EXPORT, FleetMachine
+from workers.fleet.status import ROLES
 from workers.fleet.store import open_store
 from workers.fleet.worker import Handler, Worker
 
+# The scheduler has a process, but no queue.
 QUEUES_OF_ROLE: dict[str, tuple[Queue | None, ...]] = {
-    "build": ("build",),
-    "run": ("run", "flow"),
-    "publish": ("publish", "source"),
-    "schedule": (None,),
+    role: queues or (None,) for role, queues in ROLES.items()
 }
 # With backoff, some eight hours: a report should outlast an outage of GitHub.
 _ATTEMPTS_TO_PUBLISH = 100
@@ -68,7 +69,9 @@ def serve_queue(
     store = open_store(settings.artifacts_url, settings.artifacts_capacity)
     builder = Builder(BuildCache(cache_folder("builds")), sandbox)
     is_publisher = queue in QUEUES_OF_ROLE["publish"]
-    context = Context(settings, jobs, GitHub(settings), store) if is_publisher else None
+    context = (
+        Context(settings, jobs, GitHub(settings, Records(jobs)), store) if is_publisher else None
+    )
     opener = partial(open_repository, context) if context else None
     machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener)
     handlers = Driver(jobs, machine).handlers() | (_publisher(context, machine) if context else {})
@@ -100,5 +103,6 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         "start-sweep": Handler(partial(start_sweep, context)),
         "prepare-sweep": context.job_handler(prepare_sweep),
         "issue": Handler(partial(update_issue, context), attempts=_ATTEMPTS_TO_PUBLISH),
+        OUTAGE: Handler(partial(update_outage_issue, context), attempts=_ATTEMPTS_TO_PUBLISH),
         "catch-up": Handler(lambda _: context.within_rate_limit(None, lambda: catch_up(context))),
     }

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from bot.github.events.webhooks import requests_in
+from bot.service.handles import under_handle
 from bot.service.metrics import Metrics
 from bot.service.pages import Pages
 from bot.settings import Settings
@@ -21,6 +22,7 @@ from bot.store.requests import (
     open_job,
 )
 from workers.fleet.jobs import Jobs
+from workers.fleet.status import roles
 
 _LARGEST_PAYLOAD = 25 << 20  # GitHub sends none that is larger
 _DEADLINE = 0.9
@@ -32,7 +34,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
     metrics = Metrics(jobs)
 
     def record(event: str, body: bytes) -> list[str]:
-        requests = requests_in(event, body)
+        requests = requests_in(event, under_handle(Records(jobs).identities, body))
         for job, asked in requests.items():
             if open_job(jobs, job, asked):
                 log.info("accepted", job=job, repository=asked.repo.name, number=asked.number)
@@ -64,10 +66,19 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
         with metrics.webhook_seconds.time():
             response = await receive(request)
         metrics.webhooks.labels(response.status_code).inc()
+        if 400 <= response.status_code < 500:
+            log.warning(
+                "webhook refused",
+                status=response.status_code,
+                reason=msgspec.json.decode(response.body)["error"],
+                delivery=request.headers.get("x-github-delivery", "")[:100],
+            )
         return response
 
     def health(_: Request) -> Response:
-        Records(jobs).ping()
+        # Still 200: restarting this process would bring no worker back.
+        if missing := [role.name for role in roles(jobs.ledger) if not role.workers]:
+            return JSONResponse({"status": "degraded", "no_worker": missing})
         return JSONResponse({"status": "ok"})
 
     def scrape(_: Request) -> Response:

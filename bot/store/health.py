@@ -14,8 +14,15 @@ def check_server(url: str) -> str:
         info = cast(dict[str, object], client.info())
     except redis.RedisError as error:
         raise PassblameError(f"{error} Check PASSBLAME_REDIS_URL.") from None
+    check_version(str(info.get("redis_version")))
     if not info.get("aof_enabled"):
         raise PassblameError("a restart would lose jobs. Start it with `--appendonly yes`.")
     if info.get("maxmemory_policy") != "noeviction":
         raise PassblameError("it may evict jobs. Start it with `--maxmemory-policy noeviction`.")
     return f"version {info.get('redis_version')}, persistent"
+
+
+def check_version(version: str) -> None:
+    """The ledger uses `ZADD LT`, which came with 6.2."""
+    if [int(part) for part in version.split(".")[:2]] < [6, 2]:
+        raise PassblameError(f"it is version {version}, and passblame needs 6.2 or later.")

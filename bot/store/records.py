@@ -6,7 +6,10 @@ from typing import cast
 import msgspec
 import redis
 
+from bot.store.budget import Budget
+from bot.store.outages import OutageRecords
 from bot.store.replies import ReplyRecord
+from bot.store.repos import Repos
 from bot.store.requests import Repo, Verdicts
 from bot.store.sweeps import SweepRecords
 from bot.store.values import record, table, text, texts
@@ -20,9 +23,7 @@ class Records:
     def __init__(self, jobs: Jobs) -> None:
         self._redis = jobs.redis
         self._retention = jobs.retention
-
-    def ping(self) -> None:
-        self._redis.ping()
+        self.identities = Repos(jobs.redis)
 
     def now(self) -> int:
         """Machines' clocks differ, so schedules go by Redis's."""
@@ -34,15 +35,34 @@ class Records:
     def sweeps(self, repo: str) -> SweepRecords:
         return SweepRecords(self._redis, repo)
 
+    def outages(self, repo: str) -> OutageRecords:
+        return OutageRecords(self._redis, repo)
+
+    def budget(self, per_hour: float) -> Budget:
+        return Budget(self._redis, per_hour)
+
+    def is_first_to_turn_away(self, comment: int, job: str) -> bool:
+        """However many commands a stranger's comment has, one job answers it."""
+        key = f"{keys.TURNED_AWAY}{comment}"
+        self._redis.set(key, job, nx=True, ex=self._retention)
+        return text(self._redis.get(key)) == job
+
     def scheduled_repos(self) -> list[str]:
         return texts(self._redis.hkeys(keys.SCHEDULES))
 
+    def troubled_sweeps(self) -> tuple[list[str], list[str]]:
+        """The repositories that cannot be swept, and those that cannot be told what was found."""
+        names = self.scheduled_repos()
+        stopped = [name for name in names if self.outages(name).current()]
+        return stopped, [name for name in names if self.outages(name).unposted()]
+
     def repo(self, name: str) -> Repo | None:
-        return record(self._redis.get(keys.REPO + name), Repo)
+        return self.identities.get(name)
 
     def save_repo(self, repo: Repo, now: float) -> None:
         """Comments from before a repository was first seen are never read."""
-        self._redis.set(keys.REPO + repo.name, msgspec.json.encode(repo))
+        # A job's copy may be from before a rename, so it never replaces what is known.
+        self._redis.set(keys.REPO + repo.name, msgspec.json.encode(repo), nx=True)
         self._redis.hsetnx(keys.REPOS, repo.name, str(now))
 
     def repos(self) -> dict[str, float]:

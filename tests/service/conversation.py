@@ -7,7 +7,7 @@ from tests.helpers import Project, corpus_test, wait_until
 # MLIR 19 leaves invalid IR in `duplicate-function-elimination`, and MLIR 22 does not.
 BUG = corpus_test("dedupe-function-constant")
 BUGGY, FIXED = 19, 22
-UNDER_WAY = ("**Queued", "**Building", "**Running")
+UNDER_WAY = ("**Queued", "**Waiting", "**Building", "**Running")
 
 
 def text_of(reply):

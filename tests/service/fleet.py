@@ -10,7 +10,8 @@ from tests.helpers import PASSBLAME, wait_until
 from tests.service.processes import ForkedPassblame, Process, free_port, listens
 from tests.stand_in import GitHub
 from workers.fleet import redis_keys as keys
-from workers.fleet.ledger import QUEUES
+from workers.fleet.jobs import Jobs
+from workers.fleet.ledger import QUEUES, Ledger
 
 # No setting, proxy or credential of the user's reaches a process under test.
 INHERITED = ("PATH", "LANG", "TMPDIR")
@@ -44,6 +45,8 @@ class Fleet:
         self.env["PASSBLAME_REDIS_URL"] = f"redis://127.0.0.1:{self.redis_port}/0"
         self.env["PASSBLAME_ARTIFACTS_URL"] = str(self.artifacts)
         self.env["PASSBLAME_ALLOWED_MOUNTS"] = str(self.mounts)
+        # Many tests share one installation, and write faster than GitHub would let them.
+        self.env["PASSBLAME_WRITES_PER_HOUR"] = "1000000"
         self.env |= {name: str(value) for name, value in settings.items()}
 
     def __enter__(self):
@@ -80,6 +83,9 @@ class Fleet:
 
     def redis_client(self, **options):
         return redis.Redis("127.0.0.1", self.redis_port, **options)
+
+    def jobs(self):
+        return Jobs(Ledger(self.redis_client(), lambda _: None), retention=600)
 
     def redis_answers(self):
         with suppress(redis.ConnectionError), self.redis_client() as client:

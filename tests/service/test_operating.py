@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import socket
 import stat
 import subprocess
 from urllib.parse import parse_qs, urlsplit
@@ -11,8 +12,10 @@ import pytest
 import redis
 import requests
 
+from bot.store.health import check_version
+from compiler.support.errors import PassblameError
 from tests.helpers import PASSBLAME, wait_until
-from tests.service.conversation import ask, open_fix
+from tests.service.conversation import ask, open_fix, report_for, text_of
 
 
 def doctor(fleet, *flags, **changes):
@@ -60,7 +63,8 @@ def test_register_creates_the_app_from_its_manifest(new_fleet):
     register = fleet.launch("register", command, {"PASSBLAME_GITHUB_URL": github.url})
     address = wait_until(lambda: re.search(r"Open (\S+)", register.log.read_text())).group(1)
 
-    form = requests.get(address).text
+    idle = socket.create_connection(("127.0.0.1", urlsplit(address).port))  # as browsers do
+    form = requests.get(address, timeout=30).text
     action, value = map(html.unescape, re.findall(r'(?:action|value)="(.*?)"', form))
     github.manifests["the-code"] = manifest = json.loads(value)
     assert action.startswith(f"{github.origin}/organizations/example/settings/apps/new?")
@@ -71,6 +75,7 @@ def test_register_creates_the_app_from_its_manifest(new_fleet):
     requests.get(back, {"code": "the-code"} | parse_qs(urlsplit(action).query))
 
     assert register.popen.wait(30) == 0
+    idle.close()
     key, settings = register.folder / "passblame.pem", register.folder / ".env"
     assert key.read_text() == github.credentials.pem
     assert f"PASSBLAME_WEBHOOK_SECRET={github.webhooks.secret}\n" in settings.read_text()
@@ -110,3 +115,34 @@ def test_a_job_shows_in_the_metrics_and_the_logs(fleet, project):
 def test_the_webhook_refuses_what_github_did_not_send(fleet, event, body, changes, status):
     webhooks = fleet.github.webhooks
     assert webhooks.post(body, webhooks.headers("guid", event, body) | changes) == status
+    if status != 200:
+        logged = fleet.web.events("webhook refused")[-1]
+        assert (logged["status"], logged["delivery"]) == (status, "guid")
+
+
+def test_a_missing_builder_shows_everywhere(new_fleet, project):
+    fleet = new_fleet().start("publish run schedule")
+    pull = open_fix(fleet, project)
+
+    command = pull.say("/passblame compare")
+    reply = pull.wait_for("/passblame compare")
+    wait_until(lambda: fleet.metrics()['waiting_items{role="build"}'] == 2)
+    wait_until(lambda: fleet.hurry() or "with the `build` role" in reply.body)
+
+    assert text_of(reply).startswith("**Waiting:**") and "None is alive" in reply.body
+    health = requests.get(f"{fleet.url}/healthz")
+    assert (health.status_code, health.json()["no_worker"]) == (200, ["build"])
+    metrics = fleet.metrics()
+    assert (metrics['workers{role="build"}'], metrics['workers{role="run"}']) == (0, 1)
+    assert metrics['oldest_wait_seconds{role="build"}'] > 0
+    assert "FAILED  build workers: 0 alive, 0 running, 2 waiting, the oldest" in doctor(fleet)
+
+    fleet.start_worker("build")
+    assert report_for(command).startswith("**Fixed:**")
+    assert requests.get(f"{fleet.url}/healthz").json() == {"status": "ok"}
+
+
+def test_redis_must_be_recent_enough():
+    check_version("6.2.0"), check_version("10.0.1")
+    with pytest.raises(PassblameError, match=r"version 6\.0\.16, and passblame needs 6\.2"):
+        check_version("6.0.16")

@@ -34,6 +34,7 @@ def test_every_operation_answers_as_described(github, project):
     installation = app.get_repo_installation("example", "opt")
     [repo] = installation.get_repos()
     repo.update()
+    assert repo.get_contents(".passblame.toml").decoded_content.decode() == project.CONFIG
     assert repo.get_collaborator_permission("triager") == "read"
     comment = repo.get_pull(1).create_issue_comment("One")
     comment.edit("Two"), comment.create_reaction("eyes"), comment.update()

@@ -1,8 +1,10 @@
 """The REST operations. Each returns a status and a value, or raises a Refusal."""
 
+import base64
+import subprocess
 import threading
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from tests.stand_in import views
@@ -31,7 +33,14 @@ class Call:
 
     @property
     def issue(self):
-        return found(self.repo.issues.get(self.parameters["issue_number"]))
+        issue = found(self.repo.issues.get(self.parameters["issue_number"]))
+        if not issue.is_pull:
+            self.need_issues()
+        return issue
+
+    def need_issues(self):
+        if not self.repo.has_issues:
+            raise Refusal(410, "Issues are disabled for this repo")
 
     @property
     def all_comments(self):
@@ -76,6 +85,10 @@ def operation(name, callers=("user", "installation"), writes=()):
             may_write = any(caller.permissions.get(scope) == "write" for scope in writes)
             if writes and caller.kind == "installation" and not may_write:
                 raise Refusal(403, "Resource not accessible by integration")
+            if writes:
+                if call.repo.archived:
+                    raise Refusal(403, "Repository was archived so is read-only.")
+                call.github.count_write(caller)
             return handler(call)
 
         HANDLERS[name] = guarded
@@ -125,7 +138,8 @@ def create_token(call):
     if any(granted.get(scope) not in (level, "write") for scope, level in asked.items()):
         raise Refusal(422, "The permissions requested are not granted to this installation.")
     token = call.github.credentials.mint(owner, asked, call.body.get("repositories"))
-    expiry = (datetime.now(UTC) + timedelta(hours=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    expires = call.github.credentials.callers[token].expires
+    expiry = datetime.fromtimestamp(expires, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     return 201, {"token": token, "expires_at": expiry, "permissions": asked}
 
 
@@ -178,6 +192,15 @@ def get_permission(call):
     return 200, {"permission": PERMISSIONS.get(role, role), "role_name": role}
 
 
+@operation("repos/get-content")
+def get_content(call):
+    path, ref = call.parameters["path"], call.parameters.get("ref", "main")
+    command = ["git", "cat-file", "blob", f"{ref}:{path}"]
+    done = subprocess.run(command, cwd=call.repo.folder, capture_output=True)
+    content = base64.encodebytes(found(None if done.returncode else done.stdout)).decode()
+    return 200, {"type": "file", "path": path, "encoding": "base64", "content": content}
+
+
 @operation("pulls/get")
 def get_pull(call):
     issue = call.repo.issues.get(call.parameters["pull_number"])
@@ -214,6 +237,8 @@ def comment_text(call):
 
 @operation("issues/create-comment", writes=["issues", "pull_requests"])
 def create_comment(call):
+    if call.issue.locked:
+        raise Refusal(403, "Unable to create comment because issue is locked.")
     comment = call.issue.store(comment_text(call), call.caller.login)
     later(comment.announce, "created")  # A bot hears of its own comments.
     return 201, views.comment(comment)
@@ -254,6 +279,7 @@ def list_issues(call):
 
 @operation("issues/create", writes=["issues"])
 def create_issue(call):
+    call.need_issues()
     issue = call.repo.open_issue(call.body["title"], call.body.get("body", ""), call.caller.login)
     return 201, views.issue(issue)
 

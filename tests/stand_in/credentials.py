@@ -1,6 +1,7 @@
 """Who is calling: a user's token, the App by its JWT, or one of its installations."""
 
 import base64
+import math
 import secrets
 import time
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ class Caller:
     owner: str = ""
     permissions: dict = field(default_factory=dict)
     repositories: list | None = None
+    expires: float = math.inf
 
     def sees(self, repository):
         if self.kind == "installation":
@@ -42,18 +44,31 @@ class Credentials:
             serialization.NoEncryption(),
         ).decode()
         self.token = f"ghp_{secrets.token_hex(18)}"
+        self.lifetime = 3600  # of the installation tokens that are made from now on
         self.callers = {self.token: Caller("user", TOKEN_LOGIN)}
 
     def mint(self, owner, permissions, repositories):
         token = f"ghs_{secrets.token_hex(40)}"
-        self.callers[token] = Caller("installation", APP_LOGIN, owner, permissions, repositories)
+        expires = time.time() + self.lifetime
+        self.callers[token] = Caller(
+            "installation", APP_LOGIN, owner, permissions, repositories, expires
+        )
         return token
+
+    def expire_tokens(self):
+        """Sooner than their holders expect, as when a clock is wrong."""
+        for caller in list(self.callers.values()):
+            if caller.kind == "installation":
+                caller.expires = 0
+
+    def is_valid(self, token):
+        return token in self.callers and time.time() < self.callers[token].expires
 
     def for_api(self, authorization):
         if not authorization:
             return Caller("nobody")
         scheme, _, token = authorization.partition(" ")
-        if scheme.lower() in ("token", "bearer") and token in self.callers:
+        if scheme.lower() in ("token", "bearer") and self.is_valid(token):
             return self.callers[token]
         try:
             required = {"require": ["exp", "iat", "iss"]}
@@ -69,6 +84,6 @@ class Credentials:
         scheme, _, encoded = (authorization or "").partition(" ")
         if scheme.lower() == "basic":
             name, _, token = base64.b64decode(encoded).decode().partition(":")
-            if name == "x-access-token" and token in self.callers:
+            if name == "x-access-token" and self.is_valid(token):
                 return self.callers[token]
         return Caller("nobody")

@@ -30,6 +30,9 @@ class GitHub:
         self.app_permissions = {"metadata": "read", "contents": "read"}
         self.app_permissions |= dict.fromkeys(["issues", "pull_requests", "checks"], "write")
         self.repositories, self.installations, self.manifests = {}, {}, {}
+        self.former_names = {}  # Each leads to its repository, until another takes the name.
+        self.write_limits = {}  # seconds: writes. GitHub's are {60: 80, 3600: 500}.
+        self.writes, self.refused_writes = defaultdict(list), 0
         self.requests, self.violations, self.hooks = [], [], defaultdict(list)
         self.lock = threading.Lock()
         self.next_id = itertools.count(3_000_000_000).__next__  # Real ids have outgrown 31 bits.
@@ -59,7 +62,16 @@ class GitHub:
         repository = Repository(self, name, source, private)
         repository.push(main)
         self.repositories[name] = repository
+        self.former_names.pop(name, None)
         return repository
+
+    def count_write(self, caller):
+        times, now = self.writes[caller.owner], time.monotonic()
+        for seconds, most in self.write_limits.items():
+            if sum(at > now - seconds for at in times) >= most:
+                self.refused_writes += 1
+                self.refuse(403, "You have exceeded a secondary rate limit.", {"retry-after": "60"})
+        times.append(now)
 
     def record(self, operation, headers):
         self.requests.append(Request(operation, time.monotonic(), headers))

@@ -51,7 +51,7 @@ class Issue:
         self.repository, self.github = repository, repository.github
         self.id, self.number = self.github.next_id(), len(repository.issues) + 1
         self.author, self.title, self.body, self.state = author, title, body, "open"
-        self.comments, self.labels = [], []
+        self.comments, self.labels, self.locked = [], [], False
         repository.issues[self.number] = self
 
     def store(self, body, author):
@@ -128,16 +128,29 @@ class Repository:
     """Commits are made in the folder `source`, and pushed from there."""
 
     def __init__(self, github, full_name, source, private):
-        self.github, self.full_name, self.source, self.private = github, full_name, source, private
-        self.owner, self.name = full_name.split("/")
-        self.id = github.next_id()
-        self.installation = github.installations.setdefault(self.owner, github.next_id())
-        self.clone_url = f"{github.origin}/{full_name}.git"
+        self.github, self.source, self.private = github, source, private
+        self.id, self.archived, self.has_issues = github.next_id(), False, True
+        self._take_name(full_name)
         self.roles = {"maintainer": "maintain", "triager": "triage", "contributor": "read"}
         self.issues, self.check_runs, self.branches = {}, [], {}
-        self.folder = github.folder / f"{full_name}.git"
+        self.folder = github.folder / f"{self.id}.git"
         self.folder.mkdir(parents=True)
         git(self.folder, "init", "--quiet", "--bare", "--initial-branch=main")
+
+    def _take_name(self, full_name):
+        github, self.full_name = self.github, full_name
+        self.owner, self.name = full_name.split("/")
+        self.installation = github.installations.setdefault(self.owner, github.next_id())
+        self.clone_url = f"{github.origin}/{full_name}.git"
+
+    def rename(self, full_name):
+        """With another owner it is a transfer, to an account that has the App too."""
+        github = self.github
+        with github.lock:
+            github.former_names[self.full_name] = github.repositories.pop(self.full_name)
+            self._take_name(full_name)
+            github.repositories[full_name] = self
+            github.former_names.pop(full_name, None)
 
     def receive(self, revision, *refs):
         sha = git(self.source, "rev-parse", f"{revision}^{{commit}}")

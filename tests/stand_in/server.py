@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.stand_in import spec
-from tests.stand_in.api import HANDLERS, Call
+from tests.stand_in.api import HANDLERS, Call, by_id
 from tests.stand_in.credentials import Refusal
 
 GIT_PATH = re.compile(r"/([^/]+/[^/]+?)(?:\.git)?/(info/refs|git-upload-pack)")
@@ -64,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
     def api(self, github, url, body):
         if not url.path.startswith(f"{github.prefix}/"):
             raise spec.Violation(f"{url.path} is outside {github.prefix}")
-        operation, path = spec.route(self.command, url.path.removeprefix(github.prefix))
+        operation, path = spec.route(self.command, self.by_name(github, url))
         query, document = dict(parse_qsl(url.query)), json.loads(body or "null")
         path = {name: unquote(text) for name, text in path.items()}
         parameters = operation.check_request(path, query, document)
@@ -78,7 +78,23 @@ class Handler(BaseHTTPRequestHandler):
         github.run_hook("after", operation.name)
         return status, call.headers, json.dumps(value).encode()
 
+    def by_name(self, github, url):
+        """A former name redirects to `/repositories/ID`, which the description leaves out."""
+        path = url.path.removeprefix(github.prefix)
+        if match := re.fullmatch(r"/repositories/(\d+)(.*)", path):
+            repository = by_id(list(github.repositories.values()), int(match[1]))
+            return f"/repos/{repository.full_name}{match[2]}"
+        match = re.fullmatch(r"/repos/([^/]+/[^/]+)(.*)", path)
+        if match and (moved := github.former_names.get(match[1])):
+            location = f"{github.url}/repositories/{moved.id}{match[2]}?{url.query}".rstrip("?")
+            status = 301 if self.command == "GET" else 307
+            raise Refusal(status, "Moved Permanently", {"Location": location})
+        return path
+
     def git(self, github, name, action, query, body):
+        if moved := github.former_names.get(name):
+            location = f"{moved.clone_url}/{action}?{query}"
+            raise Refusal(301, "Moved Permanently", {"Location": location})
         repository = github.repositories.get(name)
         caller = github.credentials.for_git(self.headers.get("Authorization"))
         if repository is None or (repository.private and not caller.sees(repository)):
@@ -93,7 +109,7 @@ class Handler(BaseHTTPRequestHandler):
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
             "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
             "REQUEST_METHOD": self.command,
-            "PATH_INFO": f"/{name}.git/{action}",
+            "PATH_INFO": f"/{repository.folder.name}/{action}",
             "QUERY_STRING": query,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }

@@ -57,6 +57,8 @@ def repository(repo):
         "html_url": f"{repo.github.origin}/{repo.full_name}",
         "clone_url": repo.clone_url,
         "default_branch": "main",
+        "archived": repo.archived,
+        "has_issues": repo.has_issues,
     }
 
 

@@ -5,9 +5,10 @@ from typing import cast
 import msgspec
 import structlog
 
-from compiler.build.revision import Revision
+from compiler.build.revision import Build, Revision
 from compiler.support.progress import silent
 from workers.fleet import redis_keys as keys
+from workers.fleet.failed_builds import note_failure
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
@@ -71,6 +72,9 @@ class Driver:
             raise Later(queue="build")
         observation = self._machine.perform(step, silent)
         self._ledger.count("steps", item.queue)
+        if isinstance(step, BuildStep) and isinstance(step.source, Revision):  # noqa: SIM102
+            if isinstance(observation, Build) and observation.error:
+                note_failure(self._ledger, step.source, observation.error)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
             if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:

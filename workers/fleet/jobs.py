@@ -160,6 +160,10 @@ class Jobs:
             pipe.expire(_key(job_id) + keys.AWAITED, self.retention)
             pipe.execute()
 
+    def awaited(self, job_id: str) -> list[str]:
+        steps = cast(set[bytes], self.redis.smembers(_key(job_id) + keys.AWAITED))
+        return [each.decode() for each in steps]
+
     def observe(self, job_id: str, step_key: str, observation: Observation) -> int:
         """Store a step's result. Returns how many steps the job still waits for."""
         key = _key(job_id)

@@ -135,16 +135,20 @@ class Ledger:
         now = seconds + microseconds / 1e6
         return self.redis.zcount(keys.QUEUE + queue, "-inf", now)
 
-    def announce(self, queue: Queue, worker: str, slots: int) -> None:
+    def announce(self, queue: str, worker: str, slots: int) -> None:
         """Say that a worker is alive, and how many items it takes at once."""
         now = self.redis.time()[0]
         self.redis.zadd(keys.WORKERS + queue, {f"{slots}:{worker}": now})
         self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SILENCE_OF_THE_DEAD)
 
-    def slots(self, queue: Queue) -> int:
+    def workers(self, queue: str) -> list[int]:
+        """The slots of each that is alive."""
         since = self.redis.time()[0] - _SILENCE_OF_THE_DEAD
         alive = cast(list[bytes], self.redis.zrangebyscore(keys.WORKERS + queue, since, "+inf"))
-        return sum(int(each.partition(b":")[0]) for each in alive) or 1
+        return [int(each.partition(b":")[0]) for each in alive]
+
+    def slots(self, queue: Queue) -> int:
+        return sum(self.workers(queue)) or 1
 
     def size(self, queue: Queue) -> int:
         return self.redis.zcard(keys.QUEUE + queue)

@@ -17,6 +17,7 @@ WAITERS = _family("waiters")  # step key: the jobs that need the step
 REFUSED = _family("refused")  # item: why a snapshot or a build will not come
 TIMES_ASKED = _family("requests")  # item: how often a snapshot or a build was asked for
 COUNTERS = f"{_PREFIX}counters"
+FAILED_BUILDS = f"{_PREFIX}failed-builds"  # the latest few
 
 # Jobs
 JOB = _family("job")  # job: a hash with its request, state, spec and report
@@ -24,12 +25,16 @@ OBSERVATIONS = ":seen"  # after a job's key: the results of its steps
 AWAITED = ":awaited"  # after a job's key: the steps that it waits for
 ACTIVE_JOBS = f"{_PREFIX}active"
 
-# GitHub
+# GitHub. A repository is named by its handle: see bot/store/repos.py.
+HANDLES = f"{_PREFIX}handles"  # for each of GitHub's ids, and each name it has had, the handle
 REPO = _family("repo")  # repository
 REPOS = f"{_PREFIX}repos"  # for each repository, up to when its comments were read
 REPLY = _family("thread")  # reply: one comment of the bot, and the job that it shows
 VERDICTS = _family("verdicts")  # repository:number: a pull request's last comparison
 PAUSED = _family("paused")  # installation: there while its rate limit lasts
+WRITES = _family("writes")  # installation: its writes of the last hour, by time
+PACED = _family("paced")  # reply: there until it may show progress again
+TURNED_AWAY = _family("turned-away")  # comment: the one job that answers a stranger
 DELIVERIES_CHECKED = f"{_PREFIX}deliveries-checked"
 PAGE_SECRET = f"{_PREFIX}page-secret"
 TICKED = _family("ticked")  # kind of periodic work: there until it is due again
@@ -42,3 +47,6 @@ SWEEP = _family("sweep")  # repository: what its last sweep found
 WATCHED = _family("watched")  # repository: reproducers by name
 PROBLEM = _family("problem")  # repository:problem: its issue, marks and unposted updates
 ABOUT = _family("about")  # repository:number: the problems of an issue or a pull request
+OUTAGE = _family("outage")  # repository: why it cannot be swept
+OUTAGE_ISSUE = _family("outage-issue")  # repository: the open issue that says so
+UNPOSTED = _family("unposted")  # repository: the work that waits for Issues to be turned on

@@ -4,7 +4,9 @@ from typing import Any
 
 from bot.github.context import Context
 from bot.github.events.comments import Command, parse_command
+from bot.github.replies.priority import priority_of
 from bot.github.replies.wording import comment_body, is_on_plain_issue, title
+from bot.github.transport import OverBudget, writing_as
 from bot.store.requests import (
     IssueRequest,
 )
@@ -18,6 +20,16 @@ NAME = "passblame"
 def publish_check(context: Context, job: Job, request: IssueRequest) -> None:
     if request.pull is None or is_on_plain_issue(request):
         return
+    try:
+        with writing_as(priority_of(job, request)):
+            _write(context, job, request)
+    except OverBudget as over:
+        # Unlike `Later`, this does not hold back the conclusion, should it come sooner.
+        context.jobs.ledger.submit("publish", "check", job.id, delay=over.seconds)
+
+
+def _write(context: Context, job: Job, request: IssueRequest) -> None:
+    assert request.pull is not None
     shown = b"running" if job.is_active else b"ended"
     is_shown = context.jobs.field(job.id, "check-shows") == shown
     if len(request.pull.head) < 40 or (

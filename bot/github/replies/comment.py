@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
+from bot.github.replies.priority import is_turned_away, priority_of
 from bot.github.replies.wording import comment_body, is_on_plain_issue
+from bot.github.transport import OverBudget, writing_as
 from bot.store.requests import (
     CommentRequest,
     IssueRequest,
@@ -43,10 +45,24 @@ def publish(context: Context, item: Item) -> None:
     reply = record.read()
     job = context.jobs.get(reply.job) if reply.job else None
     if job is None:
-        return
+        return None
     structlog.contextvars.bind_contextvars(job=job.id)
     request, marker = cast(IssueRequest, request_of(job)), f"{MARKER}{item.subject} -->"
     asked_at = request.asked_at if isinstance(request, CommentRequest) else ""
+    priority = priority_of(job, request)
+    if (
+        isinstance(request, CommentRequest)
+        and is_turned_away(request)
+        and not context.records.is_first_to_turn_away(request.comment, job.id)
+    ):
+        return None
+
+    def put_off(seconds: float) -> None:
+        """Unlike `Later`, this does not hold back the report, should it come sooner."""
+        context.jobs.ledger.submit("publish", REPLY, item.subject, delay=seconds)
+
+    if priority == "progress" and (seconds := context.budget.seconds_paced(item.subject)):
+        return put_off(seconds)
 
     def write() -> None:
         body = f"{marker}\n{comment_body(context, job, request, _moved_to(context, job, request))}"
@@ -61,8 +77,21 @@ def publish(context: Context, item: Item) -> None:
             record.forget_comment()
             comment = issue.create_comment(body).id
         record.set_written(comment, shown)
+        if priority == "progress" and reply.comment:
+            context.budget.pace(item.subject)
 
-    context.within_rate_limit(request.repo.installation, write)
+    def write_if_there_is_room() -> None:
+        try:
+            with writing_as(priority):
+                write()
+        except OverBudget as over:
+            if priority == "report":
+                raise
+            context.jobs.ledger.count("writes_put_off", priority)
+            if not is_turned_away(request):  # or strangers could pile up work without end
+                put_off(over.seconds)
+
+    return context.for_job(job, request.repo, write_if_there_is_room)
 
 
 def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:

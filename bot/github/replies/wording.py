@@ -14,6 +14,7 @@ from bot.store.requests import (
     command_of,
 )
 from workers.fleet.jobs import Job
+from workers.fleet.status import wait_of
 
 
 def comment_body(
@@ -34,6 +35,7 @@ def comment_body(
             command=command_of(request),
             pasteable=pasteable,
             has_ir=has_ir,
+            wait=wait_of(context.jobs, job),
         )
         return truncate(f"{status}\n{ignored}\n" if ignored and request.pull else status)
     # Where there is a page, the evidence is on it.
@@ -42,7 +44,7 @@ def comment_body(
         Markdown(link is None),
         previous=request.previous,
         remote=True,
-        site=request.repo.site,
+        site=context.github.latest(request.repo).site,
     )
     if ignored:
         headline, _, rest = text.partition("\n")

@@ -9,6 +9,7 @@ from bot.github.context import Context
 from bot.github.events.comments import MARKER
 from bot.github.replies.comment import find_comment
 from bot.github.replies.links import Links
+from bot.github.sweeps.posting import open_once, post, unless_locked
 from bot.report.render import render
 from bot.report.styles import Markdown
 from bot.report.truncate import truncate
@@ -22,7 +23,7 @@ def update_issue(context: Context, item: Item) -> None:
     repo = context.records.repo(name)
     if repo is not None:
         writer = _Writer(context, repo, context.records.sweeps(name).problem(problem))
-        context.within_rate_limit(repo.installation, writer.catch_up)
+        post(context, repo, item, writer.catch_up)
 
 
 class _Writer:
@@ -35,10 +36,12 @@ class _Writer:
 
     def catch_up(self) -> None:
         for name, update in self._record.updates().items():
-            self._tell(update)
+            with unless_locked():
+                self._tell(update)
             self._record.remove_update(name)
         for blame in self._record.blames_to_withdraw():
-            self._withdraw(blame)
+            with unless_locked():
+                self._withdraw(blame)
             self._record.set_withdrawn(blame.job)
 
     def _tell(self, update: Update) -> None:
@@ -63,18 +66,14 @@ class _Writer:
             self._comment(self._repository.get_issue(pull), update, "blame")
 
     def _open(self, update: Update) -> int:
-        marker, login = self._marker(update, is_body=True), self._context.github.login
-        for issue in self._repository.get_issues(state="all", creator=login):
-            if (issue.body or "").startswith(marker):
-                return issue.number
+        marker, body = self._marker(update, is_body=True), self._text(update, "issue", is_body=True)
         title = render("issue_title", Markdown(), event=update.event).strip()[:250]
-        return self._repository.create_issue(
-            title, self._text(update, "issue", is_body=True)
-        ).number
+        return open_once(self._context, self._repo, marker, title, body)
 
     def _comment(self, issue: Issue, update: Update, template: str) -> None:
         if find_comment(self._context, issue, self._marker(update)) is None:
-            issue.create_comment(self._text(update, template))
+            with unless_locked():  # a locked issue can still be closed
+                issue.create_comment(self._text(update, template))
 
     def _withdraw(self, update: Update) -> None:
         """Write again, without the blame, whatever named the commit."""

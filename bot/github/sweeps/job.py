@@ -4,6 +4,8 @@ import msgspec
 
 from bot.github.context import Context
 from bot.github.sources import fetch_default_branch
+from bot.github.sweeps.outage import note_outcome
+from bot.github.sweeps.posting import post_again
 from bot.store.requests import (
     Repo,
     SweepRequest,
@@ -50,6 +52,8 @@ def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
         return
     report = context.jobs.report(job.id)
     fields: dict[str, bytes] = {"concluded": b"1"}
+    note_outcome(context, job, repo, report if isinstance(report, SweepReport) else None)
+    post_again(context, repo)
     if isinstance(report, SweepReport) and report.state is not None:
         records = context.records.sweeps(repo.name)
         for event in report.events:

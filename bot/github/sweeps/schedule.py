@@ -5,50 +5,77 @@ from datetime import UTC, datetime
 
 import structlog
 from croniter import croniter
+from github import GithubException, UnknownObjectException
 
-from bot.github.api import as_repo
+from bot.github.api import as_repo, rate_limit_wait
 from bot.github.context import Context
-from bot.github.sources import fetch_default_branch
 from bot.store.records import Records
 from bot.store.requests import (
+    Repo,
     SweepRequest,
     job_id,
     open_job,
 )
-from compiler.project.files import config_at
+from compiler.config import CONFIG_NAME, parse_config
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item, Ledger
 from workers.fleet.worker import Later
 
 
 def discover(context: Context) -> None:
-    """Have every repository's schedule read again."""
-    github = context.github
-    repos = [github.describe(name) for name in context.settings.repository_names]
+    """Note where every repository is, and have its schedule read again."""
+    github, records = context.github, context.records
+    # Records with no id come first, or one that was renamed would be taken for a new repository.
+    for repo in filter(None, map(records.repo, records.repos())):
+        if repo.id is None:
+            _refresh(context, repo)
+    live = set()
+    for seen in map(github.describe, context.settings.repository_names):
+        records.save_repo(records.identities.meet(seen), time.time())
     for installation in github.as_app().get_installations() if github.is_app else ():
-        repos += [as_repo(found, installation.id) for found in installation.get_repos()]
-    for repo in repos:
-        context.records.save_repo(repo, time.time())
-    names = set(context.records.repos())
-    # An App knows all of its repositories, so any other has been taken from it.
-    for name in names - {repo.name for repo in repos} if github.is_app else ():
-        context.records.sweeps(name).set_schedule(None)
-        names.remove(name)
-    for name in names:
-        context.jobs.ledger.submit("source", "read-schedule", name)
+        for found in installation.get_repos():
+            repo = records.identities.meet(as_repo(found, installation.id))
+            records.save_repo(repo, time.time())
+            if not found.archived:
+                live.add(repo.name)
+    for repo in filter(None, map(records.repo, records.repos())):
+        # An App knows all of its repositories, so any other has been taken from it.
+        if repo.name in live if github.is_app else _refresh(context, repo):
+            context.jobs.ledger.submit("source", "read-schedule", repo.name)
+        else:
+            records.sweeps(repo.name).set_schedule(None)
+
+
+def _refresh(context: Context, repo: Repo) -> bool:
+    """Whether there is anything to sweep under this handle."""
+    try:
+        now, is_archived = context.github.refresh(repo)
+    except GithubException as error:
+        if error.status not in (403, 404, 451) or rate_limit_wait(error) is not None:
+            raise
+        return False
+    return not is_archived and context.records.identities.handle_of(now) == repo.name
 
 
 def read_schedule(context: Context, item: Item) -> None:
-    repo = context.records.repo(item.subject)
-    if repo is None:
-        return
+    if repo := context.records.repo(item.subject):
+        context.for_repo(repo, lambda: _read_schedule(context, repo))
+
+
+def _read_schedule(context: Context, repo: Repo) -> None:
+    """One request for one file: most of an installation's repositories are no compilers."""
     try:
-        config = config_at(*fetch_default_branch(context, repo))
+        file = context.github.repository(repo).get_contents(CONFIG_NAME)
+        if isinstance(file, list) or file.encoding != "base64":
+            raise PassblameError(f"{CONFIG_NAME} is not a file of under 1 MB.")
+        schedule = parse_config(file.decoded_content, CONFIG_NAME).sweep.schedule
+    except UnknownObjectException:
+        schedule = None
     except PassblameError as error:
-        # The last good schedule stays, so that a sweep reports the fault on the repository's page.
+        # The last good schedule stays, so that a sweep opens an issue about the fault.
         structlog.get_logger().warning("bad configuration", repository=repo.name, error=str(error))
         return
-    context.records.sweeps(repo.name).set_schedule(config.sweep.schedule if config else None)
+    context.records.sweeps(repo.name).set_schedule(schedule)
 
 
 def submit_due(records: Records, ledger: Ledger) -> None:

@@ -1,0 +1,54 @@
+"""What every request for a repository needs, and PyGithub does not do."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlsplit
+
+from github import GithubException
+from github.Requester import Requester
+
+from bot.store.budget import Priority
+
+_priority = ContextVar[Priority]("priority", default="report")
+
+
+class OverBudget(GithubException):
+    """A write that was not sent. To whoever can do without it, it is one more refusal."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(0, message="over the budget for writes")
+        self.seconds = seconds
+
+
+@contextmanager
+def writing_as(priority: Priority) -> Iterator[None]:
+    token = _priority.set(priority)
+    try:
+        yield
+    finally:
+        _priority.reset(token)
+
+
+def guard(
+    requester: Requester, spend: Callable[[Priority], int], on_bad_token: Callable[[], object]
+) -> None:
+    """Count each write against the budget, and follow a 307, which PyGithub takes for success."""
+    send = requester.requestJson
+
+    def request(verb: str, url: str, *args: Any, **more: Any) -> tuple[int, dict[str, Any], str]:
+        priority = "progress" if url.endswith("/reactions") else _priority.get()
+        if verb != "GET" and (seconds := spend(priority)):
+            raise OverBudget(seconds)
+        status, headers, body = send(verb, url, *args, **more)
+        location = headers.get("location", "")
+        if status == 307 and urlsplit(location)[:2] == urlsplit(requester.base_url)[:2]:
+            status, headers, body = send(verb, location, *args, **more)
+        if status == 401:
+            on_bad_token()
+        if 300 <= status < 400:
+            raise GithubException(status, headers=headers, message="an unexpected redirect")
+        return status, headers, body
+
+    requester.requestJson = request  # type: ignore[method-assign]

@@ -1,0 +1,52 @@
+"""GitHub's cap on writing. What matters less stops sooner, which leaves room for reports."""
+
+import secrets
+from typing import Literal
+
+import redis
+
+from workers.fleet import redis_keys as keys
+
+Priority = Literal["report", "progress", "stranger"]
+
+# A write waits while this much of the cap is used, by writes of any priority.
+_SHARES: dict[Priority, float] = {"report": 0.96, "progress": 0.6, "stranger": 0.2}
+_IN_A_MINUTE = 80 / 500
+# Edits of progress are spread over the hour, at a rate that uses this much of the cap.
+_STEADY_SHARE = 0.4
+
+_SPEND = """
+local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - 3600)
+local wait = 0
+for seconds, most in pairs({[60] = ARGV[2], [3600] = ARGV[3]}) do
+    local at = redis.call('ZREVRANGE', KEYS[1], most - 1, most - 1, 'WITHSCORES')[2]
+    if at then wait = math.max(wait, at + seconds - now) end
+end
+if wait > 0 then return math.ceil(wait) end
+redis.call('ZADD', KEYS[1], now, ARGV[1])
+redis.call('EXPIRE', KEYS[1], 3600)
+return 0
+"""
+
+
+class Budget:
+    def __init__(self, client: redis.Redis, per_hour: float) -> None:
+        self._redis, self._per_hour = client, per_hour
+
+    def spend(self, installation: int | None, priority: Priority) -> int:
+        """Count one write and return 0, or return the seconds until there is room for it."""
+        hourly = self._per_hour * _SHARES[priority]
+        limits = [max(int(most), 1) for most in (hourly * _IN_A_MINUTE, hourly)]
+        spend = self._redis.register_script(_SPEND)
+        args: list[str | int] = [secrets.token_hex(8), *limits]
+        return int(spend(keys=[f"{keys.WRITES}{installation}"], args=args))
+
+    def pace(self, reply: str) -> None:
+        """The reply has shown progress. The more jobs there are, the later it may again."""
+        jobs = self._redis.scard(keys.ACTIVE_JOBS)
+        seconds = 3600 * jobs / (self._per_hour * _STEADY_SHARE)
+        self._redis.set(keys.PACED + reply, 1, px=max(int(seconds * 1000), 1))
+
+    def seconds_paced(self, reply: str) -> float:
+        return max(self._redis.pttl(keys.PACED + reply), 0) / 1000

@@ -1,0 +1,38 @@
+"""The builds that have failed lately, for the operator."""
+
+from typing import cast
+
+import msgspec
+import structlog
+
+from compiler.build.revision import Revision
+from workers.fleet import redis_keys as keys
+from workers.fleet.ledger import Ledger
+
+_KEPT = 100
+_DAY = 86400
+
+
+class FailedBuild(msgspec.Struct, frozen=True):
+    repository: str
+    sha: str
+    error: str
+    at: int
+    format: int = 1
+
+
+def note_failure(ledger: Ledger, revision: Revision, error: str) -> None:
+    log = structlog.get_logger()
+    log.warning("build failed", repository=revision.repository, commit=revision.sha, error=error)
+    ledger.count("failed_builds", "branch" if revision.trusted else "pull")
+    failure = FailedBuild(revision.repository, revision.sha, error, ledger.redis.time()[0])
+    ledger.redis.lpush(keys.FAILED_BUILDS, msgspec.json.encode(failure))
+    ledger.redis.ltrim(keys.FAILED_BUILDS, 0, _KEPT - 1)
+
+
+def failures_of_the_day(ledger: Ledger) -> list[FailedBuild]:
+    """The latest first."""
+    rows = cast(list[bytes], ledger.redis.lrange(keys.FAILED_BUILDS, 0, -1))
+    since = ledger.redis.time()[0] - _DAY
+    failures = (msgspec.json.decode(row, type=FailedBuild) for row in rows)
+    return [failure for failure in failures if failure.at > since]
