@@ -107,6 +107,7 @@ class BotSettings(Section, frozen=True):
 class BisectSettings(Section, frozen=True):
     max_builds: Count = 30  # for a bisection that somebody asks for, or that a sweep starts
     automatic_builds: Count = 8  # for one that follows a comparison; 0 turns those off
+    descend: bool = False  # go on inside a submodule that the culprit moved
 
 
 class SweepSettings(Section, frozen=True):

@@ -15,7 +15,7 @@ from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
-from compiler.host.history import changes, first_parents
+from compiler.host.history import Changes, changes, first_parents
 from compiler.host.home import cache_folder, save_evidence
 from compiler.lit.runner import run_test
 from compiler.reduce.model import Reduction
@@ -44,6 +44,7 @@ from workers.steps import (
     Step,
     Traced,
     TracedBatch,
+    Within,
 )
 
 
@@ -66,7 +67,7 @@ class Machine:
             if isinstance(step, BuildStep):
                 return self.build(step.source, progress, step.from_empty)
             if isinstance(step, GitStep):
-                return read_git(self.repository(step.repository, step.new), step)
+                return self._read_git(step)
             if isinstance(step, CachedStep):
                 return self._cached(step)
             with self.compiler(step.source, step.build_key) as compiler:
@@ -85,6 +86,16 @@ class Machine:
                 return _traced(compiler, step.reproducer, step.options, progress)
         except PassblameError as error:
             return Refused(str(error))
+
+    def _read_git(self, step: GitStep) -> Observation:
+        if not isinstance(step, DefinitionsStep) and step.within:
+            old = step.parent if isinstance(step, ChangesStep) else step.old
+            commits = [step.new, *([old] if old else [])]
+            return read_git(self.submodule(step.repository, step.within, commits), step)
+        found = read_git(self.repository(step.repository, step.new), step)
+        if isinstance(found, Changes):
+            return replace(found, pull_requests=self.pull_requests(step.repository, step.new))
+        return found
 
     def _reduce(self, compiler: Compiler, step: ReduceStep, progress: Progress) -> Reduction:
         with self.compiler(*step.good) if step.good else contextlib.nullcontext() as good:
@@ -122,12 +133,20 @@ class Machine:
         """A repository that has the commit."""
         return Repository.find(name)
 
+    def submodule(self, name: str, within: Within, commits: Sequence[str]) -> Repository:
+        """A repository of one of its submodules that has the commits."""
+        return Repository.find(name).inner(within.sha, within.path, commits, open_local_submodule)
+
+    def pull_requests(self, name: str, sha: str) -> list[int] | None:
+        """Those that brought the commit, or None where there is nobody to ask."""
+        return None
+
     def stored_builds(self) -> set[str]:
         return {folder.name for folder in self.builder.cache.root.iterdir()}
 
     def trees(self, revision: Revision) -> Sequence[Tree]:
         return self.repository(revision.repository, revision.sha).trees(
-            revision.sha, open_local_submodule
+            revision.sha, open_local_submodule, revision.pin
         )
 
     def restore(self, revision: Revision, key: str) -> None:
@@ -146,7 +165,7 @@ class Machine:
         for each in keys:
             with cache.using(each) as manifest:
                 if manifest is not None:
-                    label = f"{source.recipe.tool.rpartition('/')[2]} at {source.sha[:10]}"
+                    label = f"{source.recipe.tool.rpartition('/')[2]} at {source.label}"
                     built = self.builder.compiler(each, manifest, source.recipe, label)
                     yield self._compilers.setdefault(each, built)
                     return
@@ -169,6 +188,6 @@ def read_git(repository: Repository, step: GitStep) -> Observation:
         return changes(repository, step.parent, step.new, step.pass_name, step.with_patch)
     commits = first_parents(repository, step.old, step.new)
     if step.trusted_from is None:
-        return Line(commits, 0)
+        return Line(commits, 0, commits[0].sha in repository.shallow_commits())
     untrusted = set(repository.text("rev-list", step.new, f"^{step.trusted_from}").split())
     return Line(commits, sum(commit.sha not in untrusted for commit in commits))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import replace
+
 from compiler.backends.program import Compiler
 from compiler.build.revision import Revision
 from compiler.commands.reproducer import Reproducer, Skipped
@@ -116,7 +118,11 @@ def commits(project: Project, old: str | None, new: str, try_first: str | None =
     """The range for `bisect`. With no `old`, the search goes back until the result differs."""
     trusted_from = project.config_sha if project.trusts == "ancestors" else None
     return Commits(
-        new=project.revision(new), old=old, try_first=try_first, trusted_from=trusted_from
+        new=project.revision(new),
+        old=old,
+        try_first=try_first,
+        trusted_from=trusted_from,
+        descend=project.config.bisect.descend,
     )
 
 
@@ -135,7 +141,12 @@ def bisect(
     max_builds: int | None,
     problem: Problem | None = None,
     verify_revert: bool = False,
+    descend: bool = False,
 ) -> BisectSpec:
+    if descend:
+        if not isinstance(line, Commits):
+            raise PassblameError("--descend needs commits. Give --old and --new, not --tool.")
+        line = replace(line, descend=True)
     return BisectSpec(
         line=line,
         reproducers=reproducers,

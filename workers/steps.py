@@ -85,11 +85,19 @@ class DefinitionsStep(msgspec.Struct, frozen=True, tag="definitions"):
     patterns: list[str]
 
 
+class Within(msgspec.Struct, frozen=True):
+    """The submodule that a step's commits belong to, by its path in a commit of the project."""
+
+    sha: str
+    path: str
+
+
 class HistoryStep(msgspec.Struct, frozen=True, tag="history"):
     repository: str
     old: str | None
     new: str
     trusted_from: str | None
+    within: Within | None = None
 
 
 class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
@@ -98,6 +106,7 @@ class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
     new: str
     pass_name: str | None
     with_patch: bool
+    within: Within | None = None
 
 
 class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
@@ -124,6 +133,7 @@ Step = (
 class Line(msgspec.Struct, frozen=True, tag="line"):
     commits: list[Commit]
     trusted: int  # how many of the first are on the default branch
+    is_cut: bool = False  # it starts where a shallow clone's history stops
 
 
 class Listing(msgspec.Struct, frozen=True, tag="listing"):

@@ -35,6 +35,7 @@ def run(options: Namespace) -> int:
         workers=options.parallel,
         max_builds=options.max_builds,
         verify_revert=options.verify_revert,
+        descend=options.descend,
     )
     journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
     if journal:
@@ -72,6 +73,8 @@ def _of_commits(options: Namespace) -> _Asked:
 def _identity(spec: BisectSpec) -> str:
     """The question, whatever the effort, and the contents of the files that it only names."""
     spec = msgspec.structs.replace(spec, workers=1, max_builds=None, verify_revert=False)
+    if isinstance(spec.line, Commits):
+        spec = msgspec.structs.replace(spec, line=msgspec.structs.replace(spec.line, descend=False))
     files = [file_digest(Path(each.path)) for each in spec.reproducers if each.path]
     commands = spec.line.commands if isinstance(spec.line, Tools) else []
     tools = [prebuilt_digest(Compiler.from_command(command)) for command in commands]

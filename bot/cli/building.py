@@ -11,6 +11,7 @@ from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
+from compiler.host.lfs import refuse_pointer
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
 from workers.flows.observations import Observations
@@ -47,6 +48,7 @@ def file_or_committed(
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
     data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
     if data is None:
+        refuse_pointer(Path(file))
         reproducers = reproducers_in(file, options, project.config)
     else:
         reproducers = parse_reproducers(file, data, options.args, project.config)
@@ -82,8 +84,8 @@ class _Progress:
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")
         elif isinstance(step, BuildStep) and isinstance(step.source, Revision):
             if message == "building":
-                self._status.milestone(f"Building {step.source.sha[:10]}")
-            self._status.update(f"{step.source.sha[:10]}: {message}")
+                self._status.milestone(f"Building {step.source.label}")
+            self._status.update(f"{step.source.label}: {message}")
 
     def finished(self, step: Step, observation: Observation) -> None:
         source = step.source if isinstance(step, BuildStep) else None
@@ -93,4 +95,4 @@ class _Progress:
             and not observation.cached
         ):
             verb = "Failed to build" if observation.error else "Built"
-            self._status.milestone(f"{verb} {source.sha[:10]} in {observation.seconds:.0f} s")
+            self._status.milestone(f"{verb} {source.label} in {observation.seconds:.0f} s")

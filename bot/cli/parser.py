@@ -52,6 +52,9 @@ def make_parser() -> argparse.ArgumentParser:
     bisect.add_argument(
         "--verify-revert", action="store_true", help="also undo the culprit at the new end"
     )
+    bisect.add_argument(
+        "--descend", action="store_true", help="go on inside a submodule that the culprit moved"
+    )
     _add_building(bisect)
     _add_common(bisect)
 

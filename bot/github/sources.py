@@ -12,10 +12,18 @@ from bot.store.requests import (
 )
 from compiler.build.revision import Revision
 from compiler.build.snapshot import write_snapshot
-from compiler.host.git import GitError, Repository, Submodule, absolute_url, mirror_with
+from compiler.host.git import (
+    GitError,
+    OpenSubmodule,
+    Repository,
+    Submodule,
+    absolute_url,
+    mirror_with,
+)
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item
 from workers.fleet.machine import transfer_folder
+from workers.steps import Within
 
 
 class FetchError(Exception):
@@ -37,13 +45,21 @@ def fetch_default_branch(context: Context, repo: Repo) -> tuple[Repository, str]
     return mirror, mirror.resolve(branch)
 
 
-def open_repository(context: Context, name: str, sha: str) -> Repository:
+def open_repository(
+    context: Context, name: str, *commits: str, within: Within | None = None
+) -> Repository:
+    """The repository's mirror, with a commit in it; or that of a submodule, with these commits."""
     repo = context.records.repo(name)
     assert repo is not None
+    sha = within.sha if within else commits[0]
     try:
-        return mirror_with(repo.clone_url, sha, context.github.git_environment(repo))
+        mirror = mirror_with(repo.clone_url, sha, context.github.git_environment(repo))
     except GitError as error:
         raise FetchError(str(error)) from None
+    if within is None:
+        return mirror
+    opener = _submodule_opener(context, repo, mirror, sha, is_trusted=False)
+    return mirror.inner(sha, within.path, commits, opener)
 
 
 def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
@@ -74,8 +90,18 @@ def export(context: Context, item: Item) -> None:
     repo = context.records.repo(revision.repository)
     assert repo is not None
     mirror = open_repository(context, repo.name, revision.sha)
+    opener = _submodule_opener(context, repo, mirror, revision.sha, revision.trusted)
+    with transfer_folder() as folder:
+        write_snapshot(mirror.trees(revision.sha, opener, revision.pin), folder / item.subject)
+        context.artifacts.put(item.subject, folder / item.subject)
+
+
+def _submodule_opener(
+    context: Context, repo: Repo, mirror: Repository, sha: str, is_trusted: bool
+) -> OpenSubmodule:
     urls = {mirror.folder: repo.clone_url}
-    approved = _approved_submodules(context, repo, revision, mirror)
+    approved = _approved_submodules(context, repo, sha, mirror)
+    nested: set[str] = set()
 
     def open_submodule(parent: Repository, submodule: Submodule) -> Repository:
         url = _over_https(absolute_url(submodule.url, urls[parent.folder]), repo.clone_url)
@@ -96,24 +122,19 @@ def export(context: Context, item: Item) -> None:
         branches = inner.text(
             "for-each-ref", "--count=1", "--contains", submodule.sha, "refs/heads"
         )
-        if branches or revision.trusted:
+        if branches or is_trusted:
             nested.update(_urls(inner, submodule.sha, url, repo))
         return inner
 
-    nested: set[str] = set()
-    with transfer_folder() as folder:
-        write_snapshot(mirror.trees(revision.sha, open_submodule), folder / item.subject)
-        context.artifacts.put(item.subject, folder / item.subject)
+    return open_submodule
 
 
-def _approved_submodules(
-    context: Context, repo: Repo, revision: Revision, mirror: Repository
-) -> set[str]:
-    if not mirror.submodules(revision.sha):
+def _approved_submodules(context: Context, repo: Repo, sha: str, mirror: Repository) -> set[str]:
+    if not mirror.submodules(sha):
         return set()
     tip = fetch_default_branch(context, repo)[1]
-    commits = {tip, mirror.merge_base(tip, revision.sha) or tip}
-    return {url for sha in commits for url in _urls(mirror, sha, repo.clone_url, repo)}
+    commits = {tip, mirror.merge_base(tip, sha) or tip}
+    return {url for each in commits for url in _urls(mirror, each, repo.clone_url, repo)}
 
 
 def _urls(repository: Repository, sha: str, own_url: str, repo: Repo) -> set[str]:

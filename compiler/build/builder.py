@@ -20,7 +20,8 @@ from compiler.build.artifacts import (
     is_clean_key,
     keys_that_serve,
 )
-from compiler.build.checkout import checkout_command, empty, free_slot, throwaway
+from compiler.build.checkout import checkout_command, empty, free_slot, pin_command, throwaway
+from compiler.build.failures import BuildLog, FailedBuilds, last_lines
 from compiler.build.identity import digest, toolchain
 from compiler.build.lit_configuration import record_configuration
 from compiler.build.revision import Build, Revision
@@ -30,11 +31,9 @@ from compiler.host.home import cache_folder
 from compiler.host.locks import locked
 from compiler.host.process import Command, Finished, Launcher, run_directly
 from compiler.host.sandbox import CHECKOUT, Sandbox
-from compiler.support.errors import PassblameError
+from compiler.support.errors import LimitExceeded, PassblameError
 from compiler.support.progress import Progress
-from compiler.support.text import decode, shorten
-
-_LOG_LINES = 30
+from compiler.support.text import decode
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Builder:
         def key(sha: str, trusted: bool) -> str:
             # In the service, nothing passes between repositories, or from a PR to the base.
             scope = (like.repository, trusted) if self.sandbox or not trusted else ()
-            return digest(sha, recipe, scope, like.revert)
+            return digest(sha, recipe, scope, like.revert, *like.pin_key)
 
         return key
 
@@ -101,9 +100,14 @@ class Builder:
         from_empty: bool,
     ) -> Build:
         lost = Build(error="lost")
-        fetch_from = revision.fetch_from if revision.recipe.fetch and not revision.revert else None
+        is_as_committed = not revision.revert and not revision.pin  # CI has built nothing else
+        fetch_from = revision.fetch_from if revision.recipe.fetch and is_as_committed else None
         if fetch_from and self._fetch(clean_key(key), revision, trees_of(fetch_from)):
             return self._stored(key, from_empty) or lost
+        # A longer timeout gives the same key, so a timeout is never among these.
+        failures = FailedBuilds(cache_folder("failed-builds"))
+        if known := failures.recall(key):
+            return known
         trees = trees_of(revision.sha)
         progress("building")
         with self._checkout(revision, from_empty) as (folder, base):
@@ -112,7 +116,8 @@ class Builder:
             if not is_warm or self._make(key, revision, trees, folder, base, progress):
                 empty(folder)  # the path stays, and with it ccache's hits
                 if failure := self._make(clean_key(key), revision, trees, folder, base, progress):
-                    return replace(failure, is_clean=True)
+                    failures.add(key, failure := replace(failure, is_clean=True))
+                    return failure
         return replace(self._stored(key, from_empty) or lost, cached=False)
 
     def compiler(self, key: str, manifest: Manifest, recipe: Recipe, label: str) -> Compiler:
@@ -200,23 +205,29 @@ class Builder:
         readable = [*base.readable, *(tree.git_dir for tree in trees)]
         base = replace(base, readable=readable)
         checkout = self.launch(replace(base, argv=checkout_command(trees, recipe.tool)))
+        if checkout.ok and revision.pin:
+            checkout = self.launch(replace(base, argv=pin_command(revision.pin)))
         if not checkout.ok:
-            reason = f"cannot check out {revision.sha[:12]}: {_tail(checkout.output)}"
+            reason = f"cannot check out {revision.sha[:12]}: {last_lines(checkout.output)}"
             if is_clean_key(key):
                 raise PassblameError(reason)
             return Build(error=reason)
         if revision.revert and not self._revert(revision.revert, base):
             return Build(error="the commit cannot be undone cleanly")
-        done = self.launch(
-            replace(base, argv=_shell(recipe.command), on_output=_last_line(progress))
-        )
+        log = BuildLog()
+        try:
+            done = self.launch(
+                replace(base, argv=_shell(recipe.command), on_output=_follow(log, progress))
+            )
+        except LimitExceeded as error:
+            return Build(error=f"it {error.deed}", may_pass=True)
         if not done.ok:
-            return Build(error=_reason(done, recipe), log=_tail(done.output))
+            return log.failure(_reason(done, recipe), done)
         record_lit = partial(record_configuration, self.launch, base, folder, trees)
         try:
             self.cache.collect(key, folder, recipe, self.sandbox is None, record_lit)
         except BadArtifact as error:
-            return Build(error=str(error).rstrip("."), log=_tail(done.output))
+            return log.failure(str(error).rstrip("."), done)
         return None
 
 
@@ -230,13 +241,9 @@ def _reason(done: Finished, recipe: Recipe) -> str:
     return f"its command ended with status {done.status}"
 
 
-def _tail(output: str) -> str:
-    lines = output.replace("\r", "\n").rstrip().splitlines()
-    return "\n".join(shorten(line, 300) for line in lines[-_LOG_LINES:])
-
-
-def _last_line(progress: Progress) -> Callable[[bytes], None]:
+def _follow(log: BuildLog, progress: Progress) -> Callable[[bytes], None]:
     def show(data: bytes) -> None:
+        log.add(data)
         if line := decode(data[-400:]).strip().rpartition("\n")[2]:
             progress(f"building: {line}")
 

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler.host.git import REPOSITORY_VARIABLES, Tree
+from compiler.host.git import REPOSITORY_VARIABLES, Pin, Tree
 from compiler.host.locks import try_lock
 
 _LOST_FILES = ".git/lost-files"
@@ -19,6 +19,7 @@ _BUILD_RULES = "'*CMakeLists.txt' '*.cmake' '*Makefile' '*.mk' '*.ninja' '*meson
 _SCRIPT = f"""
 set -e
 unset {" ".join(REPOSITORY_VARIABLES)}
+export GIT_LFS_SKIP_SMUDGE=1
 top=$PWD tool=$1
 shift
 rm -f -- "./$tool"
@@ -35,6 +36,12 @@ while [ $# -gt 0 ]; do
         git diff-index --cached --quiet --diff-filter=M "$2" -- {_BUILD_RULES} ||
         : > "$top/{_LOST_FILES}"
     git read-tree --reset -u --no-recurse-submodules "$2"
+    # git-lfs finds its objects beside the borrowed ones, and downloads nothing here.
+    if [ -d "$3/lfs/objects" ] && git grep --cached -q filter=lfs -- '*.gitattributes'; then
+        git lfs install --local --force --skip-repo > /dev/null
+        git -c lfs.storage=lfs lfs checkout
+        rm -rf .git/lfs
+    fi
     shift 3
 done
 """
@@ -44,6 +51,12 @@ def checkout_command(trees: Sequence[Tree], tool: str) -> list[str]:
     """Also deletes `tool`, so that a build which makes none cannot pass off the last one."""
     triples = (word for tree in trees for word in (tree.path, tree.sha, str(tree.git_dir)))
     return ["sh", "-c", _SCRIPT, "checkout", tool, *triples]
+
+
+def pin_command(pin: Pin) -> list[str]:
+    """Records the pin in the index, or a build's own `git submodule update` would undo it."""
+    unset = (f"--unset={name}" for name in REPOSITORY_VARIABLES)
+    return ["env", *unset, "git", "update-index", "--cacheinfo", f"160000,{pin.sha},{pin.path}"]
 
 
 def has_lost_files(folder: Path) -> bool:

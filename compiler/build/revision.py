@@ -3,6 +3,7 @@
 import msgspec
 
 from compiler.config import Recipe
+from compiler.host.git import Pin
 
 
 class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
@@ -14,6 +15,17 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
     trusted: bool = True  # False for a pull request's code
     fetch_from: str | None = None  # the commit in whose files the recipe's `fetch` runs
     revert: bytes = b""  # a patch to undo before building
+    pin: Pin | None = None
+
+    @property
+    def label(self) -> str:
+        held = f" with {self.pin.path} at {self.pin.sha[:10]}" if self.pin else ""
+        return self.sha[:10] + held
+
+    @property
+    def pin_key(self) -> tuple[str, ...]:
+        """Its part of a key. Without a pin it has none, so stored keys stay as they are."""
+        return (self.pin.path, self.pin.sha) if self.pin else ()
 
 
 class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
@@ -25,3 +37,6 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
     seconds: float = 0
     error: str | None = None
     log: str = ""  # its end, if the build failed
+    first_error: str = ""  # with the lines after it, unless `log` starts with it
+    may_pass: bool = False  # the failure may be the machine's, so another try is worth it
+    remembered_in: str | None = None  # the file that stood in for a third try

@@ -27,6 +27,11 @@ def write_snapshot(trees: Sequence[Tree], archive: Path) -> None:
         contents = _Contents([(tree.path, tree.sha) for tree in trees])
         (folder / "contents.json").write_bytes(msgspec.json.encode(contents))
         pack(folder, archive)
+    large = {str(name): tree.git_dir / name for tree in trees for name in tree.large_files}
+    # git-lfs makes hard links, which `unpack` would refuse.
+    with tarfile.open(archive, "a", dereference=True) as tar:
+        for name, file in large.items():
+            tar.add(file, name)
 
 
 def read_snapshot(archive: Path, folder: Path) -> list[Tree]:

@@ -12,6 +12,8 @@ _ERROR = r"(?m)(?:^|: )error: (?:loc\(.*?\): )?(.+)$"
 _FATAL = (
     r"(?m)Assertion [`'\"].*|Assertion failed.*|LLVM ERROR: .*|^.*\n?UNREACHABLE executed.*"
     r"|^ *what\(\): .*"
+    # Only the kind of a sanitizer's report: its addresses and frames differ from build to build.
+    r"|(?<===ERROR: )\w+Sanitizer: (?:attempting |detected memory )?[\w-]+"
 )
 _USAGE = (
     r"(?m)Unknown command line argument '.*?'|for the --?\S* option: .*|Too many positional.*!"
@@ -30,7 +32,14 @@ _SHELL_REPORTS = {
 _DIAGNOSTIC = r"(?m)(?::\d+|\)): error: |\berror: (?:loc\(|'[\w.]+' op |failed to legalize)"
 _LATER_STEP = r"(?m)\b(?:ptxas|nvlink|fatbinary|ld\.lld|lld|llc)\b.{0,300}\b(?:error|fatal) *: .*"
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
-_OUT_OF_MEMORY = r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
+_OUT_OF_MEMORY = (
+    r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
+    r"|Sanitizer:? (?:failed to allocate|(?:allocator is )?out of memory|hard rss limit)"
+)
+_SANITIZER_CANNOT_RUN = (
+    r"Shadow memory range interleaves|ASan runtime does not come first"
+    r"|LeakSanitizer has encountered a fatal error|ThreadSanitizer: unexpected memory mapping"
+)
 _VERIFIER_WORDS = ("null operand found", "does not dominate", "block with no terminator")
 _BACKTRACE = r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack dump)"
 
@@ -62,6 +71,8 @@ def shows_nothing(finished: Finished) -> str | None:
         return None
     if re.search(_OUT_OF_MEMORY, finished.output):
         return "ran out of memory"
+    if said := re.search(_SANITIZER_CANNOT_RUN, finished.output):
+        return f"has a sanitizer that cannot work on this machine ({said.group()})"
     if finished.status in (126, 127) and not first_error(finished.output):
         return f"could not be started ({shorten(finished.output.strip(), 200)})"
     return None
@@ -152,7 +163,8 @@ def excerpt(output: str) -> str:
 
 
 def _fatal_message(output: str) -> str | None:
-    if not any(word in output for word in ("Assertion", "LLVM ERROR", "UNREACHABLE", "what():")):
+    words = ("Assertion", "LLVM ERROR", "UNREACHABLE", "what():", "Sanitizer: ")
+    if not any(word in output for word in words):
         return None
     match = re.search(_FATAL, output)
     return shorten(" ".join(match.group().split()), 600) if match else None

@@ -1,16 +1,21 @@
 """Read a git repository. Nothing here touches its working tree, index or refs."""
 
 import contextlib
+import dataclasses
 import fnmatch
 import hashlib
 import os
 import posixpath
+import shlex
 import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from msgspec import Struct
+
+from compiler.host import lfs
 from compiler.host.home import cache_folder
 from compiler.host.locks import locked
 from compiler.support.errors import PassblameError
@@ -18,6 +23,7 @@ from compiler.support.errors import PassblameError
 # A git hook that runs passblame would otherwise aim every command at its own repository.
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _TIMEOUT = 3600
+_ATTRIBUTES = ".gitattributes"
 
 
 class GitError(PassblameError):
@@ -28,8 +34,9 @@ class GitError(PassblameError):
 class Entry:
     mode: str
     sha: str
-    size: int
+    size: int  # of the content, also where Git LFS keeps it
     path: str
+    large: lfs.Pointer | None = field(default=None, compare=False)
 
     @property
     def is_file(self) -> bool:
@@ -43,6 +50,7 @@ class Tree:
     path: str
     sha: str
     git_dir: Path
+    large_files: tuple[Path, ...] = ()  # its objects of Git LFS, relative to `git_dir`
 
 
 @dataclass(frozen=True)
@@ -53,10 +61,18 @@ class Submodule:
     sha: str
 
 
+class Pin(Struct, frozen=True):
+    """A submodule at another commit than the project records."""
+
+    path: str
+    sha: str
+
+
 @dataclass(frozen=True)
 class Repository:
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    url: str | None = None  # what a mirror mirrors
 
     @classmethod
     def find(cls, folder: str) -> "Repository":
@@ -77,7 +93,7 @@ class Repository:
         with _writing_mirror(folder):
             if not all((folder / name).exists() for name in ("HEAD", "objects", "refs")):
                 cls(folder.parent).run("init", "--quiet", "--bare", str(folder))
-        return cls(folder, env or {})
+        return cls(folder, env or {}, url)
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         env = {key: value for key, value in os.environ.items() if key not in REPOSITORY_VARIABLES}
@@ -110,7 +126,18 @@ class Repository:
             return sha
         raise PassblameError(
             f"there is no revision '{revision}' in {self.folder}. Check its spelling, or fetch it."
+            + (f" {self.how_to_deepen}" if self.shallow_commits() else "")
         )
+
+    def shallow_commits(self) -> set[str]:
+        """Those at which a shallow clone's history is cut off."""
+        file = self.git_dir / "shallow"
+        return set(file.read_text().split()) if file.exists() else set()
+
+    @property
+    def how_to_deepen(self) -> str:
+        command = f"git -C {shlex.quote(str(self.folder))} fetch --unshallow"
+        return f"The clone is shallow; deepen it with: {command}"
 
     def try_resolve(self, revision: str) -> str | None:
         try:
@@ -128,29 +155,110 @@ class Repository:
         """Into a mirror. Its upkeep stays in the foreground, and so under our lock."""
         attached = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         with _writing_mirror(self.folder):
-            self.run(*attached, "fetch", "--quiet", "--no-tags", "--force", "--", url, *refspecs)
+            self._drop_refs_in_the_way([each.partition(":")[2] for each in refspecs])
+            flags = ("--quiet", "--no-tags", "--force", "--prune")
+            self.run(*attached, "fetch", *flags, "--", url, *refspecs)
 
-    def entries(self, sha: str, *paths: str) -> list[Entry]:
-        listing = self.text("--literal-pathspecs", "ls-tree", "-r", "-l", "-z", sha, "--", *paths)
+    def _drop_refs_in_the_way(self, wanted: Sequence[str]) -> None:
+        """A deleted branch `a` blocks a new `a/b`, and `--prune` sees only what a refspec names."""
+        for ref in self.text("for-each-ref", "--format=%(refname)", "refs/heads").split():
+            if any(each.startswith(f"{ref}/") or ref.startswith(f"{each}/") for each in wanted):
+                self.run("update-ref", "-d", ref)
+
+    def entries(
+        self, sha: str, *paths: str, where: Callable[[Entry], bool] = lambda _: True
+    ) -> list[Entry]:
+        """`where` chooses before sizes are known, since a partial clone must fetch to know one."""
+        entries = list(filter(where, self._listing(sha, *paths)))
+        blobs = list({entry.sha for entry in entries if entry.is_file})
+        if not blobs:
+            return entries
+        self._fetch_missing(sha, set(blobs))
+        said = self.text("cat-file", "--batch-check=%(objectsize)", stdin=_lines(blobs))
+        if not all(map(str.isdecimal, said.split())):
+            raise GitError(f"{self.folder} lacks files of {sha[:10]}. Fetch it again.")
+        sizes = dict(zip(blobs, map(int, said.split()), strict=True))
+        entries = [dataclasses.replace(each, size=sizes.get(each.sha, 0)) for each in entries]
+        small = [each for each in entries if each.size in lfs.POINTER_SIZES]
+        large = {
+            entry.path: dataclasses.replace(entry, size=pointer.size, large=pointer)
+            for entry, data in zip(small, self._blobs(small), strict=True)
+            if (pointer := lfs.parse_pointer(data, sha, entry.path))
+        }
+        return [large.get(entry.path, entry) for entry in entries]
+
+    @cached_property
+    def _promisor(self) -> str | None:
+        """The remote that has what a partial clone left out."""
+        for line in self.text("config", "--list").splitlines():
+            key, _, value = line.partition("=")
+            if key == "extensions.partialclone":
+                return value
+            if key.startswith("remote.") and key.endswith(".promisor") and value == "true":
+                return key.removeprefix("remote.").removesuffix(".promisor")
+        return None
+
+    def _fetch_missing(self, sha: str, only: set[str] | None = None) -> None:
+        """In one request. Left to itself, git makes one for each file, and none for a borrower."""
+        if self._promisor is None:
+            return
+        self._listing(sha)  # brings the trees, if those were left out too
+        listing = self.text("rev-list", "--objects", "--no-walk", "--missing=print", sha)
+        missing = {line[1:] for line in listing.split("\n") if line.startswith("?")}
+        if wanted := missing if only is None else missing & only:
+            flags = ("--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--stdin")
+            fetch = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--filter=blob:none", *flags)
+            try:
+                self.run(*fetch, "--", self._promisor, stdin=_lines(wanted))
+            except GitError as error:
+                raise GitError(
+                    f"this partial clone lacks files of {sha[:10]}, and its remote "
+                    f"'{self._promisor}' does not give them: {error}. Check that you can fetch."
+                ) from None
+
+    def _listing(self, sha: str, *paths: str) -> list[Entry]:
+        listing = self.text("--literal-pathspecs", "ls-tree", "-r", "-z", sha, "--", *paths)
         entries = []
         for line in filter(None, listing.split("\0")):
             details, _, path = line.partition("\t")
-            mode, _, blob, size = details.split()
-            entries.append(Entry(mode, blob, int(size) if size.isdecimal() else 0, path))
+            mode, _, blob = details.split()
+            entries.append(Entry(mode, blob, 0, path))
         return entries
 
     def matching(self, sha: str, patterns: Sequence[str]) -> list[Entry]:
         """The files that globs name. `**` crosses folders; a folder means its `.mlir` files."""
         patterns = [posixpath.normpath(pattern) for pattern in patterns]
         globs = [glob.split("/") for each in patterns for glob in (each, f"{each}/**/*.mlir")]
-        return [
-            entry
-            for entry in (self.entries(sha) if patterns else ())
-            if entry.is_file and any(_matches(entry.path.split("/"), glob) for glob in globs)
-        ]
+
+        def is_named(entry: Entry) -> bool:
+            return entry.is_file and any(_matches(entry.path.split("/"), glob) for glob in globs)
+
+        return self.entries(sha, where=is_named) if patterns else []
 
     def read_all(self, entries: Sequence[Entry]) -> Iterator[bytes]:
-        request = "".join(f"{entry.sha}\n" for entry in entries).encode()
+        self._fetch_large(entries)
+        blobs = self._blobs([entry for entry in entries if not entry.large])
+        for entry in entries:
+            yield (self.git_dir / entry.large.file).read_bytes() if entry.large else next(blobs)
+
+    def _fetch_large(self, entries: Sequence[Entry]) -> None:
+        lfs.fetch([each.large for each in entries if each.large], self.git_dir, self.url, self.run)
+
+    def _large_files(self, sha: str) -> tuple[Path, ...]:
+        """Fetches what a checkout of the commit needs from Git LFS."""
+        attributes = self.entries(sha, where=lambda e: e.is_file and e.path.endswith(_ATTRIBUTES))
+        if not any(b"filter=lfs" in text for text in self.read_all(attributes)):
+            return ()
+        excluded = ""
+        if self._listing(sha, ".lfsconfig"):
+            blob = f"--blob={sha}:.lfsconfig"
+            excluded = self.text("config", blob, "--default=", "lfs.fetchexclude")
+        entries = [e for e in self.entries(sha) if e.large and not lfs.is_among(e.path, excluded)]
+        self._fetch_large(entries)
+        return tuple({entry.large.file for entry in entries if entry.large})
+
+    def _blobs(self, entries: Sequence[Entry]) -> Iterator[bytes]:
+        request = _lines(entry.sha for entry in entries)
         data, start = self.run("cat-file", "--batch", stdin=request) if entries else b"", 0
         for entry in entries:
             start = data.index(b"\n", start) + 1
@@ -158,7 +266,7 @@ class Repository:
             start += entry.size + 1
 
     def read(self, sha: str, path: str) -> bytes | None:
-        found = [entry for entry in self.entries(sha, path) if entry.path == path and entry.is_file]
+        found = self.entries(sha, path, where=lambda entry: entry.path == path and entry.is_file)
         return next(self.read_all(found), None)
 
     def changed_files(self, old: str, new: str) -> list[str]:
@@ -167,7 +275,7 @@ class Repository:
         return [name for name in names.split("\0") if name]
 
     def submodules(self, sha: str) -> list[Submodule]:
-        if not self.entries(sha, ".gitmodules"):
+        if not self._listing(sha, ".gitmodules"):
             return []
         listing = self.text("config", "-z", "--blob", f"{sha}:.gitmodules", "--list")
         settings = dict(item.partition("\n")[::2] for item in listing.split("\0") if item)
@@ -178,17 +286,42 @@ class Repository:
         }
         return [
             Submodule(name, entry.path, settings.get(f"submodule.{name}.url", ""), entry.sha)
-            for entry in (self.entries(sha, *names) if names else ())
+            for entry in (self._listing(sha, *names) if names else ())
             if entry.mode == "160000" and (name := names.get(entry.path))
         ]
 
-    def trees(self, sha: str, open_submodule: "OpenSubmodule", path: str = ".") -> list[Tree]:
+    def trees(
+        self, sha: str, open_submodule: "OpenSubmodule", pin: Pin | None = None, path: str = "."
+    ) -> list[Tree]:
         """The commit and those of its submodules, at any depth, outermost first."""
-        trees = [Tree(path, sha, self.git_dir)]
-        for submodule in self.submodules(sha):
+        self._fetch_missing(sha)
+        trees = [Tree(path, sha, self.git_dir, self._large_files(sha))]
+        submodules = {each.path: each for each in self.submodules(sha)}
+        if pin:
+            submodules[pin.path] = self._pinned(sha, pin)
+        for submodule in submodules.values():
             inner = open_submodule(self, submodule)
-            trees += inner.trees(submodule.sha, open_submodule, f"{path}/{submodule.path}")
+            trees += inner.trees(submodule.sha, open_submodule, path=f"{path}/{submodule.path}")
         return trees
+
+    def inner(
+        self, sha: str, path: str, commits: Sequence[str], open_submodule: "OpenSubmodule"
+    ) -> "Repository":
+        """A repository of the submodule at `path` that has all these commits."""
+        for commit in commits:
+            inner = open_submodule(self, self._pinned(sha, Pin(path, commit)))
+            if all(map(inner.try_resolve, commits)):
+                return inner
+        raise PassblameError(
+            f"no copy of the submodule '{path}' has both {commits[0][:10]} and {commits[-1][:10]}. "
+            "Fetch them into one."
+        )
+
+    def _pinned(self, sha: str, pin: Pin) -> Submodule:
+        for submodule in self.submodules(sha):
+            if submodule.path == pin.path:
+                return dataclasses.replace(submodule, sha=pin.sha)
+        raise PassblameError(f"the .gitmodules of {sha[:10]} does not list '{pin.path}'.")
 
 
 OpenSubmodule = Callable[[Repository, Submodule], Repository]
@@ -240,6 +373,10 @@ def open_local_submodule(parent: Repository, submodule: Submodule) -> Repository
             f"cannot get commit {submodule.sha[:12]} of the submodule '{submodule.path}' from "
             f"{url}: {error}. Fetch it into your own copy of the submodule."
         ) from None
+
+
+def _lines(words: Iterable[str]) -> bytes:
+    return "".join(f"{word}\n" for word in words).encode()
 
 
 def _matches(parts: Sequence[str], glob: Sequence[str]) -> bool:

@@ -25,10 +25,21 @@ class Commit(Struct, frozen=True, array_like=True):
         return int(match.group(1) or match.group(2)) if match else None
 
 
+class Move(Struct, frozen=True):
+    """Of a submodule, from one of its commits to another."""
+
+    path: str
+    old: str
+    new: str
+
+
 class Changes(Struct, frozen=True, tag="changes"):
     files: list[str]
     relevant: list[str]  # those that bear on the pass
     patch: bytes = b""  # only on request, and only if it is not too large
+    submodules: list[Move] = []
+    # Those that the repository's host gives for the commit. None: there is no host to ask.
+    pull_requests: list[int] | None = None
 
 
 def first_parents(repository: Repository, old: str | None, new: str) -> list[Commit]:
@@ -38,6 +49,9 @@ def first_parents(repository: Repository, old: str | None, new: str) -> list[Com
     """
     limit = f"--max-count={LONGEST_LINE + 1}"
     line = _log(repository, "--first-parent", limit, new, *([f"^{old}"] if old else []))[::-1]
+    is_cut = bool(line) and line[0].sha in repository.shallow_commits()
+    if is_cut and (old or len(line) < 2):
+        raise PassblameError(f"the history stops at {line[0].sha[:10]}. {repository.how_to_deepen}")
     if old is None:
         return line
     if len(line) > LONGEST_LINE:
@@ -52,11 +66,18 @@ def first_parents(repository: Repository, old: str | None, new: str) -> list[Com
 def changes(
     repository: Repository, parent: str, sha: str, pass_name: str | None, with_patch: bool
 ) -> Changes:
-    names = repository.text("diff-tree", "-r", "-z", "--name-only", parent, sha).split("\0")
-    files = [name for name in names if name]
+    listing = repository.text("diff-tree", "-r", "-z", "--ignore-submodules=none", parent, sha)
+    words = listing.split("\0")
+    files = words[1::2]
+    moves = [
+        Move(path, *details.split()[2:4])
+        for details, path in zip(words[::2], files, strict=False)
+        if details.startswith(":160000 160000 ")
+    ]
     relevant = _bearing_on(repository, sha, files[:2000], pass_name) if pass_name else []
     patch = repository.run("diff-tree", "-p", "--binary", parent, sha) if with_patch else b""
-    return Changes(files[:_MOST_FILES], relevant, patch if len(patch) <= _LARGEST_PATCH else b"")
+    patch = patch if len(patch) <= _LARGEST_PATCH else b""
+    return Changes(files[:_MOST_FILES], relevant, patch, moves)
 
 
 def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: str) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ _SHARE_OF_MEMORY = 0.75
 _LEAST_FREE = 64 << 20
 _SECONDS_BETWEEN_LOOKS = 0.1
 _PAUSE_PER_LOOK = 50
+_LONGEST_PAUSE = 0.5
 
 
 class Watchdog:
@@ -47,6 +49,38 @@ class Watchdog:
             raise LimitExceeded(f"filled the disk that holds {self._scratch.parent}")
         pause = max(_PAUSE_PER_LOOK * (time.monotonic() - started), _SECONDS_BETWEEN_LOOKS)
         self._next_look = started + pause
+
+
+class SandboxWatchdog:
+    """Holds the limits that the kernel's cannot.
+
+    A limit on data counts the terabytes that a sanitizer reserves and never touches, and root is
+    exempt from the limit on processes.
+    """
+
+    def __init__(self, memory: int, processes: int, also: Callable[[int], None] | None) -> None:
+        self._memory = memory
+        self._processes = processes
+        self._also = also
+        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def __call__(self, pid: int) -> None:
+        if self._also:
+            self._also(pid)
+        started = time.monotonic()
+        if started < self._next_look:
+            return
+        family = _family(pid)
+        if max(map(_resident, family), default=0) > self._memory:
+            raise LimitExceeded(
+                f"used more than {_size(self._memory)} of memory in one process, "
+                "the limit that PASSBLAME_SANDBOX_MEMORY_GB sets"
+            )
+        if len(family) > self._processes:
+            raise LimitExceeded(f"ran more than {self._processes} processes at once")
+        # Nothing else holds these limits, so a slow look must not put the next one off for long.
+        pause = min(_PAUSE_PER_LOOK * (time.monotonic() - started), _LONGEST_PAUSE)
+        self._next_look = time.monotonic() + max(pause, _SECONDS_BETWEEN_LOOKS)
 
 
 def _family(pid: int) -> list[psutil.Process]:

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from compiler.host.limits import SandboxWatchdog
 from compiler.host.process import Command, Finished, supervise
 from compiler.support.errors import PassblameError
 
@@ -30,7 +33,7 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class Sandbox:
-    memory: int = 16 << 30  # for each process
+    memory: int = 16 << 30  # that each process has in use
     file_size: int = 32 << 30
     processes: int = 4096
     scratch: int = 4 << 30
@@ -39,12 +42,13 @@ class Sandbox:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bwrap is not installed (Debian's package is bubblewrap)")
+        watchdog = SandboxWatchdog(self.memory, self.processes, command.watchdog)
         reader, writer = os.pipe()
         with os.fdopen(reader, "rb") as status:
             try:
                 argv = [bwrap, "--json-status-fd", str(writer), *self._arguments(command)]
                 # The sandbox can read bwrap's own environment, so it gets none.
-                finished = supervise(command, argv, {}, [writer])
+                finished = supervise(replace(command, watchdog=watchdog), argv, {}, [writer])
             finally:
                 os.close(writer)
             os.set_blocking(reader, False)
@@ -60,7 +64,9 @@ class Sandbox:
             raise SandboxError(finished.output.strip()[-500:] or "it cannot run `true`")
 
     def _arguments(self, command: Command) -> list[str]:
-        args = [*_ISOLATION, "--size", str(self.scratch), "--tmpfs", "/tmp"]
+        args = list(_ISOLATION)
+        for folder in ("/tmp", "/dev/shm"):  # their files are memory too
+            args += ["--size", str(self.scratch), "--tmpfs", folder]
         for path in map(Path, _SYSTEM):
             if path.is_symlink() and path.parent == Path("/"):
                 args += ["--symlink", str(path.readlink()), str(path)]
@@ -73,10 +79,11 @@ class Sandbox:
         args += [*_binds("--ro-bind", readable), *_binds("--bind", command.writable)]
         if command.cwd is not None:
             args += ["--bind", str(command.cwd), str(CHECKOUT)]
-        args += ["--remount-ro", "/", "--chdir", str(CHECKOUT) if command.cwd else "/tmp"]
+        args += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        args += ["--chdir", str(CHECKOUT) if command.cwd else "/tmp"]
         for name, value in {**_ENVIRONMENT, **command.env}.items():
             args += ["--setenv", name, value]
-        limits = [f"--data={self.memory}", f"--fsize={self.file_size}", f"--nproc={self.processes}"]
+        limits = [f"--fsize={self.file_size}", f"--nproc={self.processes}"]
         return [*args, "--", "/usr/bin/prlimit", *limits, "--core=0", "--", *command.argv]
 
 

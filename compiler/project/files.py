@@ -40,8 +40,9 @@ def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
     changed = {
         name for name in repository.changed_files(fork_point, head) if name.endswith(".mlir")
     }
-    entries = repository.entries(head) if changed else []
-    return [entry for entry in entries if entry.path in changed and entry.is_file]
+    if not changed:
+        return []
+    return repository.entries(head, where=lambda entry: entry.path in changed and entry.is_file)
 
 
 def load_reproducers(

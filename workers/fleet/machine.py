@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NoReturn, cast
+from typing import NoReturn, Protocol, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from workers.fleet.ledger import Item, Ledger, Queue
 from workers.fleet.store import Store
 from workers.fleet.worker import Later
 from workers.perform import Machine
-from workers.steps import BuildStep, Source
+from workers.steps import BuildStep, Source, Within
 
 # The item that puts a commit's snapshot into the store. Whoever has the credentials handles it.
 EXPORT = "export"
@@ -34,11 +34,16 @@ _MOST_REQUESTS = 5
 
 
 def snapshot_name(revision: Revision) -> str:
-    return f"source-{digest(revision.repository, revision.sha)}.tar"
+    return f"source-{digest(revision.repository, revision.sha, *revision.pin_key)}.tar"
 
 
 def transfer_folder() -> AbstractContextManager[Path]:
     return scratch_folder(cache_folder("transfers"))
+
+
+class OpenRepository(Protocol):
+    def __call__(self, name: str, *commits: str, within: Within | None = None) -> Repository:
+        """A repository, or one of its submodules, with these commits fetched."""
 
 
 class FleetMachine(Machine):
@@ -48,17 +53,26 @@ class FleetMachine(Machine):
         store: Store,
         ledger: Ledger,
         allowed_mounts: Sequence[Path],
-        open_repository: Callable[[str, str], Repository] | None = None,
+        open_repository: OpenRepository | None = None,
+        pull_requests: Callable[[str, str], list[int]] | None = None,
     ) -> None:
         super().__init__(builder)
         self._store = store
         self._ledger = ledger
         self._allowed_mounts = allowed_mounts
         self._open_repository = open_repository  # only where there are credentials
+        self._pull_requests = pull_requests
 
     def repository(self, name: str, sha: str) -> Repository:
         assert self._open_repository is not None
         return self._open_repository(name, sha)
+
+    def submodule(self, name: str, within: Within, commits: Sequence[str]) -> Repository:
+        assert self._open_repository is not None
+        return self._open_repository(name, *commits, within=within)
+
+    def pull_requests(self, name: str, sha: str) -> list[int] | None:
+        return self._pull_requests(name, sha) if self._pull_requests else None
 
     def stored_builds(self) -> set[str]:
         return {name.removeprefix("build-").removesuffix(".tar") for name in self._store.names()}

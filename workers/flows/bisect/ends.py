@@ -137,7 +137,9 @@ def _examine(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
     )
     if isinstance(was, Refused) or isinstance(now, Refused):
-        builds = [(end.side.source, prober.builds[end.name].key) for end in (old, new)]
+        builds = [
+            (prober.points[end.name].side.source, prober.builds[end.name].key) for end in (old, new)
+        ]
         lenient = with_default_options(reproducer, builds, options, prober.observed)
         if lenient != reproducer and not reproducer.default_options:
             return _examine(prober, old, new, lenient, is_patient, is_last_try)

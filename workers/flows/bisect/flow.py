@@ -1,6 +1,7 @@
 """A bisection from start to finish: the ends, the search, into merges, and the confirmation."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -13,6 +14,7 @@ from compiler.model.trace import Trace
 from compiler.model.verdict import judge
 from compiler.search import Conclusion
 from workers.flows.bisect.ends import NoTarget, Target, compare_ends, past_old_failures, step_back
+from workers.flows.bisect.inside import look_inside
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
 from workers.flows.bisect.narrow import budget_left, narrow, sample, verdict_of
 from workers.flows.bisect.prober import NoHistory, Point, Prober
@@ -27,25 +29,33 @@ _STEADY_RATE = 0.9
 
 
 def bisect(spec: BisectSpec, observed: Observations) -> BisectReport:
-    report = _on_clean_builds(spec, observed)
-    if report.status == "unconfirmed":
-        return replace(report, candidates=[], parent=None, confidence=0)
+    report, prober = _confirmed(partial(Prober, spec, observed))
+    if isinstance(spec.line, Commits) and spec.line.descend:
+        return replace(report, inside=look_inside(report, prober, _confirmed))
     return report
 
 
-def _on_clean_builds(spec: BisectSpec, observed: Observations) -> BisectReport:
+def _confirmed(new_prober: Callable[..., Prober]) -> tuple[BisectReport, Prober]:
+    report, prober = _on_clean_builds(new_prober)
+    if report.status == "unconfirmed":
+        report = replace(report, candidates=[], parent=None, confidence=0)
+    return report, prober
+
+
+def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, Prober]:
     """Search on warm builds, which are quick, but answer only from clean ones."""
-    first = Prober(spec, observed)
+    first = new_prober()
     report = _bisect(first)
     if not first.stale(grounds := _grounds(first, report)):
-        return report
+        return report, first
     # Other bytes may be only a time stamp. If so, the same search gives the same answer.
-    second = Prober(spec, observed, warm=first.builds.keys() - grounds)
+    second = new_prober(warm=first.builds.keys() - grounds)
     again = _bisect(second)
     if set(_grounds(second, again)) <= set(grounds):
-        return again
+        return again, second
     first.stale(list(first.builds))  # replaces them in the cache, and the last search reuses them
-    return replace(_bisect(Prober(spec, observed, warm=())), had_stale_builds=True)
+    last = new_prober(warm=())
+    return replace(_bisect(last), had_stale_builds=True), last
 
 
 def _grounds(prober: Prober, report: BisectReport) -> list[str]:
@@ -77,6 +87,7 @@ def _bisect(prober: Prober) -> BisectReport:
         new=line[-1].name,
         probes=len(prober.records),
         history=prober.history(),
+        is_shallow=line[0].name == prober.cut_at,
     )
 
 
@@ -226,16 +237,23 @@ def _with_commit(
     if not isinstance(source, Revision) or culprit.commit is None:
         return report
     pass_name = (report.problem or target.problem).pass_name
-    step = ChangesStep(source.repository, before.name, culprit.name, pass_name, wants_revert)
+    step = ChangesStep(
+        source.repository, before.name, culprit.name, pass_name, wants_revert, prober.within
+    )
     [changes] = prober.observed.need([step], Changes)
-    changes = Changes([], []) if isinstance(changes, Refused) else changes
+    changes = Changes([], [], pull_requests=[]) if isinstance(changes, Refused) else changes
     number = culprit.commit.pull_request or (merge and merge.commit and merge.commit.pull_request)
+    # A subject's number may be another repository's, as a submodule's always is.
+    known = [] if prober.within else changes.pull_requests
+    if known is not None and number not in known:
+        number = known[0] if len(known) == 1 else None
     commit = Culprit(
         subject=culprit.commit.subject,
         pull_request=number or None,
         merged_by=merge.name if merge else None,
         files=changes.files,
         relevant_files=changes.relevant,
+        submodules=changes.submodules,
     )
     revert = _try_revert(prober, target, new, changes.patch, report.rate) if wants_revert else None
     return replace(report, commit=commit, revert=revert)

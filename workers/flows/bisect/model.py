@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
+from compiler.host.history import Move
 from compiler.model.problem import Problem
 from compiler.model.trace import Pass
 from compiler.trace.options import TraceOptions
@@ -30,6 +31,7 @@ class Commits(Struct, frozen=True, kw_only=True, tag="commits"):
     try_first: str | None = None  # the first old end to try
     # Commits from this one back are on the default branch. None: all are as trusted as `new`.
     trusted_from: str | None = None
+    descend: bool = False  # go on inside a submodule that the culprit moved
 
 
 class Tools(Struct, frozen=True, tag="tools"):
@@ -65,6 +67,24 @@ class Culprit(Struct, frozen=True, kw_only=True):
     merged_by: str | None
     files: list[str]
     relevant_files: list[str]
+    submodules: list[Move] = []
+
+
+class Inside(Struct, frozen=True, kw_only=True):
+    """The answer within a submodule that the culprit moved."""
+
+    path: str
+    # `outside`: the submodule's commits make no difference while the project is held still.
+    status: Literal["found", "range", "unsure", "outside", "inconclusive"]
+    culprit: str | None = None
+    candidates: list[str] = []
+    confidence: float = 0
+    probes: int = 0
+    commit: Culprit | None = None
+    held_at: list[str] = []  # the project's commit just before the candidates, and at the last
+    may_be_outside: bool = False  # the project could not be held at one commit across them
+    drops_commits: bool = False  # the old commit is no ancestor of the new, so the line forks
+    history: list[ProbeRecord] = []
 
 
 class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="command"):
@@ -91,6 +111,8 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     had_stale_builds: bool = False  # warm builds misled the search, so it was made on clean ones
     history: list[ProbeRecord] = []  # in the order of probing
     failed_build: Build | None = None
+    inside: Inside | None = None
+    is_shallow: bool = False  # the old end is where a shallow clone's history stops
 
     @property
     def exit_status(self) -> int:

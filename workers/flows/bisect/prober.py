@@ -25,6 +25,7 @@ from workers.steps import (
     Refused,
     Traced,
     TraceStep,
+    Within,
 )
 
 
@@ -54,7 +55,17 @@ class Prober:
     # The revisions whose builds may come from a used checkout. None: any.
     warm: Collection[str] | None = None
     points: dict[str, Point] = field(default_factory=dict)
+    cut_at: str | None = None  # where a shallow clone's history stops
     _batches: int = 0
+
+    @property
+    def within(self) -> Within | None:
+        """The submodule whose commits are probed, if they are not the project's own."""
+        return None
+
+    def ways_to_build(self, point: Point) -> list[Side]:
+        """The first that builds stands for the point."""
+        return [point.side]
 
     def tools(self) -> list[Point]:
         assert not isinstance(self.spec.line, Commits)
@@ -69,6 +80,8 @@ class Prober:
         [line] = self.observed.need([step], Line)
         if isinstance(line, Refused):
             raise NoHistory(line.reason)
+        if line.is_cut:
+            self.cut_at = line.commits[0].sha
         points = []
         for index, commit in enumerate(line.commits):
             trusted = commits.new.trusted if commits.trusted_from is None else index < line.trusted
@@ -96,8 +109,12 @@ class Prober:
         if point.name not in self.builds:
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
-            [built] = build_all([point.side], self.observed, from_empty)
-            self.builds[point.name], self.points[point.name] = built.build, point
+            for side in self.ways_to_build(point):
+                [built] = build_all([side], self.observed, from_empty)
+                if not built.build.error:
+                    break
+            self.builds[point.name] = built.build
+            self.points[point.name] = Point(side, point.commit, point.order)
         build, record = self.builds[point.name], self.record(point)
         if build.error:
             record.silence, record.detail = "build", build.error
@@ -136,7 +153,7 @@ class Prober:
     def run(
         self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: range
     ) -> list[Trace | Refused]:
-        source, key = point.side.source, self.builds[point.name].key
+        source, key = self.points[point.name].side.source, self.builds[point.name].key
         steps = [
             TraceStep(
                 source=source, build_key=key, reproducer=reproducer, options=options, attempt=n

@@ -1,0 +1,96 @@
+"""What a failed build said, and the failures that are not worth another try."""
+
+import contextlib
+import re
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from compiler.build.revision import Build
+from compiler.host.process import Finished
+from compiler.support.text import shorten, without_colour
+
+_LAST_LINES = 30
+_ERROR_LINES = 8
+_LONGEST_LINE = 1 << 16
+_ERROR = re.compile(
+    r"(?:^|: )(?:fatal )?error(?:\[\w+\])?: |^CMake Error|^ERROR: |: undefined reference to "
+)
+# The machine or the network is at fault, and not the commit.
+_PASSING = re.compile(
+    r"Killed|[Oo]ut of memory|Cannot allocate|memory exhausted|bad_alloc|No space left|Disk quota"
+    r"|Resource temporarily|Too many open|not resolve|name resolution|Connection |[Tt]imed out"
+    r"|: (?:command )?not found"
+)
+_FAILURES_TO_REMEMBER = 2
+_SECONDS_REMEMBERED = 86400
+
+
+class BuildLog:
+    """Reads a build's output as it comes: the other jobs' warnings can bury the first error."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+        self._error: list[str] = []
+        self._is_passing = False
+
+    def add(self, data: bytes) -> None:
+        whole, _, rest = (self._unfinished + data).replace(b"\r", b"\n").rpartition(b"\n")
+        self._unfinished = rest[:_LONGEST_LINE]
+        text = without_colour(whole.decode("utf-8", "replace"))
+        self._is_passing |= _PASSING.search(text) is not None
+        for line in filter(None, text.split("\n")):
+            if len(self._error) < _ERROR_LINES and (self._error or _ERROR.search(line)):
+                self._error.append(shorten(line, 300))
+
+    def failure(self, reason: str, done: Finished) -> Build:
+        self.add(b"\n")
+        end = last_lines(done.output)
+        is_buried = self._error and self._error[0] not in end.split("\n")[:_ERROR_LINES]
+        return Build(
+            error=reason,
+            first_error="\n".join(self._error) if is_buried else "",
+            log=end,
+            may_pass=done.timed_out or done.signal is not None or self._is_passing,
+        )
+
+
+def last_lines(output: str) -> str:
+    lines = without_colour(output).replace("\r", "\n").rstrip().splitlines()
+    return "\n".join(shorten(line, 300) for line in lines[-_LAST_LINES:])
+
+
+class _Record(msgspec.Struct):
+    build: Build
+    times: int
+    format: int = 1
+
+
+class FailedBuilds:
+    """Counts failures from an empty folder. They are forgotten, since a machine can be mended."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def recall(self, key: str) -> Build | None:
+        record = self._read(key)
+        if record is None or record.times < _FAILURES_TO_REMEMBER:
+            return None
+        return replace(record.build, cached=True, remembered_in=str(self._folder / key))
+
+    def add(self, key: str, build: Build) -> None:
+        if not build.may_pass:
+            earlier = self._read(key)
+            record = _Record(build, earlier.times + 1 if earlier else 1)
+            with contextlib.suppress(OSError):
+                (self._folder / key).write_bytes(msgspec.json.encode(record))
+
+    def _read(self, key: str) -> _Record | None:
+        file = self._folder / key
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if time.time() - file.stat().st_mtime < _SECONDS_REMEMBERED:
+                return msgspec.json.decode(file.read_bytes(), type=_Record)
+            file.unlink()
+        return None
