@@ -66,6 +66,7 @@ def test_commits_that_neither_side_builds_leave_a_range(project, tmp_path):
     assert f"within 3 commits, from `{commits[2][:10]}` to `{commits[4][:10]}`." in said
 
 
+@pytest.mark.extended
 def test_the_projects_own_bug_is_not_laid_on_a_change_of_api(project, tmp_path):
     states = [(GOOD, 1), (GOOD, 2), (GOOD, 2)]
     commits, old, new = bumped(project, tmp_path, states, {"takes": "2\n", "release": str(BAD)})
