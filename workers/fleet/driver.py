@@ -72,9 +72,9 @@ class Driver:
             raise Later(queue="build")
         observation = self._machine.perform(step, silent)
         self._ledger.count("steps", item.queue)
-        if isinstance(step, BuildStep) and isinstance(step.source, Revision):  # noqa: SIM102
-            if isinstance(observation, Build) and observation.error:
-                note_failure(self._ledger, step.source, observation.error)
+        source = step.source if isinstance(step, BuildStep) else None
+        if isinstance(source, Revision) and isinstance(observation, Build) and observation.error:
+            note_failure(self._ledger, source, observation.error)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
             if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:

@@ -32,7 +32,8 @@ def _outage(context: Context, job: Job, repo: Repo, report: SweepReport | None) 
     if report:
         build, sha = report.head.build, report.head.sha or ""
         if build.error:
-            return Outage(job=job.id, kind="build", sha=sha, reason=build.error, log=build.log)
+            log = build.first_error or build.log
+            return Outage(job=job.id, kind="build", sha=sha, reason=build.error, log=log)
         return Outage(job=job.id, kind="runs-nothing", sha=sha)
     # A project that was never swept may only be waiting for its first reproducer.
     if (answer := request_of(job).answer) and context.records.sweeps(repo.name).state():
