@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 import msgspec
+from github import GithubException
 
 from bot.github.context import Context
 from bot.store.requests import (
@@ -80,6 +81,22 @@ def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str
     if head is None:
         raise PassblameError(f"the pull request has no commit {request.pull.head}.")
     return mirror, mirror.resolve(branch), head
+
+
+def pull_requests_of(context: Context, name: str, sha: str) -> list[int]:
+    """Those that merged the commit. GitHub also lists the open ones that hold it."""
+    repo = context.records.repo(name)
+    assert repo is not None
+    try:
+        pulls = context.github.repository(repo).get_commit(sha).get_pulls().get_page(0)
+    except (GithubException, OSError):
+        return []  # a link is not worth holding up the blame
+    # For a fork, it can give those of the repository upstream.
+    return [
+        pull.number
+        for pull in pulls
+        if pull.merged_at and pull.base.repo.full_name.lower() == repo.name.lower()
+    ]
 
 
 def export(context: Context, item: Item) -> None:

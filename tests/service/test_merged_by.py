@@ -8,7 +8,7 @@ import pytest
 
 from bot.cli.building import run_flow
 from bot.github.api import GitHub
-from bot.github.merged_by import pull_requests_of
+from bot.github.sources import pull_requests_of
 from bot.settings import Settings
 from compiler.commands.reproducer import parse_reproducers
 from compiler.host.git import Repository
