@@ -10,7 +10,6 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from github import Auth, Github, GithubException, GithubIntegration
-from github.PullRequest import PullRequest
 from github.Repository import Repository
 from msgspec.structs import replace
 
@@ -78,9 +77,7 @@ class GitHub:
         """By its id, since its name may be another's by now."""
         repo = self.latest(repo)
         installation = repo.installation or self._installation(_path(repo))
-        found = _Repository(self.client(installation).requester, url=_path(repo))
-        found.handle = repo.name
-        return found
+        return Repository(self.client(installation).requester, url=_path(repo))
 
     def latest(self, repo: Repo) -> Repo:
         """A job's copy is from when it was asked for."""
@@ -149,18 +146,6 @@ class GitHub:
             return 0
         account = installation if self.is_app else None
         return self._records.budget(self._writes_per_hour).spend(account, priority)
-
-
-class _Repository(Repository):
-    handle = ""
-
-    def get_pull(self, number: int) -> PullRequest:
-        """The head's repository is named as the bot would name it: a fork may have our old name."""
-        pull = super().get_pull(number)
-        if head := pull.raw_data["head"].get("repo"):
-            is_ours = head["id"] == pull.raw_data["base"]["repo"]["id"]
-            head["full_name"] = self.handle if is_ours else f"{head['full_name']}~{head['id']}"
-        return pull
 
 
 def _path(repo: Repo) -> str:

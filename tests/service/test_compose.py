@@ -42,6 +42,7 @@ def test_it_refuses_to_start_without_a_webhook_secret(tmp_path):
         services(tmp_path, {})
 
 
+@pytest.mark.extended
 def test_its_commands_make_a_healthy_service_as_plain_processes(new_fleet, project, tmp_path):
     fleet = new_fleet()
     settings = fleet.github.environment()

@@ -116,6 +116,7 @@ def test_the_publisher_is_killed_just_after_posting(new_fleet, project):
     assert_answered_once(fleet, command)
 
 
+@pytest.mark.extended
 def test_redis_is_restarted_and_a_delivery_missed_meanwhile_is_fetched_again(new_fleet, project):
     fleet = new_fleet(PASSBLAME_CATCH_UP_SECONDS=1).start("publish schedule", "build run")
     gate = Gate(fleet, "restart")
@@ -137,6 +138,7 @@ def test_redis_is_restarted_and_a_delivery_missed_meanwhile_is_fetched_again(new
     assert requests.get(f"{fleet.url}/healthz").status_code == 200
 
 
+@pytest.mark.extended
 def test_webhooks_are_answered_without_workers_and_with_a_frozen_redis(new_fleet, project):
     fleet = new_fleet().start()
     pull = open_fix(fleet, project)
@@ -150,6 +152,7 @@ def test_webhooks_are_answered_without_workers_and_with_a_frozen_redis(new_fleet
     assert_answered_once(fleet, command)
 
 
+@pytest.mark.extended
 def test_a_job_that_keeps_failing_says_so(new_fleet, project):
     fleet = new_fleet().start("")
     pull = open_fix(fleet, project)

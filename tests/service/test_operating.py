@@ -44,6 +44,7 @@ def test_doctor_checks_an_app(new_fleet, project):
     assert "--appendonly yes" in ailing and "set PASSBLAME_WEBHOOK_SECRET" in ailing
 
 
+@pytest.mark.extended
 def test_doctor_checks_a_token(new_fleet, project):
     fleet = new_fleet(as_app=False)
     repository = open_fix(fleet, project).repository

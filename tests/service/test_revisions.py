@@ -1,5 +1,7 @@
 """Which commits are compared, and how they get to the workers."""
 
+import pytest
+
 from tests.helpers import Project, wait_until
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, open_fix, text_of
 
@@ -124,6 +126,7 @@ def test_a_pull_request_cannot_use_the_bots_access_to_another_repository(fleet, 
     assert "a URL that the default branch does not have" in ask(pull, "/passblame compare")
 
 
+@pytest.mark.extended
 def test_a_token_on_github_enterprise_with_one_worker(new_fleet, project):
     fleet = new_fleet(as_app=False, prefix="/api/v3", PASSBLAME_CATCH_UP_SECONDS=1).start("")
     pull = open_fix(fleet, project, fork=True, private=True)

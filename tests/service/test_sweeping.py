@@ -134,6 +134,7 @@ def test_a_watched_reproducers_issue_opens_once_and_closes_on_the_fix(sweeping, 
     assert ask(pull, "/passblame unwatch").startswith("No longer watching 1 reproducer")
 
 
+@pytest.mark.extended
 def test_with_pages_a_comment_holds_only_the_answer(sweeping, project):
     project.commit(BUGGY, {"tests/bug.mlir": BUG})
     repository = sweeping.github.create_repository(project.folder)

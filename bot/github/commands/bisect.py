@@ -38,6 +38,7 @@ def spec(pull: PullRequest) -> BisectSpec:
         workers=pull.builders,
         max_builds=pull.config.bisect.max_builds,
         verify_revert=pull.command.verify_revert,
+        descend=pull.command.descend,
     )
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from bot.store.requests import Ignored, WhyIgnored
 from compiler.commands.copied import has_mlir
 from compiler.commands.pasted import compile_command_in
-from compiler.dumps.diagnostics import has_backtrace
 from compiler.support.text import shorten
 
 _MOST_IGNORED = 10
@@ -58,7 +57,7 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
                 blocks.append(text)
             elif is_ir or found:
                 untagged.append(text)
-            elif not has_backtrace(text):
+            elif "Stack dump" not in text:
                 ignored.append(ignore("no-ir", text))
         elif not quote_depth:
             ignored += [ignore("link", link) for link in _LINK.findall(text)]

@@ -105,13 +105,13 @@ def _default_branch(request: IssueRequest) -> Pull:
 
 def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
     pull = repository.get_pull(request.number).complete().raw_data
-    head_repository = (pull["head"].get("repo") or {}).get("full_name", "")
+    head_repository = (pull["head"].get("repo") or {}).get("id")
     return Pull(
         head=pull["head"]["sha"],
         base=pull["base"]["sha"],
         base_branch=pull["base"]["ref"],
         head_branch=pull["head"]["ref"],
-        is_fork=head_repository.lower() != request.repo.name.lower(),
+        is_fork=head_repository != pull["base"]["repo"]["id"],  # a fork may have our old name
     )
 
 
