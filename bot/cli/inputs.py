@@ -14,6 +14,7 @@ from compiler.commands.reproducer import (
     read_reproducers,
 )
 from compiler.config import CONFIG_NAME, Config, parse_config
+from compiler.host.lfs import refuse_pointer
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
 from compiler.trace.options import TraceOptions
@@ -43,6 +44,7 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
     if file == "-":
         data = sys.stdin.buffer.read(LARGEST_IN_MEMORY + 1)
         return parse_reproducers("<stdin>", data, options.args, config)
+    refuse_pointer(Path(file))
     return read_reproducers(file, options.args, config)
 
 

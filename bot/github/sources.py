@@ -95,7 +95,8 @@ def pull_requests_of(context: Context, name: str, sha: str) -> list[int]:
     return [
         pull.number
         for pull in pulls
-        if pull.merged_at and pull.base.repo.full_name.lower() == repo.name.lower()
+        if pull.merged_at
+        and (pull.base.repo.id == repo.id or pull.base.repo.full_name.lower() == repo.name.lower())
     ]
 
 

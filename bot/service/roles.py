@@ -11,7 +11,7 @@ from bot.github.jobs.notify import notify
 from bot.github.jobs.prepare import prepare
 from bot.github.replies.check_run import publish_check, publish_check_again
 from bot.github.replies.comment import REPLY, publish, publish_again
-from bot.github.sources import export, open_repository
+from bot.github.sources import export, open_repository, pull_requests_of
 from bot.github.sweeps.issues import update_issue
 from bot.github.sweeps.job import prepare_sweep
 from bot.github.sweeps.outage import OUTAGE, update_outage_issue
@@ -73,7 +73,8 @@ def serve_queue(
         Context(settings, jobs, GitHub(settings, Records(jobs)), store) if is_publisher else None
     )
     opener = partial(open_repository, context) if context else None
-    machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener)
+    pulls = partial(pull_requests_of, context) if context else None
+    machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener, pulls)
     handlers = Driver(jobs, machine).handlers() | (_publisher(context, machine) if context else {})
     return Worker(jobs.ledger, handlers, queue, slots, settings.lease_seconds).serve(celery)
 

@@ -15,7 +15,7 @@ def test_the_stories_take_one_comment_each(new_fleet, quantc):
     masked, cause = (reply for _, reply in zero_sized_dimension(repository))
     assert masked.startswith("**Masked:** the crash is gone, but `split-groups` (pass 7 of 15)")
     culprit = git(quantc, "rev-parse", "zero-dim-introduced")[:10]
-    assert cause.startswith(f"**Cause:** `{culprit}` (#5) introduces the zero-sized dimension")
+    assert cause.startswith(f"**Cause:** `{culprit}` introduces the zero-sized dimension")
 
     refusal, first, second, hidden = (reply for _, reply in duplicate_locations(repository))
     assert "comes from a fork" in refusal
@@ -29,7 +29,7 @@ def test_the_stories_take_one_comment_each(new_fleet, quantc):
     assert "`(anonymous namespace)::UnrollDequantizeGroups`" in first
     assert "/lib/UnrollGroupQuantize.cpp#L" in first
     culprit = git(quantc, "rev-parse", "duplicates-hidden")[:10]
-    assert hidden.startswith(f"**Gone:** `{culprit}` (#14) removes the duplicate locations")
+    assert hidden.startswith(f"**Gone:** `{culprit}` removes the duplicate locations")
 
     repository.push("pr-base")
     stricter = say(repository.open_pull("pr/strict-pack-verifier"), "/passblame compare")

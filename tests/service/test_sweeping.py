@@ -54,7 +54,7 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
     swept(sweeping, repository, "pr-base")
     [issue] = issues(repository)
     assert issue.title == "Zero-sized dimension from `split-groups`"
-    assert f"(pass 7), in 1 reproducer, since `{culprit[:10]}` (#5)" in issue.body
+    assert f"(pass 7), in 1 reproducer, since `{culprit[:10]}` (#{at_fault.number})" in issue.body
     assert "down_proj" in issue.body
     assert [f"See #{issue.number}." in reply.body for reply in at_fault.replies] == [True]
 
@@ -62,7 +62,8 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
     assert (issues(repository), issue.state, issue.replies) == ([issue], "open", [])
     swept(sweeping, repository, "main")
     assert (issues(repository), issue.state) == ([issue], "closed")
-    assert f"with `{fix[:10]}` (#17)" in issue.replies[-1].body
+    assert f"with `{fix[:10]}`" in issue.replies[-1].body
+    assert "(#17)" not in issue.replies[-1].body.partition("\n\n")[0]  # GitHub has no such one
 
 
 @pytest.mark.long
