@@ -8,7 +8,6 @@ from compiler.backends.program import Compiler
 from compiler.host.home import save_evidence
 from compiler.model.trace import Trace
 from compiler.support.errors import PassblameError
-from compiler.trace.log import trace_log
 from compiler.trace.tracer import trace
 from workers.flows.trace_report import TraceReport
 
@@ -39,6 +38,8 @@ def _of_file(options: Namespace) -> list[Trace]:
 
 
 def _of_log(options: Namespace) -> list[Trace]:
+    from compiler.trace.log import trace_log  # most traces need no reader of logs
+
     wanted = trace_options(options, nearest_config(options, options.log))
     with StatusLine() as status:
         return trace_log(options.log, wanted, save_evidence, status.update)
