@@ -36,6 +36,7 @@ def show(browser):
     assert all(url.endswith("page.html") for url in requests)
 
 
+@pytest.mark.long
 def test_base_stands_above_head_and_a_click_shows_the_diff(show, quantc):
     ends = ["--base", "pr-base", "--head", "pr/guard-zero-dim"]
     page = show("compare", "test/regressions/language_model.mlir", "--repo", quantc, *ends)

@@ -92,7 +92,7 @@ def test_the_tree_prints_the_ir_that_it_read(name):
     assert text and reprint(render(parse(text))) == text
 
 
-@pytest.mark.sampled(one_in=2)
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("model", "fix"),
     [("language_model", "pr/fix-zero-dim"), ("shared_scale", "pr/unique-slice-locations")],

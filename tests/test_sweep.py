@@ -138,6 +138,7 @@ def test_an_old_finding_does_not_keep_a_fixed_crash_open():
     assert follow(run(finds=B), run("d", B), run(finds=B)) == [["new"], ["gone"]]
 
 
+@pytest.mark.extended
 def test_a_reproducer_that_another_commit_broke_does_not_share_the_blame(project):
     # The compiler is one release or another, by a flag that only one reproducer has.
     picky = 'case "$*" in *allow-unreg*) r=$(sed -n 2p "$0".txt);; *) r=$(head -1 "$0".txt);; esac'

@@ -8,8 +8,9 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from compiler.host.git import REPOSITORY_VARIABLES, Pin, Tree
+from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.locks import try_lock
+from compiler.host.pin import Pin
 
 _LOST_FILES = ".git/lost-files"
 # What an old rule made stays, and so does a value that CMake has cached.

@@ -3,7 +3,7 @@
 import msgspec
 
 from compiler.config import Recipe
-from compiler.host.git import Pin
+from compiler.host.pin import Pin
 
 
 class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):

@@ -13,11 +13,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import Struct
-
 from compiler.host import lfs
 from compiler.host.home import cache_folder
 from compiler.host.locks import locked
+from compiler.host.pin import Pin
 from compiler.support.errors import PassblameError
 
 # A git hook that runs passblame would otherwise aim every command at its own repository.
@@ -58,13 +57,6 @@ class Submodule:
     name: str
     path: str
     url: str
-    sha: str
-
-
-class Pin(Struct, frozen=True):
-    """A submodule at another commit than the project records."""
-
-    path: str
     sha: str
 
 

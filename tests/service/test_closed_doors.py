@@ -69,6 +69,7 @@ def test_schedules_are_read_without_cloning(fleet, project):
     assert fleet.github.times_of("git") == fetches
 
 
+@pytest.mark.extended
 def test_a_branch_that_cannot_be_swept_has_one_issue_until_it_can(fleet, project):
     project.commit(FIXED, YEARLY | {"tests/bug.mlir": BUG})
     repository = fleet.github.create_repository(project.folder)

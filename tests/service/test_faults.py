@@ -88,6 +88,7 @@ def test_github_fails_while_the_command_is_read_and_fetched(fleet, project):
     assert_answered_once(fleet, pull.say("/passblame compare"))
 
 
+@pytest.mark.extended
 def test_a_worker_is_killed_in_the_middle_of_a_build(new_fleet, project):
     fleet = new_fleet().start("publish run", "build", "build")
     gate = Gate(fleet, "killed")

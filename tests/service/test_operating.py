@@ -121,6 +121,7 @@ def test_the_webhook_refuses_what_github_did_not_send(fleet, event, body, change
         assert (logged["status"], logged["delivery"]) == (status, "guid")
 
 
+@pytest.mark.extended
 def test_a_missing_builder_shows_everywhere(new_fleet, project):
     fleet = new_fleet().start("publish run schedule")
     pull = open_fix(fleet, project)

@@ -76,6 +76,7 @@ def test_a_push_to_a_fork_only_gets_the_command_to_paste(fleet, project):
     assert f"/passblame compare {pull.head}" in reply.body
 
 
+@pytest.mark.extended
 def test_two_jobs_share_a_build_and_a_build_holds_up_no_short_job(fleet, project):
     fleet.settle()
     gate = Gate(fleet, "shared")

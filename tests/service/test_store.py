@@ -47,6 +47,7 @@ def assert_evicts_the_least_recently_used(url, tmp_path):
     assert not store.get("build-unused", copy)
 
 
+@pytest.mark.extended
 def test_a_job_survives_the_eviction_of_a_build_that_it_needs(new_fleet, project):
     fleet = new_fleet().start("publish", "build", "build", "run")
     gate = Gate(fleet, "evicted")

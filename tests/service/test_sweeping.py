@@ -109,6 +109,7 @@ def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     assert (issues(repository), states) == ([issue], ["closed", "open", "closed", "closed"])
 
 
+@pytest.mark.extended
 def test_a_watched_reproducers_issue_opens_once_and_closes_on_the_fix(sweeping, project):
     project.commit(FIXED, config(EVERY_TWO_SECONDS))
     repository = sweeping.github.create_repository(project.folder)

@@ -7,8 +7,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from compiler.build.revision import Revision
-from compiler.host.git import Pin
 from compiler.host.history import Move
+from compiler.host.pin import Pin
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Inside
 from workers.flows.bisect.prober import NoHistory, Point, Prober
 from workers.flows.sides import Side
