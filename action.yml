@@ -25,6 +25,7 @@ runs:
       with:
         fetch-depth: 2
         submodules: recursive
+        lfs: true
         persist-credentials: false
     - name: Install passblame
       id: install

@@ -98,7 +98,6 @@ def test_an_error_that_is_printed_last_is_still_the_failing_pass_s():
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
-@pytest.mark.extended  # the threads interleave anew each time, and some orders lose the message
 def test_a_log_with_threads_blames_the_function_that_stopped(when):
     file, pipeline = corpus_case("two-functions-two-passes")
     outcome = log_of("mlir-opt-22", file, pipeline, f"--mlir-print-ir-{when}-all")["outcome"]

@@ -116,3 +116,14 @@ def test_prebuilt_compilers_have_no_submodules(tmp_path):
     tools = ["--tool", "mlir-opt-19", "--tool", "mlir-opt-22"]
     run = passblame("bisect", "a.mlir", *tools, "--descend", "--", "--cse")
     assert (run.status, "--descend needs commits" in run.err) == (2, True)
+
+
+@pytest.mark.extended
+def test_a_sweep_descends_too(project, tmp_path):
+    llvm, commits = llvm_history(tmp_path / "llvm", [(GOOD, 1), (BAD, 1), (BAD, 1)])
+    project.write({".passblame.toml": f"{Project.CONFIG}\n[bisect]\ndescend = true"})
+    add_llvm(project, llvm, commits[0])
+    passblame("sweep", "--repo", project.folder)
+    bump(project, commits[-1])
+    said = passblame("sweep", "--repo", project.folder, "--markdown").out
+    assert f"through `{commits[1][:10]}` in `llvm`" in said

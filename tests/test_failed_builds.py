@@ -1,6 +1,7 @@
 """What is said of a build that fails, and how often it is tried."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ def test_the_first_error_is_not_lost_behind_later_warnings(project):
 
     assert run.status == 2
     assert run.out.index("a.c:1:9: error:") < run.out.index("b.cpp:3000:1: warning")
+    whole = Path(re.search(r"The whole log is in\s+`?([^`\s]+\.log)", run.out)[1]).read_text()
+    assert whole.count("b.cpp:1:1: warning") == 2
 
 
 @pytest.mark.parametrize(

@@ -203,5 +203,6 @@ def sweep(
         known=list(known),
         most_new=most_new,
         max_builds=config.bisect.max_builds,
+        descend=config.bisect.descend,
         workers=workers,
     )

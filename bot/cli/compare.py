@@ -44,7 +44,14 @@ def _of_revisions(options: Namespace) -> CompareSpec:
     repository = Repository.find(options.repo)
     base, head = repository.resolve(options.base), repository.resolve(options.head)
     project = project_at(options, repository, base)
-    change = Change(repository, base, repository.merge_base(base, head) or base, head)
+    fork_point = repository.merge_base(base, head)
+    if fork_point is None and repository.shallow_commits() and not options.files:
+        print(
+            "passblame: where the two revisions forked is not known, so all that differs counts "
+            f"as the head's change. {printable(repository.how_to_deepen)}",
+            file=sys.stderr,
+        )
+    change = Change(repository, base, fork_point or base, head)
     if options.files:
         named = (file_or_committed(file, options, project, head) for file in options.files)
         selection = Selection([reproducer for found in named for reproducer in found])

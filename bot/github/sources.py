@@ -32,7 +32,7 @@ class FetchError(Exception):
 
 
 def fetch(context: Context, repo: Repo, *refs: str) -> Repository:
-    mirror = Repository.mirror(repo.clone_url, context.github.git_environment(repo))
+    mirror = Repository.mirror(repo.clone_url, context.github.git_environment(repo), repo.name)
     try:
         mirror.fetch(repo.clone_url, *(f"+{ref}:{ref}" for ref in refs))
     except GitError as error:
@@ -54,7 +54,7 @@ def open_repository(
     assert repo is not None
     sha = within.sha if within else commits[0]
     try:
-        mirror = mirror_with(repo.clone_url, sha, context.github.git_environment(repo))
+        mirror = mirror_with(repo.clone_url, sha, context.github.git_environment(repo), repo.name)
     except GitError as error:
         raise FetchError(str(error)) from None
     if within is None:
@@ -73,9 +73,8 @@ def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str
     if head is None and len(request.pull.head) >= 40:
         # It may have been pushed away since, or the ref may lag behind the API.
         try:
-            head = mirror_with(request.repo.clone_url, request.pull.head, mirror.env).resolve(
-                request.pull.head
-            )
+            mirror_with(request.repo.clone_url, request.pull.head, mirror.env, request.repo.name)
+            head = mirror.resolve(request.pull.head)
         except GitError:
             head = None
     if head is None:
@@ -131,7 +130,7 @@ def _submodule_opener(
                 "have. Merge that change first."
             )
         try:
-            inner = mirror_with(url, submodule.sha, mirror.env)
+            inner = mirror_with(url, submodule.sha, mirror.env, repo.name)
         except GitError as error:
             raise PassblameError(
                 f"cannot fetch the submodule '{submodule.path}': {error}."

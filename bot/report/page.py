@@ -1,6 +1,6 @@
 """Reports as self-contained HTML pages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -13,18 +13,26 @@ import templates
 from bot.report.render import render, render_report
 from bot.report.strip import CHART_HEIGHT, WIDTH, lay_out
 from bot.report.styles import Markdown, printable
+from compiler.build.failures import read_log
+from compiler.build.revision import Build
 from compiler.model.trace import Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import CompareReport, Result
 from workers.flows.sweep.model import SweepReport, SweepResult
-from workers.flows.trace_report import TraceReport
+from workers.flows.trace_report import BuiltSide, TraceReport
+from workers.flows.triage import TriageReport
 
 _MOST_STRIPS = 30
 
 Lanes = list[tuple[str, Trace]]
 
 
-def report_page(report: msgspec.Struct, remote: bool = False, **context: object) -> str:
+def report_page(
+    report: msgspec.Struct,
+    remote: bool = False,
+    log_of: Callable[[Build], str] = read_log,
+    **context: object,
+) -> str:
     """The report's own words, with its pipelines and probes drawn between answer and evidence."""
     answer, fold, evidence = render_report(report, Markdown(), remote=remote).partition(
         "\n<details>"
@@ -39,6 +47,7 @@ def report_page(report: msgspec.Struct, remote: bool = False, **context: object)
         evidence=to_html(fold + evidence),
         strips=strips,
         bisections=list(_bisections(report)),
+        logs=[(name, log_of(build) or build.log) for name, build in _builds(report) if build.error],
         **context,
     )
 
@@ -97,3 +106,13 @@ def _bisections(report: msgspec.Struct) -> Iterator[BisectReport]:
     elif isinstance(report, SweepReport):
         found = {id(event.bisect): event.bisect for event in report.events if event.bisect}
         yield from found.values()
+
+
+def _builds(report: msgspec.Struct) -> Iterator[tuple[str, Build]]:
+    if isinstance(report, TriageReport):
+        report = report.trace
+    if isinstance(report, BisectReport) and report.failed_build:
+        yield "an end of the range", report.failed_build
+    for side in msgspec.structs.astuple(report):
+        if isinstance(side, BuiltSide):
+            yield side.label, side.build

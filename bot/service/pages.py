@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -18,6 +19,7 @@ from bot.store.requests import (
     command_of,
     request_of,
 )
+from workers.fleet.failed_builds import shared_log
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.status import wait_of
 from workers.flows.sweep.model import SweepState
@@ -51,7 +53,8 @@ class Pages:
             assert job is not None
             home = {"name": current_name(repo), "link": links.address(repo, links.repo_path(name))}
             if report := self._jobs.report(job.id):
-                return report_page(report, remote=True, home=home)
+                log_of = partial(shared_log, self._jobs.ledger)
+                return report_page(report, remote=True, log_of=log_of, home=home)
             return page(
                 "job", title=f"Job {job.id}", home=home, job=self._summary(job, repo, links)
             )

@@ -214,20 +214,21 @@ class Builder:
             return Build(error=reason)
         if revision.revert and not self._revert(revision.revert, base):
             return Build(error="the commit cannot be undone cleanly")
-        log = BuildLog()
-        try:
-            done = self.launch(
-                replace(base, argv=_shell(recipe.command), on_output=_follow(log, progress))
-            )
-        except LimitExceeded as error:
-            return Build(error=f"it {error.deed}", may_pass=True)
-        if not done.ok:
-            return log.failure(_reason(done, recipe), done)
-        record_lit = partial(record_configuration, self.launch, base, folder, trees)
-        try:
-            self.cache.collect(key, folder, recipe, self.sandbox is None, record_lit)
-        except BadArtifact as error:
-            return log.failure(str(error).rstrip("."), done)
+        with tempfile.NamedTemporaryFile() as copy:
+            log = BuildLog(copy)
+            try:
+                done = self.launch(
+                    replace(base, argv=_shell(recipe.command), on_output=_follow(log, progress))
+                )
+            except LimitExceeded as error:
+                return Build(error=f"it {error.deed}", may_pass=True)
+            if not done.ok:
+                return log.failure(_reason(done, recipe), done)
+            record_lit = partial(record_configuration, self.launch, base, folder, trees)
+            try:
+                self.cache.collect(key, folder, recipe, self.sandbox is None, record_lit)
+            except BadArtifact as error:
+                return log.failure(str(error).rstrip("."), done)
         return None
 
 

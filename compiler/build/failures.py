@@ -4,17 +4,21 @@ import contextlib
 import re
 import time
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec.structs import replace
 
 from compiler.build.revision import Build
+from compiler.host.home import save_evidence
 from compiler.host.process import Finished
 from compiler.support.text import shorten, without_colour
 
 _LAST_LINES = 30
 _ERROR_LINES = 8
 _LONGEST_LINE = 1 << 16
+_LARGEST_LOG = 256 << 20
+_SHOWN_OF_AN_END = 2 << 20
 _ERROR = re.compile(
     r"(?:^|: )(?:fatal )?error(?:\[\w+\])?: |^CMake Error|^ERROR: |: undefined reference to "
 )
@@ -31,12 +35,16 @@ _SECONDS_REMEMBERED = 86400
 class BuildLog:
     """Reads a build's output as it comes: the other jobs' warnings can bury the first error."""
 
-    def __init__(self) -> None:
+    def __init__(self, copy: IO[bytes]) -> None:
+        self._copy = copy  # a temporary file
         self._unfinished = b""
         self._error: list[str] = []
         self._is_passing = False
 
     def add(self, data: bytes) -> None:
+        if self._copy.tell() < _LARGEST_LOG:
+            with contextlib.suppress(OSError):  # a full disk is the build's to report
+                self._copy.write(data)
         whole, _, rest = (self._unfinished + data).replace(b"\r", b"\n").rpartition(b"\n")
         self._unfinished = rest[:_LONGEST_LINE]
         text = without_colour(whole.decode("utf-8", "replace"))
@@ -53,8 +61,27 @@ class BuildLog:
             error=reason,
             first_error="\n".join(self._error) if is_buried else "",
             log=end,
+            log_file=self._keep() if len(end) + 2 < self._copy.tell() else None,
             may_pass=done.timed_out or done.signal is not None or self._is_passing,
         )
+
+    def _keep(self) -> str | None:
+        with contextlib.suppress(OSError):
+            self._copy.flush()
+            return str(save_evidence(Path(self._copy.name), "build.log"))
+        return None
+
+
+def read_log(build: Build) -> str:
+    """A failed build's whole log, or as much of its two ends as a page can show."""
+    try:
+        data = Path(build.log_file).read_bytes() if build.log_file else b""
+    except OSError:  # it has grown old, and is gone
+        return ""
+    if (excess := len(data) - 2 * _SHOWN_OF_AN_END) > 0:
+        gap = f"\n[... {excess:,} bytes are left out ...]\n".encode()
+        data = data[:_SHOWN_OF_AN_END] + gap + data[-_SHOWN_OF_AN_END:]
+    return without_colour(data.decode("utf-8", "replace"))
 
 
 def last_lines(output: str) -> str:

@@ -37,6 +37,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
     seconds: float = 0
     error: str | None = None
     log: str = ""  # its end, if the build failed
+    log_file: str | None = None  # all of it, on the machine that built
     first_error: str = ""  # with the lines after it, unless `log` starts with it
     may_pass: bool = False  # the failure may be the machine's, so another try is worth it
     remembered_in: str | None = None  # the file that stood in for a third try

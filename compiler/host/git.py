@@ -79,9 +79,15 @@ class Repository:
             ) from None
 
     @classmethod
-    def mirror(cls, url: str, env: Mapping[str, str] | None = None) -> "Repository":
-        """A bare repository in the cache, to fetch from `url` into."""
-        folder = cache_folder("mirrors") / hashlib.sha256(url.encode()).hexdigest()[:16]
+    def mirror(
+        cls, url: str, env: Mapping[str, str] | None = None, owner: str = ""
+    ) -> "Repository":
+        """A bare repository in the cache, to fetch from `url` into.
+
+        Each owner has its own: an address can change hands, and not all may read the same.
+        """
+        name = hashlib.sha256(f"{url} {owner}".strip().encode()).hexdigest()[:16]
+        folder = cache_folder("mirrors") / name
         with _writing_mirror(folder):
             if not all((folder / name).exists() for name in ("HEAD", "objects", "refs")):
                 cls(folder.parent).run("init", "--quiet", "--bare", str(folder))
@@ -338,9 +344,11 @@ def absolute_url(url: str, parent_url: str) -> str:
     return "/".join(parts)
 
 
-def mirror_with(url: str, sha: str, env: Mapping[str, str] | None = None) -> Repository:
+def mirror_with(
+    url: str, sha: str, env: Mapping[str, str] | None = None, owner: str = ""
+) -> Repository:
     """The mirror of `url`, with the commit fetched into it."""
-    mirror = Repository.mirror(url, env)
+    mirror = Repository.mirror(url, env, owner)
     if mirror.try_resolve(sha) is None:
         with _writing_mirror(mirror.folder):
             mirror.run("config", "remote.origin.url", url)

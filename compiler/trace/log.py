@@ -154,7 +154,7 @@ def _outcome(record: DumpRecord, save: SaveFile, notes: list[Note]) -> Outcome:
         # A compiler may print an error and succeed, and a CI log has other programs' errors too.
         notes.append(Note("error-after-dumps", outcome.message))
         record.close(has_failed=False)
-        return Outcome(kind="stopped")
+        return Outcome(kind="stopped", message=outcome.message)
     last = record.close(has_failed=True, suspect=suspect)
     if last is None:
         notes.append(Note("failing-pass-unknown", "".join(tracker.passes[-1:])))

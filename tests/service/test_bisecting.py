@@ -90,3 +90,13 @@ def test_a_count_that_rises_is_bisected_unasked(fleet, project):
     assert text_of(pull.wait_for("started by itself")).startswith(
         f"**Cause:** `{culprit[:10]}` raises the count of `duplicate-location` from 1 to 5"
     )
+
+
+@pytest.mark.extended
+def test_three_dots_start_from_the_merge_base(fleet, project):
+    pull, commits = open_regression(fleet, project, [FIXED, BUGGY])
+    project.git("checkout", "--quiet", "main")
+    pull.repository.push(project.commit(BUGGY))
+    found = ask(pull, f"/passblame bisect main...{pull.branch}")
+    assert found.startswith(f"**Cause:** `{commits[1][:10]}`")
+    assert "`/passblame trace" in ask(pull, "/passblame compare --help")

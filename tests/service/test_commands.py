@@ -1,6 +1,8 @@
 """What the bot obeys, whom, and what it answers."""
 
-from tests.helpers import corpus_case, corpus_test, wait_until
+import requests
+
+from tests.helpers import Project, corpus_case, corpus_test, wait_until
 from tests.service.conversation import (
     BUG,
     BUGGY,
@@ -184,9 +186,12 @@ def test_a_repository_without_a_configuration_is_told_so(fleet, project):
 
 def test_a_head_that_does_not_build_blames_nothing(fleet, project):
     pull = open_fix(fleet, project)
-    pull.push(project.commit("broken"))
+    pull.push(project.commit("broken", {"build.sh": f"seq -f 'step <%g>' 500\n{Project.BUILD}"}))
 
     report = ask(pull, "/passblame compare")
+    job = fleet.events("accepted")[-1]["job"]
+    page = requests.get(f"{fleet.url}/jobs/{job}").text
+    assert "step <1>" not in report and "step &lt;1&gt;" in page
 
     assert report.startswith("**Inconclusive:**") and "error: this does not compile" in report
     fleet.settle()

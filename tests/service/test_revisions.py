@@ -146,3 +146,12 @@ def test_a_token_on_github_enterprise_with_one_worker(new_fleet, project):
     assert len(pull.replies) == 3 and pull.check_runs == []
     api_calls = [request for request in fleet.github.requests if request.operation != "git"]
     assert {request.headers["X-GitHub-Api-Version"] for request in api_calls} == {"2022-11-28"}
+
+
+@pytest.mark.extended
+def test_a_push_is_compared_although_the_api_lags_behind_its_webhook(fleet, project):
+    pull = open_fix(fleet, project, config(ON_PUSH))
+    pull.wait_for("**Fixed:**")
+    pull.stale_head = pull.head
+    pushed = pull.push(project.commit(BUGGY))
+    pull.wait_for(pushed[:10])

@@ -101,6 +101,7 @@ class PullRequest(Issue):
         super().__init__(repository, author, "Change the compiler")
         self.base, self.fork, self.branch, self.head = base, fork, f"topic-{self.number}", None
         self.merged_at = None
+        self.stale_head = None  # what the API says while it lags behind the webhooks
 
     def merge(self):
         """Fast-forwards the base branch."""
@@ -114,6 +115,7 @@ class PullRequest(Issue):
         refs = [f"refs/pull/{self.number}/head", *[f"refs/heads/{self.branch}"] * (not self.fork)]
         self.head = self.repository.receive(revision, *refs)
         payload = {"action": "opened", "number": self.number, "pull_request": views.pull(self)}
+        payload["pull_request"]["head"]["sha"] = self.head
         if before:
             payload |= {"action": "synchronize", "before": before, "after": self.head}
         self.delivery = self.repository.announce("pull_request", payload, self.author)

@@ -116,7 +116,7 @@ def pull(item):
         "url": f"{api_url(repo)}/pulls/{item.number}",
         "issue_url": f"{api_url(repo)}/issues/{item.number}",
         "html_url": page_url(item),
-        "head": {"ref": item.branch, "sha": item.head, "repo": head},
+        "head": {"ref": item.branch, "sha": item.stale_head or item.head, "repo": head},
         "base": base,
     }
 

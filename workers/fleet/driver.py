@@ -8,7 +8,7 @@ import structlog
 from compiler.build.revision import Build, Revision
 from compiler.support.progress import silent
 from workers.fleet import redis_keys as keys
-from workers.fleet.failed_builds import note_failure
+from workers.fleet.failed_builds import note_failure, share_log
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
@@ -75,6 +75,7 @@ class Driver:
         source = step.source if isinstance(step, BuildStep) else None
         if isinstance(source, Revision) and isinstance(observation, Build) and observation.error:
             note_failure(self._ledger, source, observation.error)
+            share_log(self._ledger, observation, self._jobs.retention)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
             if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:

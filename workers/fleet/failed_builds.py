@@ -1,11 +1,13 @@
-"""The builds that have failed lately, for the operator."""
+"""The builds that have failed lately: a list for the operator, and logs for the pages."""
 
+import zlib
 from typing import cast
 
 import msgspec
 import structlog
 
-from compiler.build.revision import Revision
+from compiler.build.failures import read_log
+from compiler.build.revision import Build, Revision
 from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Ledger
 
@@ -36,3 +38,18 @@ def failures_of_the_day(ledger: Ledger) -> list[FailedBuild]:
     since = ledger.redis.time()[0] - _DAY
     failures = (msgspec.json.decode(row, type=FailedBuild) for row in rows)
     return [failure for failure in failures if failure.at > since]
+
+
+def share_log(ledger: Ledger, build: Build, seconds: int) -> None:
+    """The web service has no worker's disk."""
+    if text := read_log(build):
+        key = f"{keys.BUILD_LOG}{build.log_file}"
+        with ledger.redis.pipeline() as both:
+            both.hset(key, mapping={"format": 1, "text": zlib.compress(text.encode())})
+            both.expire(key, seconds)
+            both.execute()
+
+
+def shared_log(ledger: Ledger, build: Build) -> str:
+    data = cast(bytes | None, ledger.redis.hget(f"{keys.BUILD_LOG}{build.log_file}", "text"))
+    return zlib.decompress(data).decode() if data else ""

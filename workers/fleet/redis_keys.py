@@ -18,6 +18,7 @@ REFUSED = _family("refused")  # item: why a snapshot or a build will not come
 TIMES_ASKED = _family("requests")  # item: how often a snapshot or a build was asked for
 COUNTERS = f"{_PREFIX}counters"
 FAILED_BUILDS = f"{_PREFIX}failed-builds"  # the latest few
+BUILD_LOG = _family("build-log")  # the file of a failed build's log: its text, compressed
 
 # Jobs
 JOB = _family("job")  # job: a hash with its request, state, spec and report

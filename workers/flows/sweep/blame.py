@@ -25,7 +25,7 @@ def with_blame(
     if span[0] is None or not reproducers:
         return event
     chosen = min(reproducers, key=lambda each: len(each.content))
-    line = Commits(new=replace(spec.head, sha=span[1]), old=span[0])
+    line = Commits(new=replace(spec.head, sha=span[1]), old=span[0], descend=spec.descend)
     one = BisectSpec(
         line=line,
         reproducers=[chosen],

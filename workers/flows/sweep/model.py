@@ -68,6 +68,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     most_new: int = 5
     max_builds: int | None = None  # for each bisection
     workers: int = 1
+    descend: bool = False
 
     def base_of(self, reproducer: str) -> str | None:
         """The last commit at which a sweep ran the reproducer; for a new one, the last swept."""
