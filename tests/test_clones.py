@@ -67,7 +67,8 @@ def test_a_file_that_lfs_has_lost_is_named_unless_it_is_excluded(project, clone)
 def test_a_pointer_on_disk_is_not_taken_for_the_reproducer(project, clone):
     use_lfs(project, "*.mlir")
     base = project.commit(GOOD, {"tests/bug.mlir": BUG})
-    run = compare(clone(), base, "clone/tests/bug.mlir")
+    assert "Clean: " in compare(clone(), base, "clone/tests/bug.mlir").first_line
+    run = passblame("trace", "clone/tests/bug.mlir", "--tool", "mlir-opt-22")
     assert (run.status, "Run `git lfs pull`" in run.err) == (2, True)
 
 

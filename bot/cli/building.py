@@ -11,7 +11,7 @@ from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
-from compiler.host.lfs import refuse_pointer
+from compiler.host.lfs import is_pointer
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
 from workers.flows.observations import Observations
@@ -47,8 +47,10 @@ def file_or_committed(
     """The file on disk; or, if there is none, the one at that path in the commit."""
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
     data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
+    folder, path = project.repository.folder, Path(file).resolve()
+    if is_pointer(path) and path.is_relative_to(folder):
+        data = project.repository.read(sha, path.relative_to(folder).as_posix())
     if data is None:
-        refuse_pointer(Path(file))
         reproducers = reproducers_in(file, options, project.config)
     else:
         reproducers = parse_reproducers(file, data, options.args, project.config)

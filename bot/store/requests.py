@@ -113,6 +113,8 @@ class CommentRequest(_OnGitHub, frozen=True, kw_only=True, tag="comment"):
     untagged: list[str] = []  # `prepare` moves each of these to `blocks` or to `ignored`
     ignored: list[Ignored] = []
     pasted_command: str = ""  # the compiler's, for IR that brings none
+    other_commands: list[str] = []  # an issue may show several, and not say which one fails
+    tells_of_failure: bool = False  # so a finding alone is not what it reports
     label: str | None = None  # it asks for something only if the configuration names it
     rerun_of: str | None = None  # a job
 

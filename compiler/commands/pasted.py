@@ -3,14 +3,14 @@
 import contextlib
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
 from compiler.commands import arguments
 from compiler.commands.shell import Call, calls
-from compiler.commands.stages import Flow, Invocation, is_helper
+from compiler.commands.stages import Flow, Invocation, Stage, is_helper
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, without_colour
 
@@ -32,6 +32,7 @@ _LAUNCHER = re.compile(
 )
 _COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")
 _LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
+_MOST_COMMANDS = 5
 _INPUT_SUFFIXES = (".mlir", ".mlirbc")
 
 
@@ -60,19 +61,46 @@ def read_command(text: str, variables: Mapping[str, str], file: str | None) -> P
     return PastedCommand(invocations, named, flow.unreached)
 
 
-def compile_command_in(text: str) -> str | None:
-    """The first command of a report's prose or console that has a compiler do something."""
-    whole = command_lines(text[:_LONGEST_REPORT])
-    for line in whole.split("\n")[:_MOST_LINES]:
+def compile_commands_in(text: str) -> list[str]:
+    """The commands of a report's prose or console that have a compiler do something."""
+    lines = command_lines(text[:_LONGEST_REPORT]).split("\n")[:_MOST_LINES]
+    found = []
+    for at, line in enumerate(lines):
+        if _compiles(line):
+            # The next lines may go on with what this one wrote.
+            found.append("\n".join(itertools.takewhile(_COMPILER.search, lines[at:])))
+    return found[:_MOST_COMMANDS]
+
+
+def _compiles(line: str) -> bool:
+    """Not `mlir-opt --version`, nor a sentence that begins with the tool's name."""
+    if not _COMPILER.search(line):
+        return False
+    try:
+        first = read_command(line, {}, None).invocations[0][0]
+    except PassblameError:
+        return False
+    names = [flag.name for flag in arguments.flags(first.args)]
+    has_work = any(name and not name.startswith(("version", "help")) for name in names)
+    return bool(_COMPILER.search(first.name)) and has_work and any(names[:2])
+
+
+def distinct_commands(commands: Sequence[str]) -> list[str]:
+    """Less each that is only a stage of another, as a stack dump's or a script's next line is."""
+    stages = {}
+    for each in commands:
         with contextlib.suppress(PassblameError):
-            first = (
-                read_command(line, {}, None).invocations[0][0] if _COMPILER.search(line) else None
-            )
-            if first and first.args and _COMPILER.search(first.name):
-                # The next lines may go on with what this one wrote.
-                rest = whole[whole.index(line) :].split("\n")
-                return "\n".join(itertools.takewhile(_COMPILER.search, rest))
-    return None
+            found = read_command(each, {}, None).invocations
+            stages[each] = {_essence(stage) for way in found for stage in way}
+    kept: list[str] = []
+    for each, own in stages.items():
+        if not any(own < other for other in stages.values()) and own not in map(stages.get, kept):
+            kept.append(each)
+    return kept[:_MOST_COMMANDS]
+
+
+def _essence(stage: Stage) -> tuple[str, ...]:
+    return tuple(word.lstrip("-") for word in arguments.without_side_effects(stage.args))
 
 
 def command_lines(text: str, only_prompted: bool = False) -> str:

@@ -47,7 +47,9 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     @property
     def file_name(self) -> str:
         """Its name, less what tells it from the file's other reproducers."""
-        return re.sub(r"(?: \(base's version\))?(?::\d+)?(?: \(RUN \d+\))?$", "", self.name)
+        return re.sub(
+            r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$", "", self.name
+        )
 
     def require_arguments(self) -> None:
         if self.args is None:

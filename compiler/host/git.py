@@ -122,8 +122,14 @@ class Repository:
     def resolve(self, revision: str) -> str:
         if sha := self.try_resolve(revision):
             return sha
+        remote, _, branch = revision.partition("/")
+        how = ""
+        if branch and remote in self.text("remote").split():  # a clone may follow one branch only
+            words = ["fetch", remote, f"{branch}:refs/remotes/{revision}"]
+            how = f" ({shlex.join(['git', '-C', str(self.folder), *words])})"
         raise PassblameError(
-            f"there is no revision '{revision}' in {self.folder}. Check its spelling, or fetch it."
+            f"there is no revision '{revision}' in {self.folder}. Check its spelling, or fetch it"
+            + f"{how}."
             + (f" {self.how_to_deepen}" if self.shallow_commits() else "")
         )
 

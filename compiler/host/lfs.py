@@ -37,11 +37,17 @@ def parse_pointer(data: bytes, commit: str, path: str) -> Pointer | None:
     return Pointer(found[1].decode(), int(found[2]), commit, path) if found else None
 
 
-def refuse_pointer(file: Path) -> None:
+def is_pointer(file: Path) -> bool:
     """For a file of a working tree, whose content may never have been downloaded."""
     with contextlib.suppress(OSError):
-        if file.stat().st_size in POINTER_SIZES and re.fullmatch(_POINTER, file.read_bytes()):
-            raise PassblameError(f"'{file}' is only a pointer of Git LFS. Run `git lfs pull`.")
+        if file.stat().st_size in POINTER_SIZES:
+            return re.fullmatch(_POINTER, file.read_bytes()) is not None
+    return False
+
+
+def refuse_pointer(file: Path) -> None:
+    if is_pointer(file):
+        raise PassblameError(f"'{file}' is only a pointer of Git LFS. Run `git lfs pull`.")
 
 
 def is_among(path: str, patterns: str) -> bool:

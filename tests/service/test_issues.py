@@ -129,6 +129,8 @@ def test_an_edit_a_path_and_a_rerun_give_commands(fleet, project):
         "> You wrote:\r\n/passblame compare -- -cse",
         "@passblame compare -- -cse",
         "/passblame compare -- \\\n  -cse",
+        "1. one\n/passblame compare -- \\\n  -cse",
+        "@passblame is great, thanks\n/passblame compare -- -cse",
     ],
 )
 def test_a_command_is_found_wherever_it_starts_a_line(body):
@@ -142,10 +144,45 @@ def test_a_command_is_found_wherever_it_starts_a_line(body):
         "Run `mlir-opt a.mlir -cse` on this:",
         "```\n$ mlir-opt a.mlir \\\n  -cse\nSegmentation fault\n```",
         "Reproduce with:\n\n    mlir-opt a.mlir -cse",
+        "mlir-opt crashes on this input\n\n```\n$ mlir-opt --version\n$ mlir-opt a.mlir -cse\n```",
         "`mlir-opt` crashes.\n\nmlir-opt a.mlir -cse",
         "```\nStack dump:\n0.\tProgram arguments: mlir-opt a.mlir -cse\n```",
     ],
 )
 def test_the_compilers_command_is_found_in_an_issue(text):
     found = read_issue(f"{text}\n\n```\n{IR}```")
-    assert (found.command.split(), found.untagged) == (["mlir-opt", "a.mlir", "-cse"], [IR])
+    assert ([each.split() for each in found.commands], found.untagged) == (
+        [["mlir-opt", "a.mlir", "-cse"]],
+        [IR],
+    )
+
+
+def test_a_stack_dump_of_a_later_stage_is_no_command_of_its_own():
+    typed = "mlir-opt a.mlir -cse | mlir-opt -inline"
+    text = f"`{typed}`\n```\nStack dump:\n0.\tProgram arguments: mlir-opt -inline\n```"
+    assert read_issue(text).commands == [typed]
+
+
+def test_a_range_can_be_given_as_on_the_command_line():
+    assert parse_command("bisect --old main --new=fix").operands == ["main..fix"]
+
+
+@pytest.mark.extended
+def test_triage_runs_every_command_that_an_issue_shows(fleet, project):
+    repository, commits = repository_with(fleet, project, [19, 22])
+    report = REPORT.replace(IR, f"// RUN: mlir-opt %s --canonicalize\n{IR}")
+    issue = repository.open_issue("A crash", f"`mlir-opt a.mlir -cse` is fine.\n\n{report}")
+    assert f"**Cause:** `{commits[1][:10]}`" in report_for(issue.say("/passblame triage"), 120)
+
+
+@pytest.mark.extended
+def test_triage_takes_neither_new_syntax_nor_a_finding_for_the_reported_crash(fleet, project):
+    repository, _ = repository_with(fleet, project, [16, 22])
+    source = """func.func @f(%a: i32, %t: tensor<0xf32>) -> i32 {
+      %0 = arith.addi %a, %a overflow<nsw> : i32
+      return %0 : i32
+    }"""
+    issue = repository.open_issue("A", f"`mlir-opt --cse t.mlir` segfaults\n```\n{source}\n```")
+    report = report_for(issue.say("/passblame triage"), 120)
+    assert report.startswith("**Does not reproduce**") and "It was run with `--cse`." in report
+    assert "No commit is named as a fix" in report and "**Gone" not in report

@@ -20,7 +20,10 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
 
     @property
     def ranked(self) -> list[Trace]:
-        return sorted(self.traces, key=lambda each: (not each.outcome.failed, not each.findings))
+        def rank(it: Trace) -> tuple[bool, bool, bool]:
+            return not it.outcome.failed, it.outcome.kind == "rejected", not it.findings
+
+        return sorted(self.traces, key=rank)
 
     @property
     def exit_status(self) -> int:

@@ -1,5 +1,7 @@
 """From a bug report to all its answers: the pass, the commit, and a test."""
 
+import shlex
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,6 +21,7 @@ from workers.flows.trace_report import TraceReport
 class TriageSpec(Struct, frozen=True, kw_only=True, tag="triage"):
     search: BisectSpec  # its new end is the default branch
     seconds: float  # for the reduction
+    wants_failure: bool = False  # the report is of a failure, which no finding reproduces
 
 
 class TriageReport(Struct, frozen=True, kw_only=True, tag="triage", tag_field="command"):
@@ -27,7 +30,15 @@ class TriageReport(Struct, frozen=True, kw_only=True, tag="triage", tag_field="c
     problem: Problem | None = None  # that the default branch has
     bisection: BisectReport | None = None
     reduction: ReduceReport | None = None
+    commands: list[str] = []  # the arguments that were tried
     same_as: int | None = None  # an open issue with that problem; whoever knows issues fills it in
+
+    @property
+    def met_only_old_syntax(self) -> bool:
+        """The search went back to a compiler that cannot read the input. That is no fix."""
+        found = self.bisection
+        is_fix = found is not None and found.direction == "fix"
+        return bool(is_fix and found and found.problem and found.problem.kind == "rejected")
 
     @property
     def exit_status(self) -> int:
@@ -43,17 +54,22 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
     if not traced.traces:
         return TriageReport(trace=traced)
     lead = traced.ranked[0]
-    if problem := _problem_in(lead):
+    problem = None if spec.wants_failure and not lead.outcome.failed else _problem_in(lead)
+    if problem:
         own = [each for each in search.reproducers if each.name == lead.reproducer]
         search = replace(search, reproducers=own, problem=problem)
     if problem is None or problem.is_failure:  # findings would only distract from a failure
         search = replace(search, options=replace(search.options, checks=()))
     found = bisect(search, observed)
-    report = TriageReport(trace=traced, problem=problem, bisection=found)
+    ran = {each.reproducer for each in traced.traces}
+    commands = [shlex.join(each.args or ()) for each in asked.reproducers if each.name in ran]
+    report = TriageReport(
+        trace=traced, problem=problem, bisection=found, commands=list(dict.fromkeys(commands))
+    )
     ends = [found.parent, found.candidates[-1]] if found.parent and found.candidates else []
     if problem:
         sides = [tip, *(_side(line.new, sha) for sha in ends[:1] if found.direction == "cause")]
-    elif found.direction == "fix" and ends:
+    elif found.direction == "fix" and ends and not report.met_only_old_syntax:
         sides = [_side(line.new, ends[0]), tip]
     else:
         return report

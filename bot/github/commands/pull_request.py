@@ -145,12 +145,18 @@ def with_runnable_blocks(
 def _parse_block(
     number: int, block: str, request: IssueRequest, command: Command, config: Config
 ) -> list[Reproducer]:
-    name = f"{'issue' if is_on_issue(request) else 'comment'}-{number}.mlir"
+    name = f"{'issue-block' if is_on_issue(request) else 'comment'}-{number}.mlir"
     bare = replace(config, reproducers=replace(config.reproducers, args=None))
     found = parse_reproducers(name, block.encode(), command.args, bare)
+    texts = [request.pasted_command] * bool(request.pasted_command)
     if found[0].args is None:
-        given = read_command(request.pasted_command, {}, None) if request.pasted_command else None
+        given = read_command(texts.pop(), {}, None) if texts else None
         found = parse_reproducers(name, block.encode(), given, config)
+    if isinstance(request, CommentRequest) and not request.is_pull and command.args is None:
+        for order, text in enumerate([*texts, *request.other_commands], 2):
+            more = parse_reproducers(name, block.encode(), read_command(text, {}, None), config)
+            if all((each.args, each.stages) != (more[0].args, more[0].stages) for each in found):
+                found += [replace(each, name=f"{each.name} (command {order})") for each in more]
     for reproducer in found:
         reproducer.require_arguments()
     # Its author may be anyone, so it gets no more than a RUN line does.

@@ -8,11 +8,14 @@ from msgspec import Struct
 
 from bot.github.events.pasted import Pasted, pasted_in
 from compiler.commands.pasted import TYPOGRAPHY
+from compiler.config import nearest
 from compiler.support.errors import PassblameError
 
 MARKER = "<!-- passblame:"
 _MOST_COMMANDS = 5
+_NAMES = ("compare", "trace", "bisect", "reduce", "triage", "watch", "known", "wrong", "cancel")
 _HELP, _SWITCHES = {"--help", "-h"}, ("--verify-revert", "--descend")
+_WITH_VALUE = ("--check", "--old", "--new")
 _BLOCKS = MarkdownIt().disable("inline")
 _BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
 _COMMAND = re.compile(r"[/@]passblame(?:\[bot\])?(?:\s+(.*))?", re.IGNORECASE)
@@ -59,7 +62,7 @@ def read_comment(body: str) -> Comment:
         elif token.type == "inline" and token.map:
             # Markdown counts a line right below a list or a quote as a part of it.
             own = lines[token.map[0] : token.map[1]]
-            commands += _commands_in("\n".join(own).replace("\n ", "\n."))
+            commands += _commands_in(re.sub(r"(?<!\\)\n ", "\n.", "\n".join(own)))
     return Comment(commands[:_MOST_COMMANDS], pasted_in(tokens))
 
 
@@ -77,7 +80,13 @@ def _commands_in(paragraph: str) -> list[str]:
     visible = hidden.sub(lambda span: "`" if "\n" in span.group() else span.group(), paragraph)
     visible = re.sub(r"\\[ \t]*+\n", " ", visible)
     matches = (_COMMAND.fullmatch(line.strip()) for line in visible.split("\n"))
-    return [match.group(1) or "" for match in matches if match]
+    return [match.group(1) or "" for match in matches if match and not _is_chat(match)]
+
+
+def _is_chat(command: re.Match[str]) -> bool:
+    """`@passblame is great, thanks` mentions the bot, and asks for nothing."""
+    name, *rest = (command.group(1) or "help").lower().split()
+    return command.group()[0] == "@" and bool(rest) and not nearest(name, _NAMES)
 
 
 def parse_command(line: str) -> Command:
@@ -86,18 +95,22 @@ def parse_command(line: str) -> Command:
     except ValueError as error:
         raise PassblameError(f"{str(error).lower()} in the command.") from None
     name, *rest = words or ["help"]
-    operands, checks = [], []
+    operands, checks, ends = [], [], {}
     if name in _HELP or set(rest[:1]) & _HELP:
         return Command("help")
     switches = [each in rest for each in _SWITCHES]
     rest = [word for word in rest if word not in _SWITCHES]
-    while rest and (not rest[0].startswith("-") or rest[0].partition("=")[0] == "--check"):
-        word = rest.pop(0)
-        if word == "--check":
-            checks.append(rest.pop(0) if rest else "")
-        elif word.startswith("--check="):
-            checks.append(word.removeprefix("--check="))
-        else:
+    while rest and (not rest[0].startswith("-") or rest[0].partition("=")[0] in _WITH_VALUE):
+        flag, equals, value = (word := rest.pop(0)).partition("=")
+        if flag not in _WITH_VALUE:
             operands.append(word)
+            continue
+        value = value if equals or not rest else rest.pop(0)
+        if flag == "--check":
+            checks.append(value)
+        else:
+            ends[flag] = value
+    if ends:  # as on the command line
+        operands.append(f"{ends.get('--old', '')}..{ends.get('--new', '')}")
     args = rest[1:] if rest[:1] == ["--"] else rest
     return Command(name.lower(), operands, checks, args or None, *switches)

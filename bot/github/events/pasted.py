@@ -9,10 +9,13 @@ from msgspec.structs import replace
 
 from bot.store.requests import Ignored, WhyIgnored
 from compiler.commands.copied import has_mlir
-from compiler.commands.pasted import compile_command_in
+from compiler.commands.pasted import compile_commands_in, distinct_commands
 from compiler.support.text import shorten
 
-_MOST_IGNORED = 10
+_MOST_IGNORED, _MOST_CANDIDATES = 10, 30
+_FAILURE = re.compile(
+    r"Stack dump|Assertion|\b(?:crash|seg ?fault|segmentation|hangs)", re.IGNORECASE
+)
 _COMMENT_LINE = re.compile(r"^[ \t]*+//.*", re.MULTILINE)
 _RUN_LINE = re.compile(r"^[ \t]*+//+ *RUN:", re.MULTILINE)
 # A log quotes IR too, so only the first line of code counts.
@@ -29,12 +32,17 @@ class Pasted(Struct, frozen=True):
     blocks: list[str] = []  # fenced as `mlir`
     untagged: list[str] = []  # other code blocks that read like IR
     ignored: list[Ignored] = []
-    command: str = ""  # the compiler's, as it stands in a block, a code span or a line
+    commands: list[str] = []  # the compiler's, as they stand in a block, a code span or a line
+    tells_of_failure: bool = False
 
     def or_else(self, other: "Pasted") -> "Pasted":
         """The IR and the command that this lacks come from the other."""
         source = self if self.blocks or self.untagged else other
-        return replace(source, command=self.command or other.command)
+        return replace(
+            source,
+            commands=self.commands or other.commands,
+            tells_of_failure=self.tells_of_failure or other.tells_of_failure,
+        )
 
 
 def pasted_in(tokens: Sequence[Token]) -> Pasted:
@@ -46,7 +54,11 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
         is_code = token.type in ("fence", "code_block")
         places = [text] if is_code else [*_CODE_SPAN.findall(text), text]
         is_ir = is_code and _reads_like_ir(text, token.info)
-        found = [] if quote_depth or is_ir else list(filter(None, map(compile_command_in, places)))
+        found = (
+            []
+            if quote_depth or is_ir
+            else [c for each in places for c in compile_commands_in(each)]
+        )
         commands += found
         if is_code and text.strip():
             if quote_depth:
@@ -64,7 +76,11 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
             if loose := _LOOSE_IR.search(text):
                 ignored.append(ignore("unfenced", loose.group()))
     return Pasted(
-        blocks, untagged, list(dict.fromkeys(ignored))[:_MOST_IGNORED], next(iter(commands), "")
+        blocks,
+        untagged,
+        list(dict.fromkeys(ignored))[:_MOST_IGNORED],
+        distinct_commands(commands[:_MOST_CANDIDATES]),
+        any(_FAILURE.search(token.content) for token in tokens),
     )
 
 

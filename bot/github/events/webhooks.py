@@ -173,5 +173,7 @@ def _request(repo: Repo, number: int, user: _User, pasted: Pasted, is_pull: bool
         untagged=pasted.untagged,
         # A report is full of links and logs that nobody expects to be run.
         ignored=pasted.ignored if is_pull or not pasted.blocks + pasted.untagged else [],
-        pasted_command=pasted.command,
+        pasted_command="".join(pasted.commands[:1]),
+        other_commands=pasted.commands[1:],
+        tells_of_failure=pasted.tells_of_failure,
     )
