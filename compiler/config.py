@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
@@ -45,6 +46,12 @@ class ReproducerSettings(Section, frozen=True):
     paths: tuple[Text, ...] = ()
     args: tuple[str, ...] | None = None  # for a file that brings none
     timeout: Seconds | None = None
+    run: Text | None = None  # finishes and runs a module
+    tolerance: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.run is not None and not shlex.split(self.run):
+            raise ValueError("run must name a program")
 
 
 class CheckSettings(Section, frozen=True):
@@ -113,6 +120,8 @@ class BisectSettings(Section, frozen=True):
 class SweepSettings(Section, frozen=True):
     schedule: str | None = None  # cron, in UTC
     max_new_issues: Count = 5
+    time: bool = True  # raise a compile that has become slower
+    expect_same: bool = False  # raise a changed output too
 
     def __post_init__(self) -> None:
         if self.schedule is not None:

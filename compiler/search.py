@@ -63,6 +63,7 @@ class Search:
     cached: Collection[int] = ()
     workers: int = 1
     builds_left: float = math.inf
+    is_steady: bool = False  # one answer settles a revision
 
 
 def next_move(search: Search) -> list[Probe] | Conclusion:
@@ -74,9 +75,13 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     if _evidence(search, good).hits:
         return belief.conclude("both")
     at_bad = _evidence(search, bad)
-    if at_bad.hits < _HITS_FOR_THE_RATE and 0 < at_bad.runs < _RUNS_FOR_THE_RATE:
+    if (
+        not search.is_steady
+        and at_bad.hits < _HITS_FOR_THE_RATE
+        and 0 < at_bad.runs < _RUNS_FOR_THE_RATE
+    ):
         return [Probe(bad, 10)] * (_HITS_FOR_THE_RATE - at_bad.hits)
-    if at_bad.hits < 2:
+    if at_bad.hits < 2 - search.is_steady:
         return belief.conclude("rare")
     # The posterior takes the good end for granted, so that must be beyond doubt.
     at_good = _evidence(search, good)
@@ -88,7 +93,7 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     if confidence >= CONFIDENCE:
         # Each side of the boundary must say the same on a rerun.
         unconfirmed = [at for at in (first - 1, last) if _needs_confirming(search, at)]
-        if unconfirmed:
+        if unconfirmed and not search.is_steady:
             return [Probe(at, belief.runs_to_settle()) for at in unconfirmed]
         return belief.conclude("found" if first == last else "range")
     return belief.best_probes() or belief.conclude("unsure")
@@ -113,6 +118,7 @@ class _Belief:
             hits[index], misses[index] = observed.hits, observed.misses
         bad_hits, bad_misses = self._on_bad_side(hits), self._on_bad_side(misses)
         log = np.outer(bad_hits, np.log(_RATES)) + np.outer(bad_misses, np.log1p(-_RATES))
+        log[:, :-1] += _IMPOSSIBLE * search.is_steady
         log += np.log(_RATE_PRIOR) + _IMPOSSIBLE * (hits.sum() - bad_hits)[:, None]
         log[0] += 10 * _IMPOSSIBLE
         joint = np.exp(log - log.max())

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,6 +14,9 @@ from compiler.build.builder import Builder
 from compiler.build.identity import prebuilt_digest
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
+from compiler.drift.parting import parting
+from compiler.drift.slow_pass import with_slow_pass
+from compiler.drift.timing import compare_times, usage_of
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import Changes, changes, first_parents
@@ -23,7 +27,7 @@ from compiler.reduce.reducer import reduce
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
 from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import open_backend, trace
+from compiler.trace.tracer import open_backend, open_backends, trace
 from workers.steps import (
     BatchStep,
     BuildStep,
@@ -37,15 +41,19 @@ from workers.steps import (
     Listing,
     LitStep,
     Observation,
+    PartingStep,
     Prebuilt,
     ReduceStep,
     Refused,
     Source,
     Step,
+    TimeStep,
     Traced,
     TracedBatch,
     Within,
 )
+
+_TIMEOUTS_FOR_TIMING = 2
 
 
 class Machine:
@@ -75,6 +83,8 @@ class Machine:
                     return run_test(compiler, step.test, step.settings, step.timeout)
                 if isinstance(step, ReduceStep):
                     return self._reduce(compiler, step, progress)
+                if isinstance(step, PartingStep | TimeStep):
+                    return self._compare(compiler, step, progress)
                 if isinstance(step, DefaultOptionsStep):
                     with open_backend(compiler, step.reproducer, step.options) as tool:
                         return Listing(default_options(tool) if isinstance(tool, OptTool) else [])
@@ -110,6 +120,23 @@ class Machine:
                 good=good,
                 for_test=step.for_test,
             )
+
+    def _compare(
+        self, compiler: Compiler, step: PartingStep | TimeStep, progress: Progress
+    ) -> Observation:
+        reproducer, options = step.reproducer, step.options
+        progress("comparing the outputs" if isinstance(step, PartingStep) else "timing")
+        with (
+            self.compiler(*step.base) as other,
+            open_backends(other, reproducer, options) as base,
+            open_backends(compiler, reproducer, options) as head,
+        ):
+            if isinstance(step, PartingStep):
+                return parting(base, head, options)
+            runs = partial(usage_of, base), partial(usage_of, head)
+            timing = compare_times(*runs, _TIMEOUTS_FOR_TIMING * options.timeout, step.against)
+            is_explained = timing.verdict == "slower" and step.against is None
+            return with_slow_pass(timing, base, head, options) if is_explained else timing
 
     def _cached(self, step: CachedStep) -> Listing:
         stored, key = self.stored_builds(), self.builder.keyer(step.like)

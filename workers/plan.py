@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -20,10 +21,11 @@ from compiler.project.files import (
     no_reproducer,
     recipe_of,
 )
+from compiler.project.options import with_scripts
 from compiler.support.errors import PassblameError
 from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import require_runnable
-from workers.flows.bisect.model import BisectSpec, Commits, Tools
+from workers.flows.bisect.model import BisectSpec, Commits, Follow, Tools, follow_of
 from workers.flows.compare import CompareSpec
 from workers.flows.reduce import ReduceSpec
 from workers.flows.sides import Side
@@ -58,6 +60,9 @@ class Project:
             fetch_from=self.config_sha,
         )
 
+    def with_runner(self, options: TraceOptions) -> TraceOptions:
+        return with_scripts(options, partial(self.repository.read, self.config_sha))
+
     def side(self, sha: str, label: str | None = None) -> Side:
         return Side(label or sha, self.revision(sha))
 
@@ -89,7 +94,7 @@ def compare_commits(
         base=base,
         head=head,
         reproducers=selection.reproducers,
-        options=options,
+        options=replace(options, output="as-seen"),
         skipped=selection.skipped,
         pasted=[each.name for each in pasted],
         newer=selection.newer,
@@ -105,6 +110,7 @@ def compare_tools(
     base: str, head: str, reproducers: list[Reproducer], options: TraceOptions
 ) -> CompareSpec:
     sides = prebuilt_sides([base, head], reproducers, options)
+    options = replace(options, output="as-seen")
     return CompareSpec(base=sides[0], head=sides[1], reproducers=reproducers, options=options)
 
 
@@ -142,6 +148,7 @@ def bisect(
     problem: Problem | None = None,
     verify_revert: bool = False,
     descend: bool = False,
+    follow: Follow | None = None,
 ) -> BisectSpec:
     if descend:
         if not isinstance(line, Commits):
@@ -155,6 +162,7 @@ def bisect(
         workers=workers,
         max_builds=max_builds,
         verify_revert=verify_revert,
+        follow=follow or follow_of(problem),
     )
 
 
@@ -204,5 +212,7 @@ def sweep(
         most_new=most_new,
         max_builds=config.bisect.max_builds,
         descend=config.bisect.descend,
+        expects_same=config.sweep.expect_same,
+        compares_times=config.sweep.time,
         workers=workers,
     )

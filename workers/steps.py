@@ -10,6 +10,7 @@ from compiler.commands.reproducer import Reproducer
 from compiler.config import LitSettings
 from compiler.host.history import Changes, Commit
 from compiler.lit.runner import LitResult, LitTest
+from compiler.model.drift import Parting, Timing
 from compiler.model.trace import Trace
 from compiler.reduce.model import Reduction
 from compiler.trace.options import TraceOptions
@@ -21,6 +22,7 @@ class Prebuilt(msgspec.Struct, frozen=True, tag="prebuilt"):
 
 
 Source = Revision | Prebuilt
+Built = tuple[Source, str]  # and the key of its build
 
 
 def tool_name(source: Source) -> str:
@@ -65,8 +67,30 @@ class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
     reproducer: Reproducer
     options: TraceOptions
     seconds: float
-    good: tuple[Source, str] | None = None  # a build that must take the result, and its key
+    good: Built | None = None  # a build that must take the result
     for_test: bool = False
+
+
+class PartingStep(msgspec.Struct, frozen=True, tag="parting"):
+    """The two make different IR. From which pass?"""
+
+    source: Source
+    build_key: str
+    base: Built
+    reproducer: Reproducer
+    options: TraceOptions
+
+
+class TimeStep(msgspec.Struct, frozen=True, tag="time"):
+    """Both run on one machine, in turn, or their times could not be compared."""
+
+    source: Source
+    build_key: str
+    base: Built
+    reproducer: Reproducer
+    options: TraceOptions
+    against: float | None = None  # ask only on which side of this the ratio lies
+    attempt: int = 0
 
 
 class DefaultOptionsStep(msgspec.Struct, frozen=True, tag="default-options"):
@@ -124,6 +148,8 @@ Step = (
     | BatchStep
     | LitStep
     | ReduceStep
+    | PartingStep
+    | TimeStep
     | DefaultOptionsStep
     | GitStep
     | CachedStep
@@ -161,6 +187,8 @@ class Definitions(msgspec.Struct, frozen=True, tag="definitions"):
 Observation = (
     LitResult
     | Reduction
+    | Parting
+    | Timing
     | Definitions
     | Build
     | Traced

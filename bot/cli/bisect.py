@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cli.building import file_or_committed, project_at, run_flow
+from bot.cli.building import file_or_committed, project_at, project_options, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.backends.program import Compiler
@@ -36,6 +36,7 @@ def run(options: Namespace) -> int:
         max_builds=options.max_builds,
         verify_revert=options.verify_revert,
         descend=options.descend,
+        follow=options.follow,
     )
     journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
     if journal:
@@ -67,7 +68,7 @@ def _of_commits(options: Namespace) -> _Asked:
     config_sha = old if old and config_at(repository, new) is None else new
     project = project_at(options, repository, config_sha)
     reproducers = file_or_committed(options.file, options, project, new)
-    return plan.commits(project, old, new), reproducers, trace_options(options, project.config)
+    return plan.commits(project, old, new), reproducers, project_options(options, project)
 
 
 def _identity(spec: BisectSpec) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TypeVar
 
-from bot.cli.inputs import read_config, reproducers_in
+from bot.cli.inputs import read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer, parse_reproducers
@@ -14,11 +14,21 @@ from compiler.host.git import Repository
 from compiler.host.lfs import is_pointer
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
+from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.inline import drive
 from workers.perform import Machine
 from workers.plan import Project
-from workers.steps import BatchStep, BuildStep, Observation, ReduceStep, Step, TraceStep
+from workers.steps import (
+    BatchStep,
+    BuildStep,
+    Observation,
+    PartingStep,
+    ReduceStep,
+    Step,
+    TimeStep,
+    TraceStep,
+)
 
 Report = TypeVar("Report")
 
@@ -39,6 +49,12 @@ def _config(options: Namespace, repository: Repository, sha: str) -> Config:
         f"there is no {CONFIG_NAME} at {sha[:10]} or in {repository.folder}. "
         "`passblame init` writes one."
     )
+
+
+def project_options(options: Namespace, project: Project) -> TraceOptions:
+    is_committed = not options.config and config_at(project.repository, project.config_sha)
+    options.config_folder = None if is_committed else project.repository.folder
+    return project.with_runner(trace_options(options, project.config))
 
 
 def file_or_committed(
@@ -80,7 +96,7 @@ class _Progress:
         self._status = status
 
     def progressed(self, step: Step, message: str) -> None:
-        if isinstance(step, TraceStep | ReduceStep):
+        if isinstance(step, TraceStep | ReduceStep | PartingStep | TimeStep):
             self._status.update(f"{step.reproducer.name}: {message}")
         elif isinstance(step, BatchStep):
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")

@@ -3,7 +3,9 @@
 import sys
 from argparse import Namespace
 
-from bot.cli.building import file_or_committed, project_at, run_flow
+from msgspec.structs import replace
+
+from bot.cli.building import file_or_committed, project_at, project_options, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
@@ -23,6 +25,7 @@ def run(options: Namespace) -> int:
         spec = _of_tools(options)
     else:
         raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
+    spec = replace(spec, expects_same=options.expect_same, compares_times=options.time)
     report = run_flow(lambda observed: compare(spec, observed), options)
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
@@ -65,7 +68,7 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         project.side(base, options.base),
         project.side(head, options.head),
         selection,
-        trace_options(options, project.config),
+        project_options(options, project),
         with_lit_tests=not options.files,
         uses_base_config=not options.config and config_at(repository, base) is not None,
     )

@@ -1,6 +1,7 @@
 """Every command's flags."""
 
 import argparse
+import contextlib
 import os
 
 from bot import __version__
@@ -35,6 +36,10 @@ def make_parser() -> argparse.ArgumentParser:
     for side in ("base", "head"):
         compare.add_argument(f"--{side}", metavar="REV", help=f"the {side} revision, to be built")
         compare.add_argument(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
+    compare.add_argument(
+        "--expect-same", action="store_true", help="count a changed output as worse"
+    )
+    compare.add_argument("--time", action="store_true", help="also compare compile times")
     _add_building(compare)
     _add_common(compare)
 
@@ -54,6 +59,9 @@ def make_parser() -> argparse.ArgumentParser:
     )
     bisect.add_argument(
         "--descend", action="store_true", help="go on inside a submodule that the culprit moved"
+    )
+    bisect.add_argument(
+        "--follow", choices=("output", "time"), help="follow that change in place of a problem"
     )
     _add_building(bisect)
     _add_common(bisect)
@@ -75,6 +83,12 @@ def make_parser() -> argparse.ArgumentParser:
 
     sweep = command("sweep", "Run every reproducer against the last sweep, and bisect changes.")
     sweep.add_argument("--rev", metavar="REV", default="HEAD", help="the revision to sweep")
+    sweep.add_argument("--expect-same", action="store_true", help="count a changed output as worse")
+    sweep.add_argument(
+        "--time",
+        action=argparse.BooleanOptionalAction,
+        help="look for compiles that got slower (default)",
+    )
     _add_building(sweep)
     _add_common(sweep)
 
@@ -134,6 +148,17 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         type=_seconds,
         help=f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})",
     )
+    add(
+        "--run",
+        metavar="CMD",
+        help="finishes and runs a module, to check its result; or `upstream`",
+    )
+    add(
+        "--tolerance",
+        metavar="RELATIVE",
+        type=_tolerance,
+        help="for the numbers of a result (default: 1e-4, and none for whole numbers)",
+    )
     add("--config", metavar="FILE", help="use this in place of the project's .passblame.toml")
     add(
         "--opt-tool",
@@ -163,6 +188,13 @@ def _seconds(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+
+
+def _tolerance(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a number from 0 up, such as 1e-3")
 
 
 def _count(text: str) -> int:

@@ -6,11 +6,10 @@ from pathlib import Path
 from bot.cli.building import run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
-from compiler.lit.writer import with_run_line
 from compiler.reduce.model import Reduction
 from compiler.support.errors import PassblameError
 from workers import plan
-from workers.flows.reduce import reduce
+from workers.flows.reduce import plain_reproducer, reduce
 from workers.perform import Machine
 from workers.steps import tool_name
 
@@ -30,7 +29,7 @@ def run(options: Namespace) -> int:
         partial.replace(out)
 
     def save_best(best: Reduction) -> None:
-        save(with_run_line(tool_name(sides[0].source), best.stages, best.ir))
+        save(plain_reproducer(tool_name(sides[0].source), best))
 
     spec = plan.reduce(sides, reproducers, wanted, seconds=options.budget, wants_test=options.lit)
     machine = Machine(jobs=options.jobs, on_better=save_best)

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cli.building import project_at, run_flow
-from bot.cli.inputs import trace_options
+from bot.cli.building import project_at, project_options, run_flow
 from bot.cli.output import show
 from compiler.build.identity import digest
 from compiler.host.git import Repository
@@ -37,8 +36,13 @@ def run(options: Namespace) -> int:
                 f"{sha[:10]} is older than the last sweep, so fixes will look like regressions."
             )
             print(f"passblame: {warning}", file=sys.stderr)
-        wanted = trace_options(options, project.config)
+        wanted = project_options(options, project)
         spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
+        spec = msgspec.structs.replace(
+            spec,
+            expects_same=spec.expects_same or options.expect_same,
+            compares_times=spec.compares_times if options.time is None else options.time,
+        )
         report = run_flow(lambda observed: sweep(spec, observed), options)
         show(report, options)
         if report.state is not None:

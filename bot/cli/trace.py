@@ -14,9 +14,9 @@ from workers.flows.trace_report import TraceReport
 
 def run(options: Namespace) -> int:
     if options.log is not None:
-        if options.file or options.tool or options.args or options.patterns:
+        if options.file or options.tool or options.args or options.patterns or options.run:
             raise PassblameError(
-                "--log runs no compiler: give it no FILE, --tool, --patterns or `--`."
+                "--log runs no compiler: give it no FILE, --tool, --patterns, --run or `--`."
             )
         traces = _of_log(options)
     elif options.file is None or options.tool is None:

@@ -12,10 +12,9 @@ from compiler.model.verdict import Difference, How
 
 if TYPE_CHECKING:  # a trace's report needs none of the flows
     from workers.flows.bisect.model import BisectReport
-    from workers.flows.compare import CompareReport, Result
+    from workers.flows.compare import CompareReport
+    from workers.flows.result import Compared, Result
     from workers.flows.sweep.model import SweepResult
-
-    AnyResult = Result | SweepResult
 
 _MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
 
@@ -39,7 +38,7 @@ def telling_pipeline_changes(
     return sorted(changes, key=rank)
 
 
-def differences(result: AnyResult, *hows: How) -> list[Difference]:
+def differences(result: Compared, *hows: How) -> list[Difference]:
     """Those of these kinds: the findings, the most telling first, and then the failure."""
 
     def rank(difference: Difference) -> tuple[bool, int]:
@@ -50,29 +49,34 @@ def differences(result: AnyResult, *hows: How) -> list[Difference]:
     return sorted((each for each in result.differences if each.how in hows), key=rank)
 
 
-def finding_of(result: AnyResult, difference: Difference) -> Finding:
+def finding_of(result: Compared, difference: Difference) -> Finding:
     return _trace_of(result, difference).findings[difference.finding or 0]
 
 
-def worse(result: AnyResult) -> list[Difference]:
+def worse(result: Compared) -> list[Difference]:
     """What a headline says of a regression: its leading finding, and its failure."""
     found = differences(result, "new", "higher")
     return [each for at, each in enumerate(found) if at == 0 or each.check is None]
 
 
-def uncovered(result: AnyResult) -> Difference:
+def uncovered(result: Compared) -> Difference:
     """What the compile meets now that it gets further: a failure before any finding."""
     return min(differences(result, "uncovered"), key=lambda each: each.check is not None)
 
 
-def moved_origin(result: AnyResult) -> Finding | None:
+def moved_origin(result: Compared) -> Finding | None:
     """A finding of the base that is gone, while the head has a new one of the same check."""
     new = {each.check for each in differences(result, "new") if each.check}
     gone = (each for each in differences(result, "gone") if each.check in new)
     return next((finding_of(result, each) for each in gone), None)
 
 
-def checks_found(result: AnyResult) -> list[str]:
+def output_origins(results: Sequence[Compared]) -> list[tuple[str, int]]:
+    """How many outputs change from each pass, the commonest first."""
+    return Counter(each.diverges.name for each in results if each.diverges).most_common()
+
+
+def checks_found(result: Compared) -> list[str]:
     traces = filter(None, (result.base, result.head))
     return list(dict.fromkeys(each.check for trace in traces for each in trace.findings))
 
@@ -85,14 +89,15 @@ def rows(report: CompareReport) -> list[Result]:
 
 
 def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
-    has_change = any(each.has_changed for each in report.results)
+    has_change = any(each.has_changed or each.parting for each in report.results)
     shown = report.ranked if verbose or not has_change else _featured(report)
-    troubled = [each for each in shown if each.verdict != "clean"]
+    troubled = [each for each in shown if each.verdict != "clean" or each.parting]
     return troubled[: _MOST_STORIES if verbose or has_change else 1]
 
 
 def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
-    return sorted((each for each in results if each.has_changed), key=lambda it: not it.is_worse)
+    changed = (each for each in results if each.has_changed or each.has_other_output)
+    return sorted(changed, key=lambda it: (not it.is_worse, not it.has_changed))
 
 
 def bisected_change(report: BisectReport) -> str:
@@ -107,10 +112,14 @@ def bisected_change(report: BisectReport) -> str:
 
 
 def _featured(report: CompareReport) -> list[Result]:
-    return [each for each in report.ranked if each.reproducer in report.pasted or each.has_changed]
+    return [
+        each
+        for each in report.ranked
+        if each.reproducer in report.pasted or each.has_changed or each.has_other_output
+    ]
 
 
-def _trace_of(result: AnyResult, difference: Difference) -> Trace:
+def _trace_of(result: Compared, difference: Difference) -> Trace:
     trace = result.base if difference.how == "gone" else result.head
     assert trace is not None
     return trace

@@ -13,11 +13,13 @@ import templates
 from bot.report.render import render, render_report
 from bot.report.strip import CHART_HEIGHT, WIDTH, lay_out
 from bot.report.styles import Markdown, printable
+from bot.report.time_line import time_line
 from compiler.build.failures import read_log
 from compiler.build.revision import Build
 from compiler.model.trace import Trace
 from workers.flows.bisect.model import BisectReport
-from workers.flows.compare import CompareReport, Result
+from workers.flows.compare import CompareReport
+from workers.flows.result import Result
 from workers.flows.sweep.model import SweepReport, SweepResult
 from workers.flows.trace_report import BuiltSide, TraceReport
 from workers.flows.triage import TriageReport
@@ -79,7 +81,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals |= {"WIDTH": WIDTH, "CHART": CHART_HEIGHT, "home": None}
+    environment.globals |= {
+        "WIDTH": WIDTH,
+        "CHART": CHART_HEIGHT,
+        "home": None,
+        "time_line": time_line,
+    }
     return environment
 
 

@@ -75,7 +75,7 @@ class Pages:
             latest = self._jobs.get(sweeps.latest_job() or "none")
             problems = [
                 (bug, fragment("problem", bug=bug), sweeps.problem(bug.id))
-                for bug in state.problems
+                for bug in state.tracked
                 if bug.state != "gone"
             ]
             # Those with a problem come first, then those that have had one.

@@ -34,6 +34,7 @@ class Pull(Struct, frozen=True, kw_only=True):
     base_branch: str
     is_fork: bool
     head_branch: str = ""
+    title: str = ""
 
 
 class Answer(Struct, frozen=True):

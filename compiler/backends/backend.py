@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from compiler.backends.runner import Runner
 from compiler.commands import arguments
 from compiler.dumps.events import Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import Finished
+
+Run = Literal["watched", "plain"]
 
 
 class Ended(NamedTuple):
@@ -29,6 +31,8 @@ class Backend(ABC):
     def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:
         self.runner = runner
         self.typed_args = typed_args
+        self.keeps_output = False
+        self._printed: dict[Run, Path] = {}
 
     @cached_property
     def args(self) -> list[str]:
@@ -54,11 +58,24 @@ class Backend(ABC):
 
     def result(self) -> tuple[Finished, Path]:
         """A plain run, and the file with what it made, for a later stage to read."""
-        printed, written = self.runner.new_path(), self.runner.own_folder / "output"
-        finished = self.runner.run(self.args, stdout=printed)
+        printed = self.runner.new_path()
+        return self.runner.run(self.args, stdout=printed), self._output(printed)
+
+    def timed(self, *flags: str) -> Finished:
+        """A plain run, with its CPU time and its memory."""
+        return self.runner.run([*self.args, *flags], is_metered=True)
+
+    def output_of(self, run: Run) -> Path | None:
+        """With `keeps_output`: what the latest such run made, if there has been one."""
+        return self._output(self._printed[run]) if run in self._printed else None
+
+    def _stdout(self, run: Run) -> Path | None:
+        return self._printed.setdefault(run, self.runner.new_path()) if self.keeps_output else None
+
+    def _output(self, printed: Path) -> Path:
+        written = self.runner.own_folder / "output"
         # The compiler may be a stranger's, and could leave a link to a file outside its sandbox.
-        is_written = written.is_file() and not written.is_symlink()
-        return finished, written if is_written else printed
+        return written if written.is_file() and not written.is_symlink() else printed
 
     def with_own_diagnostics(self) -> tuple[Finished, str] | None:
         """A run with the user's own flags for dumps, and those. None if it is not worth one."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler.backends.program import Compiler
-from compiler.commands.stages import without_version
+from compiler.commands.stages import RUNNERS, without_version
 
 _SYSTEM_FOLDERS = frozenset(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")))
 _LLVM_TOOL = re.compile(r"mlir-[a-z-]+|llvm-(?:as|dis|link)|llc|lli|opt")
@@ -19,6 +19,19 @@ _RUNS_ANY_CODE = re.compile(r"(?:i?python|pip|perl|ruby|node|uv|conda|lit|llvm-l
 def companion(compiler: Compiler, program: str) -> Compiler | None:
     """The program of that name beside the compiler, or LLVM's own of the same version."""
     name = without_version(program)
+    if name in RUNNERS:
+        return next(filter(None, (_companion(compiler, each) for each in RUNNERS)), None)
+    return _companion(compiler, name)
+
+
+def file_check() -> Path | None:
+    """Debian keeps it off the PATH."""
+    debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
+    found = shutil.which("FileCheck") or next(iter(debian), None)
+    return Path(os.path.realpath(found)) if found else None
+
+
+def _companion(compiler: Compiler, name: str) -> Compiler | None:
     if _RUNS_ANY_CODE.fullmatch(name) or not re.fullmatch(r"\w[\w.+-]*", name):
         return None
     for folder in _folders_of(compiler):

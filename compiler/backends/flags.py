@@ -6,6 +6,7 @@ READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 # Generic form spells out every value's type, and prints without verifying.
 WHOLE_IR = ("--mlir-print-op-generic", *READABLE)
 FOR_CHECKS = (ONE_THREAD, *WHOLE_IR, "--mlir-elide-elementsattrs-if-larger=256")
+LEFT_OUT = "dense_resource<"  # marks a constant whose values a dump does not hold
 FOR_ANOTHER_RUN = (ONE_THREAD, *WHOLE_IR[:2])
 
 BEFORE_EVERY_PASS, AFTER_EVERY_PASS = "--mlir-print-ir-before-all", "--mlir-print-ir-after-all"

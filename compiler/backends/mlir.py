@@ -48,11 +48,12 @@ class MlirCompiler(Backend):
         return [FILES, STREAM] if preferred != "stream" and self.can_dump_to_files else [STREAM]
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
-        return self._watch(self.quiet_args, dumping, listener, timeout)
+        return self._watch(self.quiet_args, dumping, listener, timeout, self._stdout("watched"))
 
     def plain(self, *, one_thread: bool = False) -> Finished:
         is_set = arguments.runs_on_one_thread(self.args)
-        return self.runner.run([*self.args, ONE_THREAD] if one_thread and not is_set else self.args)
+        args = [*self.args, ONE_THREAD] if one_thread and not is_set else self.args
+        return self.runner.run(args, stdout=self._stdout("plain"))
 
     def follow_passes(
         self,

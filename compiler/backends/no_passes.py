@@ -12,7 +12,10 @@ class NoPasses(Backend):
         return [PLAIN]
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
-        return Ended(self.runner.run(self.args, timeout=timeout, on_output=listener.on_text))
+        printed = self._stdout("plain")
+        return Ended(
+            self.runner.run(self.args, timeout=timeout, stdout=printed, on_output=listener.on_text)
+        )
 
     def plain(self, *, one_thread: bool = False) -> Finished:
         return self.runner.run(self.args)

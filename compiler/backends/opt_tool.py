@@ -73,7 +73,8 @@ class OptTool(mlir.MlirCompiler):
         args = [*self.quiet_args, *[ANNOUNCE] * (not self._has_implicit_module)]
         # The result shows whether the dumps add up, where they alone might not.
         is_checked = dumping.only_changes or (dumping.has_befores and dumping.has_ir)
-        output = self.runner.new_path() if is_checked else None
+        is_kept = self.keeps_output and dumping.has_ir
+        output = self.runner.new_path() if is_checked or is_kept else None
         ended = self._watch(args, dumping, announcing, timeout, output)
         announcing.announce()
         return ended._replace(result=read_ir(output)) if output and ended.finished.ok else ended

@@ -6,12 +6,13 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.host.meter import metered
 from compiler.host.process import Command, Finished, Launcher, run_directly
 from compiler.support.errors import PassblameError
 
@@ -100,9 +101,10 @@ class Compiler:
                 "say how in the [driver] table of .passblame.toml."
             )
 
-    def run(self, command: Command) -> Finished:
+    def run(self, command: Command, is_metered: bool = False) -> Finished:
         """`command.argv` holds all the arguments, what is wanted of `own_args` included."""
-        return self.launch(
+        launch = partial(metered, self.launch) if is_metered else self.launch
+        return launch(
             replace(
                 command,
                 argv=[self.program, *command.argv],

@@ -71,6 +71,8 @@ class Runner:
         on_output: Callable[[bytes], None] | None = None,
         on_tick: Callable[[], object] | None = None,
         writable: Sequence[Path] = (),
+        readable: Sequence[Path] = (),
+        is_metered: bool = False,
     ) -> Finished:
         source, timeout = source or self.source, timeout or self.timeout
         if (left := self._seconds_left(_TIMEOUTS_IN_ALL)) <= 0:
@@ -91,10 +93,10 @@ class Runner:
             on_output=on_output,
             on_tick=on_tick,
             watchdog=Watchdog(self.limits, self.scratch, stdout),
-            readable=[source, self.source],
+            readable=[source, self.source, *readable],
             writable=[self.own_folder, *writable],
         )
-        finished = self.compiler.run(command)
+        finished = self.compiler.run(command, is_metered)
         if finished.timed_out and left < timeout:
             raise self.out_of_time()
         if reason := shows_nothing(finished):

@@ -139,6 +139,10 @@ def dumps_after_every_pass(args: Sequence[str]) -> bool:
     return "mlir-print-ir-after-all" in names and "mlir-print-ir-after-change" not in names
 
 
+def prints_locations(args: Sequence[str]) -> bool:
+    return find_flag(args, "mlir-print-debuginfo") is not None
+
+
 def runs_on_one_thread(args: Sequence[str]) -> bool:
     return find_flag(args, "mlir-disable-threading") is not None
 

@@ -15,6 +15,7 @@ from compiler.commands.run_lines import invocations
 from compiler.commands.stages import Invocation, Stage
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
+from compiler.model.trace import Printed
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
 
@@ -43,6 +44,9 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     program: str = ""  # what the command calls its first stage, where there are others
     is_own_command: bool = False  # the user gave it, so it may run any program
     default_options: tuple[str, ...] = ()  # `pass{option=value}`s that some compiler has anyway
+    check_lines: str = ""  # its test's comments, where FileCheck may read the program's result
+    check_flags: tuple[str, ...] | None = None  # if it is another command of the test that does
+    base_result: Printed | None = None  # what its program printed with an earlier compiler
 
     @property
     def file_name(self) -> str:
@@ -131,6 +135,7 @@ def parse_reproducers(
                 )
                 label = f"{name}{place}{whole.name.removeprefix(name)}"
                 own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
+                own = _with_check_lines(own, part, config)
                 # Blank lines keep the line numbers in the compiler's messages true.
                 reproducers.append(holding(own, ("\n" * (line - 1) + part).encode()))
     return reproducers
@@ -184,6 +189,23 @@ def _with_commands(
             )
         )
     return reproducers
+
+
+def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:
+    """Where they are about the program's result, which they are not after a compiler alone."""
+    if "//" not in text:
+        return reproducer
+    flags = None
+    if not reproducer.stages or reproducer.stages[-1].file_check is None:
+        if "runner" not in text:
+            return reproducer
+        with contextlib.suppress(PassblameError):  # the user's arguments have replaced the test's
+            ends = (each[-1] for each in invocations(text, config.lit.substitutions, ""))
+            flags = next((each.file_check for each in ends if each.runs_the_program), None)
+        if flags is None:
+            return reproducer
+    lines = "\n".join(re.findall(r"//+ *+(?!RUN:)[A-Za-z][\w-]*+(?:\{LITERAL\})?:.*", text))
+    return replace(reproducer, check_lines=lines, check_flags=flags)
 
 
 def _command_in(console: str, file: str) -> list[Invocation]:

@@ -13,6 +13,12 @@ from compiler.support.errors import PassblameError
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
 _SUBSTITUTION = r"%(?:\{[^{}]*\}|[tT](?![a-zA-Z])|[A-Za-z_]\w*%?|%)"
 _OWN = {"%s": "{file}", "%t": "{scratch}/t", "%T": "{scratch}", "%%": "%"}
+# MLIR's own tests name the runner's libraries so. They are looked for beside the runner.
+_OWN |= {
+    f"%mlir_{kind}_utils": f"libmlir_{kind}_utils.so" for kind in ("runner", "c_runner", "float16")
+}
+_OWN |= {"%mlir_async_runtime": "libmlir_async_runtime.so", "%shlibext": ".so"}
+_OWN |= dict.fromkeys(("%mlir_lib_dir", "%llvm_lib_dir", "%mlir_runner_utils_dir"), "lib")
 
 
 def run_lines(text: str) -> list[str]:

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.shell import Call, calls
 from compiler.support.errors import PassblameError
+
+RUNNERS = ("mlir-runner", "mlir-cpu-runner")  # the second is its name up to MLIR 19
 
 _MOST_INVOCATIONS, _MOST_CALLS = 100, 1000
 _PASS_IT_ON = frozenset({"cat", "cp", "mv", "tee"})
@@ -30,10 +33,15 @@ class Stage(Struct, frozen=True):
     env: dict[str, str] = {}
     suffix: str = ".mlir"  # of its input
     is_runnable: bool = True  # False if it has a substitution that nothing gives a value
+    file_check: tuple[str, ...] | None = None  # the arguments of a FileCheck that reads its result
 
     @property
     def name(self) -> str:
         return PurePosixPath(self.program).name
+
+    @property
+    def runs_the_program(self) -> bool:
+        return without_version(self.program) in RUNNERS
 
     def __str__(self) -> str:
         return shlex.join([self.program, *self.args])
@@ -59,6 +67,7 @@ class Flow:
     unreached: list[str] = field(default_factory=list)  # programs that the input never gets to
     written: dict[str, Invocation | None] = field(default_factory=dict)  # None: from elsewhere
     _found: list[Invocation] = field(default_factory=list)
+    _file_checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     _piped: Invocation | None = None
     _calls: int = 0
 
@@ -70,9 +79,14 @@ class Flow:
         named = [flag.value or "" for flag in flags if not flag.name]
         file = next(filter(self._is_known, [*filter(None, [call.stdin]), *named]), None)
         so_far = self._piped if call.is_piped_into else None
-        if file is not None and not (call.is_piped_into and name == "tee"):
+        is_checker = without_version(name) == "FileCheck"  # its file holds the CHECK lines
+        if file is not None and not (call.is_piped_into and (name == "tee" or is_checker)):
             so_far = self.written.get(file, ())
         outputs = [call.stdout, *(flag.value for flag in flags if flag.name == "o")]
+        # The CHECK lines of a single stage are about IR.
+        if so_far and so_far[1:] and is_checker and any(map(self.is_input, named)):
+            words = tuple(word for word in call.words[1:] if not self.is_input(word))
+            self._file_checks.setdefault(repr(so_far), words)
         if name in _PASS_IT_ON:
             outputs += named if name == "tee" else named[1:] if name != "cat" else []
         elif so_far is None or (is_helper(call) and name not in _EDITS):
@@ -96,7 +110,8 @@ class Flow:
         ends = [a for a in found if not any(len(b) > len(a) and b[: len(a)] == a for b in found)]
         if len(ends) > _MOST_INVOCATIONS:
             raise PassblameError(f"it has more than {_MOST_INVOCATIONS} RUN commands.")
-        return ends
+        checked = ((each, self._file_checks.get(repr(each))) for each in ends)
+        return [(*each[:-1], replace(each[-1], file_check=args)) for each, args in checked]
 
     def _is_known(self, word: str) -> bool:
         return word in self.written or self.is_input(word)

@@ -55,6 +55,8 @@ class Finished(Struct, frozen=True):
     timed_out: bool
     output: str  # the start and the end of the error stream
     seconds: float
+    cpu_seconds: float = 0  # these two only of a run that was metered
+    peak_memory: int = 0
 
     @property
     def ok(self) -> bool:

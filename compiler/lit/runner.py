@@ -12,6 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from compiler.backends.companions import file_check
 from compiler.backends.program import Compiler
 from compiler.commands.run_lines import compiler_name, run_lines
 from compiler.config import LitSettings
@@ -110,6 +111,7 @@ def _write_files(root: Path, files: dict[str, bytes]) -> None:
         # A suite's configuration is code, and only ours may run.
         if not path.name.startswith("lit."):
             (root / path).write_bytes(content)
+            (root / path).chmod(0o755 if content.startswith(b"#!") else 0o644)
 
 
 def _configure(
@@ -132,7 +134,7 @@ def _configure(
     command = shlex.join([str(program), *compiler.own_args])
     wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
-    llvm = _llvm_tools()
+    llvm = [found.parent] if (found := file_check()) else []  # with `not` and their kin
     path_ = [
         wrapper.parent,
         *beside,
@@ -167,13 +169,6 @@ def _stands_in(compiler: Compiler, name: str, folders: list[str]) -> bool:
     if not re.search(r"opt(-\d+)?$", name):
         return False
     return shutil.which(name, path=":".join(folders)) is None or compiler.features.may_be_opt_tool
-
-
-def _llvm_tools() -> list[Path]:
-    """The folder of FileCheck, `not` and their kin. Debian keeps them off the PATH."""
-    debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
-    found = shutil.which("FileCheck") or next(iter(debian), None)
-    return [Path(os.path.realpath(found)).parent] if found else []
 
 
 def _interpret(finished: Finished, folder: str) -> LitResult:

@@ -5,10 +5,12 @@ import shlex
 
 from msgspec.structs import replace
 
+from compiler.backends.executor import SCRIPTS, pipe_text
 from compiler.backends.flags import WHOLE_IR
 from compiler.commands import arguments
 from compiler.commands.stages import Invocation, Stage
-from compiler.model.trace import Finding, Outcome
+from compiler.model.results import ADDRESS
+from compiler.model.trace import Finding, Outcome, WrongResult
 
 _SUBSTITUTIONS = {
     "%": "%%",
@@ -42,6 +44,8 @@ def _command(tool: str, stage: Stage, number: int, count: int) -> str:
 
 def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) -> str | None:
     """A test that passes only once the problem is gone. None for a problem of the input itself."""
+    if isinstance(problem, Outcome) and problem.wrong:
+        return _test_of_result(tool, stages, ir, problem.wrong)
     if isinstance(problem, Outcome):
         return with_run_line(tool, stages, f"// This must compile.\n{ir}")
     if problem.origin == "input":
@@ -63,6 +67,31 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
         why, pattern = "This must not appear.", _literal(problem.subject)
     return with_run_line(
         tool, stages, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s"
+    )
+
+
+def running(wrong: WrongResult, stages: Invocation) -> str:
+    """What follows the stages on a RUN line, to finish and run their output."""
+    if stages[-1].runs_the_program or not wrong.runner:
+        return ""
+    commands = [
+        [word.replace("%", "%%").replace(SCRIPTS, "%S/") for word in words]
+        for words in wrong.runner
+    ]
+    return pipe_text(commands, "%t")
+
+
+def _test_of_result(tool: str, stages: Invocation, ir: str, wrong: WrongResult) -> str:
+    expected, pipe = wrong.expected, running(wrong, stages)
+    if not expected.text:
+        return with_run_line(tool, stages, f"// This must run to its end.\n{ir}", pipe)
+    checks = []
+    for line in expected.text.split("\n"):
+        pattern = re.sub(rf"{re.escape(ADDRESS)}| ?… ?", "{{.*}}", _literal(line.strip()))
+        checks += [f"// CHECK: {pattern}\n"] if pattern else []
+    why = "// The passes must not change what this prints.\n"
+    return with_run_line(
+        tool, stages, f"{why}{''.join(checks)}{ir}", f"{pipe} | FileCheck %s --match-full-lines"
     )
 
 

@@ -32,7 +32,7 @@ def is_alike(old: Outcome, new: Outcome) -> bool:
     if old.pass_ and new.pass_:  # a message may name its pass
         message = message.replace(old.pass_.name, new.pass_.name)
     is_same_text = normalize(new.message) in (normalize(old.message), normalize(message))
-    return old.failed and old.kind == new.kind and is_same_text
+    return old.failed and old.kind == new.kind and (is_same_text or old.kind == "wrong-result")
 
 
 def _has_moved(old: Finding, new: Finding) -> bool:
@@ -66,12 +66,20 @@ class Alignment:
     def base_got_through(self, position: int, function: str | None) -> bool:
         """Whether the base ran the head's pass at `position` to its end, on `function` if given."""
         base, outcome = self.base, self.base.outcome
-        if not outcome.failed:
+        if not outcome.failed or outcome.compiles:
             return True
         if outcome.kind == "rejected" or not base.passes:
             return False
         last = outcome.pass_.position - 1 if outcome.pass_ else base.reached
         return self._latest_place(position) <= min(last, base.behind.get(function or "", last))
+
+    def base_ran_right_through(self, position: int) -> bool:
+        """Whether the base's program was seen to give the right result after that pass."""
+        outcome = self.base.outcome
+        if outcome.wrong is None:
+            return self.base.result is not None
+        first = outcome.pass_ or next(iter(outcome.wrong.candidates), None)
+        return bool(position and first and self._latest_place(position) < first.position)
 
     def is_same_pass(self, old: Pass | None, new: Pass | None) -> bool:
         if old is None or new is None:
@@ -104,7 +112,7 @@ class Alignment:
         ]
         if self.base.numbering == self.head.numbering == "pipeline" and not self.is_same_pipeline:
             counts.insert(0, Counts(new.first_seen, old.count_at(old.first_seen), new.count))
-        if not self.base.outcome.failed and not self.head.outcome.failed:
+        if all(it.compiles or not it.failed for it in (self.base.outcome, self.head.outcome)):
             counts.append(Counts(self.head.reached, old.last_count, new.last_count))
         return counts
 

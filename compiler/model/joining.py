@@ -17,6 +17,9 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
         note for note in part.notes if note not in whole.notes and note.code != "no-locations"
     ]
     whole.flaky, whole.partial = whole.flaky or part.flaky, part.partial
+    whole.output_digests = part.output_digests or whole.output_digests
+    is_timed = whole.seconds is not None and part.seconds is not None
+    whole.seconds = round((whole.seconds or 0) + (part.seconds or 0), 3) if is_timed else None
     if not part.passes:
         return
     whole.checks = whole.checks or part.checks

@@ -57,9 +57,11 @@ def match(problem: Sighting, trace: Trace) -> Match:
     if isinstance(observed, Outcome):
         if sides.is_same_failure:
             return Match(True, Sighting(problem_of(trace.outcome), trace))
-        if observed.pass_ is None and observed.kind != "rejected":
-            return Match(None if trace.outcome.failed else False)
         position = observed.pass_.position if observed.pass_ else 0
+        if observed.kind == "wrong-result":
+            return Match(False if sides.base_ran_right_through(position) else None)
+        if observed.pass_ is None and observed.kind != "rejected":
+            return Match(None if trace.outcome.failed and not trace.outcome.compiles else False)
         return Match(False if sides.base_got_through(position, observed.function) else None)
     own = sides.base_finding(problem.reference.index_of(observed) or 0)
     if problem.problem.is_rise:

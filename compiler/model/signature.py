@@ -25,7 +25,9 @@ class Signature(NamedTuple):
 
 def signature(outcome: Outcome) -> Signature:
     name = outcome.pass_.name if outcome.pass_ else None
-    return Signature(outcome.kind, name, normalize(outcome.message))
+    # What a miscompiled program prints may be anything, and differ in every run.
+    message = "" if outcome.kind == "wrong-result" else normalize(outcome.message)
+    return Signature(outcome.kind, name, message)
 
 
 def normalize(message: str) -> str:

@@ -16,7 +16,11 @@ Kind = Literal[
     "stopped",
     "stage-failure",
     "unparsable",
+    "wrong-result",
 ]
+ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
+
+_NO_RESULT = ("cannot-run", "input-fails", "result-varies", "not-run-after", "wrong-only-once")
 
 
 class Pass(Struct, frozen=True):
@@ -66,6 +70,26 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     ) = None
 
 
+class Printed(Struct, frozen=True):
+    """What a compiled program did. Addresses are masked."""
+
+    text: str
+    ending: str = ""  # unless it exits with 0: a signal's name, "exit status 3", "hang" or "flood"
+    is_cut: bool = False
+
+
+class WrongResult(Struct, frozen=True, kw_only=True):
+    """Of long results, these hold the lines around the first difference."""
+
+    expected: Printed
+    actual: Printed
+    expected_from: ExpectedFrom
+    first_line: int = 1  # of both results, that is shown
+    candidates: list[Pass] = []  # where IR that cannot be run leaves more than one pass
+    varies: bool = False  # the wrong result does, from run to run
+    runner: list[list[str]] = []  # the programs that finish and run a module, joined by pipes
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     kind: Kind
     pass_: Pass | None = field(default=None, name="pass")
@@ -80,10 +104,15 @@ class Outcome(Struct, frozen=True, kw_only=True):
     replay: Replay | None = None
     stage: Stage | None = None  # in a command of several
     frames: list[str] = []  # the telling ones of a stack trace that a log has
+    wrong: WrongResult | None = None
 
     @property
     def failed(self) -> bool:
         return self.kind not in ("ok", "stopped")
+
+    @property
+    def compiles(self) -> bool:
+        return self.kind in ("ok", "wrong-result")
 
     @property
     def blames_duplicates(self) -> bool:
@@ -196,6 +225,9 @@ class Trace(Struct, kw_only=True):
     partial: bool = False  # the compile succeeds, but the checks saw only the start of it
     notes: list[Note] = []
     diffs: list[Diff] = []
+    output_digests: dict[str, str] = {}  # of the final IR, in each form that a run printed it in
+    result: Printed | None = None  # of the compiled program, if that was run
+    seconds: float | None = None  # of CPU time, in a sweep; for a quick compile, an upper bound
 
     @property
     def has_problem(self) -> bool:
@@ -215,7 +247,7 @@ class Trace(Struct, kw_only=True):
             if isinstance(it, Outcome):
                 return 1, False, False
             is_common = (it.check == "duplicate-location") != blames_duplicates
-            if not it.reaches(outcome):
+            if not it.reaches(outcome) or outcome.compiles:
                 return 3, is_common, it.at_end is False
             is_cause = it.pass_ is not None and (blames_duplicates or not is_common)
             return 0 if is_cause else 2, is_common, False
@@ -232,6 +264,7 @@ class Trace(Struct, kw_only=True):
                 each
                 for each in findings
                 if each.reaches(outcome)
+                and not outcome.compiles
                 and (each.check != "duplicate-location" or outcome.blames_duplicates)
             ]
         return next(iter(findings), None)
@@ -242,6 +275,11 @@ class Trace(Struct, kw_only=True):
 
     def note(self, code: str) -> Note | None:
         return next((note for note in self.notes if note.code == code), None)
+
+    @property
+    def why_not_run(self) -> Note | None:
+        """Why the program's result, which was to be checked, is not known."""
+        return next((note for note in self.notes if note.code in _NO_RESULT), None)
 
     @property
     def is_log(self) -> bool:

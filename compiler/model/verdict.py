@@ -73,8 +73,13 @@ def _failures(sides: Alignment) -> list[Difference]:
     if not new.failed:
         return differences
     is_namesake = signature(old).pass_name == signature(new).pass_name
-    if old.failed and is_namesake and sides.is_same_pass(old.pass_, new.pass_):
+    if old.failed and not old.compiles and is_namesake and sides.is_same_pass(old.pass_, new.pass_):
         return [*differences, Difference(how="different")]
+    if new.kind == "wrong-result":
+        is_new = sides.base_ran_right_through(new.pass_.position if new.pass_ else 0)
+        return [*differences, Difference(how="new" if is_new else "uncovered")]
+    if old.kind == "wrong-result":  # nothing shows that the head's program would be right
+        return [Difference(how="new")]
     if new.pass_ is None and old.failed:
         # Nothing says where the head fails, so nothing says that the base got past it.
         return [*differences, Difference(how="uncovered")]
@@ -91,7 +96,8 @@ def _findings(sides: Alignment) -> list[Difference]:
             differences.append(Difference(how=how, check=new.check, finding=index))
             continue
         differences.append(_compare_counts(sides, old, new, index))
-        is_failure_gone = old.reaches(sides.base.outcome) and not sides.is_same_failure
+        failure = sides.base.outcome
+        is_failure_gone = old.reaches(failure) and not (sides.is_same_failure or failure.compiles)
         if index in sides.same_findings and is_failure_gone:
             differences.append(Difference(how="masking", check=new.check, finding=index))
     return differences + [

@@ -1,17 +1,25 @@
 """The options that a project's configuration gives its traces."""
 
-from collections.abc import Sequence
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
 
 from compiler.checks import select
 from compiler.config import Config
 from compiler.project.profiles import with_profile
-from compiler.trace.options import DEFAULT_TIMEOUT, TraceOptions
+from compiler.trace.options import DEFAULT_TIMEOUT, RunSettings, TraceOptions
+
+_IN_PROJECT = re.compile(r"\.?\w")
 
 
 def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
     """The project's options. A misspelt check is refused here, before it can cost a build."""
     config = with_profile(config)
     select(checks or None, config.checks)
+    run = config.reproducers.run
     return TraceOptions(
         checks=tuple(checks) if checks else None,
         settings=config.checks,
@@ -20,4 +28,17 @@ def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> Tra
         opt_tool=config.driver.opt if config.driver else None,
         limits=config.limits,
         diffs=diffs,
+        run=RunSettings(command=tuple(shlex.split(run))) if run else None,
+        tolerance=config.reproducers.tolerance,
     )
+
+
+def with_scripts(options: TraceOptions, read: Callable[[str], bytes | None]) -> TraceOptions:
+    """The project's runner comes from where its configuration does, for every revision."""
+    if options.run is None or options.run.is_asked_for:
+        return options
+    paths = (
+        word for word in map(posixpath.normpath, options.run.command) if _IN_PROJECT.match(word)
+    )
+    scripts = {path: text for path in paths if (text := read(path)) is not None}
+    return replace(options, run=replace(options.run, scripts=scripts))

@@ -23,6 +23,7 @@ class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
     passes_after: int = 0
     runs: int = 0
     keeps_lowering: bool = False  # the last pass only checks that earlier ones lowered every op
+    has_own_runner: bool = False  # the user's command ended in one, so the result's does too
     problem: Problem | None = None
     trace: Trace | None = None  # of the result; where there is none, of the input
 

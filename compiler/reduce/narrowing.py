@@ -54,6 +54,7 @@ def narrower(
     replay = target.replay
     if (is_unparsable or not is_plain) and replay and replay.confirmed and replay.command:
         first, *later = stages_in(replay.command, replay.file)
+        later = later if is_unparsable else []  # or they would be the runner
         compiler, good, name = whole.compiler, whole.good, ""
         if first.program != compiler.program:
             compiler, name = compiler.another(first.program), first.program

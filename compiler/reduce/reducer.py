@@ -14,12 +14,14 @@ from compiler.backends.choose import opt_tool_for
 from compiler.backends.flags import READABLE, WHOLE_IR
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
+from compiler.backends.upstream import UPSTREAM
 from compiler.commands.reproducer import Reproducer
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
 from compiler.model.problem import Sighting, find, match, problem_of
 from compiler.model.trace import Finding, Outcome, Trace
 from compiler.reduce.by_passes import ByPasses
+from compiler.reduce.by_result import ByResult
 from compiler.reduce.model import Reduction, Status
 from compiler.reduce.narrowing import Subject, lacks_lowering, narrower
 from compiler.reduce.shrink import Shrinker
@@ -27,7 +29,8 @@ from compiler.reduce.smallest_ir import smallest_ir
 from compiler.reduce.trials import Trials, WholeCommand
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.options import TraceOptions
+from compiler.trace.options import RunSettings, TraceOptions
+from compiler.trace.programs import programs_of
 from compiler.trace.tracer import open_backend, trace
 
 
@@ -68,12 +71,26 @@ class _Reducer:
             return Reduction(status=refusal if found.problems else "no-problem", trace=found)
         if (target := self._target(whole, found)) is None:
             return Reduction(status="fails-on-good", trace=found)
+        wrong = target.wrong if isinstance(target, Outcome) else None
+        if wrong and not wrong.runner:
+            raise PassblameError(
+                "no IR is seen to give the right result, so nothing says what a smaller input "
+                "should print. Give --run a lowering that gets the input right."
+            )
+        last = programs_of(whole.compiler, whole.reproducer)[0][-1]
+        has_own_runner = bool(wrong) and last.stage.runs_the_program
+        if has_own_runner and self.options.run is None:  # the parts of the command need it too
+            jit = msgspec.structs.replace(last.stage, program=last.compiler.program)
+            self.options = msgspec.structs.replace(
+                self.options, run=RunSettings(command=(UPSTREAM,), jit=jit)
+            )
         with self._opt_tool(whole) as (tool, _):
             original = tool.ir_after([], WHOLE_IR) or ""
         needs_all = for_test and not whole.good
         self._start = Reduction(
             status="reduced",
             problem=problem_of(target),
+            has_own_runner=has_own_runner,
             ops_before=_count_ops(original),
             passes_before=len(found.passes),
             keeps_lowering=needs_all and lacks_lowering(whole, found, target, self.options),
@@ -131,7 +148,8 @@ class _Reducer:
                 good, reproducer = None, subject.reproducer
                 if subject.good:
                     good = stack.enter_context(open_backend(subject.good, reproducer, self.options))
-                trials = ByPasses(*given, self.shrinker, good)
+                is_wrong = isinstance(target, Outcome) and target.compiles
+                trials = (ByResult if is_wrong else ByPasses)(*given, self.shrinker, good)
             else:
                 trials = WholeCommand(*given)
             if (text := trials.start()) is None:
@@ -151,6 +169,8 @@ class _Reducer:
                 ):
                     ir = readable.encode("latin-1").decode("utf-8", "replace")
                     result = self._result(trials, candidate)
+                    if found.outcome.wrong and isinstance(trials, ByResult):
+                        result = msgspec.structs.replace(result, problem=problem_of(found.outcome))
                     return msgspec.structs.replace(
                         result, ir=ir, trace=found, passes_after=len(found.passes)
                     )

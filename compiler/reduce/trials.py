@@ -95,7 +95,12 @@ class Trials(ABC):
 
     def _trace(self, compiler: Compiler, args: Sequence[str], text: str, quick: bool) -> Trace:
         reproducer = replace(
-            self.subject.reproducer, name="reduced.mlir", suffix=".mlir", path=None
+            self.subject.reproducer,
+            name="reduced.mlir",
+            suffix=".mlir",
+            path=None,
+            check_lines="",
+            base_result=None,
         )
         reproducer = replace(reproducer, args=tuple(args), content=text.encode("latin-1"))
         options = replace(self.options, evidence=False, plain_runs=int(not quick))

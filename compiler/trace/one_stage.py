@@ -14,7 +14,7 @@ from compiler.host.process import TIMED_OUT, Finished
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
 from compiler.trace.confirm import confirm, crash_with_own_flags
-from compiler.trace.questions import failure, unreadable, violation
+from compiler.trace.questions import duration, failure, output, unreadable, violation
 from compiler.trace.questions.hang import Timing
 from compiler.trace.saved_ir import SaveFile
 from compiler.trace.verify import Verifier
@@ -22,6 +22,8 @@ from compiler.trace.watch import WatchedRun, Watcher
 
 # Asked in this order, once the outcome is known. Each adds its answer to the trace.
 _QUESTIONS = (unreadable.ask, violation.ask)
+# And these of a compile that succeeds, once plain runs have confirmed that.
+_QUESTIONS_OF_A_SUCCESS = (output.ask, duration.ask)
 
 _TRIES_AFTER_A_KILL = 3
 _TRIES_TO_CATCH_A_FLAKE = 8
@@ -73,6 +75,9 @@ class StageTracer:
         result.notes += [note] if note else []
         if self.watcher.checks and outcome.kind == "ok" and not run.finished.ok:
             result.partial = not run.pipeline or result.reached < len(run.pipeline)
+        for ask in _QUESTIONS_OF_A_SUCCESS if outcome.kind == "ok" and not flaky else ():
+            with contextlib.suppress(OutOfTime):
+                ask(self._verifier(run), result)
         return result
 
     def _observed(self) -> tuple[WatchedRun, Trace]:

@@ -2,14 +2,21 @@
 
 import re
 import shutil
+from pathlib import PurePath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from compiler.backends.companions import companion
+from compiler.backends.executor import Executor, Script, jits
 from compiler.backends.program import Compiler
+from compiler.backends.runner import Runner
+from compiler.backends.upstream import UPSTREAM, runners, with_own_libraries
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Stage, without_version
 from compiler.model.trace import Note
 from compiler.support.errors import PassblameError
+from compiler.trace.options import RunSettings
 
 # Through these, a stranger's RUN line could have any code run.
 _LOADS_CODE = re.compile(
@@ -34,7 +41,11 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     left_out = [reproducer.later_stage] * bool(reproducer.later_stage)
     ignored: list[str] = []
     for stage, name in zip(stages, names, strict=True):
-        found = compiler if name == own else _other(compiler, stage, reproducer.is_own_command)
+        # A command that names two releases means both.
+        is_own = name == own and not (
+            reproducer.is_own_command and _names_another(stage, stages[0])
+        )
+        found = compiler if is_own else _other(compiler, stage, reproducer.is_own_command)
         if found is None and reproducer.is_own_command:
             raise PassblameError(f"the command's '{stage.program}' was not found. Put it on PATH.")
         if found is None or not stage.is_runnable:
@@ -43,15 +54,16 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         unsafe = [] if reproducer.is_own_command else list(filter(_LOADS_CODE.fullmatch, stage.env))
         env = {variable: value for variable, value in stage.env.items() if variable not in unsafe}
         ignored += unsafe
-        programs.append(
-            Program(
-                found,
-                Stage(stage.program or found.name, stage.args, env, stage.suffix),
-                name == own,
-            )
-        )
+        args = with_own_libraries(found, stage.args) if stage.runs_the_program else stage.args
+        stage = replace(stage, program=stage.program or found.name, args=args, env=env)
+        programs.append(Program(found, stage, is_own))
     notes = [Note("later-stage", "; ".join(left_out))] if left_out else []
     return programs, notes + ([Note("variables-ignored", ", ".join(ignored))] if ignored else [])
+
+
+def _names_another(stage: Stage, first: Stage) -> bool:
+    versions = [each.name.removeprefix(without_version(each.program)) for each in (stage, first)]
+    return all(versions) and versions[0] != versions[1]
 
 
 def _other(compiler: Compiler, stage: Stage, may_be_any: bool) -> Compiler | None:
@@ -60,3 +72,30 @@ def _other(compiler: Compiler, stage: Stage, may_be_any: bool) -> Compiler | Non
     if named and stage.program != without_version(stage.program):
         return compiler.another(named)
     return companion(compiler, stage.program) or (compiler.another(named) if named else None)
+
+
+def without_own_runner(reproducer: Reproducer, run: RunSettings | None) -> Reproducer:
+    """A test may end in the very script that is given as the runner, and check what that prints."""
+    last = reproducer.stages[-1] if reproducer.stages else None
+    if last is None or run is None or last.name not in (PurePath(w).name for w in run.command):
+        return reproducer
+    return replace(reproducer, stages=reproducer.stages[:-1], check_flags=last.file_check)
+
+
+def executors_for(like: Runner, run: RunSettings | None, runner: Program | None) -> list[Executor]:
+    """The ways to finish and run a module, the best first. `runner` is the command's own."""
+    if run and run.command != (UPSTREAM,):
+        return [Script(like, run.command, run.scripts)]
+    if run and run.jit:
+        runner = Program(like.compiler.another(run.jit.program), run.jit, False)
+    if runner:
+        return list(jits(like, runner.compiler, runner.stage.args, runner.stage.env))
+    found: list[Executor] = [
+        jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)
+    ]
+    if not found:
+        raise PassblameError(
+            f"the runner `{UPSTREAM}` needs mlir-opt, mlir-runner and libmlir_c_runner_utils.so, "
+            "on PATH or beside the tool. Debian has them in mlir-22-tools and libmlir-22-dev."
+        )
+    return found

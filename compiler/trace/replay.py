@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from compiler.backends.flags import FOR_ANOTHER_RUN, FOR_CHECKS, READABLE
+from compiler.backends.flags import FOR_ANOTHER_RUN, FOR_CHECKS, LEFT_OUT, READABLE
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.runner import read_ir
 from compiler.checks.base import Check
@@ -70,7 +70,7 @@ def run_alone(
         if all(each.obstacle for each in tries):
             yield before.file
         # Dumps leave large constants and resources out. The pipeline's start has them all.
-        if pipeline and b"dense_resource<" in before.file.read_bytes():
+        if pipeline and LEFT_OUT.encode() in before.file.read_bytes():
             finished, whole = tool.compile((typed or pipeline)[:index], FOR_ANOTHER_RUN)
             yield from [whole] * finished.ok
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
 from compiler.backends.default_options import without_lacking
+from compiler.backends.executor import Jit
 from compiler.backends.no_passes import NoPasses
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
@@ -27,7 +28,7 @@ from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
 from compiler.trace.one_stage import StageTracer
 from compiler.trace.options import TraceOptions
-from compiler.trace.programs import Program, programs_of
+from compiler.trace.programs import Program, executors_for, programs_of, without_own_runner
 from compiler.trace.questions.unreadable import unparsable
 from compiler.trace.saved_ir import SaveFile
 from compiler.trace.watch import Watcher
@@ -41,6 +42,7 @@ def trace(
     progress: Progress = silent,
 ) -> Trace:
     require_runnable(compiler, reproducer, options)
+    reproducer = without_own_runner(reproducer, options.run)
     programs, notes = programs_of(compiler, reproducer)
     with scratch_folder() as folder:
         source = reproducer.materialize(folder)
@@ -57,7 +59,7 @@ def trace(
     if (
         reproducer.args is None
         and not compiler.own_args
-        and result.outcome.kind not in ("ok", "crash")
+        and result.outcome.kind not in ("ok", "crash", "wrong-result")
     ):
         reproducer.require_arguments()  # so it did need some
     document = msgspec.json.encode(result)
@@ -80,14 +82,30 @@ def open_backend(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, stage: int = 0
 ) -> Iterator[Backend]:
     """That of a stage, whose input is what the stages before it have made."""
+    with open_backends(compiler, reproducer, options, stage + 1) as backends:
+        yield backends[-1]
+
+
+@contextlib.contextmanager
+def open_backends(
+    compiler: Compiler, reproducer: Reproducer, options: TraceOptions, count: int | None = None
+) -> Iterator[list[Backend]]:
+    """Those of the first stages; by default, of all that compile."""
     require_runnable(compiler, reproducer, options)
-    programs, _ = programs_of(compiler, reproducer)
+    programs, _ = programs_of(compiler, without_own_runner(reproducer, options.run))
     with scratch_folder() as folder:
         command = _Command(reproducer, options, folder, lambda file, _: file, silent)
-        backend = command.backend(programs[0], reproducer.materialize(folder))
-        for number, program in enumerate(programs[1 : stage + 1], 2):
-            backend = command.backend(program, command.hand_over(backend, program, number))
-        yield backend
+        backends = [
+            command.lenient(command.backend(programs[0], reproducer.materialize(folder)))[0]
+        ]
+        for number, program in enumerate(programs[1 : count or _compiling(programs)], 2):
+            source = command.hand_over(backends[-1], program, number)
+            backends.append(command.lenient(command.backend(program, source))[0])
+        yield backends
+
+
+def _compiling(programs: list[Program]) -> int:
+    return len(programs) - (bool(programs[1:]) and programs[-1].stage.runs_the_program)
 
 
 @dataclass
@@ -99,24 +117,55 @@ class _Command:
     progress: Progress
 
     def trace(self, programs: list[Program], source: Path, names: dict[str, str]) -> Trace:
-        backend, result = self._trace_stage(self.backend(programs[0], source))
-        if not programs[1:]:
-            return result
-        result.stage_ends = [len(result.passes)]
+        compiling = _compiling(programs)
+        backend, result = self._trace_stage(self.backend(programs[0], source), compiling == 1)
+        backends = [backend]
+        result.stage_ends = [len(result.passes)] if programs[1:] else []
         for number, program in enumerate(programs[1:], 2):
             if result.outcome.kind != "ok" or result.partial:
                 break
-            source = self.hand_over(backend, program, number)
+            source = self.hand_over(backends[-1], program, number)
             names[str(source)] = f"<the output of stage {number - 1}>"
-            earlier = backend
-            backend, part = self._trace_stage(self.backend(program, source))
-            found = self._unreadable(earlier, backend, part.outcome)
+            if number > compiling and self._ask_for_result(result, backends, source, program):
+                break
+            backend, part = self._trace_stage(self.backend(program, source), number == compiling)
+            found = self._unreadable(backends[-1], backend, part.outcome)
             append_stage(result, part, program.stage.name, found)
-        if result.outcome.failed:
-            position = len(result.stage_ends)
+            backends.append(backend)
+        if self.options.run and compiling == len(programs) and result.outcome.kind == "ok":
+            finished, final = backends[-1].result()
+            if finished.ok and not result.partial:
+                self._ask_for_result(result, backends, final, None)
+        if result.outcome.failed and programs[1:]:
+            position, guilty = len(result.stage_ends), result.outcome.pass_
+            if result.outcome.compiles:
+                position = (
+                    sum(end < guilty.position for end in result.stage_ends) + 1
+                    if guilty
+                    else len(programs)
+                )
             stage = Stage(programs[position - 1].stage.name, position)
             result.outcome = replace(result.outcome, stage=stage)
+        if not result.outcome.compiles:
+            result.output_digests, result.seconds = {}, None
         return result
+
+    def _ask_for_result(
+        self, result: Trace, backends: list[Backend], final: Path, runner: Program | None
+    ) -> bool:
+        # Few traces run a program, and every one should start quickly.
+        from compiler.trace.expectation import expectation_of
+        from compiler.trace.questions.result import ResultQuestion
+
+        like, options = backends[0].runner, self.options
+        own = runner and Jit(like, None, runner.compiler, runner.stage.args, runner.stage.env)
+        flags = runner.stage.file_check if runner else None
+        expectation = expectation_of(self.reproducer, flags, like, options.tolerance)
+        executors = executors_for(like, options.run, runner)
+        question = ResultQuestion(
+            backends, executors, final, own, expectation, options, self.save, self.progress
+        )
+        return question.ask(result)
 
     def backend(self, program: Program, source: Path) -> Backend:
         options, stage = self.options, program.stage
@@ -126,6 +175,7 @@ class _Command:
         return choose_backend(runner, stage.args, options.driver if program.is_the_tool else None)
 
     def hand_over(self, backend: Backend, to: Program, number: int) -> Path:
+        backend.runner.start_clock()
         finished, output = backend.result()
         if not finished.ok:
             said = describe(finished, finished.output).message
@@ -137,21 +187,27 @@ class _Command:
         folder.mkdir()
         return Path(shutil.move(output, folder / f"input{to.stage.suffix}"))
 
-    def _trace_stage(self, backend: Backend) -> tuple[Backend, Trace]:
+    def _trace_stage(self, backend: Backend, is_last: bool) -> tuple[Backend, Trace]:
         """Also the backend that ran, which may have had to leave options out."""
+        backend.keeps_output = keeps_output = is_last and self.options.output is not None
         try:
             return backend, self._trace_with(backend)
         except BadArguments:
-            if not isinstance(backend, OptTool):
-                raise
-            passes, dropped = without_lacking(backend, self.reproducer.default_options)
+            backend, dropped = self.lenient(backend)
             if not dropped:
                 raise
-        args = backend.with_passes(backend.typed_args, passes)
-        backend = choose_backend(backend.runner, args, None)
+        backend.keeps_output = keeps_output
         result = self._trace_with(backend)
         result.notes.insert(0, Note("options-dropped", ", ".join(dropped)))
         return backend, result
+
+    def lenient(self, backend: Backend) -> tuple[Backend, Sequence[str]]:
+        """Without the options that it lacks, and that are known to change nothing; and those."""
+        if not isinstance(backend, OptTool) or not self.reproducer.default_options:
+            return backend, []
+        passes, dropped = without_lacking(backend, self.reproducer.default_options)
+        args = backend.with_passes(backend.typed_args, passes)
+        return choose_backend(backend.runner, args, None) if dropped else backend, dropped
 
     def _trace_with(self, backend: Backend) -> Trace:
         options = self.options

@@ -58,6 +58,8 @@ class WatchedRun:
     messages: Messages = field(default_factory=Messages)
     notes: list[Note] = field(default_factory=list)
     options: dict[str, dict[str, None]] = field(default_factory=dict)  # from headers, by pass
+    names: dict[str, str] = field(default_factory=dict)  # from headers, by class
+    result: str = ""  # the IR that it printed, where it is a tool that does
 
     @property
     def pipeline(self) -> Sequence[PipelinePass]:
@@ -75,6 +77,7 @@ class Watcher:
     checks: Sequence[Check]
     options: TraceOptions
     progress: Progress
+    keeps_snapshots: bool = False
 
     def watch(self, dumping: Dumping, timeout: float) -> WatchedRun:
         """Raises `LostDumps` where these dumps could give a wrong answer."""
@@ -102,6 +105,7 @@ class Watcher:
             module=module,
             passes=passes,
             keeps_diffs=self.options.diffs,
+            keeps_snapshots=self.keeps_snapshots,
             first_only=self.options.first,
         )
 
@@ -211,7 +215,7 @@ class _Listener:
 
     def close(self, ended: Ended) -> None:
         run, dumping, finished = self.run, self._dumping, ended.finished
-        run.finished = finished
+        run.finished, run.result = finished, ended.result
         if dumping is PLAIN:
             return
         if self._held:
@@ -271,7 +275,7 @@ class _Listener:
                 raise LostDumps("the compiler refuses the input")
         self.run.tracker = self._watcher.tracker(self._dumping, module, self._passes)
         self._record = DumpRecord(self.run.tracker, self.run.messages)
-        self.run.options = self._record.options
+        self.run.options, self.run.names = self._record.options, self._record.names
         self.run.tracker.stop_at_finding()
         for event in held:
             self._record.on_dump(event) if isinstance(event, Dump) else self._record.on_text(event)

@@ -1,8 +1,8 @@
 """Run every reproducer on two compilers, and give each a verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, get_args
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,27 +13,25 @@ from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.commands.stages import stages_in
 from compiler.config import LitSettings
 from compiler.lit.runner import LitTest
-from compiler.model.pipeline_changes import PipelineChange, pipeline_changes
-from compiler.model.problem import Problem, problems_in
-from compiler.model.trace import Finding, Outcome, Trace
-from compiler.model.verdict import Difference, Verdict, agree, judge
+from compiler.model.drift import which
+from compiler.model.pipeline_changes import PipelineChange
+from compiler.model.trace import Finding, Outcome
+from compiler.model.verdict import Verdict
 from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.trace.options import TraceOptions
-from workers.flows.lit import Built, Proof, generate, prove
+from workers.flows.lit import Proof, generate, prove
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import Side, build_all, confirm_builds, with_default_options
+from workers.flows.pair import Pair, compare_all
+from workers.flows.result import Doubt, Result
+from workers.flows.sides import Side, build_all, confirm_builds
 from workers.flows.trace_report import BuiltSide
 from workers.steps import (
+    Built,
     Definitions,
     DefinitionsStep,
-    Refused,
-    Traced,
-    TraceStep,
     tool_name,
 )
 
-_RERUNS = 2
-_PLAIN_RUNS_IN_A_RERUN = 3
 _MOST_DEFINITIONS = 10
 _RANK = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
@@ -51,40 +49,8 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
     newer: list[str] = []  # those from a later base than the one that is built
     reproducer_changes: ReproducerChanges = ReproducerChanges()
     config_change: ConfigChange | None = None
-
-
-class Doubt(Struct, frozen=True):
-    """Why a result is inconclusive."""
-
-    reason: Literal["build", "refused", "flaky", "partial", "slow", "same-binary"]
-    side: Literal["base", "head", "both"]
-    detail: str = ""
-
-
-class Result(Struct, frozen=True, kw_only=True):
-    reproducer: str
-    verdict: Verdict
-    intended: bool = False
-    base: Trace | None = None
-    head: Trace | None = None
-    differences: list[Difference] = []
-    doubt: Doubt | None = None
-
-    @property
-    def is_worse(self) -> bool:
-        return self.verdict in ("regressed", "newly-rejected") and not self.intended
-
-    @property
-    def pipeline_changes(self) -> list[PipelineChange]:
-        return pipeline_changes(self.base, self.head) if self.base and self.head else []
-
-    @property
-    def base_problems(self) -> list[Problem]:
-        return problems_in(self.base) if self.base else []
-
-    @property
-    def has_changed(self) -> bool:
-        return self.verdict not in ("clean", "unchanged")
+    expects_same: bool = False
+    compares_times: bool = False
 
 
 class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field="command"):
@@ -143,8 +109,8 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         return 2 if any(result.verdict == "inconclusive" for result in self.results) else 0
 
 
-def _rank(result: Result) -> int:
-    return _RANK["improved" if result.intended else result.verdict]
+def _rank(result: Result) -> tuple[int, bool]:
+    return _RANK["improved" if result.intended else result.verdict], not result.has_other_output
 
 
 def compare(spec: CompareSpec, observed: Observations) -> CompareReport:
@@ -165,16 +131,20 @@ def _builds(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> list[Built]:
 def _run_all(
     spec: CompareSpec, base: BuiltSide, head: BuiltSide, observed: Observations
 ) -> list[Result | Proof]:
-    builds = _builds(spec, base, head)
-    is_built = not base.build.error and not head.build.error
-    parts: list[Callable[[], Result | Proof]] = [
-        *(partial(compare_one, spec, each, base, head, observed) for each in spec.reproducers),
-        *(
-            partial(prove, test, builds[0], builds[1], spec.lit, spec.options.timeout, observed)
-            for test in (spec.tests if is_built else ())
-        ),
+    if base.build.error or head.build.error:
+        doubt = Doubt("build", which(bool(base.build.error), bool(head.build.error)))
+        names = (each.name for each in spec.reproducers)
+        return [Result(reproducer=name, verdict="inconclusive", doubt=doubt) for name in names]
+    old, new = _builds(spec, base, head)
+    pair = Pair(old, new, spec.options, spec.expects_same, spec.compares_times)
+    proofs = [
+        partial(prove, it, old, new, spec.lit, spec.options.timeout, observed) for it in spec.tests
     ]
-    return gather(parts)
+    parts: list[Callable[[], Sequence[Result | Proof]]] = [
+        partial(compare_all, pair, spec.reproducers, observed),
+        partial(gather, proofs),
+    ]
+    return [each for part in gather(parts) for each in part]
 
 
 def _report(
@@ -236,7 +206,15 @@ def _with_offer(
     findings = [base.findings[index] for index in gone if index is not None]
     problem: Finding | Outcome = findings[0] if findings else base.outcome
     replay = problem.replay
-    if not gone or not replay or not replay.confirmed or not replay.ir or not replay.command:
+    is_wrong = isinstance(problem, Outcome) and problem.compiles  # `reduce` writes such a test
+    if (
+        is_wrong
+        or not gone
+        or not replay
+        or not replay.confirmed
+        or not replay.ir
+        or not replay.command
+    ):
         return report
     stages = tuple(
         replace(each, program=each.name, args=tuple(without_printing(each.args)))
@@ -274,85 +252,12 @@ def _with_definitions(
     return replace(report, definitions=found.places) if isinstance(found, Definitions) else report
 
 
-def compare_one(
-    spec: CompareSpec,
-    reproducer: Reproducer,
-    base: BuiltSide,
-    head: BuiltSide,
-    observed: Observations,
-) -> Result:
-    unsettled = Result(reproducer=reproducer.name, verdict="inconclusive")
-    if base.build.error or head.build.error:
-        side = _which(bool(base.build.error), bool(head.build.error))
-        return replace(unsettled, doubt=Doubt("build", side))
-
-    def run(options: TraceOptions, attempts: range) -> list[Traced | Refused]:
-        steps = [
-            TraceStep(
-                source=side.source,
-                build_key=built.build.key,
-                reproducer=reproducer,
-                options=options,
-                attempt=attempt,
-            )
-            for attempt in attempts
-            for side, built in ((spec.base, base), (spec.head, head))
-        ]
-        return observed.need(steps, Traced)
-
-    first = run(spec.options, range(1))
-    if any(isinstance(each, Refused) for each in first):
-        reproducer = with_default_options(
-            reproducer, _builds(spec, base, head), spec.options, observed
-        )
-        first = run(spec.options, range(1))
-    old, new = (each.trace if isinstance(each, Traced) else None for each in first)
-    unsettled = replace(unsettled, base=old, head=new)
-    if old is None or new is None:
-        reason = next(each.reason for each in reversed(first) if isinstance(each, Refused))
-        return replace(unsettled, doubt=Doubt("refused", _which(not old, not new), reason))
-    if old.flaky or new.flaky:
-        return replace(unsettled, doubt=Doubt("flaky", _which(old.flaky, new.flaky)))
-    if old.outcome.kind == new.outcome.kind == "timeout" and not (
-        old.outcome.pass_ and new.outcome.pass_
-    ):
-        return replace(unsettled, doubt=Doubt("slow", "both"))
-    if old.partial or new.partial:
-        return replace(unsettled, doubt=Doubt("partial", _which(old.partial, new.partial)))
-    verdict, differences = judge(old, new)
-    result = replace(unsettled, verdict=verdict, differences=differences)
-    if not result.has_changed:
-        return result
-
-    quick = replace(
-        spec.options, evidence=False, diffs=False, patterns=False, plain_runs=_PLAIN_RUNS_IN_A_RERUN
-    )
-    reruns = run(quick, range(1, _RERUNS + 1))
-    wavers = _wavers(old, reruns[0::2]), _wavers(new, reruns[1::2])
-    if any(wavers):
-        return replace(unsettled, doubt=Doubt("flaky", _which(*wavers)))
-    if spec.base.source == spec.head.source:
-        return replace(unsettled, doubt=Doubt("same-binary", "both"))
-    is_intended = verdict == "newly-rejected" and reproducer.expects(new.outcome.message)
-    return replace(result, intended=is_intended)
-
-
-def _wavers(first: Trace, reruns: list[Traced | Refused]) -> bool:
-    return not all(
-        isinstance(each, Traced) and not each.trace.flaky and agree(first, each.trace)
-        for each in reruns
-    )
-
-
 def _differs(found: Result | Proof) -> bool:
     if isinstance(found, Proof):
         return found.base.status != found.head.status
-    return found.has_changed and (found.doubt is None or found.doubt.side != "both")
+    has_changed = found.has_changed or found.output == "changed"
+    return has_changed and (found.doubt is None or found.doubt.side != "both")
 
 
 def _has_same_bytes(base: BuiltSide, head: BuiltSide) -> bool:
     return bool(base.build.digest) and base.build.digest == head.build.digest
-
-
-def _which(base: bool, head: bool) -> Literal["base", "head", "both"]:
-    return "both" if base and head else "base" if base else "head"

@@ -1,6 +1,6 @@
 """What a change's own tests prove, and a test for a fix that comes without one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Literal
 
@@ -12,9 +12,7 @@ from compiler.lit.runner import LitResult, LitTest
 from compiler.lit.writer import as_test
 from compiler.model.trace import Finding, Outcome
 from workers.flows.observations import Observations
-from workers.steps import LitStep, Refused, Source
-
-Built = tuple[Source, str]  # and the key of its build
+from workers.steps import Built, LitStep, Refused
 
 
 class Proof(Struct, frozen=True, kw_only=True):
@@ -61,6 +59,7 @@ def generate(
     builds: Sequence[Built],
     timeout: float,
     observed: Observations,
+    scripts: Mapping[str, bytes] = {},
 ) -> GeneratedTest | None:
     """`builds` are the bad one and, if there is one, the good one."""
     text = as_test(tool, stages, ir, problem)
@@ -68,7 +67,7 @@ def generate(
         return None
     # An `opt` tool that the user named need not lie beside the compiler.
     folders = [str(PurePath(each.program).parent) for each in stages if each.program[:1] == "/"]
-    test = LitTest("generated.mlir", text.encode(), tool=tool)
+    test = LitTest("generated.mlir", text.encode(), dict(scripts), tool)
     bad, *good = _run(test, builds, LitSettings(path=tuple(folders)), timeout, observed)
     is_green = good[0].status == "green" if good else None
     return GeneratedTest(text=text, is_red_on_bad=bad.status == "red", is_green_on_good=is_green)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.commands.reproducer import Reproducer
-from compiler.lit.writer import with_run_line
+from compiler.lit.writer import running, with_run_line
 from compiler.model.problem import Problem, find, problems_in
 from compiler.model.trace import Finding
 from compiler.reduce.model import Reduction
@@ -43,11 +43,19 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
         if self.test and self.test.is_red_on_bad:
             return self.test.text
         best = self.reduction
-        return with_run_line(self.tool, best.stages, best.ir) if best and best.ir else ""
+        return plain_reproducer(self.tool, best) if best and best.ir else ""
 
     @property
     def exit_status(self) -> int:
         return 2 if self.reduction is None else 0 if self.reduction.ir else 1
+
+
+def plain_reproducer(tool: str, best: Reduction) -> str:
+    wrong = best.trace and best.trace.outcome.wrong
+    needs_runner = wrong and best.has_own_runner
+    return with_run_line(
+        tool, best.stages, best.ir, running(wrong, best.stages) if needs_runner and wrong else ""
+    )
 
 
 def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
@@ -80,7 +88,10 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
     ):
         return report(reduction=reduction)
     tool, timeout = tool_name(builds[0][0]), spec.options.timeout
-    test = generate(tool, reduction.stages, reduction.ir, problem, builds, timeout, observed)
+    scripts = spec.options.run.scripts if spec.options.run else {}
+    test = generate(
+        tool, reduction.stages, reduction.ir, problem, builds, timeout, observed, scripts
+    )
     return report(reduction=reduction, test=test)
 
 

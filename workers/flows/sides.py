@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
+from compiler.model.results import is_alike
+from compiler.model.trace import Trace
 from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.flows.trace_report import BuiltSide
@@ -63,4 +65,16 @@ def with_default_options(
     found = [each for each in observed.need(steps, Listing) if isinstance(each, Listing)]
     return replace(
         reproducer, default_options=tuple(sorted({n for each in found for n in each.names}))
+    )
+
+
+def with_base_result(
+    reproducer: Reproducer, base: Trace, head: Trace, options: TraceOptions
+) -> Reproducer | None:
+    """Where each side's program agrees with its own input, but the two do not with each other."""
+    if base.outcome.failed or head.outcome.failed or not base.result or not head.result:
+        return None
+    is_same = is_alike(base.result, head.result, options.tolerance)
+    return (
+        None if is_same or reproducer.base_result else replace(reproducer, base_result=base.result)
     )

@@ -39,6 +39,7 @@ def spec(pull: PullRequest) -> BisectSpec:
         max_builds=pull.config.bisect.max_builds,
         verify_revert=pull.command.verify_revert,
         descend=pull.command.descend,
+        follow=pull.command.follow,
     )
 
 

@@ -69,7 +69,7 @@ class PullRequest:
     def options(self, reproducers: int = 1) -> TraceOptions:
         is_few = reproducers <= _MOST_EXPLAINED
         options = options_of(self.config, self.command.checks, diffs=self.has_pages and is_few)
-        return replace(options, patterns=is_few)
+        return self.project.with_runner(replace(options, patterns=is_few))
 
     def own_tests(self) -> list[Reproducer]:
         entries = changed_tests(self.repository, self.base, self.head)

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from typing import Literal
 
 from markdown_it import MarkdownIt
 from msgspec import Struct
@@ -14,8 +15,9 @@ from compiler.support.errors import PassblameError
 MARKER = "<!-- passblame:"
 _MOST_COMMANDS = 5
 _NAMES = ("compare", "trace", "bisect", "reduce", "triage", "watch", "known", "wrong", "cancel")
-_HELP, _SWITCHES = {"--help", "-h"}, ("--verify-revert", "--descend")
-_WITH_VALUE = ("--check", "--old", "--new")
+_HELP, _SWITCHES = {"--help", "-h"}, ("--verify-revert", "--descend", "--expect-same", "--time")
+_WITH_VALUE = ("--check", "--old", "--new", "--follow")
+_KINDS = {"compare": ("same", "time"), "bisect": ("output", "time")}
 _BLOCKS = MarkdownIt().disable("inline")
 _BLOCKS.parse("")  # compiles its rules, which several threads must not do at once
 _COMMAND = re.compile(r"[/@]passblame(?:\[bot\])?(?:\s+(.*))?", re.IGNORECASE)
@@ -38,6 +40,9 @@ class Command(Struct, frozen=True):
     args: list[str] | None = None  # for the compiler
     verify_revert: bool = False
     descend: bool = False
+    expects_same: bool = False
+    compares_times: bool = False
+    follow: Literal["output", "time"] | None = None
 
     @property
     def files(self) -> list[str]:
@@ -47,7 +52,13 @@ class Command(Struct, frozen=True):
     @property
     def is_full_comparison(self) -> bool:
         """Every reproducer with its own pipeline, and every check. Pasted IR only adds to that."""
-        return self.name == "compare" and self.args is None and not self.checks + self.files
+        is_plain = self.args is None and not self.checks + self.files
+        return (
+            self.name == "compare"
+            and is_plain
+            and not self.expects_same
+            and not self.compares_times
+        )
 
 
 def read_comment(body: str) -> Comment:
@@ -108,9 +119,24 @@ def parse_command(line: str) -> Command:
         value = value if equals or not rest else rest.pop(0)
         if flag == "--check":
             checks.append(value)
+        elif flag == "--follow":
+            operands.append(value)
         else:
             ends[flag] = value
     if ends:  # as on the command line
         operands.append(f"{ends.get('--old', '')}..{ends.get('--new', '')}")
     args = rest[1:] if rest[:1] == ["--"] else rest
-    return Command(name.lower(), operands, checks, args or None, *switches)
+    name = name.lower()
+    words = [each for each in operands if each in _KINDS.get(name, ())]
+    verify_revert, descend, expects_same, compares_times = switches
+    return Command(
+        name,
+        [each for each in operands if each not in words],
+        checks,
+        args or None,
+        verify_revert,
+        descend,
+        expects_same or "same" in words,
+        compares_times or "time" in words,
+        "time" if "time" in words else "output" if "output" in words else None,
+    )

@@ -6,7 +6,7 @@ from bot.store.requests import (
     FollowUp,
     IssueRequest,
 )
-from compiler.model.problem import may_be, new_problems, problems_in
+from compiler.model.problem import may_be, problems_in
 from workers.flows.compare import CompareReport
 
 
@@ -16,8 +16,8 @@ def follow_ups(request: IssueRequest, report: CompareReport) -> Iterator[FollowU
     regressions = (
         FollowUp("regressed", result.reproducer, problem, base, head)
         for result in settled
-        if result.is_worse and result.head
-        for problem in new_problems(result.head, result.differences)
+        if result.is_worse
+        for problem in result.new_problems
     )
     # A maintainer has vouched for a fork's head, not for each commit on the way to it.
     if request.pull and not request.pull.is_fork and (found := next(regressions, None)):

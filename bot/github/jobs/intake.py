@@ -111,6 +111,7 @@ def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
         base=pull["base"]["sha"],
         base_branch=pull["base"]["ref"],
         head_branch=pull["head"]["ref"],
+        title=pull["title"],
         is_fork=head_repository != pull["base"]["repo"]["id"],  # a fork may have our old name
     )
 

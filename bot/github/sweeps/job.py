@@ -33,11 +33,12 @@ def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
         raise PassblameError(f"the default branch has no {CONFIG_NAME}.")
     records = context.records.sweeps(repo.name)
     previous = records.state()
-    ids = [bug.id for bug in previous.problems] if previous else []
+    ids = [bug.id for bug in previous.tracked] if previous else []
+    project = plan.Project(repository, repo.name, config, tip)
     spec = plan.sweep(
-        plan.Project(repository, repo.name, config, tip),
+        project,
         previous,
-        options_of(config, None, diffs=bool(context.settings.public_url)),
+        project.with_runner(options_of(config, None, diffs=bool(context.settings.public_url))),
         watched=records.watched(),
         known=[id_ for id_ in ids if records.problem(id_).is_known()],
         most_new=config.sweep.max_new_issues,

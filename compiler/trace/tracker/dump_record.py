@@ -26,7 +26,7 @@ class DumpRecord:
         self._first: Dump | None = None
         self._complaint: tuple[LastPass, Excerpt] | None = None
         self._skips_regions = False
-        self._arguments: dict[str, str] = {}  # of passes, by their classes
+        self.names: dict[str, str] = {}  # of passes, by their classes
 
     def on_text(self, data: bytes) -> None:
         self.messages.on_text(data)
@@ -39,7 +39,7 @@ class DumpRecord:
     def on_dump(self, dump: Dump) -> None:
         self.dumps += 1
         self._first = self._first or (None if self.tracker.pipeline else dump)
-        self._arguments[dump.class_name.rpartition("::")[2]] = dump.pass_name
+        self.names[dump.class_name.rpartition("::")[2]] = dump.pass_name
         if dump.options and len(spellings := self.options.setdefault(dump.pass_name, {})) < 100:
             spellings.pop(dump.options, None)
             spellings[dump.options] = None
@@ -120,7 +120,7 @@ class DumpRecord:
         class_name, tracker = pass_named_in(str(self.messages.last)), self.tracker
         if class_name is None:
             return None
-        name = self._arguments.get(class_name.rpartition("::")[2], class_name)
+        name = self.names.get(class_name.rpartition("::")[2], class_name)
         if running and running.pass_.name == name:
             return running._replace(reported=True)
         tracker.passes.append(name)

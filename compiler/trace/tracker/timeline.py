@@ -32,7 +32,7 @@ class _Step(Struct):
 
 
 class Checkpoint(Struct, frozen=True):
-    """The whole module just before a pass."""
+    """The whole module between two passes, and the ops that the pass in question is nested on."""
 
     file: Path
     anchors: tuple[str, ...]
@@ -40,11 +40,19 @@ class Checkpoint(Struct, frozen=True):
 
 class Timeline:
     def __init__(
-        self, checks: Sequence[Check], module: str, folder: Path, keeps_diffs: bool
+        self,
+        checks: Sequence[Check],
+        module: str,
+        folder: Path,
+        keeps_diffs: bool,
+        keeps_snapshots: bool,
     ) -> None:
         self.checks = checks
         self.findings: list[Finding] = []
         self.checkpoints: dict[tuple[str, int], Checkpoint] = {}  # by check and position
+        # If they are kept: the whole module at the start, and after each pass that changed it.
+        self.snapshots: dict[int, Checkpoint] = {}
+        self._keeps_snapshots = keeps_snapshots
         self.settled = 0  # every position up to this one is in the findings
         self.root = Unit(identify(module), None, None)
         self.root.add_version(0, module, folder)
@@ -143,12 +151,19 @@ class Timeline:
         self._apply(step, is_cause=True)
         if self._diffs:
             self._diffs.add(self.settled, step.units)
+        if self._keeps_snapshots and not self.snapshots:
+            self.snapshots[0] = self._saved(0, self.root)
+        if self._keeps_snapshots and step.units:
+            self.snapshots[self.settled] = self._saved(self.settled, step.units[0])
         for unit in step.units:
             unit.forget_before(self.settled)
 
     def checkpoint(self, position: int, unit: Unit) -> Checkpoint:
-        file = self._folder / f"before-{position}.mlir"
-        file.write_bytes(self.root.text_at(position - 1).encode("latin-1") + b"\n")
+        return self._saved(position - 1, unit)
+
+    def _saved(self, position: int, unit: Unit) -> Checkpoint:
+        file = self._folder / f"after-{position}.mlir"
+        file.write_bytes(self.root.text_at(position).encode("latin-1") + b"\n")
         return Checkpoint(file, (self.root.key[0], *unit.path))
 
     def as_trace(self, outcome: Outcome, passes: list[str]) -> Trace:

@@ -45,9 +45,10 @@ class Tracker:
         module: str | None = None,
         passes: Sequence[PipelinePass] | None = None,
         keeps_diffs: bool = False,
+        keeps_snapshots: bool = False,
         first_only: bool = False,
     ) -> None:
-        self.timeline = Timeline(checks, module or _NO_MODULE, folder, keeps_diffs)
+        self.timeline = Timeline(checks, module or _NO_MODULE, folder, keeps_diffs, keeps_snapshots)
         constraint = ChangesOnly if dumping.only_changes else KnownPipeline
         self.pipeline = None if passes is None else constraint(passes, self.timeline, dumping)
         self.positions = Positions(self.timeline, self.pipeline)

@@ -1,63 +1,28 @@
 """Check both ends, and choose the one problem to follow between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
 from compiler.commands.reproducer import Reproducer
-from compiler.model.alignment import Alignment
-from compiler.model.problem import Problem, Sighting, match, may_be, rises, sightings_in
+from compiler.model.problem import Problem, match, may_be, rises, sightings_in
 from compiler.model.trace import Trace
 from compiler.model.verdict import judge
 from compiler.trace.options import TraceOptions
+from workers.flows.bisect.drift import drift_between
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
+from workers.flows.bisect.problem import ProblemTarget
+from workers.flows.bisect.target import NoTarget, Target
 from workers.flows.observations import gather
-from workers.flows.sides import with_default_options
+from workers.flows.sides import with_base_result, with_default_options
 from workers.steps import Refused
 
 # A failure that comes in one run of five stays hidden for 30 runs once in a thousand times.
 _WAVES_WITHOUT_FAILURE = (3, 9, 18)
 _WAVES_WITH_FAILURE = (2,)
 _NEEDS_PLAIN_RUNS = {"only-with-threads", "changed-by-observing", "only-when-observed"}
-
-
-@dataclass(frozen=True)
-class Target:
-    reproducer: Reproducer
-    sighting: Sighting
-    direction: Direction
-    sampling: TraceOptions
-    # Where the problem only changed form: a run with the form that it has at the other end.
-    other_form: Trace | None = None
-
-    @property
-    def problem(self) -> Problem:
-        return self.sighting.problem
-
-    @property
-    def rank(self) -> tuple[int, bool]:
-        """The lowest is followed: a new problem, a rise, a fix, a change of form, a fall."""
-        is_count = self.problem.is_rise
-        if self.direction == "cause":
-            return 0, is_count
-        return 2 if is_count else 1, self.other_form is not None
-
-    def is_in(self, trace: Trace) -> bool | None:
-        verdict = match(self.sighting, trace).is_present
-        if verdict is None and self.other_form is not None:
-            return False if Alignment(trace, self.other_form).is_same_failure else None
-        return verdict
-
-
-@dataclass(frozen=True)
-class NoTarget:
-    status: Status
-    reproducer: Reproducer
-    old: Trace | None = None
-    new: Trace | None = None
 
 
 def compare_ends(
@@ -67,13 +32,15 @@ def compare_ends(
     # The ends decide what is followed, and whether anything is.
     if any(build.error for build in prober.build([old, new], from_empty=True)):
         return NoTarget("no-ends", reproducers[0])
+    if prober.spec.follow:
+        return drift_between(prober, old, new)
     # Many runs are spent only on looking for a flaky failure, so only if nothing plain differs.
     for is_patient in (False, True):
         calls = [
             partial(_examine, prober, old, new, r, is_patient, is_last_try) for r in reproducers
         ]
         results = gather(calls)
-        if targets := [each for each in results if isinstance(each, Target)]:
+        if targets := [each for each in results if isinstance(each, ProblemTarget)]:
             return min(targets, key=lambda it: it.rank)
     misses = [each for each in results if isinstance(each, NoTarget)]
     return min(misses, key=lambda it: (it.status == "no-ends", it.status == "neither"))
@@ -94,7 +61,12 @@ def step_back(
             miss = miss if miss and found.status == "no-ends" else (index, found)
             if prober.builds[line[last].name].error:
                 break
-        elif found.direction == "cause" or index == first or not _has_problem(prober, line, found):
+        elif (
+            found.direction == "cause"
+            or index == first
+            or found.is_steady
+            or not _has_problem(prober, line, found)
+        ):
             return index, found
         else:
             fix = fix or (index, found)
@@ -105,7 +77,12 @@ def past_old_failures(
     prober: Prober, line: list[Point], found: Target | NoTarget
 ) -> tuple[list[Point], Target | NoTarget]:
     """An old release that fails for a reason of its own must not hide what became of the input."""
-    if isinstance(found, NoTarget) or found.direction == "cause" or prober.spec.problem:
+    if (
+        isinstance(found, NoTarget)
+        or found.direction == "cause"
+        or prober.spec.problem
+        or found.is_steady
+    ):
         return line, found
     is_rejection = found.problem.kind == "rejected"
     if is_rejection or (found.problem.is_failure and _has_problem(prober, line, found)):
@@ -131,15 +108,13 @@ def _examine(
     reproducer: Reproducer,
     is_patient: bool,
     is_last_try: bool,
-) -> Target | NoTarget:
+) -> ProblemTarget | NoTarget:
     options = replace(prober.spec.options, diffs=False, patterns=False)
     [was], [now] = gather(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
     )
     if isinstance(was, Refused) or isinstance(now, Refused):
-        builds = [
-            (prober.points[end.name].side.source, prober.builds[end.name].key) for end in (old, new)
-        ]
+        builds = [prober.built(old), prober.built(new)]
         lenient = with_default_options(reproducer, builds, options, prober.observed)
         if lenient != reproducer and not reproducer.default_options:
             return _examine(prober, old, new, lenient, is_patient, is_last_try)
@@ -148,12 +123,20 @@ def _examine(
                 prober.record(point).silence = "refused"
                 prober.record(point).detail = result.reason
         return NoTarget("no-ends", reproducer)
+    if expecting := with_base_result(reproducer, was, now, options):
+        found = _examine(prober, old, new, expecting, is_patient, is_last_try)
+        if isinstance(found, ProblemTarget):
+            return found
     # One run of the compiler is one sample of a flaky failure, unless observing it matters.
     needs_plain = any(note.code in _NEEDS_PLAIN_RUNS for end in (was, now) for note in end.notes)
     sampling = replace(options, evidence=False, plain_runs=int(needs_plain))
     olds, news = [was], [now]
     has_failure = was.outcome.failed or now.outcome.failed
-    waves = (_WAVES_WITH_FAILURE if has_failure else _WAVES_WITHOUT_FAILURE) if is_patient else ()
+    waves = (
+        (_WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE)
+        if is_patient
+        else ()
+    )
     target = _choose(prober.spec.problem, reproducer, sampling, olds, news)
     done = 1
     for size in waves:
@@ -180,7 +163,7 @@ def _choose(
     sampling: TraceOptions,
     olds: list[Trace],
     news: list[Trace],
-) -> Target | None:
+) -> ProblemTarget | None:
     """A problem that one end has, and the other is seen to be free of. A cause before a fix."""
     ways: list[tuple[Direction, list[Trace], list[Trace]]] = [
         ("cause", news, olds),
@@ -198,11 +181,13 @@ def _choose(
                 verdicts = {match(sighting, other).is_present for other in others}
                 if True in verdicts:
                     continue
-                target = Target(reproducer, sighting, direction, sampling)
+                target = ProblemTarget(reproducer, sighting, direction, sampling)
                 if False in verdicts:
                     targets.append(target)
                 elif direction == "fix" and sighting.problem.is_failure:
-                    targets.append(Target(reproducer, sighting, direction, sampling, news[0]))
+                    targets.append(
+                        ProblemTarget(reproducer, sighting, direction, sampling, news[0])
+                    )
     if wanted is not None:
         targets = [it for it in targets if may_be(wanted, it.problem, it.sighting.reference)]
     return min(targets, key=lambda it: it.rank, default=None)

@@ -1,6 +1,5 @@
 """A bisection from start to finish: the ends, the search, into merges, and the confirmation."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
@@ -9,23 +8,19 @@ from msgspec.structs import replace
 
 from compiler.build.revision import Revision
 from compiler.host.history import Changes
-from compiler.model.problem import match
-from compiler.model.trace import Trace
-from compiler.model.verdict import judge
 from compiler.search import Conclusion
-from workers.flows.bisect.ends import NoTarget, Target, compare_ends, past_old_failures, step_back
+from workers.flows.bisect.ends import compare_ends, past_old_failures, step_back
 from workers.flows.bisect.inside import look_inside
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
-from workers.flows.bisect.narrow import budget_left, narrow, sample, verdict_of
+from workers.flows.bisect.narrow import budget_left, narrow, sample
 from workers.flows.bisect.prober import NoHistory, Point, Prober
-from workers.flows.compare import Result
-from workers.flows.observations import Observations, gather
+from workers.flows.bisect.problem import compared
+from workers.flows.bisect.target import NoTarget, Target
+from workers.flows.observations import Observations
 from workers.flows.sides import Side
 from workers.steps import ChangesStep, Refused
 
 _RUNS_TO_CHECK_A_REVERT = 30
-_TRIES_FOR_THE_STORY = 3
-_STEADY_RATE = 0.9
 
 
 def bisect(spec: BisectSpec, observed: Observations) -> BisectReport:
@@ -87,6 +82,7 @@ def _bisect(prober: Prober) -> BisectReport:
         new=line[-1].name,
         probes=len(prober.records),
         history=prober.history(),
+        follow=spec.follow,
         is_shallow=line[0].name == prober.cut_at,
     )
 
@@ -116,7 +112,7 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
 
 def _unanswered(prober: Prober, found: NoTarget) -> BisectReport:
     failed = next((build for build in prober.builds.values() if build.error), None)
-    change = _compared(found.reproducer.name, found.old, found.new)
+    change = found.compared or compared(found.reproducer.name, found.old, found.new)
     return BisectReport(status=found.status, change=change, failed_build=failed)
 
 
@@ -127,7 +123,7 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
         status="both" if conclusion.status == "both" else "not-reproducible",
         direction=target.direction,
         problem=target.problem,
-        pass_=target.sighting.pass_,
+        pass_=target.pass_,
         rate=round(conclusion.rate, 2),
     )
     if conclusion.status in ("both", "rare"):
@@ -153,7 +149,7 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     )
     if conclusion.status == "unsure":
         return report
-    report = _with_traces(prober, target, report, before, after)
+    report = target.confirmed(prober, report, before, after)
     if report.status != "found":
         return report
     return _with_commit(
@@ -179,49 +175,6 @@ def _descend(
                 prober.record(merge).probability = 0
                 return branch, inner
     return None
-
-
-def _with_traces(
-    prober: Prober, target: Target, report: BisectReport, before: Point, after: Point
-) -> BisectReport:
-    """The whole story on each side of the boundary, which must bear the search out."""
-    batch, options = prober.new_batch(), prober.spec.options
-    is_cause, was_missed = target.direction == "cause", False
-    for attempt in range(batch, batch + _TRIES_FOR_THE_STORY):
-        calls = [
-            partial(prober.run, point, target.reproducer, options, range(attempt, attempt + 1))
-            for point in (before, after)
-        ]
-        [old], [new] = gather(calls)
-        if isinstance(old, Refused) or isinstance(new, Refused):
-            continue
-        good, bad = (old, new) if is_cause else (new, old)
-        found, change = match(target.sighting, bad), _compared(target.reproducer.name, old, new)
-        if not found.is_present:  # a flaky problem may stay away this time
-            was_missed = True
-            continue
-        assert change is not None
-        own = found.own or target.sighting  # with its pass named as it was then
-        was_there = dataclasses.replace(target, sighting=own).is_in(good)
-        if was_there or not change.has_changed:
-            return replace(report, status="unconfirmed", change=change)
-        if was_there is None:  # the other side fails first, so the problem may be only uncovered
-            was_missed = True
-            continue
-        report = replace(report, change=change, counts=_counts(target, change))
-        return replace(report, problem=own.problem, pass_=own.pass_)
-    is_doubtful = was_missed and report.rate > _STEADY_RATE
-    return replace(report, status="unconfirmed") if is_doubtful else report
-
-
-def _counts(target: Target, change: Result) -> tuple[int, int] | None:
-    how = "higher" if target.direction == "cause" else "lower"
-    counts = (
-        (each.base_count or 0, each.head_count or 0)
-        for each in change.differences
-        if target.problem.is_rise and (each.how, each.check) == (how, target.problem.kind)
-    )
-    return next(counts, None)
 
 
 def _with_commit(
@@ -269,16 +222,9 @@ def _try_revert(
     point = Point(Side("reverted", replace(new.side.source, revert=patch)))
     [build] = prober.build([point], from_empty=True)
     del prober.records[point.name]
-    runs = 3 if rate > 0.95 else _RUNS_TO_CHECK_A_REVERT
+    runs = 1 if target.is_steady else 3 if rate > 0.95 else _RUNS_TO_CHECK_A_REVERT
     results = [] if build.error else sample(prober, target, point, runs, prober.new_batch())
-    verdicts = {verdict_of(target, each) for each in results} - {None}
+    verdicts = {each.is_present for each in results} - {None}
     if not verdicts:
         return "unknown"
     return "undoes" if (True in verdicts) == (target.direction == "fix") else "does-not-undo"
-
-
-def _compared(name: str, old: Trace | None, new: Trace | None) -> Result | None:
-    if old is None or new is None:
-        return None
-    verdict, differences = judge(old, new)
-    return Result(reproducer=name, verdict=verdict, base=old, head=new, differences=differences)

@@ -79,6 +79,7 @@ def _search_one(report: BisectReport, prober: Prober, move: Move, search: Search
         reproducers=[each for each in prober.spec.reproducers if each.name == report.reproducer],
         options=prober.spec.options,
         problem=report.problem,
+        follow=report.follow,
         workers=prober.spec.workers,
         max_builds=prober.spec.max_builds,
     )

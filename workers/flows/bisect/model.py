@@ -7,12 +7,14 @@ from msgspec import Struct, field
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
 from compiler.host.history import Move
+from compiler.model.drift import CHANGED_OUTPUT, SLOWDOWN
 from compiler.model.problem import Problem
 from compiler.model.trace import Pass
 from compiler.trace.options import TraceOptions
-from workers.flows.compare import Result
+from workers.flows.result import Result
 
 Direction = Literal["cause", "fix"]
+Follow = Literal["output", "time"]
 Status = Literal[
     "found",
     "range",  # revisions that say nothing leave several candidates
@@ -23,6 +25,11 @@ Status = Literal[
     "unconfirmed",  # the two sides of what the search found do not differ when compared
     "no-ends",  # an end cannot be built, or cannot run the reproducer
 ]
+
+
+def follow_of(problem: Problem | None) -> Follow | None:
+    kind = problem.kind if problem else None
+    return "output" if kind == CHANGED_OUTPUT else "time" if kind == SLOWDOWN else None
 
 
 class Commits(Struct, frozen=True, kw_only=True, tag="commits"):
@@ -46,6 +53,7 @@ class BisectSpec(Struct, frozen=True, kw_only=True, tag="bisect"):
     workers: int = 1
     max_builds: int | None = None
     verify_revert: bool = False
+    follow: Follow | None = None  # in place of a problem
 
 
 class ProbeRecord(Struct, kw_only=True):
@@ -112,6 +120,9 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     history: list[ProbeRecord] = []  # in the order of probing
     failed_build: Build | None = None
     inside: Inside | None = None
+    follow: Follow | None = None
+    overall: Result | None = None  # where output or time is followed: from end to end
+    changes_earlier_too: bool = False  # the output had already left the old end's
     is_shallow: bool = False  # the old end is where a shallow clone's history stops
 
     @property

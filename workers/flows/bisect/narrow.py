@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from compiler.model.trace import Trace
 from compiler.search import Conclusion, Evidence, Search, next_move
-from workers.flows.bisect.ends import Target
 from workers.flows.bisect.prober import Point, Prober
+from workers.flows.bisect.target import Answer, Target
 from workers.flows.observations import gather
-from workers.steps import Refused
 
 _RUNS_AT_ONCE = 4
 
@@ -21,7 +19,11 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
     while True:
         spent = len(evidence.keys() - free)
         seeks_fix, workers = target.direction == "fix", prober.spec.workers
-        move = next_move(Search(len(line), seeks_fix, evidence, free, workers, builds_left - spent))
+        move = next_move(
+            Search(
+                len(line), seeks_fix, evidence, free, workers, builds_left - spent, target.is_steady
+            )
+        )
         if isinstance(move, Conclusion):
             for point, probability in zip(line, move.probabilities, strict=True):
                 if point.name in prober.records and point is not line[0]:
@@ -38,40 +40,24 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
                 sample, prober, target, line[index], runs, prober.new_batch()
             )
         for (_, index), results in zip(calls, gather(list(calls.values())), strict=True):
-            evidence[index] = _tally(prober, target, line[index], evidence.get(index), results)
+            evidence[index] = _tally(prober, line[index], evidence.get(index), results)
 
 
-def sample(
-    prober: Prober, target: Target, point: Point, runs: int, batch: int
-) -> list[Trace | Refused]:
+def sample(prober: Prober, target: Target, point: Point, runs: int, batch: int) -> list[Answer]:
     """Up to `runs` runs, a few at a time, until one shows the problem or two say nothing."""
-    results: list[Trace | Refused] = []
-    while len(results) < max(runs, 2 if results and not _is_telling(target, results) else 0):
-        size = min(_RUNS_AT_ONCE, max(runs - len(results), 1)) if results else 1
-        start = batch + len(results)
-        results += prober.run(point, target.reproducer, target.sampling, range(start, start + size))
-        verdicts = [verdict_of(target, each) for each in results]
-        if True in verdicts or (False not in verdicts and len(results) > 1):
+    answers: list[Answer] = []
+    while len(answers) < max(runs, 2 if {each.is_present for each in answers} == {None} else 0):
+        size = min(_RUNS_AT_ONCE, max(runs - len(answers), 1)) if answers else 1
+        start = batch + len(answers)
+        answers += target.ask(prober, point, range(start, start + size))
+        verdicts = [each.is_present for each in answers]
+        if True in verdicts or (False not in verdicts and len(answers) > 1):
             break
-    return results
+    return answers
 
 
-def verdict_of(target: Target, result: Trace | Refused) -> bool | None:
-    return target.is_in(result) if isinstance(result, Trace) else None
-
-
-def _is_telling(target: Target, results: list[Trace | Refused]) -> bool:
-    return any(verdict_of(target, each) is not None for each in results)
-
-
-def _tally(
-    prober: Prober,
-    target: Target,
-    point: Point,
-    old: Evidence | None,
-    results: list[Trace | Refused],
-) -> Evidence:
-    verdicts = [verdict_of(target, each) for each in results]
+def _tally(prober: Prober, point: Point, old: Evidence | None, answers: list[Answer]) -> Evidence:
+    verdicts = [each.is_present for each in answers]
     hits, misses = verdicts.count(True), verdicts.count(False)
     record = prober.record(point)
     record.hits += hits
@@ -80,9 +66,7 @@ def _tally(
         record.silence = None
         return Evidence((old.hits if old else 0) + hits, (old.misses if old else 0) + misses)
     # A revision that has stopped telling is dropped, or the search would ask it for ever.
-    last = results[-1]
-    record.silence = "refused" if isinstance(last, Refused) else "other-failure"
-    record.detail = last.reason if isinstance(last, Refused) else last.outcome.message
+    record.silence, record.detail = answers[-1].silence, answers[-1].detail
     return Evidence()
 
 

@@ -17,6 +17,7 @@ from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all, confirm_builds
 from workers.flows.trace_report import BuiltSide
 from workers.steps import (
+    Built,
     CachedStep,
     HistoryStep,
     Line,
@@ -150,10 +151,13 @@ class Prober:
         self._batches += 1
         return self._batches * 1000
 
+    def built(self, point: Point) -> Built:
+        return self.points[point.name].side.source, self.builds[point.name].key
+
     def run(
         self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: range
     ) -> list[Trace | Refused]:
-        source, key = self.points[point.name].side.source, self.builds[point.name].key
+        source, key = self.built(point)
         steps = [
             TraceStep(
                 source=source, build_key=key, reproducer=reproducer, options=options, attempt=n

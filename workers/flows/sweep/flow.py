@@ -5,9 +5,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from compiler.model.trace import Printed
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.blame import with_blame
+from workers.flows.sweep.drifts import track_drifts
 from workers.flows.sweep.model import (
     SWEEPS_REMEMBERED,
     Event,
@@ -18,7 +20,7 @@ from workers.flows.sweep.model import (
     SweepState,
     Tracked,
 )
-from workers.flows.sweep.screen import inputs_of, screen
+from workers.flows.sweep.screen import inputs_of, screen, with_base_results
 from workers.flows.sweep.tracking import track, without_evidence
 
 _STEADY_RATE = 0.85
@@ -27,6 +29,7 @@ _MOST_GONE_REMEMBERED = 1000
 
 
 def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
+    spec = with_base_results(spec)
     head, results = screen(spec, observed)
     base = spec.previous.sha if spec.previous else None
     report = SweepReport(results=results, base=base, head=head, skipped=spec.skipped)
@@ -51,6 +54,9 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         is_flaky = any(event.id == bug.id for event in flaky)
         updated[bug.id] = replace(bug, state="flaky" if is_flaky else "raised")
 
+    drifts, more, results = track_drifts(spec, results, observed)
+    events += more
+
     by_reproducer = {name: e.bisect for e in reversed(events) if e.bisect for name in e.reproducers}
     results = [
         replace(each, bisect=_brief(by_reproducer.get(each.reproducer)))
@@ -59,15 +65,19 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         for each in results
     ]
     is_same = spec.previous is not None and spec.previous.digest == head.build.digest
-    is_same = is_same and not any(each.has_changed and not each.doubt for each in results)
+    is_same = is_same and not any(
+        (each.has_changed or each.output == "changed") and not each.doubt for each in results
+    )
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
+    state = replace(state, drifts=drifts)
     return replace(report, results=results, events=events, state=state, same_binary=is_same)
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:
     """The report as it is kept. Every sweep would otherwise store each reproducer's trace again."""
     results = [
-        each if each.has_changed else replace(each, base=None, head=None) for each in report.results
+        each if each.has_changed or each.parting else replace(each, base=None, head=None)
+        for each in report.results
     ]
     return replace(
         report, results=results, state=report.state and replace(report.state, records={})
@@ -92,9 +102,16 @@ def _raising(bug: Tracked, regressed: set[str]) -> Event:
     )
 
 
+def _base_result(result: SweepResult, earlier: Printed | None) -> Printed | None:
+    wrong = result.head and result.head.outcome.wrong
+    if not wrong or wrong.expected_from != "base":
+        return earlier if result.head and not result.head.outcome.compiles else None
+    return earlier or (result.base.result if result.base else None)
+
+
 def _brief(bisection: BisectReport | None) -> BisectReport | None:
     """Fifty results of one bug need not each repeat its traces."""
-    return bisection and replace(bisection, change=None, history=[])
+    return bisection and replace(bisection, change=None, overall=None, history=[])
 
 
 def _next_state(
@@ -103,12 +120,15 @@ def _next_state(
     previous = spec.previous or SweepState(sha="")
     is_repeat = previous.sha == spec.head.sha
     inputs = {each.name: inputs_of(spec, each) for each in spec.reproducers}
+    expected = {each.name: each.base_result for each in spec.reproducers}
     unrun = {each.name for each in spec.skipped}
     records = {name: record for name, record in previous.records.items() if name in unrun}
     for result in results:
         old = previous.records.get(result.reproducer)
         history = old.history if old else ""
         history = history if is_repeat and old else (history + result.mark)[-SWEEPS_REMEMBERED:]
+        times = old.times if old else []
+        times = times if is_repeat and old else [*times, result.seconds][-SWEEPS_REMEMBERED:]
         # Where this sweep could not judge, the next compares with the last that could.
         if (
             old
@@ -117,11 +137,16 @@ def _next_state(
             and result.doubt.side == "head"
             and not result.is_flaky
         ):
-            records[result.reproducer] = replace(old, history=history)
+            records[result.reproducer] = replace(old, history=history, times=times)
             continue
         trace = without_evidence(result.head) if result.head else None
         records[result.reproducer] = Record(
-            inputs=inputs[result.reproducer], sha=spec.head.sha, trace=trace, history=history
+            inputs=inputs[result.reproducer],
+            sha=spec.head.sha,
+            trace=trace,
+            history=history,
+            times=times,
+            base_result=_base_result(result, expected[result.reproducer]),
         )
     commits = previous.commits if is_repeat else [*previous.commits, spec.head.sha]
     # A bug that was never raised goes with its last reproducer.

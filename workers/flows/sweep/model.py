@@ -8,11 +8,10 @@ from compiler.build.identity import digest
 from compiler.build.revision import Revision
 from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.model.problem import Problem, Sighting
-from compiler.model.trace import Trace
-from compiler.model.verdict import Difference, Verdict
+from compiler.model.trace import Printed, Trace
 from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import BisectReport
-from workers.flows.compare import Doubt
+from workers.flows.result import Compared
 from workers.flows.trace_report import BuiltSide
 
 SWEEPS_REMEMBERED = 30
@@ -37,6 +36,24 @@ class Tracked(Struct, frozen=True, kw_only=True):
         return self.forms[0].problem
 
 
+class Drift(Struct, frozen=True, kw_only=True):
+    """A compile that has become slower, or an output that was to stay the same."""
+
+    id: str
+    problem: Problem
+    state: Literal["waiting", "raised", "flaky", "gone"]
+    has_returned: bool = False
+    good: str  # the last sweep without it
+    bad: str  # the first with it
+    # By reproducer: the time under which it is quick again, or the digests of its old output.
+    seconds: dict[str, float] = {}
+    outputs: dict[str, dict[str, str]] = {}
+
+    @property
+    def reproducers(self) -> list[str]:
+        return [*self.seconds, *self.outputs]
+
+
 def problem_id(problem: Problem) -> str:
     rise = ["rise"] if problem.is_rise else []
     return digest(problem.kind, problem.pass_name, problem.message, *rise)[:12]
@@ -47,6 +64,8 @@ class Record(Struct, frozen=True, kw_only=True):
     sha: str  # of the trace
     trace: Trace | None
     history: str  # a letter for each sweep, the latest last: see `mark`
+    times: list[float | None] = []  # in seconds, for the last of those sweeps
+    base_result: Printed | None = None  # what its program printed before it went wrong
 
 
 class SweepState(Struct, frozen=True, kw_only=True):
@@ -56,6 +75,11 @@ class SweepState(Struct, frozen=True, kw_only=True):
     commits: list[str] = []  # of the sweeps that the histories cover
     records: dict[str, Record] = {}
     problems: list[Tracked] = []
+    drifts: list[Drift] = []
+
+    @property
+    def tracked(self) -> list[Tracked | Drift]:
+        return [*self.problems, *self.drifts]
 
 
 class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
@@ -69,6 +93,8 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     max_builds: int | None = None  # for each bisection
     workers: int = 1
     descend: bool = False
+    expects_same: bool = False
+    compares_times: bool = False
 
     def base_of(self, reproducer: str) -> str | None:
         """The last commit at which a sweep ran the reproducer; for a new one, the last swept."""
@@ -89,34 +115,28 @@ class Event(Struct, frozen=True, kw_only=True):
     bisect: BisectReport | None = None
 
 
-class SweepResult(Struct, frozen=True, kw_only=True):
-    reproducer: str
-    verdict: Verdict | None  # None where there is no base
-    base: Trace | None = None
-    head: Trace | None = None
-    differences: list[Difference] = []
-    doubt: Doubt | None = None
-    intended: bool = False
+class SweepResult(Compared, frozen=True, kw_only=True):
     bisect: BisectReport | None = None
+    seconds: float | None = None
 
     @property
     def is_flaky(self) -> bool:
         return self.doubt is not None and self.doubt.reason in ("flaky", "same-binary")
 
     @property
-    def is_worse(self) -> bool:
-        return self.verdict in ("regressed", "newly-rejected") and not self.intended
-
-    @property
-    def has_changed(self) -> bool:
-        return self.verdict not in (None, "clean", "unchanged")
-
-    @property
     def mark(self) -> str:
-        """`.` clean, `w` a finding, `x` a failure, `~` flaky, `?` not run."""
+        """`.` clean, `w` a finding, `x` a failure, `s` a drift, `~` flaky, `?` not run."""
         if self.is_flaky or self.head is None:
             return "~" if self.is_flaky else "?"
-        return "x" if self.head.outcome.failed else "w" if self.head.findings else "."
+        return (
+            "x"
+            if self.head.outcome.failed
+            else "s"
+            if self.drifts
+            else "w"
+            if self.head.findings
+            else "."
+        )
 
 
 class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="command"):

@@ -1,0 +1,91 @@
+"""The ready runner for the upstream dialects: a lowering that optimises nothing, and MLIR's JIT."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from compiler.backends.companions import companion
+from compiler.backends.program import Compiler
+from compiler.commands import arguments
+from compiler.commands.pipeline import MODULE_OP, format_pipeline, parse_pipeline
+from compiler.commands.stages import RUNNERS, without_version
+
+UPSTREAM = "upstream"
+
+_LIBRARIES = ("libmlir_runner_utils.so", "libmlir_c_runner_utils.so")
+# What the IR must hold for the passes to be needed. Each release has only some of them.
+_LOWERING = [
+    (
+        "tosa.",
+        "tosa-to-scf,func.func(tosa-to-linalg-named,tosa-to-linalg),tosa-to-tensor,"
+        "tosa-to-arith{include-apply-rescale}",
+    ),
+    (
+        "tensor<",
+        "convert-elementwise-to-linalg,convert-tensor-to-linalg,empty-tensor-to-alloc-tensor,"
+        "one-shot-bufferize{bufferize-function-boundaries copy-before-write}",
+    ),
+    ("bufferization.", "convert-bufferization-to-memref"),
+    ("memref.realloc", "expand-realloc"),
+    ("scf.forall", "scf-forall-to-for"),
+    ("vector.mask", "func.func(lower-vector-mask)"),
+    ("complex.", "convert-complex-to-standard"),
+    (
+        "",
+        "convert-vector-to-scf,func.func(convert-linalg-to-loops),memref-expand,"
+        "expand-strided-metadata,lower-affine,convert-scf-to-cf,arith-expand,convert-vector-to-llvm",
+    ),
+    ("math.", "convert-math-to-llvm,convert-math-to-libm"),
+    ("complex.", "convert-math-to-llvm,convert-math-to-libm,convert-complex-to-llvm"),
+    (
+        "",
+        "finalize-memref-to-llvm,convert-memref-to-llvm,convert-func-to-llvm,convert-arith-to-llvm,"
+        "convert-math-to-llvm,convert-cf-to-llvm,convert-index-to-llvm,convert-ub-to-llvm,"
+        "reconcile-unrealized-casts",
+    ),
+]
+
+
+def lowering(tool: Compiler, ir: str) -> list[str]:
+    """The arguments with which the tool takes this IR to the LLVM dialect."""
+    needed = ",".join(passes for sign, passes in _LOWERING if sign in ir)
+    passes = parse_pipeline(f"{MODULE_OP}({needed})")
+    known = [each for each in passes if each.name in tool.features.passes]
+    return [arguments.pipeline_flag(format_pipeline(known) or f"{MODULE_OP}()")]
+
+
+def entry_point(lowered: str) -> list[str]:
+    result = re.search(r"llvm\.func @main\(\) -> (i32|i64|f32)\b", lowered)
+    return ["-e", "main", f"--entry-point-result={result[1] if result else 'void'}"]
+
+
+def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
+    """Those that have their libraries, each with the flag for those.
+
+    Installed releases come first, since the tool's own lowering may share its bug.
+    """
+    folders = os.get_exec_path()
+    found = {str(each) for folder in folders for each in Path(folder).glob("mlir-*runner*")}
+    named = [each for each in found if without_version(each) in RUNNERS]
+    named.sort(key=lambda it: [int(each) for each in re.findall(r"-(\d+)$", it)], reverse=True)
+    candidates = filter(None, [*map(tool.another, named), companion(tool, RUNNERS[0])])
+    for runner in {_folder(each): each for each in candidates}.values():
+        libraries = [_folder(runner).parent / "lib" / name for name in _LIBRARIES]
+        if all(each.exists() for each in libraries):
+            yield runner, [f"--shared-libs={','.join(map(str, libraries))}"]
+
+
+def with_own_libraries(runner: Compiler, args: Sequence[str]) -> tuple[str, ...]:
+    """A report names its author's libraries. Those beside our runner take their place."""
+
+    def found(path: re.Match[str]) -> str:
+        own = _folder(runner).parent / "lib" / Path(path[0]).name
+        return str(own) if own.exists() and not Path(path[0]).exists() else path[0]
+
+    return tuple(re.sub(r"[^=,\s]++", found, word) if "libmlir" in word else word for word in args)
+
+
+def _folder(program: Compiler) -> Path:
+    return Path(shutil.which(program.program) or program.program).resolve().parent

@@ -1,0 +1,383 @@
+"""Does the program print something else? The suspect is the first pass after which it does.
+
+The IR after a pass is finished by a plain lowering and run, as the input is. Leaving passes out
+would not do: the guilty one may be a lowering that every run needs.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from compiler.backends.backend import Backend
+from compiler.backends.executor import SCRIPTS, CannotRun, Executor, hang_limit, pipe_text
+from compiler.backends.flags import FOR_ANOTHER_RUN
+from compiler.backends.opt_tool import OptTool
+from compiler.commands.pipeline import PipelinePass
+from compiler.model.results import differing_lines, excerpts, is_alike, kept
+from compiler.model.trace import (
+    ExpectedFrom,
+    Note,
+    Outcome,
+    Pass,
+    Printed,
+    Replay,
+    Trace,
+    WrongResult,
+)
+from compiler.support.errors import OutOfTime
+from compiler.support.progress import Progress
+from compiler.support.text import shorten
+from compiler.trace.expectation import Expectation
+from compiler.trace.options import TraceOptions
+from compiler.trace.replay import NotRun, run_alone
+from compiler.trace.saved_ir import SaveFile, save_ir
+from compiler.trace.snapshots import NoSnapshots, Snapshots
+
+_FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_FOR_REPEATS = 2, 7, 3.0
+_SECONDS_FOR_EVERY_PASS, _MOST_PROBES = 10.0, 40
+
+Run = Callable[[], Printed]  # may raise CannotRun
+
+
+@dataclass
+class _Reference:
+    """The earliest IR that can be run, and what it gives."""
+
+    executor: Executor
+    position: int
+    run: Run
+    result: Printed
+    timeout: float
+    seconds: float  # that finishing and running it took
+
+
+class _NoBlame(Exception):
+    def __init__(self, code: str, detail: str = "") -> None:
+        self.note = Note(code, detail)
+
+
+@dataclass
+class ResultQuestion:
+    backends: Sequence[Backend]  # of the stages that compile
+    executors: Sequence[Executor]  # the first that can run the input is used
+    final: Path  # what the last of those stages made
+    own_runner: Executor | None  # the command's last stage, if that runs it
+    expectation: Expectation | None
+    options: TraceOptions
+    save: SaveFile
+    progress: Progress
+    _snapshots: Snapshots | None = None
+    _refusal: str = ""
+    _notes: list[Note] = field(default_factory=list)
+
+    def ask(self, trace: Trace) -> bool:
+        """False if the command's own runner fails for a reason that is not a pass's."""
+        self.progress("running the program")
+        try:
+            trace.outcome = self._answer(trace) or trace.outcome
+        except _NoBlame as reason:
+            self._notes.append(reason.note)
+            trace.partial |= bool(self.options.run and self.options.run.is_asked_for)
+            is_failing = trace.result is None or bool(trace.result.ending)
+            trace.result = None
+            if self.own_runner and is_failing:
+                return False
+        trace.notes += self._notes
+        return True
+
+    def _answer(self, trace: Trace) -> Outcome | None:
+        source = self.backends[0].runner.source
+        reference = self._reference([0], lambda executor, _, timeout: executor.run(source, timeout))
+        run_final, actual = self._final(reference)
+        trace.result = actual and kept(actual)
+        if self.own_runner and actual is None:
+            raise _NoBlame("cannot-run", self._refusal)
+        if reference is None or not self._is_expected(reference.result):
+            if (
+                actual is None
+                and reference is None
+                and not (self.options.run and self.options.run.is_asked_for)
+            ):
+                raise _NoBlame("cannot-run", self._refusal)
+            if actual and self.expectation and self._stays(run_final, actual, self._is_expected):
+                return None
+            with contextlib.suppress(NoSnapshots):
+                reference = (
+                    self._reference(_early_ones(self.snapshots.changes), self._run_at) or reference
+                )
+            if actual is None and reference:
+                run_final, actual = self._final(reference)
+                trace.result = actual and kept(actual)
+        if reference is None or not self._is_expected(reference.result):
+            return self._unexpected(reference, run_final, actual)
+        if reference.result.ending and not reference.result.ending.startswith("exit"):
+            raise _NoBlame("input-fails", reference.result.ending)
+        if reference.position:
+            self._notes.append(
+                Note("not-run-before", self.snapshots.passes[reference.position - 1])
+            )
+        if actual and self._is_alike(reference.result, actual):
+            return None
+        is_right = self._judge(reference)
+        if actual and is_right(actual):
+            return None
+        return self._blame(reference, is_right, actual)
+
+    @property
+    def snapshots(self) -> Snapshots:
+        self._snapshots = self._snapshots or Snapshots(self.backends, self.options)
+        return self._snapshots
+
+    def _reference(
+        self, positions: Sequence[int], run: Callable[[Executor, int, float], Printed]
+    ) -> _Reference | None:
+        """One that gives what is expected, if there is one."""
+        found = None
+        for executor in self.executors:
+            for position in positions:
+                started, timeout = time.monotonic(), self.options.timeout
+                try:
+                    result = run(executor, position, timeout)
+                except CannotRun as refusal:
+                    self._refusal = self._refusal or str(refusal)
+                    continue
+                if result.ending.startswith("exit") and not result.text:  # so a script fails
+                    self._refusal = (
+                        self._refusal or f"it prints nothing, and ends with {result.ending}"
+                    )
+                    continue
+                timeout = timeout if result.ending else hang_limit(executor, timeout)
+                again = partial(run, executor, position, timeout)
+                own = _Reference(
+                    executor, position, again, result, timeout, time.monotonic() - started
+                )
+                if self._is_expected(result):
+                    return own
+                found = found or own
+                break
+        return found
+
+    def _final(self, reference: _Reference | None) -> tuple[Run, Printed | None]:
+        executors = [reference.executor] if reference else self.executors
+        timeout = reference.timeout if reference else self.options.timeout
+        runs: list[Run] = [
+            partial(each.run, self.final, timeout)
+            for each in ([self.own_runner] if self.own_runner else executors)
+        ]
+        if reference and not self.own_runner:  # a driver's output is no IR
+            runs.append(
+                lambda: self._run_at(reference.executor, len(self.snapshots.passes), timeout)
+            )
+        for run in runs:
+            try:
+                return run, run()
+            except CannotRun as refusal:
+                self._refusal = self._refusal or str(refusal)
+            except NoSnapshots:
+                break
+        return runs[0], None
+
+    def _run_at(self, executor: Executor, position: int, timeout: float) -> Printed:
+        snapshots = self.snapshots
+        self.progress(f"running the IR after pass {position}")
+        refusal = CannotRun("the dumps leave large constants out")
+        for form in ((), FOR_ANOTHER_RUN):  # an op's custom form does not always parse back
+            file = (
+                snapshots.dump(position).file
+                if form and not snapshots.is_partial(position)
+                else snapshots.printed(position, form)
+            )
+            try:
+                if file is not None:
+                    return executor.run(file, timeout)
+            except CannotRun as error:
+                refusal = error
+        raise refusal
+
+    def _is_expected(self, result: Printed) -> bool:
+        return self.expectation is None or self.expectation.accepts(result)
+
+    def _is_alike(self, first: Printed, second: Printed) -> bool:
+        return is_alike(first, second, self.options.tolerance)
+
+    def _stays(self, run: Run, first: Printed, holds: Callable[[Printed], bool]) -> bool:
+        """Whether it holds in every run. There are a few, and more while they are cheap."""
+        started = time.monotonic()
+        for count in range(_MOST_REPEATS + 1):
+            if count > _FEWEST_REPEATS and time.monotonic() - started > _SECONDS_FOR_REPEATS:
+                break
+            with contextlib.suppress(CannotRun):
+                if holds(run() if count else first):
+                    continue
+            return False
+        return True
+
+    def _judge(self, reference: _Reference) -> Callable[[Printed], bool]:
+        is_alike = partial(self._is_alike, reference.result)
+        if self._stays(reference.run, reference.result, is_alike):
+            return is_alike
+        # CHECK lines can leave out what varies, such as a time.
+        has_lines = self.expectation is not None and self.expectation.source == "check-lines"
+        if has_lines and self._stays(reference.run, reference.result, self._is_expected):
+            return self._is_expected
+        raise _NoBlame("result-varies")
+
+    def _unexpected(
+        self, reference: _Reference | None, run_final: Run, actual: Printed | None
+    ) -> Outcome:
+        """No IR that can be run gives what is expected, so no pass is seen to change the result."""
+        if actual is None or self.expectation is None:
+            raise _NoBlame("cannot-run", self._refusal)
+        if self._is_expected(actual):
+            raise _NoBlame("result-varies")
+        run, first = (reference.run, reference.result) if reference else (run_final, actual)
+        if not self._stays(run, first, partial(self._is_alike, first)):
+            raise _NoBlame("result-varies")
+        is_input = reference is not None and reference.position == 0
+        self._notes.append(Note("input-wrong-too" if is_input else "wrong-when-first-run"))
+        shown = self.expectation.shown
+        wrong = self._wrong(shown, actual, self.expectation.source)
+        if reference and not is_input:
+            changes = [at for at in self.snapshots.changes if 0 < at <= reference.position]
+            wrong = replace(wrong, candidates=list(map(self.snapshots.pass_at, changes)))
+        return Outcome(
+            kind="wrong-result", message=self._message(shown, actual, wrong), wrong=wrong
+        )
+
+    def _blame(
+        self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
+    ) -> Outcome:
+        try:
+            suspects, actual, varies = self._search(reference, is_right, final)
+        except NoSnapshots:
+            if final is None:
+                raise _NoBlame("cannot-run", self._refusal) from None
+            self._notes.append(Note("no-snapshots"))
+            suspects, actual, varies = [], final, False
+        expected = reference.result
+        wrong = self._wrong(expected, actual, "first-runnable" if reference.position else "input")
+        before = self.snapshots.text(suspects[0].position - 1) if suspects else ""
+        wrong = replace(
+            wrong,
+            candidates=suspects if suspects[1:] else [],
+            varies=varies,
+            runner=reference.executor.commands(before),
+        )
+        guilty = suspects[0] if len(suspects) == 1 else None
+        replay = (
+            guilty and self.options.evidence and self._replay(guilty, reference, is_right, wrong)
+        )
+        message = self._message(expected, actual, wrong)
+        return Outcome(
+            kind="wrong-result", pass_=guilty, message=message, wrong=wrong, replay=replay or None
+        )
+
+    def _search(
+        self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
+    ) -> tuple[list[Pass], Printed, bool]:
+        """The passes up to the first wrong IR, its result, and if it varies."""
+        positions = [at for at in self.snapshots.changes if at > reference.position]
+        seen: dict[int, Printed | None] = {}
+
+        def is_right_at(position: int) -> bool | None:
+            try:
+                result = self._run_at(reference.executor, position, reference.timeout)
+            except CannotRun:
+                seen.setdefault(position, None)
+                return None
+            if not (verdict := is_right(result)):
+                seen[position] = result
+            return verdict
+
+        right, probes = [reference.position], 0
+        # Passes can hide what an earlier one did, so each is tried in turn where that is cheap.
+        is_cheap = len(positions) * reference.seconds < _SECONDS_FOR_EVERY_PASS
+        while True:
+            bad = min(
+                (at for at, result in seen.items() if result),
+                default=len(self.snapshots.passes) + 1,
+            )
+            good = max(at for at in right if at < bad)
+            untried = [at for at in positions if good < at < bad and at not in seen]
+            if untried and (is_cheap or probes < _MOST_PROBES):
+                position, probes = untried[0 if is_cheap else len(untried) // 2], probes + 1
+                right += [position] if is_right_at(position) else []
+            elif good == reference.position or all(
+                is_right_at(good) is not False for _ in range(_FEWEST_REPEATS)
+            ):
+                break
+        suspects = [self.snapshots.pass_at(at) for at in positions if good < at <= bad]
+        if (actual := seen.get(bad)) is None:
+            if final is None:
+                raise _NoBlame("not-run-after", self.snapshots.passes[good - 1] if good else "")
+            # The command's own result is wrong. If the same IR is right here, no pass is to blame.
+            self._notes += [] if suspects else [Note("wrong-only-in-runner")]
+            return suspects, final, False
+        # A hang is not waited for again. Anything else must show twice.
+        again = (is_right_at(bad) is False for _ in range(_MOST_REPEATS))
+        if actual.ending != "hang" and not any(again):
+            raise _NoBlame("wrong-only-once")
+        return suspects, actual, not self._is_alike(actual, seen[bad] or actual)
+
+    def _replay(
+        self,
+        guilty: Pass,
+        reference: _Reference,
+        is_right: Callable[[Printed], bool],
+        wrong: WrongResult,
+    ) -> Replay:
+        snapshots, stage = self.snapshots, self.snapshots.stage_of(guilty.position)
+        before = replace(
+            snapshots.dump(guilty.position - 1), anchors=snapshots.dump(guilty.position).anchors
+        )
+        if (tool := stage.tool) is None:
+            return save_ir(before.file, guilty, self.save, self._notes)
+
+        def miscompiles(tool: OptTool, passes: Sequence[PipelinePass], file: Path) -> bool:
+            finished, output = tool.compile(passes, (), file)
+            if not finished.ok:
+                raise NotRun(finished)
+            with contextlib.suppress(CannotRun, OutOfTime):
+                return not is_right(reference.executor.run(output, reference.timeout))
+            return False
+
+        if snapshots.is_partial(guilty.position - 1):
+            before = replace(before, file=snapshots.printed(guilty.position - 1) or before.file)
+        tool.runner.start_clock()
+        own = Pass(guilty.name, guilty.position - stage.offset)
+        options = stage.run.options.get(guilty.name, ())
+        attempt = run_alone(tool, stage.run.pipeline, own, before, miscompiles, True, options)
+        saved = save_ir(attempt.file, guilty, self.save, self._notes)
+        runner = [[word.removeprefix(SCRIPTS) for word in words] for words in wrong.runner]
+        command = tool.command([attempt.alone], (), saved.file) + pipe_text(runner, "after.mlir")
+        return replace(
+            saved, command=command, confirmed=attempt.confirmed, obstacle=attempt.obstacle
+        )
+
+    def _wrong(self, expected: Printed, actual: Printed, source: ExpectedFrom) -> WrongResult:
+        if source == "check-lines":
+            old, new, line = (*(excerpts(each, each, None)[0] for each in (expected, actual)), 1)
+        else:
+            old, new, line = excerpts(expected, actual, self.options.tolerance)
+        return WrongResult(expected=old, actual=new, expected_from=source, first_line=line)
+
+    def _message(self, expected: Printed, actual: Printed, wrong: WrongResult) -> str:
+        if actual.ending != expected.ending:
+            ending = actual.ending or "exit status 0"
+            endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
+            return f"the program {endless.get(ending, f'ends with {ending}')}"
+        if wrong.expected_from == "check-lines":
+            return "the program's output does not match its CHECK lines"
+        lines = differing_lines(wrong.expected, wrong.actual, self.options.tolerance)
+        old, new = (shorten(" ".join(each.split()), 60) or "nothing" for each in lines)
+        return f"the program prints {new}, not {old}"
+
+
+def _early_ones(changes: Sequence[int]) -> list[int]:
+    """The first few, and then ever fewer."""
+    return list(dict.fromkeys([*changes[:8], *changes[8 :: max(len(changes) // 12, 1)]]))
