@@ -10,6 +10,8 @@ demo:
 	    printf '\n$$ passblame compare --repo .demo/quantc --base pr-base --head %s\n\n' $$branch; \
 	    $(BIN)/passblame compare --repo "$(DEMO)/quantc" --base pr-base --head $$branch || exit; \
 	done
+	@printf '\n$$ passblame compare --repo .demo/quantc --base with-interpreter --head pr/slice-scale-once\n\n'
+	@$(BIN)/passblame compare --repo "$(DEMO)/quantc" --base with-interpreter --head pr/slice-scale-once; [ $$? = 1 ]
 
 demo-bot:
 	@scripts/set-up demo-bot

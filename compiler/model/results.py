@@ -77,7 +77,8 @@ def excerpts(
 def differing_lines(expected: Printed, actual: Printed, tolerance: float | None) -> tuple[str, str]:
     pairs = itertools.zip_longest(expected.text.split("\n"), actual.text.split("\n"), fillvalue="")
     unlike = ((a, b) for a, b in pairs if not is_alike(Printed(a), Printed(b), tolerance))
-    return next(unlike, ("", ""))
+    old, new = (shorten(" ".join(each.split()), 60) for each in next(unlike, ("", "")))
+    return old, new
 
 
 def _difference(

@@ -84,6 +84,9 @@ class WrongResult(Struct, frozen=True, kw_only=True):
     expected: Printed
     actual: Printed
     expected_from: ExpectedFrom
+    first_difference: tuple[str, str] | None = (
+        None  # the start of the expected line, and the actual
+    )
     first_line: int = 1  # of both results, that is shown
     candidates: list[Pass] = []  # where IR that cannot be run leaves more than one pass
     varies: bool = False  # the wrong result does, from run to run

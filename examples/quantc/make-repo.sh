@@ -89,4 +89,9 @@ branch pr/speed-up-split zero-dim-fixed speed-up-1-reserve speed-up-2-hoist spee
 git tag zero-dim-returns
 apply speed-up-4-early-exit
 
+branch with-interpreter main add-interpreter
+branch pr/slice-scale-once with-interpreter slice-scale-once
+branch pr/spell-out-banks with-interpreter spell-out-banks
+branch pr/compare-printed-names with-interpreter compare-printed-names
+
 git checkout -q main

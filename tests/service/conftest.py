@@ -37,3 +37,10 @@ def new_fleet(tmp_path):
             return fleet
 
         yield make
+
+
+@pytest.fixture
+def sweeping(new_fleet):
+    fleet = new_fleet(PASSBLAME_CATCH_UP_SECONDS=2, PASSBLAME_LEASE_SECONDS=20)
+    fleet.env |= {"PASSBLAME_PUBLIC_URL": fleet.url, "PASSBLAME_OPERATOR_TOKEN": "operators-own"}
+    return fleet.start("", "schedule")

@@ -12,13 +12,6 @@ EVERY_TWO_SECONDS = '[sweep]\nschedule = "* * * * * */2"\n'
 OPERATOR = {"Authorization": "Bearer operators-own"}
 
 
-@pytest.fixture
-def sweeping(new_fleet):
-    fleet = new_fleet(PASSBLAME_CATCH_UP_SECONDS=2, PASSBLAME_LEASE_SECONDS=20)
-    fleet.env |= {"PASSBLAME_PUBLIC_URL": fleet.url, "PASSBLAME_OPERATOR_TOKEN": "operators-own"}
-    return fleet.start("", "schedule")
-
-
 def repository_page(fleet, repository):
     return requests.get(f"{fleet.url}/repos/{repository.full_name}", headers=OPERATOR).text
 

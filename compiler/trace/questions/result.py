@@ -31,7 +31,6 @@ from compiler.model.trace import (
 )
 from compiler.support.errors import OutOfTime
 from compiler.support.progress import Progress
-from compiler.support.text import shorten
 from compiler.trace.expectation import Expectation
 from compiler.trace.options import TraceOptions
 from compiler.trace.replay import NotRun, run_alone
@@ -245,9 +244,7 @@ class ResultQuestion:
         if reference and not is_input:
             changes = [at for at in self.snapshots.changes if 0 < at <= reference.position]
             wrong = replace(wrong, candidates=list(map(self.snapshots.pass_at, changes)))
-        return Outcome(
-            kind="wrong-result", message=self._message(shown, actual, wrong), wrong=wrong
-        )
+        return _outcome(wrong)
 
     def _blame(
         self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
@@ -272,10 +269,7 @@ class ResultQuestion:
         replay = (
             guilty and self.options.evidence and self._replay(guilty, reference, is_right, wrong)
         )
-        message = self._message(expected, actual, wrong)
-        return Outcome(
-            kind="wrong-result", pass_=guilty, message=message, wrong=wrong, replay=replay or None
-        )
+        return replace(_outcome(wrong, guilty), replay=replay or None)
 
     def _search(
         self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
@@ -361,21 +355,29 @@ class ResultQuestion:
 
     def _wrong(self, expected: Printed, actual: Printed, source: ExpectedFrom) -> WrongResult:
         if source == "check-lines":
-            old, new, line = (*(excerpts(each, each, None)[0] for each in (expected, actual)), 1)
-        else:
-            old, new, line = excerpts(expected, actual, self.options.tolerance)
-        return WrongResult(expected=old, actual=new, expected_from=source, first_line=line)
+            old, new = (excerpts(each, each, None)[0] for each in (expected, actual))
+            return WrongResult(expected=old, actual=new, expected_from=source)
+        old, new, line = excerpts(expected, actual, self.options.tolerance)
+        lines = (
+            differing_lines(old, new, self.options.tolerance) if old.ending == new.ending else None
+        )
+        return WrongResult(
+            expected=old, actual=new, expected_from=source, first_line=line, first_difference=lines
+        )
 
-    def _message(self, expected: Printed, actual: Printed, wrong: WrongResult) -> str:
-        if actual.ending != expected.ending:
-            ending = actual.ending or "exit status 0"
-            endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
-            return f"the program {endless.get(ending, f'ends with {ending}')}"
-        if wrong.expected_from == "check-lines":
-            return "the program's output does not match its CHECK lines"
-        lines = differing_lines(wrong.expected, wrong.actual, self.options.tolerance)
-        old, new = (shorten(" ".join(each.split()), 60) or "nothing" for each in lines)
-        return f"the program prints {new}, not {old}"
+
+def _outcome(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
+    if wrong.first_difference:
+        old, new = (each or "nothing" for each in wrong.first_difference)
+        deed = f"prints {new}, not {old}"
+    elif wrong.actual.ending == wrong.expected.ending:
+        deed = "prints what its CHECK lines do not match"
+    else:
+        endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
+        deed = endless.get(
+            wrong.actual.ending, f"ends with {wrong.actual.ending or 'exit status 0'}"
+        )
+    return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {deed}", wrong=wrong)
 
 
 def _early_ones(changes: Sequence[int]) -> list[int]:

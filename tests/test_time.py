@@ -1,0 +1,83 @@
+"""Slow compiles. The statistics get made-up times, and the real compilers differ fivefold."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from compiler.drift.timing import Usage, compare_times
+from tests.drifts import (
+    PIPELINE,
+    QUICK,
+    SLOW,
+    compiler_text,
+    loop_of_inserts,
+    loops_in_a_row,
+    with_pipeline,
+)
+from tests.helpers import passblame, script
+
+
+def verdicts(ratio, count):
+    """Identical runs differ by up to a factor of two."""
+    noise = random.Random(1)
+
+    def side(seconds):
+        return lambda: Usage(seconds * 2 ** noise.random(), 1)
+
+    return [compare_times(side(1), side(ratio), budget=60).verdict for _ in range(count)]
+
+
+def test_noise_is_not_slower_and_a_half_more_is():
+    assert verdicts(1, 2000).count("slower") <= 10
+    assert verdicts(1.5, 200).count("slower") >= 190
+
+
+@pytest.mark.extended
+def test_a_pass_that_got_slower_is_named():
+    Path("a.mlir").write_text(loops_in_a_row(45))
+    sides = ["--base-tool", "mlir-opt-16", "--head-tool", "mlir-opt-22"]
+    pipeline = "--pass-pipeline=builtin.module(cse,affine-loop-fusion,canonicalize)"
+    run = passblame("compare", "a.mlir", *sides, "--time", "--json", "--", pipeline)
+    [result] = run.json["results"]
+    slower = result["slower"]
+    assert (run.status, result["verdict"], slower["cause"]) == (1, "regressed", "same-input")
+    assert (slower["pass"], slower["fed_by"]) == (
+        {"name": "affine-loop-fusion", "position": 2},
+        None,
+    )
+    assert min(result["timing"]["peak_memory"]) > 20 << 20
+
+
+@pytest.mark.extended
+def test_a_pass_that_feeds_the_slow_one_is_named():
+    Path("a.mlir").write_text(loop_of_inserts(256))
+    base, head = (script(name, compiler_text(each)) for name, each in (("b", QUICK), ("h", SLOW)))
+    run = passblame(
+        "compare", "a.mlir", "--base-tool", base, "--head-tool", head, "--time", "--", PIPELINE
+    )
+    assert (
+        "in `one-shot-bufferize` (pass 4 of 4), because `affine-loop-unroll` (2) gives it"
+        in run.first_line
+    )
+    assert "Peak memory goes from" in run.out
+
+
+@pytest.mark.extended
+def test_bisect_and_sweep_follow_the_time(project):
+    test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{loop_of_inserts(200)}"}
+    first = project.commit(files=test | with_pipeline(QUICK))
+    passblame("sweep", "--repo", project.folder)
+    commits = [project.commit(files=with_pipeline(each)) for each in (QUICK, SLOW, SLOW)]
+
+    ends = ["tests/a.mlir", "--repo", project.folder, "--follow", "time", "--old", first]
+    assert passblame("bisect", *ends).first_line == (
+        f"Cause: `{commits[1][:10]}` introduces the slowdown from `affine-loop-unroll` (pass 2)."
+    )
+    [event] = passblame("sweep", "--repo", project.folder, "--json").json["events"]
+    assert (event["problem"]["kind"], event["bisect"]["culprit"]) == ("slowdown", commits[1])
+    project.commit()
+    assert passblame("sweep", "--repo", project.folder, "--json").json["events"] == []
+    fix = project.commit(files=with_pipeline(QUICK))
+    said = passblame("sweep", "--repo", project.folder).first_line
+    assert said.startswith("Gone: the slowdown") and fix[:10] in said
