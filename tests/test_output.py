@@ -140,9 +140,7 @@ def test_a_drivers_output():
         "same",
         None,
     )
-    changed, guilty = output(
-        passblame(*command, "--head-tool", f"{driver} --iree-opt-data-tiling")
-    )
+    changed, guilty = output(passblame(*command, "--head-tool", f"{driver} --iree-opt-data-tiling"))
     assert (changed, "data-tiling" in guilty[0]) == ("changed", True)
 
 

@@ -180,7 +180,10 @@ def test_check_lines_allow_for_rounding():
     source = corpus_case("rounding-only")[0].read_text()
     runner = "mlir-cpu-runner -e main -entry-point-result=void -shared-libs=%mlir_c_runner_utils"
     test = f"// RUN: mlir-opt %s --math-expand-ops {LOWER} | {runner} | FileCheck %s\n{source}"
-    assert "gives the right result" in trace(f"{test}// CHECK: 0.00400002", passes=None).first_line
+    assert (
+        "no pass changes the program's result"
+        in trace(f"{test}// CHECK: 0.00400002", passes=None).first_line
+    )
     assert "what its CHECK lines expect" in trace(f"{test}// CHECK: 0.005", passes=None).first_line
 
 
@@ -244,3 +247,37 @@ def test_the_examples_wrong_result(quantc):
     assert run.first_line.startswith(
         "Regressed: now `unroll-group-quantize` (pass 8 of 15) changes the program's result"
     )
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("tool", "guilty"), [("mlir-opt-19", ("arith-expand", 1)), ("mlir-opt-22", None)]
+)
+def test_an_old_runners_lowering_does_not_turn_the_verdict_around(tool, guilty):
+    Path("a.mlir").write_text("""func.func @f() -> i32 {
+      %smallest = arith.constant -2147483648 : i32
+      %n = call @up(%smallest) : (i32) -> i32
+      return %n : i32
+    }
+    func.func @up(%x: i32) -> i32 {
+      %seven = arith.constant 7 : i32
+      %n = arith.ceildivsi %x, %seven : i32
+      return %n : i32
+    }""")
+    passes = "--arith-expand --convert-arith-to-llvm --convert-func-to-llvm"
+    command = f"{tool} a.mlir {passes} | timeout 10 mlir-cpu-runner-19 -e f -entry-point-result=i32"
+    assert blame(passblame("trace", "--json", "--command", command))[1] == guilty
+
+
+@pytest.mark.extended
+def test_the_ready_runner_takes_tosa_and_prints_tensors():
+    text = """func.func private @printMemrefF32(tensor<*xf32>)
+    func.func @main() {
+      %a = "tosa.const"() <{values = dense<[1.5, 2.0]> : tensor<2xf32>}> : () -> tensor<2xf32>
+      %b = tosa.add %a, %a : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+      %c = tensor.cast %b : tensor<2xf32> to tensor<*xf32>
+      call @printMemrefF32(%c) : (tensor<*xf32>) -> ()
+      return
+    }"""
+    run = trace(text, "--run", "upstream", "--json", passes="cse")
+    assert (run.status, run.json["result"]["text"].endswith("[3,  4]")) == (0, True)

@@ -43,6 +43,7 @@ class _Flood(Exception):
 
 class Executor(ABC):
     seconds = 0.0  # that the latest program took
+    finisher: Compiler | None = None  # what lowers the IR, where that is known
 
     def __init__(self, like: Runner) -> None:
         self._like = like
@@ -53,6 +54,17 @@ class Executor(ABC):
     @abstractmethod
     def commands(self, ir: str) -> list[list[str]]:
         """What it runs for such IR, as a pipe."""
+
+    def shares(self, passes: Sequence[str]) -> list[str]:
+        """Those of the tool's passes that it lowers with too, so that a bug in them cannot show."""
+        if self.finisher is None or _binary(self.finisher) != _binary(self._like.compiler):
+            return []
+        own = self.commands("")[0][-1]
+        return [
+            each
+            for each in dict.fromkeys(passes)
+            if re.search(rf"[(,]{re.escape(each)}[,){{]", own)
+        ]
 
     def _runner(self, program: Compiler, env: Mapping[str, str] = {}) -> Runner:
         like = self._like
@@ -135,6 +147,7 @@ class Jit(Executor):
     ) -> None:
         """With no `env`, the arguments are not a command's own, and so name no entry point."""
         super().__init__(like)
+        self.finisher = finisher
         self._finisher = self._runner(finisher) if finisher else None
         self._jit = self._runner(runner, env or {})
         self._args, self._finds_entry = list(args), env is None
@@ -152,8 +165,8 @@ class Jit(Executor):
 
     def commands(self, ir: str) -> list[list[str]]:
         tools = [each.compiler for each in filter(None, [self._finisher])]
-        lowering = [[each.name, *upstream.lowering(each, ir)] for each in tools]
-        return [*lowering, [self._jit.compiler.name, *self._entry, *self._args]]
+        lowering = [[upstream.name_on_path(each), *upstream.lowering(each, ir)] for each in tools]
+        return [*lowering, [upstream.name_on_path(self._jit.compiler), *self._entry, *self._args]]
 
 
 def jits(
@@ -161,11 +174,13 @@ def jits(
 ) -> Iterator[Jit]:
     """With the runner's own `mlir-opt`, and then with the tool, which knows its own dialects."""
     finishers = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
-    for finisher in {
-        Path(shutil.which(it.program) or "").resolve(): it for it in finishers if it
-    }.values():
+    for finisher in {_binary(it): it for it in finishers if it}.values():
         if "convert-func-to-llvm" in finisher.features.passes:
             yield Jit(like, finisher, runner, args, env)
+
+
+def _binary(program: Compiler) -> Path:
+    return Path(shutil.which(program.program) or program.program).resolve()
 
 
 def hang_limit(executor: Executor, timeout: float) -> float:

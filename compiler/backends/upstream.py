@@ -51,6 +51,8 @@ _LOWERING = [
 def lowering(tool: Compiler, ir: str) -> list[str]:
     """The arguments with which the tool takes this IR to the LLVM dialect."""
     needed = ",".join(passes for sign, passes in _LOWERING if sign in ir)
+    if "tensor<*" in ir:  # no copy can be made of those, so they take the analysis
+        needed = needed.replace(" copy-before-write", "")
     passes = parse_pipeline(f"{MODULE_OP}({needed})")
     known = [each for each in passes if each.name in tool.features.passes]
     return [arguments.pipeline_flag(format_pipeline(known) or f"{MODULE_OP}()")]
@@ -62,29 +64,35 @@ def entry_point(lowered: str) -> list[str]:
 
 
 def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
-    """Those that have their libraries, each with the flag for those.
-
-    Installed releases come first, since the tool's own lowering may share its bug.
-    """
+    """The installed ones, and the tool's own, that have their libraries; and the flag for those."""
     folders = os.get_exec_path()
     found = {str(each) for folder in folders for each in Path(folder).glob("mlir-*runner*")}
     named = [each for each in found if without_version(each) in RUNNERS]
-    named.sort(key=lambda it: [int(each) for each in re.findall(r"-(\d+)$", it)], reverse=True)
-    candidates = filter(None, [*map(tool.another, named), companion(tool, RUNNERS[0])])
+    candidates = filter(None, [*map(tool.another, sorted(named)), companion(tool, RUNNERS[0])])
     for runner in {_folder(each): each for each in candidates}.values():
         libraries = [_folder(runner).parent / "lib" / name for name in _LIBRARIES]
         if all(each.exists() for each in libraries):
             yield runner, [f"--shared-libs={','.join(map(str, libraries))}"]
 
 
-def with_own_libraries(runner: Compiler, args: Sequence[str]) -> tuple[str, ...]:
-    """A report names its author's libraries. Those beside our runner take their place."""
+def with_own_libraries(
+    runner: Compiler, args: Sequence[str], every: bool = False
+) -> tuple[str, ...]:
+    """A report names its author's libraries. Those beside our runner stand in for missing ones."""
 
     def found(path: re.Match[str]) -> str:
         own = _folder(runner).parent / "lib" / Path(path[0]).name
-        return str(own) if own.exists() and not Path(path[0]).exists() else path[0]
+        return str(own) if own.exists() and (every or not Path(path[0]).exists()) else path[0]
 
     return tuple(re.sub(r"[^=,\s]++", found, word) if "libmlir" in word else word for word in args)
+
+
+def name_on_path(program: Compiler) -> str:
+    """What a command should call it. Debian's names have their version."""
+    own = Path(shutil.which(program.program) or program.program).resolve()
+    names = (program.name, f"{own.name}-{program.llvm_version}")
+    on_path = (each for each in names if Path(shutil.which(each) or "").resolve() == own)
+    return next(on_path, program.name)
 
 
 def _folder(program: Compiler) -> Path:

@@ -27,7 +27,8 @@ _STACK_DUMP = re.compile(r"[ \t]*+(?:\d++\.[ \t]++)?Program arguments: ")
 _INTRODUCTION = re.compile(r"\A[A-Za-z][A-Za-z ]{0,60}:\s++(?:`([^`]++)`\W*+\Z)?")
 # These start the program that is named after them.
 _LAUNCHER = re.compile(
-    r"(?m)^[ \t]*+(?:gdb\b.{0,200}? --args |lldb -- |valgrind(?: -\S++)*+ |timeout \d\S*+ "
+    r"(?m)(?:^|(?<=[|&;]))[ \t]*+"
+    r"(?:gdb\b.{0,200}? --args |lldb -- |valgrind(?: -\S++)*+ |timeout \d\S*+ "
     r"|bazel run .{0,200}?:(?=[\w-]++ )([\w-]++ )(?:-- )?)"
 )
 _COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")

@@ -5,7 +5,7 @@ import re
 
 from msgspec.structs import replace
 
-from compiler.model.trace import Printed
+from compiler.model.trace import ExpectedFrom, Outcome, Pass, Printed, WrongResult
 from compiler.support.text import shorten
 
 DEFAULT_TOLERANCE = 1e-4
@@ -52,7 +52,34 @@ def are_close(first: list[str], second: list[str], tolerance: float | None) -> l
     return [a == b or _is_zero(a, b) if _is_whole(a, b) else bool(c) for a, b, c in pairs]
 
 
-def excerpts(
+def wrong_result(
+    expected: Printed, actual: Printed, source: ExpectedFrom, tolerance: float | None
+) -> WrongResult:
+    if source == "check-lines":
+        old, new = (_excerpts(each, each, None)[0] for each in (expected, actual))
+        return WrongResult(expected=old, actual=new, expected_from=source)
+    old, new, line = _excerpts(expected, actual, tolerance)
+    lines = _differing_lines(old, new, tolerance) if old.ending == new.ending else None
+    return WrongResult(
+        expected=old, actual=new, expected_from=source, first_line=line, first_difference=lines
+    )
+
+
+def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
+    if wrong.first_difference:
+        old, new = (each or "nothing" for each in wrong.first_difference)
+        deed = f"prints {new}, not {old}"
+    elif wrong.actual.ending == wrong.expected.ending:
+        deed = "prints what its CHECK lines do not match"
+    else:
+        endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
+        deed = endless.get(
+            wrong.actual.ending, f"ends with {wrong.actual.ending or 'exit status 0'}"
+        )
+    return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {deed}", wrong=wrong)
+
+
+def _excerpts(
     expected: Printed, actual: Printed, tolerance: float | None
 ) -> tuple[Printed, Printed, int]:
     """The lines of each around their first difference, and the number of the first of those."""
@@ -74,7 +101,9 @@ def excerpts(
     return excerpt(expected), excerpt(actual), start + 1
 
 
-def differing_lines(expected: Printed, actual: Printed, tolerance: float | None) -> tuple[str, str]:
+def _differing_lines(
+    expected: Printed, actual: Printed, tolerance: float | None
+) -> tuple[str, str]:
     pairs = itertools.zip_longest(expected.text.split("\n"), actual.text.split("\n"), fillvalue="")
     unlike = ((a, b) for a, b in pairs if not is_alike(Printed(a), Printed(b), tolerance))
     old, new = (shorten(" ".join(each.split()), 60) for each in next(unlike, ("", "")))

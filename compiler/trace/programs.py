@@ -88,14 +88,27 @@ def executors_for(like: Runner, run: RunSettings | None, runner: Program | None)
         return [Script(like, run.command, run.scripts)]
     if run and run.jit:
         runner = Program(like.compiler.another(run.jit.program), run.jit, False)
+    installed = list(runners(like.compiler))
     if runner:
-        return list(jits(like, runner.compiler, runner.stage.args, runner.stage.env))
-    found: list[Executor] = [
-        jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)
-    ]
-    if not found:
+        own, args, env = runner.compiler, runner.stage.args, runner.stage.env
+        newer = [each for each, _ in installed if _release(each) > _release(own)]
+        found = [
+            jit
+            for each in newer
+            for jit in jits(like, each, with_own_libraries(each, args, every=True), env)
+        ]
+        found += jits(like, own, args, env)
+    else:
+        found = [jit for each, flags in installed for jit in jits(like, each, flags, None)]
+    # An old lowering may have a bug that the tool has fixed, and would make the fix look wrong.
+    found.sort(key=lambda it: -_release(it.finisher))
+    if not found and not runner:
         raise PassblameError(
             f"the runner `{UPSTREAM}` needs mlir-opt, mlir-runner and libmlir_c_runner_utils.so, "
             "on PATH or beside the tool. Debian has them in mlir-22-tools and libmlir-22-dev."
         )
-    return found
+    return list(found)
+
+
+def _release(program: Compiler | None) -> int:
+    return int((program and program.llvm_version) or 0)

@@ -17,10 +17,10 @@ from compiler.backends.backend import Backend
 from compiler.backends.executor import SCRIPTS, CannotRun, Executor, hang_limit, pipe_text
 from compiler.backends.flags import FOR_ANOTHER_RUN
 from compiler.backends.opt_tool import OptTool
+from compiler.backends.upstream import name_on_path
 from compiler.commands.pipeline import PipelinePass
-from compiler.model.results import differing_lines, excerpts, is_alike, kept
+from compiler.model.results import is_alike, kept, outcome_of, wrong_result
 from compiler.model.trace import (
-    ExpectedFrom,
     Note,
     Outcome,
     Pass,
@@ -32,13 +32,13 @@ from compiler.model.trace import (
 from compiler.support.errors import OutOfTime
 from compiler.support.progress import Progress
 from compiler.trace.expectation import Expectation
+from compiler.trace.first_wrong import NoBlame, Search
 from compiler.trace.options import TraceOptions
 from compiler.trace.replay import NotRun, run_alone
 from compiler.trace.saved_ir import SaveFile, save_ir
 from compiler.trace.snapshots import NoSnapshots, Snapshots
 
 _FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_FOR_REPEATS = 2, 7, 3.0
-_SECONDS_FOR_EVERY_PASS, _MOST_PROBES = 10.0, 40
 
 Run = Callable[[], Printed]  # may raise CannotRun
 
@@ -53,11 +53,6 @@ class _Reference:
     result: Printed
     timeout: float
     seconds: float  # that finishing and running it took
-
-
-class _NoBlame(Exception):
-    def __init__(self, code: str, detail: str = "") -> None:
-        self.note = Note(code, detail)
 
 
 @dataclass
@@ -79,7 +74,7 @@ class ResultQuestion:
         self.progress("running the program")
         try:
             trace.outcome = self._answer(trace) or trace.outcome
-        except _NoBlame as reason:
+        except NoBlame as reason:
             self._notes.append(reason.note)
             trace.partial |= bool(self.options.run and self.options.run.is_asked_for)
             is_failing = trace.result is None or bool(trace.result.ending)
@@ -95,14 +90,14 @@ class ResultQuestion:
         run_final, actual = self._final(reference)
         trace.result = actual and kept(actual)
         if self.own_runner and actual is None:
-            raise _NoBlame("cannot-run", self._refusal)
+            raise NoBlame("cannot-run", self._refusal)
         if reference is None or not self._is_expected(reference.result):
             if (
                 actual is None
                 and reference is None
                 and not (self.options.run and self.options.run.is_asked_for)
             ):
-                raise _NoBlame("cannot-run", self._refusal)
+                raise NoBlame("cannot-run", self._refusal)
             if actual and self.expectation and self._stays(run_final, actual, self._is_expected):
                 return None
             with contextlib.suppress(NoSnapshots):
@@ -115,12 +110,14 @@ class ResultQuestion:
         if reference is None or not self._is_expected(reference.result):
             return self._unexpected(reference, run_final, actual)
         if reference.result.ending and not reference.result.ending.startswith("exit"):
-            raise _NoBlame("input-fails", reference.result.ending)
+            raise NoBlame("input-fails", reference.result.ending)
         if reference.position:
             self._notes.append(
                 Note("not-run-before", self.snapshots.passes[reference.position - 1])
             )
         if actual and self._is_alike(reference.result, actual):
+            if self.expectation is None and (shared := reference.executor.shares(trace.passes)):
+                self._notes.append(Note("shared-lowering", ", ".join(shared)))
             return None
         is_right = self._judge(reference)
         if actual and is_right(actual):
@@ -224,40 +221,51 @@ class ResultQuestion:
         has_lines = self.expectation is not None and self.expectation.source == "check-lines"
         if has_lines and self._stays(reference.run, reference.result, self._is_expected):
             return self._is_expected
-        raise _NoBlame("result-varies")
+        raise NoBlame("result-varies")
 
     def _unexpected(
         self, reference: _Reference | None, run_final: Run, actual: Printed | None
     ) -> Outcome:
         """No IR that can be run gives what is expected, so no pass is seen to change the result."""
         if actual is None or self.expectation is None:
-            raise _NoBlame("cannot-run", self._refusal)
+            raise NoBlame("cannot-run", self._refusal)
         if self._is_expected(actual):
-            raise _NoBlame("result-varies")
+            raise NoBlame("result-varies")
         run, first = (reference.run, reference.result) if reference else (run_final, actual)
         if not self._stays(run, first, partial(self._is_alike, first)):
-            raise _NoBlame("result-varies")
+            raise NoBlame("result-varies")
         is_input = reference is not None and reference.position == 0
         self._notes.append(Note("input-wrong-too" if is_input else "wrong-when-first-run"))
         shown = self.expectation.shown
-        wrong = self._wrong(shown, actual, self.expectation.source)
+        wrong = wrong_result(shown, actual, self.expectation.source, self.options.tolerance)
         if reference and not is_input:
             changes = [at for at in self.snapshots.changes if 0 < at <= reference.position]
             wrong = replace(wrong, candidates=list(map(self.snapshots.pass_at, changes)))
-        return _outcome(wrong)
+        return outcome_of(wrong)
 
     def _blame(
         self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
     ) -> Outcome:
         try:
-            suspects, actual, varies = self._search(reference, is_right, final)
+            run_at = partial(self._run_at, reference.executor, timeout=reference.timeout)
+            search = Search(self.snapshots, run_at, is_right, reference.position, reference.seconds)
+            suspects, results = search.first_wrong(final)
+            actual, varies = results[0], not self._is_alike(results[0], results[-1])
+            self._notes += [] if suspects else [Note("wrong-only-in-runner")]
+            if self.expectation is None and self.options.evidence:
+                self._second_opinion(reference, actual)
         except NoSnapshots:
             if final is None:
-                raise _NoBlame("cannot-run", self._refusal) from None
+                raise NoBlame("cannot-run", self._refusal) from None
             self._notes.append(Note("no-snapshots"))
             suspects, actual, varies = [], final, False
         expected = reference.result
-        wrong = self._wrong(expected, actual, "first-runnable" if reference.position else "input")
+        wrong = wrong_result(
+            expected,
+            actual,
+            "first-runnable" if reference.position else "input",
+            self.options.tolerance,
+        )
         before = self.snapshots.text(suspects[0].position - 1) if suspects else ""
         wrong = replace(
             wrong,
@@ -269,54 +277,22 @@ class ResultQuestion:
         replay = (
             guilty and self.options.evidence and self._replay(guilty, reference, is_right, wrong)
         )
-        return replace(_outcome(wrong, guilty), replay=replay or None)
+        return replace(outcome_of(wrong, guilty), replay=replay or None)
 
-    def _search(
-        self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
-    ) -> tuple[list[Pass], Printed, bool]:
-        """The passes up to the first wrong IR, its result, and if it varies."""
-        positions = [at for at in self.snapshots.changes if at > reference.position]
-        seen: dict[int, Printed | None] = {}
-
-        def is_right_at(position: int) -> bool | None:
-            try:
-                result = self._run_at(reference.executor, position, reference.timeout)
-            except CannotRun:
-                seen.setdefault(position, None)
-                return None
-            if not (verdict := is_right(result)):
-                seen[position] = result
-            return verdict
-
-        right, probes = [reference.position], 0
-        # Passes can hide what an earlier one did, so each is tried in turn where that is cheap.
-        is_cheap = len(positions) * reference.seconds < _SECONDS_FOR_EVERY_PASS
-        while True:
-            bad = min(
-                (at for at, result in seen.items() if result),
-                default=len(self.snapshots.passes) + 1,
-            )
-            good = max(at for at in right if at < bad)
-            untried = [at for at in positions if good < at < bad and at not in seen]
-            if untried and (is_cheap or probes < _MOST_PROBES):
-                position, probes = untried[0 if is_cheap else len(untried) // 2], probes + 1
-                right += [position] if is_right_at(position) else []
-            elif good == reference.position or all(
-                is_right_at(good) is not False for _ in range(_FEWEST_REPEATS)
-            ):
-                break
-        suspects = [self.snapshots.pass_at(at) for at in positions if good < at <= bad]
-        if (actual := seen.get(bad)) is None:
-            if final is None:
-                raise _NoBlame("not-run-after", self.snapshots.passes[good - 1] if good else "")
-            # The command's own result is wrong. If the same IR is right here, no pass is to blame.
-            self._notes += [] if suspects else [Note("wrong-only-in-runner")]
-            return suspects, final, False
-        # A hang is not waited for again. Anything else must show twice.
-        again = (is_right_at(bad) is False for _ in range(_MOST_REPEATS))
-        if actual.ending != "hang" and not any(again):
-            raise _NoBlame("wrong-only-once")
-        return suspects, actual, not self._is_alike(actual, seen[bad] or actual)
+    def _second_opinion(self, reference: _Reference, actual: Printed) -> None:
+        """Another lowering of the very same IR may side with the compiled program."""
+        for other in (each for each in self.executors if each is not reference.executor):
+            with contextlib.suppress(CannotRun):
+                result = self._run_at(other, reference.position, reference.timeout)
+                if (
+                    other.finisher
+                    and reference.executor.finisher
+                    and self._is_alike(result, actual)
+                ):
+                    self._notes.append(
+                        Note("lowerings-disagree", name_on_path(reference.executor.finisher))
+                    )
+                    return
 
     def _replay(
         self,
@@ -352,32 +328,6 @@ class ResultQuestion:
         return replace(
             saved, command=command, confirmed=attempt.confirmed, obstacle=attempt.obstacle
         )
-
-    def _wrong(self, expected: Printed, actual: Printed, source: ExpectedFrom) -> WrongResult:
-        if source == "check-lines":
-            old, new = (excerpts(each, each, None)[0] for each in (expected, actual))
-            return WrongResult(expected=old, actual=new, expected_from=source)
-        old, new, line = excerpts(expected, actual, self.options.tolerance)
-        lines = (
-            differing_lines(old, new, self.options.tolerance) if old.ending == new.ending else None
-        )
-        return WrongResult(
-            expected=old, actual=new, expected_from=source, first_line=line, first_difference=lines
-        )
-
-
-def _outcome(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
-    if wrong.first_difference:
-        old, new = (each or "nothing" for each in wrong.first_difference)
-        deed = f"prints {new}, not {old}"
-    elif wrong.actual.ending == wrong.expected.ending:
-        deed = "prints what its CHECK lines do not match"
-    else:
-        endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
-        deed = endless.get(
-            wrong.actual.ending, f"ends with {wrong.actual.ending or 'exit status 0'}"
-        )
-    return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {deed}", wrong=wrong)
 
 
 def _early_ones(changes: Sequence[int]) -> list[int]:
