@@ -99,6 +99,11 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     return belief.best_probes() or belief.conclude("unsure")
 
 
+def range_left(search: Search) -> list[int]:
+    """The revisions that may still be the answer."""
+    return _Belief(search).conclude("unsure").candidates
+
+
 def _evidence(search: Search, index: int) -> Evidence:
     return search.evidence.get(index, Evidence())
 

@@ -1,6 +1,8 @@
 """Reports as self-contained HTML pages."""
 
-from collections.abc import Callable, Iterator
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,47 +12,42 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 import templates
+from bot.report.pictures import bisections, gallery
 from bot.report.render import render, render_report
-from bot.report.strip import CHART_HEIGHT, WIDTH, lay_out
-from bot.report.styles import Markdown, printable
+from bot.report.strip import CHART_HEIGHT, WIDTH
+from bot.report.styles import PageMarkdown, printable
 from bot.report.time_line import time_line
 from compiler.build.failures import read_log
 from compiler.build.revision import Build
-from compiler.model.trace import Trace
 from workers.flows.bisect.model import BisectReport
-from workers.flows.compare import CompareReport
-from workers.flows.result import Result
-from workers.flows.sweep.model import SweepReport, SweepResult
-from workers.flows.trace_report import BuiltSide, TraceReport
+from workers.flows.trace_report import BuiltSide
 from workers.flows.triage import TriageReport
 
-_MOST_STRIPS = 30
-
-Lanes = list[tuple[str, Trace]]
+_BUILT_IN = ("zero-dim", "duplicate-location", "rank-zero", "unknown-location")
+_OTHER_COLOURS = 3
 
 
 def report_page(
     report: msgspec.Struct,
     remote: bool = False,
     log_of: Callable[[Build], str] = read_log,
+    site: str | None = None,
     **context: object,
 ) -> str:
     """The report's own words, with its pipelines and probes drawn between answer and evidence."""
-    answer, fold, evidence = render_report(report, Markdown(), remote=remote).partition(
-        "\n<details>"
-    )
-    strips = [
-        (name, lay_out(lanes)) for name, lanes in list(_pipelines(report))[:_MOST_STRIPS] if lanes
-    ]
+    drawn = gallery(report)
+    style = PageMarkdown({each.reproducer: each.id for each in drawn.pictures})
+    text = render_report(report, style, remote=remote, site=site, is_page=True)
+    answer, fold, evidence = text.partition("\n<details>")
     return page(
         "report",
-        title=plain(answer.partition("\n")[0]),
+        **{"title": plain(answer.partition("\n")[0]), **context},
         answer=to_html(answer),
         evidence=to_html(fold + evidence),
-        strips=strips,
-        bisections=list(_bisections(report)),
+        gallery=drawn,
+        bisections=bisections(report),
+        site=site,
         logs=[(name, log_of(build) or build.log) for name, build in _builds(report) if build.error],
-        **context,
     )
 
 
@@ -59,7 +56,7 @@ def page(template: str, **context: object) -> str:
 
 
 def fragment(template: str, **context: object) -> Markup:
-    return to_html(render(template, Markdown(), **context))
+    return to_html(render(template, PageMarkdown({}), **context))
 
 
 def to_html(markdown: str) -> Markup:
@@ -68,7 +65,7 @@ def to_html(markdown: str) -> Markup:
 
 
 def plain(markdown: str) -> str:
-    return markdown.replace("**", "").replace("`", "")[:200]
+    return re.sub(r"</?strong[^>]*>", "", markdown).replace("**", "").replace("`", "")[:200]
 
 
 @cache
@@ -76,11 +73,15 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(templates.__file__).parent / "pages"),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    environment.tests["holds"] = operator.contains
+    environment.filters["check_class"] = _check_class
+    environment.globals |= {"lead": None}
     environment.globals |= {
         "WIDTH": WIDTH,
         "CHART": CHART_HEIGHT,
@@ -90,29 +91,12 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _pipelines(report: msgspec.Struct) -> Iterator[tuple[str, Lanes]]:
-    def pair(
-        result: Result | SweepResult, old: str = "base", new: str = "head"
-    ) -> tuple[str, Lanes]:
-        sides = ((old, result.base), (new, result.head))
-        return result.reproducer, [(label, trace) for label, trace in sides if trace]
-
-    if isinstance(report, TraceReport):
-        yield from ((trace.reproducer, [("", trace)]) for trace in report.ranked)
-    elif isinstance(report, CompareReport):
-        yield from map(pair, report.ranked)
-    elif isinstance(report, BisectReport) and report.change:
-        yield pair(report.change, "before", "after")
-    elif isinstance(report, SweepReport):
-        yield from (pair(result) for result in report.results if result.has_changed)
-
-
-def _bisections(report: msgspec.Struct) -> Iterator[BisectReport]:
-    if isinstance(report, BisectReport) and report.problem:
-        yield report
-    elif isinstance(report, SweepReport):
-        found = {id(event.bisect): event.bisect for event in report.events if event.bisect}
-        yield from found.values()
+def _check_class(check: str | None, checks: Sequence[str] = ()) -> str:
+    """A built-in check has the same colour on every page."""
+    if check is None or check in _BUILT_IN:
+        return "" if check is None else f"check-{_BUILT_IN.index(check)}"
+    own = [each for each in checks if each not in _BUILT_IN]
+    return f"check-{len(_BUILT_IN) + (own.index(check) if check in own else 0) % _OTHER_COLOURS}"
 
 
 def _builds(report: msgspec.Struct) -> Iterator[tuple[str, Build]]:

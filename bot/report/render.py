@@ -57,7 +57,12 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
     environment.globals["choose"] = choices
     # A reader on GitHub has neither the worker's files nor its binary.
-    environment.globals |= {"remote": context.pop("remote", False), "previous": None, "site": None}
+    environment.globals |= {
+        "remote": context.pop("remote", False),
+        "previous": None,
+        "site": None,
+        "is_page": False,
+    }
     text = environment.get_template(f"{template}.j2").render(context)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from compiler.model.alignment import align
-from compiler.model.trace import Trace
+from compiler.model.trace import Diff, Finding, Trace
 
-WIDTH = 1000.0
+WIDTH = 100.0  # places are percentages, so that the picture fits any screen
 CHART_HEIGHT = 44.0
-# Below this width a pass's name no longer fits under its cell.
-_NARROWEST_NAMED = 22.0
-_LETTER_WIDTH = 7.4
+_MOST_NAMED = 45
 _MOST_MARKERS = 4
 
 
@@ -19,23 +17,29 @@ class Cell:
     position: int
     name: str
     x: float
-    state: str  # origin, failed, changed, unchanged or unreached
+    state: str  # origin, failed, parts, changed, unchanged, ran or unreached
+    diff: Diff | None
+    findings: list[tuple[int, Finding]]  # that begin here, each with its index
+
+    @property
+    def has_panel(self) -> bool:
+        return bool(self.diff or self.findings) or self.state in ("failed", "parts")
 
 
 @dataclass(frozen=True)
 class Curve:
     check: str
-    peak: int
+    peak: int | None  # None if the check never ran
     points: str
 
 
 @dataclass(frozen=True)
 class Marker:
-    kind: str  # origin or failed
-    position: int
+    kind: str  # origin, failed or parts
+    check: str | None
+    target: str  # the end of the id that it leads to
     label: str
     x: float
-    is_left: bool  # the label stands to the left of its line, to stay inside the picture
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Lane:
     cells: list[Cell]
     curves: list[Curve]
     markers: list[Marker]
+    more_findings: list[Marker]
 
 
 @dataclass(frozen=True)
@@ -54,21 +59,41 @@ class Strip:
     names: list[tuple[float, str]]  # empty when there are too many to print
 
 
-def lay_out(traces: Sequence[tuple[str, Trace]]) -> Strip:
-    """The same pass has the same column in every lane, and each check the same scale."""
+def lay_out(
+    traces: Sequence[tuple[str, Trace]],
+    parts_at: tuple[int, int] | None = None,
+    slow_at: int | None = None,
+) -> Strip:
+    """The same pass has the same column in every lane, and each check the same scale.
+
+    `parts_at` is the lane and the position from which the outputs stay apart. `slow_at` is the
+    position of the last lane's slow pass.
+    """
     columns = _columns([trace.passes for _, trace in traces])
-    width = WIDTH / (max(map(max, columns)) + 1)
-    peaks: dict[str, int] = {}
-    for _, trace in traces:
-        for finding in trace.findings:
-            counts = [finding.count, *(change.count for change in finding.changes)]
-            peaks[finding.check] = max(peaks.get(finding.check, 0), *counts)
+    count = max(map(max, columns)) + 1
+    peaks = {check: 0 for _, trace in traces for check in trace.checks}
+    for finding in (each for _, trace in traces for each in trace.findings):
+        counts = [finding.count, *(change.count for change in finding.changes)]
+        peaks[finding.check] = max(peaks.get(finding.check, 0), *counts)
     lanes = [
-        _lane(label, trace, [round(column * width, 2) for column in own], width, peaks)
-        for (label, trace), own in zip(traces, columns, strict=True)
+        _lane(
+            label,
+            trace,
+            [round(at * WIDTH / count, 3) for at in own],
+            WIDTH / count,
+            peaks,
+            parts_at[1] if parts_at and parts_at[0] == number else None,
+        )
+        for number, ((label, trace), own) in enumerate(zip(traces, columns, strict=True))
     ]
+    if slow_at is not None:
+        cell = lanes[-1].cells[slow_at]
+        label = f"slow: {cell.name[:60]} ({slow_at})"
+        lanes[-1].markers.append(Marker("failed", None, "times", label, cell.x + WIDTH / count / 2))
     names = {cell.x: cell.name for lane in lanes for cell in lane.cells}
-    return Strip(lanes, round(width, 2), sorted(names.items()) if width >= _NARROWEST_NAMED else [])
+    return Strip(
+        lanes, round(WIDTH / count, 3), sorted(names.items()) if count <= _MOST_NAMED else []
+    )
 
 
 def _columns(pipelines: Sequence[list[str]]) -> list[list[int]]:
@@ -90,29 +115,61 @@ def _columns(pipelines: Sequence[list[str]]) -> list[list[int]]:
     return [base + list(range(column, column + len(old) + 1 - len(base))), head]
 
 
-def _lane(label: str, trace: Trace, xs: list[float], width: float, peaks: dict[str, int]) -> Lane:
-    failing = trace.outcome.pass_
-    states = {diff.position: "changed" for diff in trace.diffs}
+def _lane(
+    label: str,
+    trace: Trace,
+    xs: list[float],
+    width: float,
+    peaks: dict[str, int],
+    parts_at: int | None,
+) -> Lane:
+    outcome, names = trace.outcome, ["input", *trace.passes]
+    diffs = {each.position: each for each in (trace.input_ir, *trace.diffs) if each}
+    states = {at: "changed" for at in diffs if at}
+    states |= {parts_at: "parts"} if parts_at is not None else {}
     states |= {finding.first_seen: "origin" for finding in trace.findings}
-    if failing or trace.outcome.kind == "rejected":
-        states[failing.position if failing else 0] = "failed"
-    names = ["input", *trace.passes]
+    failing = [
+        each.position
+        for each in filter(
+            None, [outcome.pass_, *(outcome.wrong.candidates if outcome.wrong else ())]
+        )
+    ]
+    failing += [0] * (outcome.kind == "rejected")
+    states |= dict.fromkeys(failing, "failed")
+    idle = "unchanged" if diffs else "ran"  # without diffs, nothing says which passes changed it
     cells = [
-        Cell(at, name, xs[at], states.get(at, "unchanged" if at <= trace.reached else "unreached"))
+        Cell(
+            at,
+            name,
+            xs[at],
+            states.get(at, idle if at <= trace.reached else "unreached"),
+            diffs.get(at),
+            [(index, it) for index, it in enumerate(trace.findings) if it.first_seen == at],
+        )
         for at, name in enumerate(names)
     ]
 
-    def marker(kind: str, what: str, at: int) -> Marker:
-        text, x = f"{what}: {names[at][:60]}" + (f" ({at})" if at else ""), xs[at] + width / 2
-        return Marker(kind, at, text, round(x, 2), is_left=x + len(text) * _LETTER_WIDTH > WIDTH)
+    def marker(kind: str, what: str, at: int, finding: int | None = None) -> Marker:
+        text = f"{what}: {names[at][:60]}" + (f" ({at})" if at else "")
+        check, target = (None, str(at)) if finding is None else (what, f"f{finding}")
+        return Marker(kind, check, target, text, round(xs[at] + width / 2, 3))
 
-    markers = [marker("origin", f.check, f.first_seen) for f in trace.findings[:_MOST_MARKERS]]
-    markers += [marker("failed", trace.outcome.kind, failing.position)] if failing else []
+    telling = [each for each in trace.problems if isinstance(each, Finding)]
+    origins = [marker("origin", it.check, it.first_seen, trace.index_of(it)) for it in telling]
+    markers = origins[:_MOST_MARKERS]
+    markers += [marker("parts", "output parts", parts_at)] if parts_at is not None else []
+    what = f"{outcome.kind}, here or later" if failing[1:] else outcome.kind
+    markers += [marker("failed", what, failing[0])] if failing else []
     curves = [_curve(trace, check, peak, xs, width) for check, peak in peaks.items()]
-    return Lane(label, trace, cells, curves, markers)
+    return Lane(label, trace, cells, curves, markers, origins[_MOST_MARKERS:])
 
 
 def _curve(trace: Trace, check: str, scale: int, xs: list[float], width: float) -> Curve:
+    has_run = (
+        check in trace.checks
+        and check not in trace.unapplied
+        and bool(trace.passes or not trace.outcome.failed)
+    )
     counts = [trace.count_at(check, position) for position in range(trace.reached + 1)]
     points, level = [(0.0, CHART_HEIGHT)], CHART_HEIGHT
     for x, count in zip(xs, counts, strict=False):
@@ -122,4 +179,5 @@ def _curve(trace: Trace, check: str, scale: int, xs: list[float], width: float) 
             points += [(x, level), (x, level := CHART_HEIGHT - height)]
     end = xs[min(trace.reached, len(xs) - 1)] + width
     points += [(end, level), (end, CHART_HEIGHT)]
-    return Curve(check, max(counts), " ".join(f"{x:.1f},{y:.1f}" for x, y in points))
+    peak = max(counts) if has_run or max(counts) else None
+    return Curve(check, peak, " ".join(f"{x:.2f},{y:.1f}" for x, y in points))

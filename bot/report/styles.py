@@ -8,7 +8,7 @@ import html
 import itertools
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from compiler.support.text import without_colour
@@ -68,6 +68,28 @@ class Markdown:
             return ""  # the reader has a link to a page with everything
         named = f" <code>{html.escape(one_line(subject))}</code>" if subject else ""
         return f"<details><summary>{title}{named}</summary>\n\n{caller().strip()}\n\n</details>\n"
+
+
+class PageMarkdown(Markdown):
+    """For our own pages, where verdicts have colours and a table's row leads to its picture."""
+
+    def __init__(self, anchors: Mapping[str, str]) -> None:
+        super().__init__()
+        self._anchors = {self.code(name): anchor for name, anchor in anchors.items()}
+
+    def strong(self, text: str, tone: str = "plain") -> str:
+        return f'<strong class="{tone}">{text}</strong>'
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+        def linked(line: str) -> str:
+            return f'<a href="#{self._anchors[line]}">{line}</a>' if line in self._anchors else line
+
+        def labelled(title: str, cell: Cell) -> Cell:
+            """On a narrow screen the cells stand one below the other, with no header."""
+            return [f'<span class="label">{html.escape(title)}</span>{"<br>".join(cell)}']
+
+        body = [[list(map(linked, row[0])), *map(labelled, header[1:], row[1:])] for row in rows]
+        return super().table(header, body)
 
 
 class Terminal:

@@ -12,7 +12,7 @@ import redis
 from msgspec.structs import replace
 
 from bot.store.requests import Repo
-from bot.store.values import record, text
+from bot.store.values import record, table, text, texts
 from workers.fleet import redis_keys as keys
 
 
@@ -28,8 +28,15 @@ class Repos:
         return record(self._redis.get(keys.REPO + handle), Repo)
 
     def find(self, name: str) -> Repo | None:
-        """By its handle, or else by a name that it has had since."""
-        return self.get(name) or self.get(text(self._redis.hget(keys.HANDLES, name)) or "")
+        """By its handle, or else by a name that it has had since, in any letter case."""
+        if found := self.get(name):
+            return found
+        names = {each: each for each in texts(self._redis.hkeys(keys.REPOS))}
+        names |= {
+            each: it.decode() for each, it in table(self._redis.hgetall(keys.HANDLES)).items()
+        }
+        alike = sorted((it for it in names if it.lower() == name.lower()), key=name.__ne__)
+        return self.get(names[alike[0]]) if alike else None
 
     def handle_of(self, repo: Repo) -> str | None:
         return text(self._redis.hget(keys.HANDLES, str(repo.id)))

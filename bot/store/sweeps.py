@@ -56,6 +56,18 @@ class SweepRecords:
     def save_state(self, state: SweepState) -> None:
         self._redis.set(keys.SWEEP + self._repo, msgspec.json.encode(state))
 
+    def jobs_by_commit(self) -> dict[str, str]:
+        rows = table(self._redis.hgetall(keys.SWEPT_BY + self._repo))
+        return {sha: job.decode() for sha, job in rows.items() if sha != "format"}
+
+    def note_job(self, job: str, state: SweepState) -> None:
+        """A later sweep of the same commit has nothing new to show."""
+        key = keys.SWEPT_BY + self._repo
+        self._redis.hsetnx(key, "format", "1")
+        self._redis.hsetnx(key, state.sha, job)
+        if forgotten := self.jobs_by_commit().keys() - set(state.commits):
+            self._redis.hdel(key, *forgotten)
+
     def watched(self) -> list[Reproducer]:
         rows = table(self._redis.hgetall(keys.WATCHED + self._repo))
         return [msgspec.json.decode(data, type=_Watched).reproducer for data in rows.values()]
@@ -107,6 +119,14 @@ class ProblemRecord:
 
     def save_blame(self, update: Update) -> None:
         self._set(f"blame:{update.job}", msgspec.json.encode(update))
+
+    def set_cause(self, update: Update) -> None:
+        self._set("cause", msgspec.json.encode(update))
+
+    def cause(self) -> Update | None:
+        """The sweep that last found it new. Before that was kept, the issue had its blame."""
+        data = self._get("cause") or self._get(f"blame:{self.opened_by()}")
+        return msgspec.json.decode(data, type=Update) if data else None
 
     def blamed_pull(self, job: str) -> int | None:
         return self._number(f"blamed:{job}")

@@ -40,6 +40,7 @@ class Changes(Struct, frozen=True, tag="changes"):
     submodules: list[Move] = []
     # Those that the repository's host gives for the commit. None: there is no host to ask.
     pull_requests: list[int] | None = None
+    date: str = ""
 
 
 def first_parents(repository: Repository, old: str | None, new: str) -> list[Commit]:
@@ -77,7 +78,8 @@ def changes(
     relevant = _bearing_on(repository, sha, files[:2000], pass_name) if pass_name else []
     patch = repository.run("diff-tree", "-p", "--binary", parent, sha) if with_patch else b""
     patch = patch if len(patch) <= _LARGEST_PATCH else b""
-    return Changes(files[:_MOST_FILES], relevant, patch, moves)
+    date = repository.text("rev-list", "--no-commit-header", "--format=%cs", "-1", sha, "--")
+    return Changes(files[:_MOST_FILES], relevant, patch, moves, date=date)
 
 
 def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: str) -> list[str]:

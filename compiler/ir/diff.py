@@ -40,7 +40,11 @@ def _aligned(before: str, after: str) -> Iterator[Line]:
 
     numbers: dict[str, int] = {}
     old_keys, new_keys = (
-        [numbers.setdefault(line, len(numbers)) for line in _INCIDENTAL.sub("", text).split("\n")]
+        [
+            numbers.setdefault(line, len(numbers))
+            for line in _INCIDENTAL.sub("", text).split("\n")
+            if text
+        ]
         for text in (before, after)
     )
     method = Indel if len(old_keys) * len(new_keys) <= _MOST_PAIRS else Levenshtein

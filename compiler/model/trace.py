@@ -199,12 +199,25 @@ class DiffLine(Struct, frozen=True, array_like=True):
     offends: bool = False
 
 
+class DiffPart(Struct, frozen=True):
+    """A stretch of a diff's lines, all from one function."""
+
+    function: str | None
+    start: int
+    end: int
+    offends: bool = False  # it holds only the lines around offending ops
+    left_out: int = 0  # changed lines of the function that the diff lacks
+
+
 class Diff(Struct, frozen=True):
-    """What the pass at `position` changed."""
+    """What the pass at `position` changed, the offending ops first."""
 
     position: int
     lines: list[DiffLine]
     is_cut: bool
+    parts: list[DiffPart] = []
+    marks: dict[str, list[int]] = {}  # for each check, the lines of its offending ops
+    more_functions: int = 0  # that it changed too, and that have no part
 
 
 class Trace(Struct, kw_only=True):
@@ -228,6 +241,7 @@ class Trace(Struct, kw_only=True):
     partial: bool = False  # the compile succeeds, but the checks saw only the start of it
     notes: list[Note] = []
     diffs: list[Diff] = []
+    input_ir: Diff | None = None  # its start and its offending ops, where diffs are kept
     output_digests: dict[str, str] = {}  # of the final IR, in each form that a run printed it in
     result: Printed | None = None  # of the compiled program, if that was run
     seconds: float | None = None  # of CPU time, in a sweep; for a quick compile, an upper bound

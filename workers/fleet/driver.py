@@ -13,13 +13,26 @@ from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
 from workers.fleet.worker import Handler, Later
+from workers.flows.bisect.model import SearchSoFar
 from workers.flows.catalog import decide
 from workers.flows.observations import Observations, Pending
-from workers.steps import BatchStep, BuildStep, GitStep, Step, TraceStep, key_of
+from workers.steps import (
+    BatchStep,
+    BuildStep,
+    GitStep,
+    LitStep,
+    PartingStep,
+    ReduceStep,
+    Step,
+    TimeStep,
+    TraceStep,
+    key_of,
+)
 
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
 _FEW_STEPS = 16
 _PROGRESS_SECONDS = 10
+_RUNS = TraceStep | LitStep | PartingStep | TimeStep
 
 
 class Driver:
@@ -52,6 +65,7 @@ class Driver:
             return
         except Pending as pending:
             steps = {key_of(step): step for step in pending.steps}
+            search = pending.search
         self._jobs.await_steps(job_id, steps)
         for key, step in steps.items():
             is_new_waiter = self._redis.sadd(keys.WAITERS + key, job_id)
@@ -59,7 +73,7 @@ class Driver:
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"
                 self._ledger.submit(queue, "step", key, msgspec.json.encode(step))
-        self._tell_progress(job_id, list(steps.values()), len(observed))
+        self._tell_progress(job_id, list(steps.values()), len(observed), search)
 
     def perform(self, item: Item) -> None:
         key = item.subject
@@ -101,15 +115,19 @@ class Driver:
             self._jobs.fail(job_id, f"{what} keeps failing: {reason}")
         self._redis.delete(keys.WAITERS + item.subject)
 
-    def _tell_progress(self, job_id: str, steps: list[Step], done: int) -> None:
+    def _tell_progress(
+        self, job_id: str, steps: list[Step], done: int, search: SearchSoFar | None
+    ) -> None:
         sources = (step.source for step in steps if isinstance(step, BuildStep))
         progress = Progress(
             building=[source.sha for source in sources if isinstance(source, Revision)],
             runs_left=sum(
-                len(s.reproducers) if isinstance(s, BatchStep) else isinstance(s, TraceStep)
+                len(s.reproducers) if isinstance(s, BatchStep) else isinstance(s, _RUNS)
                 for s in steps
             ),
             steps_done=done,
+            is_reducing=any(isinstance(step, ReduceStep) for step in steps),
+            search=search,
         )
         self._jobs.set_field(job_id, "progress", msgspec.json.encode(progress))
         # GitHub caps edits. The delay lets a short job go straight to its report.

@@ -8,6 +8,7 @@ import msgspec
 
 from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import SUBMIT, Ledger, Queue
+from workers.flows.bisect.model import SearchSoFar
 from workers.flows.catalog import Report, Spec
 from workers.steps import Observation
 
@@ -53,6 +54,8 @@ class Progress(msgspec.Struct, frozen=True):
     building: list[str] = []  # commits
     runs_left: int = 0
     steps_done: int = 0
+    is_reducing: bool = False
+    search: SearchSoFar | None = None
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ SCHEDULES = f"{_PREFIX}schedules"  # for each repository, its cron line
 SLOTS = f"{_PREFIX}slots"  # for each repository, the last time of its schedule that was run
 LATEST_SWEEPS = f"{_PREFIX}latest-sweeps"  # for each repository, a job
 SWEEP = _family("sweep")  # repository: what its last sweep found
+SWEPT_BY = _family("swept-by")  # repository: for each commit, the first sweep of it
 WATCHED = _family("watched")  # repository: reproducers by name
 PROBLEM = _family("problem")  # repository:problem: its issue, marks and unposted updates
 ABOUT = _family("about")  # repository:number: the problems of an issue or a pull request

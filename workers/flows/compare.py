@@ -110,7 +110,10 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
 
 def _rank(result: Result) -> tuple[int, bool]:
-    return _RANK["improved" if result.intended else result.verdict], not result.has_other_output
+    rank = _RANK["improved" if result.intended else result.verdict]
+    return min(
+        rank, _RANK["unchanged"]
+    ) if result.has_other_output else rank, not result.has_other_output
 
 
 def compare(spec: CompareSpec, observed: Observations) -> CompareReport:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from workers.flows.bisect.model import SearchSoFar
 from workers.steps import Observation, Refused, Step, key_of
 
 Result = TypeVar("Result", bound=Observation)
@@ -12,8 +13,9 @@ Value = TypeVar("Value")
 class Pending(Exception):
     """The flow can go on once these steps are done."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], search: SearchSoFar | None = None) -> None:
         self.steps = list(steps)
+        self.search = search  # of the bisection that needs them
 
 
 class Observations:
@@ -35,12 +37,13 @@ class Observations:
 
 def gather(parts: Sequence[Callable[[], Value]]) -> list[Value]:
     """Run parts of a flow side by side: the steps that any of them needs are asked for together."""
-    values, waiting = [], []
+    values, waiting, search = [], [], None
     for part in parts:
         try:
             values.append(part())
         except Pending as pending:
             waiting += pending.steps
+            search = search or pending.search
     if waiting:
-        raise Pending(waiting)
+        raise Pending(waiting, search)
     return values

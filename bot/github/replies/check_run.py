@@ -5,7 +5,7 @@ from typing import Any
 from bot.github.context import Context
 from bot.github.events.comments import Command, parse_command
 from bot.github.replies.priority import priority_of
-from bot.github.replies.wording import comment_body, is_on_plain_issue, title
+from bot.github.replies.wording import comment_body, is_on_plain_issue, job_link, title
 from bot.github.transport import OverBudget, writing_as
 from bot.store.requests import (
     IssueRequest,
@@ -41,6 +41,8 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
     body = comment_body(context, job, request)
     fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
     fields["status"] = "in_progress" if job.is_active else "completed"
+    if link := job_link(context, job, request):
+        fields["details_url"] = link
     if not job.is_active:
         fields["conclusion"] = _conclusion(context, job, command)
     repository = context.github.repository(request.repo)

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 from functools import cached_property
+from urllib.parse import urlencode
 
 from bot.settings import Settings
 from bot.store.records import Records
@@ -24,9 +25,9 @@ class Links:
     def repo_path(name: str) -> str:
         return f"/repos/{name}"
 
-    def address(self, repo: Repo, path: str) -> str:
-        key = f"?key={self._key(path)}" if repo.private else ""
-        return f"{self._settings.public_url}{path}{key}"
+    def address(self, repo: Repo, path: str, **query: str | int) -> str:
+        query = {"key": self._key(path), **query} if repo.private else query
+        return f"{self._settings.public_url}{path}{'?' * bool(query)}{urlencode(query)}"
 
     def absolute(self, repo: Repo, path: str) -> str | None:
         """For a comment: None unless the operator has said where the pages are."""

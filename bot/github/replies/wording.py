@@ -21,8 +21,7 @@ def comment_body(
     context: Context, job: Job, request: IssueRequest, moved_to: str | None = None
 ) -> str:
     report = None if job.is_active else context.jobs.report(job.id)
-    links = Links(context.settings, context.records)
-    link = links.absolute(request.repo, links.job_path(job.id))
+    link = job_link(context, job, request)
     ignored = render("ignored", Markdown(), ignored=request.ignored).strip()
     if report is None:
         pasteable = _with_commit(request.line, request.answer.detail) if request.answer else ""
@@ -36,6 +35,8 @@ def comment_body(
             pasteable=pasteable,
             has_ir=has_ir,
             wait=wait_of(context.jobs, job),
+            link=link,
+            head=request.pull and request.pull.head,
         )
         return truncate(f"{status}\n{ignored}\n" if ignored and request.pull else status)
     # Where there is a page, the evidence is on it.
@@ -55,6 +56,10 @@ def comment_body(
     follow_up = request.follow_up if isinstance(request, FollowUpRequest) else None
     footer = render("footer", Markdown(), follow_up=follow_up, link=link).strip()
     return truncate(text, LONGEST - 1000) + (f"\n{footer}\n" if footer else "")
+
+
+def job_link(context: Context, job: Job, request: IssueRequest) -> str | None:
+    return Links(context.settings, context.records).absolute(request.repo, Links.job_path(job.id))
 
 
 def is_on_plain_issue(request: IssueRequest) -> bool:

@@ -59,8 +59,11 @@ def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
         records = context.records.sweeps(repo.name)
         for event in report.events:
             record = records.problem(event.id)
-            record.add_update(job.created, Update(job.id, report.state.sha, event))
+            record.add_update(job.created, update := Update(job.id, report.state.sha, event))
+            if event.kind in ("new", "returned"):
+                record.set_cause(update)
             context.jobs.ledger.submit("publish", "issue", record.subject)
+        records.note_job(job.id, report.state)
         records.save_state(report.state)
         fields["report"] = msgspec.json.encode(without_unchanged(report))
     elif report is not None:

@@ -143,6 +143,8 @@ class Timeline:
 
     def settle(self, pass_name: str) -> None:
         """Close the next position: its pass has run on every unit."""
+        if self._diffs and not self.settled:  # a driver's input is known only from its first dump
+            self._diffs.add_input(self.root.text_at(0))
         self.settled += 1
         self._last = Pass(pass_name, self.settled)
         for count in self._counts:
@@ -168,6 +170,8 @@ class Timeline:
 
     def as_trace(self, outcome: Outcome, passes: list[str]) -> Trace:
         notes = list(self._notes)
+        if self._diffs and self._diffs.input is None:
+            self._diffs.add_input(self.root.text_at(0))
         for count in self._counts:
             if count.open and outcome.pass_:
                 module = self.root.text_at(self.settled)
@@ -189,6 +193,7 @@ class Timeline:
             unapplied=[each.check.name for each in self._counts if not each.range.has_begun],
             notes=notes,
             diffs=self._diffs.diffs if self._diffs else [],
+            input_ir=self._diffs.input if self._diffs else None,
         )
 
     def _deltas(self, unit: Unit, text: str) -> list[Tally]:

@@ -1,6 +1,7 @@
 """A bisection from start to finish: the ends, the search, into merges, and the confirmation."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal
 
@@ -16,7 +17,7 @@ from workers.flows.bisect.narrow import budget_left, narrow, sample
 from workers.flows.bisect.prober import NoHistory, Point, Prober
 from workers.flows.bisect.problem import compared
 from workers.flows.bisect.target import NoTarget, Target
-from workers.flows.observations import Observations
+from workers.flows.observations import Observations, Pending
 from workers.flows.sides import Side
 from workers.steps import ChangesStep, Refused
 
@@ -41,8 +42,9 @@ def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, P
     """Search on warm builds, which are quick, but answer only from clean ones."""
     first = new_prober()
     report = _bisect(first)
-    if not first.stale(grounds := _grounds(first, report)):
-        return report, first
+    with _telling_progress(first):
+        if not first.stale(grounds := _grounds(first, report)):
+            return report, first
     # Other bytes may be only a time stamp. If so, the same search gives the same answer.
     second = new_prober(warm=first.builds.keys() - grounds)
     again = _bisect(second)
@@ -65,6 +67,19 @@ def _grounds(prober: Prober, report: BisectReport) -> list[str]:
 
 
 def _bisect(prober: Prober) -> BisectReport:
+    with _telling_progress(prober):
+        return _from_end_to_end(prober)
+
+
+@contextlib.contextmanager
+def _telling_progress(prober: Prober) -> Iterator[None]:
+    try:
+        yield
+    except Pending as pending:
+        raise Pending(pending.steps, prober.so_far()) from None
+
+
+def _from_end_to_end(prober: Prober) -> BisectReport:
     spec = prober.spec
     try:
         line, found = _find_ends(prober)
@@ -207,6 +222,7 @@ def _with_commit(
         files=changes.files,
         relevant_files=changes.relevant,
         submodules=changes.submodules,
+        date=changes.date,
     )
     revert = _try_revert(prober, target, new, changes.patch, report.rate) if wants_revert else None
     return replace(report, commit=commit, revert=revert)

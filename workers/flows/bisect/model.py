@@ -69,6 +69,21 @@ class ProbeRecord(Struct, kw_only=True):
     order: list[int] = []  # its place in history; inside a merge, the merge's comes first
 
 
+class SearchSoFar(Struct, frozen=True, kw_only=True):
+    """A bisection that has not ended."""
+
+    history: list[ProbeRecord]
+    follow: Follow | None = None
+    inside: str | None = None  # the submodule whose commits these are
+    # Once the ends are known to differ: the first and last revisions that may be the culprit.
+    range: tuple[str, str] | None = None
+    candidates: int = 0
+
+    @property
+    def builds_left(self) -> int:
+        return (self.candidates - 1).bit_length() if self.candidates else 0
+
+
 class Culprit(Struct, frozen=True, kw_only=True):
     subject: str
     pull_request: int | None
@@ -76,6 +91,7 @@ class Culprit(Struct, frozen=True, kw_only=True):
     files: list[str]
     relevant_files: list[str]
     submodules: list[Move] = []
+    date: str = ""  # of the commit, as 2025-01-31
 
 
 class Inside(Struct, frozen=True, kw_only=True):

@@ -19,11 +19,11 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
     while True:
         spent = len(evidence.keys() - free)
         seeks_fix, workers = target.direction == "fix", prober.spec.workers
-        move = next_move(
-            Search(
-                len(line), seeks_fix, evidence, free, workers, builds_left - spent, target.is_steady
-            )
+        search = Search(
+            len(line), seeks_fix, evidence, free, workers, builds_left - spent, target.is_steady
         )
+        move = next_move(search)
+        prober.narrowing = line, search
         if isinstance(move, Conclusion):
             for point, probability in zip(line, move.probabilities, strict=True):
                 if point.name in prober.records and point is not line[0]:

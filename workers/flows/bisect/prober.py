@@ -11,8 +11,9 @@ from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
 from compiler.host.history import Commit
 from compiler.model.trace import Trace
+from compiler.search import Search, range_left
 from compiler.trace.options import TraceOptions
-from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord
+from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord, SearchSoFar
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all, confirm_builds
 from workers.flows.trace_report import BuiltSide
@@ -57,6 +58,7 @@ class Prober:
     warm: Collection[str] | None = None
     points: dict[str, Point] = field(default_factory=dict)
     cut_at: str | None = None  # where a shallow clone's history stops
+    narrowing: tuple[Sequence[Point], Search] | None = None  # the latest state of the search
     _batches: int = 0
 
     @property
@@ -108,6 +110,7 @@ class Prober:
 
     def _build(self, point: Point, from_empty: bool) -> Build:
         if point.name not in self.builds:
+            self.record(point)  # so that it shows as under way
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
             for side in self.ways_to_build(point):
@@ -140,6 +143,16 @@ class Prober:
                 for each in others:
                     each.same_binary_as = first.revision
         return list(self.records.values())
+
+    def so_far(self) -> SearchSoFar:
+        inside = self.within.path if self.within else None
+        found = SearchSoFar(
+            history=list(self.records.values()), follow=self.spec.follow, inside=inside
+        )
+        if self.narrowing is None:
+            return found
+        line, left = self.narrowing[0], range_left(self.narrowing[1])
+        return replace(found, range=(line[left[0]].name, line[left[-1]].name), candidates=len(left))
 
     def record(self, point: Point) -> ProbeRecord:
         subject = point.commit.subject if point.commit else ""

@@ -49,7 +49,9 @@ def without_evidence(trace: Trace) -> Trace:
     """What is kept from sweep to sweep: enough to compare with."""
     findings = [replace(f, before=[], after=f.after[:1], replay=None) for f in trace.findings]
     outcome = replace(trace.outcome, log="", replay=None)
-    return replace(trace, outcome=outcome, findings=findings, diffs=[], notes=[], options={})
+    return replace(
+        trace, outcome=outcome, findings=findings, diffs=[], input_ir=None, notes=[], options={}
+    )
 
 
 def _sort_into_bugs(

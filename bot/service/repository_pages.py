@@ -1,0 +1,146 @@
+"""What sweeps have found in a repository, with a page for each problem and each reproducer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from markupsafe import Markup
+
+from bot.report.page import fragment, page
+from bot.service.job_page import Site
+from bot.store.repos import current_name
+from bot.store.requests import request_of
+from compiler.model.trace import Trace
+from workers.flows.bisect.model import BisectReport
+from workers.flows.sweep.model import Drift, Record, SweepReport, SweepResult, SweepState, Tracked
+from workers.flows.trace_report import TraceReport
+
+_ROWS = 200
+
+
+@dataclass(frozen=True)
+class _Problem:
+    bug: Tracked | Drift
+    words: Markup
+    link: str
+    issue: int | None
+    is_known: bool
+    is_withdrawn: bool  # a maintainer has marked the blame as wrong
+    blame: BisectReport | None
+
+
+def repository_page(site: Site, number: int) -> str:
+    name, jobs = site.repo.name, site.jobs
+    state = _state(site)
+    running = [
+        it for it in filter(None, map(jobs.get, jobs.active())) if request_of(it).repo.name == name
+    ]
+    latest = jobs.get(site.records.sweeps(name).latest_job() or "none")
+    # Those with a problem come first, then those that have had one.
+    rows = sorted(
+        state.records.items(),
+        key=lambda row: (row[1].history.endswith("."), not row[1].history.strip("."), row[0]),
+    )
+    return page(
+        "repository",
+        title=current_name(site.repo),
+        is_unheard=bool(site.records.outages(name).unposted()),
+        site=site.repo.site,
+        link=site.link,
+        running=list(map(site.summary, running)),
+        latest=latest and site.summary(latest),
+        state=state,
+        problems=[_problem(site, bug) for bug in state.tracked if bug.state != "gone"],
+        rows=rows[(number - 1) * _ROWS : number * _ROWS],
+        total=len(rows),
+        more=rows[number * _ROWS :] and site.link(page=number + 1),
+    )
+
+
+def problem_page(site: Site, problem_id: str) -> str | None:
+    """The bisection that found its cause; or else the trace of a reproducer that has it."""
+    state = _state(site)
+    if (bug := next((each for each in state.tracked if each.id == problem_id), None)) is None:
+        return None
+    problem = _problem(site, bug)
+    lead = Markup(page("problem", problem=problem, site=site.repo.site, link=site.link))
+    records = (state.records.get(name) for name in bug.reproducers)
+    trace = next((each.trace for each in records if each and each.trace), None)
+    if problem.blame or trace:
+        return site.report_page(
+            problem.blame or TraceReport(traces=[trace] if trace else []), lead=lead
+        )
+    return page("lead_only", title="A problem", home=site.home, lead=lead)
+
+
+def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
+    """As the sweep of that commit saw it; by default, the latest."""
+    state = _state(site)
+    record = state.records.get(name)
+    commits = state.commits[-len(record.history) :] if record else []
+    sha = sha or state.sha
+    if record is None or sha not in commits:
+        return None
+    index = len(commits) - 1 - commits[::-1].index(sha)
+    jobs = site.records.sweeps(site.repo.name).jobs_by_commit()
+    trace, changed_at = _trace_at(
+        index, record, [partial(_result, site, jobs.get(it), name) for it in commits]
+    )
+    job = jobs.get(sha if changed_at is None else commits[changed_at])
+    lead = page(
+        "reproducer",
+        name=name,
+        record=record,
+        commits=commits,
+        index=index,
+        has_trace=trace is not None,
+        has_changed=changed_at is not None,
+        sweep=site.job_link(job) if job and site.jobs.get(job) else None,
+        site=site.repo.site,
+        link=site.link,
+    )
+    if trace is None:
+        return page("lead_only", title=name, home=site.home, lead=Markup(lead))
+    return site.report_page(TraceReport(traces=[trace]), lead=Markup(lead), title=name)
+
+
+def _trace_at(
+    index: int, record: Record, results: Sequence[Callable[[], SweepResult | None]]
+) -> tuple[Trace | None, int | None]:
+    """And the sweep in which it became so. A sweep's report has a trace only where it changed."""
+    marks = record.history[-len(results) :]
+    first = len(marks[:index].rstrip(marks[index]))
+    end = len(marks) - len(marks[index:].lstrip(marks[index]))
+    for at in range(index, first - 1, -1):
+        if (result := results[at]()) and result.head:
+            return result.head, at
+    for at in range(index + 1, min(end + 1, len(marks))):
+        if (result := results[at]()) and result.base:
+            return result.base, None
+    return record.trace if end == len(marks) else None, None
+
+
+def _state(site: Site) -> SweepState:
+    return site.records.sweeps(site.repo.name).state() or SweepState(sha="")
+
+
+def _result(site: Site, job: str | None, name: str) -> SweepResult | None:
+    report = site.jobs.report(job) if job else None
+    results = report.results if isinstance(report, SweepReport) else []
+    return next((each for each in results if each.reproducer == name), None)
+
+
+def _problem(site: Site, bug: Tracked | Drift) -> _Problem:
+    record = site.records.sweeps(site.repo.name).problem(bug.id)
+    cause = record.cause()
+    is_withdrawn = cause is not None and record.is_wrong(cause.job)
+    blame = cause.event.bisect if cause and not is_withdrawn else None
+    return _Problem(
+        bug,
+        fragment("problem", bug=bug),
+        site.link(f"/problems/{bug.id}"),
+        record.issue(),
+        record.is_known(),
+        is_withdrawn,
+        blame if blame and blame.candidates else None,
+    )
