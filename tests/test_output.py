@@ -170,3 +170,21 @@ def test_bisect_and_sweep_follow_the_output(project):
     project.commit(files=with_pipeline(OTHER_OUTPUT))
     run = sweep()
     assert (run.status, "the output changes from `lower-affine`" in run.first_line) == (0, True)
+
+
+def test_a_diff_shows_a_user_that_now_takes_another_op():
+    old = ["%0 = add %a", "%1 = mul %a", "%2 = xor %a", "%3 = sub %1, %2"]
+    dropped = ["%0 = add %a", "%1 = xor %a", "%2 = sub %0, %1"]
+    moved = ["%0 = mul %a", "%1 = add %a", "%2 = xor %a", "%3 = sub %0, %2"]
+
+    def added(new):
+        found = hunks("\n".join(old), "\n".join(new))
+        return [new[line.new] for hunk in found for line in hunk if line.sign == "+"]
+
+    assert added(dropped) == [dropped[2]]
+    assert moved[3] not in added(moved)
+
+
+def test_spaces_are_no_change_outside_strings():
+    assert canonical('a %0  : f32 "x  y"') == canonical('a %0 : f32 "x  y"')
+    assert canonical('a "x  y"') != canonical('a "x y"')

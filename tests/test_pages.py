@@ -88,8 +88,8 @@ def layers(count):
     """`canonicalize` changes every layer, and in the last makes a zero-sized dimension."""
     lines = ["func.func @main(%x0: i32) -> (i32, tensor<?xf32>) {", "%one = arith.constant 1 : i32"]
     for n in range(count):
-        lines.append(f'%m{n} = arith.muli %x{n}, %one : i32 loc("scale_{n}")')
-        lines.append(f'%x{n + 1} = arith.addi %m{n}, %x0 : i32 loc("layer_{n}")')
+        lines.append(f'%unused{n} = arith.muli %x{n}, %one : i32 loc("scale_{n}")')
+        lines.append(f'%x{n + 1} = arith.addi %x{n}, %x0 : i32 loc("layer_{n}")')
     lines += [
         "%none = arith.constant 0 : index",
         '%t = tensor.empty(%none) : tensor<?xf32> loc("tail")',
@@ -166,7 +166,9 @@ def compare(show, text, base, head, *flags, files=("a.mlir",)):
 
 def test_a_changed_output_shows_where_the_sides_part(show):
     page = compare(show, drifts.HOISTS, drifts.RIGHT, drifts.OTHER_OUTPUT)
-    assert page.locator(".marker.parts").inner_text() == "output parts: lower-affine (2)"
+    assert (
+        page.locator(".marker.parts").inner_text() == "output differs from here: lower-affine (2)"
+    )
     assert "scf.for" in "".join(page.locator(".pipeline > pre .added").all_inner_texts())
     assert off_screen(page) == []
 

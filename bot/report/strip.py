@@ -1,7 +1,7 @@
 """The geometry of a pipeline drawn as a strip of passes, one lane for each trace."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from compiler.model.alignment import align
 from compiler.model.trace import Diff, Finding, Trace
@@ -157,7 +157,11 @@ def _lane(
     telling = [each for each in trace.problems if isinstance(each, Finding)]
     origins = [marker("origin", it.check, it.first_seen, trace.index_of(it)) for it in telling]
     markers = origins[:_MOST_MARKERS]
-    markers += [marker("parts", "output parts", parts_at)] if parts_at is not None else []
+    markers += (
+        [replace(marker("parts", "output differs from here", parts_at), target="parting")]
+        if parts_at is not None
+        else []
+    )
     what = f"{outcome.kind}, here or later" if failing[1:] else outcome.kind
     markers += [marker("failed", what, failing[0])] if failing else []
     curves = [_curve(trace, check, peak, xs, width) for check, peak in peaks.items()]

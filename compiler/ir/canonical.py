@@ -5,7 +5,7 @@ import re
 
 from compiler.ir.lexer import STRING, closing
 
-_TOKEN = re.compile(rf'{STRING}|(%|\^)[\w$.-]++| loc\((?:(?:{STRING}|[^"()]++)*+(\)))?')
+_TOKEN = re.compile(rf'{STRING}|(%|\^)[\w$.-]++| loc\((?:(?:{STRING}|[^"()]++)*+(\)))?| (?= )')
 # What follows a name where it is given to a result, a loop's variable or a block's argument.
 _DEFINES = re.compile(r"(?::\d++)?+(?:, %[\w$.-]++(?::\d++)?+){0,32}+ = |: ")
 _UNSEEN = re.compile(r"^ ++|^#loc\d*+ = .*+\n?| *+// (?:pred: |\d++ preds: ).*+", re.MULTILINE)
@@ -29,6 +29,8 @@ def canonical(text: str, keeps_locations: bool = False) -> str:
             elif defines:
                 used_early.remove(name)
             pieces.append(f"{name[0]}{numbers[name]}")
+        elif name == " ":  # releases differ in how many they print
+            pass
         elif name[0] == '"' or keeps_locations:
             pieces.append(name)
         elif not token.group(2):
@@ -40,7 +42,7 @@ def canonical(text: str, keeps_locations: bool = False) -> str:
 def without_locations(line: str) -> str:
     pieces, index = [], 0
     while " loc(" in line and (token := _TOKEN.search(line, index)):
-        is_location = token.group()[0] == " "
+        is_location = token.group().startswith(" loc(")
         pieces.append(line[index : token.start() if is_location else token.end()])
         is_open = is_location and not token.group(2)
         index = closing(line, token.end() - 1) + 1 or len(line) if is_open else token.end()

@@ -11,7 +11,7 @@ Sign = Literal["+", "-", " "]
 _CONTEXT = 2
 _NAME = re.compile(rf"{STRING}|([%^][\w$.-]++)")
 _DEFINED = re.compile(r"(%[\w$.-]++)(?=(?::\d++)?+(?:, %[\w$.-]++){0,32}+ = |: )")
-_INCIDENTAL = re.compile(r"[%^][\w$.-]++|^ ++|  // (?:pred: |\d++ preds: ).*+", re.MULTILINE)
+_INCIDENTAL = re.compile(r"[%^][\w$.-]++|^ ++|  // (?:pred: |\d++ preds: ).*+| (?= )", re.MULTILINE)
 # The longest common subsequence takes a bit of memory for each pair of lines.
 _MOST_PAIRS = 400_000_000
 
@@ -73,15 +73,25 @@ def _change(removed: list[int], added: list[int], old: int, new: int) -> Iterato
     yield from (Line("+", old, at) for at in added)
 
 
+class _Value(NamedTuple):
+    place: object  # the pair of lines that defines it, or the stretch of changed lines
+    text: str | None = None  # of a changed line, which may only have moved
+
+    def is_same(self, other: "_Value") -> bool:
+        return self.place == other.place or (self.text is not None and self.text == other.text)
+
+
 class _Uses:
-    """Tells whether two lines that are alike but for their names also use the same values."""
+    """Tells whether two lines that are alike but for their names also use the same values.
+
+    The user of an op that was rewritten in its place is not news. One that now takes another op is.
+    """
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         self.old_at = self.new_at = 0
         self._old, self._new = old, new
-        # Each name stands for the pair of lines that defines it; for none if its line has changed.
-        self._old_values: dict[str, object] = {}
-        self._new_values: dict[str, object] = {}
+        self._old_values: dict[str, _Value] = {}
+        self._new_values: dict[str, _Value] = {}
 
     def skip_to(self, old: int, new: int) -> None:
         sides = (
@@ -89,8 +99,9 @@ class _Uses:
             (self._new[self.new_at : new], self._new_values),
         )
         for lines, values in sides:
-            for name in _DEFINED.findall("\n".join(lines)):
-                values.pop(name, None)
+            for line in lines:
+                value = _Value((old, new, "changed"), _INCIDENTAL.sub("", line))
+                values.update(dict.fromkeys(_DEFINED.findall(line), value))
         self.old_at, self.new_at = old, new
 
     def take_pair(self) -> bool:
@@ -98,9 +109,8 @@ class _Uses:
         for index, pair in enumerate(
             zip(_DEFINED.findall(old), _DEFINED.findall(new), strict=False)
         ):
-            self._old_values[pair[0]] = self._new_values[pair[1]] = self.old_at, index
+            self._old_values[pair[0]] = self._new_values[pair[1]] = _Value((self.old_at, index))
         self.old_at, self.new_at = self.old_at + 1, self.new_at + 1
         names = zip(_NAME.findall(old), _NAME.findall(new), strict=False)
         values = ((self._old_values.get(a), self._new_values.get(b)) for a, b in names)
-        # The user of a value whose own line has changed is not news.
-        return all(was == now or None in (was, now) for was, now in values)
+        return all(was is None or now is None or was.is_same(now) for was, now in values)

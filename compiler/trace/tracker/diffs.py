@@ -62,7 +62,7 @@ class _Builder:
     ) -> None:
         start, (old, new) = len(self.lines), function.lines
         for stretch in filter(None, stretches):
-            self.lines.append(DiffLine("@", f"line {stretch[0].new + 1}"))
+            self.lines.append(DiffLine("@", f"line {stretch[0].new + 1} of the dump"))
             for line in stretch:
                 checks = [] if line.sign == "-" else function.marks.get(line.new, [])
                 for check in checks:
@@ -185,7 +185,9 @@ def _around(found: list[list[Line]], offending: list[int]) -> Iterator[list[Line
     """However large a hunk is: the lines near each offending one, and some that they replace."""
     for hunk in found:
         hits = [at for at, line in enumerate(hunk) if line.sign != "-" and line.new in offending]
-        near = {at for hit in hits for at in range(hit - _LINES_AROUND, hit + _LINES_AROUND + 1)}
+        around = (range(max(hit - _LINES_AROUND, 0), hit + _LINES_AROUND + 1) for hit in hits)
+        # A removed line that merely stands nearby would read as what the op was made from.
+        near = {at for each in around for at in each if at < len(hunk) and hunk[at].sign != "-"}
         for hit in hits:
             added = next((at for at in range(hit, -1, -1) if hunk[at].sign != "+"), -1)
             removed = next((at for at in range(added, -1, -1) if hunk[at].sign != "-"), -1)
