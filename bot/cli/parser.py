@@ -115,6 +115,9 @@ def make_parser() -> argparse.ArgumentParser:
     register.add_argument("--url", required=True, help="where GitHub can reach `passblame serve`")
     register.add_argument("--org", help="the organization to own the App; default: you")
     register.add_argument("--port", metavar="N", type=int, default=0, help="of the local form")
+
+    completion = command("completion", "Print a script that completes these commands.", None)
+    completion.add_argument("shell", metavar="SHELL", choices=("bash", "zsh"), help="bash or zsh")
     return parser
 
 
