@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -169,16 +169,35 @@ def _explain(problem: str) -> str:
     """Reword msgspec's message in the terms of a TOML file."""
     problem, _, path = problem.partition(" - at `$.")
     path = path.rstrip("`")
-    where = f" in [{path}]" if path else ""
+    where = _in_table(path)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
         key = unknown.group(1)
-        return f"unknown key '{key}'{where}.{did_you_mean(key, _keys_at(path))}"
+        keys = (field.encode_name for field in _fields_at(path))
+        return f"unknown key '{key}'{where}.{did_you_mean(key, keys)}"
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return f"the key '{missing.group(1)}' is missing{where}."
-    return f"{path}: {problem.replace('`', '')}."
+    if invalid := re.fullmatch(r"Invalid enum value (.*)", problem, re.DOTALL):
+        section, _, key = path.rpartition(".")
+        valid = ", ".join(map(repr, _values_of(section, key)))
+        return f"{key} = {invalid.group(1)}{_in_table(section)} is not valid. Use one of: {valid}."
+    return f"{path.replace('[...]', '.NAME')}: {problem.replace('`', '')}."
 
 
-def _keys_at(path: str) -> list[str]:
+def _in_table(path: str) -> str:
+    return f" in [{path.replace('[...]', '.NAME')}]" if path else ""
+
+
+def _values_of(section: str, key: str) -> list[str]:
+    [kind] = (each.type for each in _fields_at(section) if each.encode_name == key)
+    return [
+        value
+        for part in get_args(kind)
+        for value in get_args(part) or [part]
+        if isinstance(value, str)
+    ]
+
+
+def _fields_at(path: str) -> tuple[msgspec.structs.FieldInfo, ...]:
     sections: dict[str, type[Section]] = {
         "build": Recipe,
         "reproducers": ReproducerSettings,
@@ -190,4 +209,4 @@ def _keys_at(path: str) -> list[str]:
         "bisect": BisectSettings,
         "sweep": SweepSettings,
     }
-    return [field.encode_name for field in msgspec.structs.fields(sections.get(path, Config))]
+    return msgspec.structs.fields(sections.get(path, Config))

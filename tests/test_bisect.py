@@ -37,8 +37,8 @@ def test_it_finds_the_commit_that_introduced_the_zero_dim(quantc):
     assert found["commit"]["relevant_files"][0] == "lib/SplitGroups.cpp"
     assert (found["confidence"] >= 0.99, found["revert"]) == (True, "undoes")
     assert passblame(*args).first_line == (
-        f"Cause: `{found['culprit'][:10]}` (#5) introduces the zero-sized dimension from "
-        "`split-groups` (pass 7)."
+        f"Cause: {found['culprit'][:10]} (#5) introduces the zero-sized dimension from "
+        "split-groups (pass 7)."
     )
 
 
@@ -48,7 +48,7 @@ def test_it_finds_the_commit_that_hid_the_duplicates(quantc):
     run = passblame("bisect", file, "--repo", quantc, "--old", "pr-base", "--new", "main")
 
     sha = git(quantc, "rev-parse", "duplicates-hidden")
-    assert run.first_line.startswith(f"Gone: `{sha[:10]}` (#14) removes the duplicate locations")
+    assert run.first_line.startswith(f"Gone: {sha[:10]} (#14) removes the duplicate locations")
     assert "leave the bug in it" in run.out
 
 
@@ -57,7 +57,7 @@ def test_it_says_when_the_problem_only_changed_form(quantc):
     ends = ["--old", "pr-base", "--new", "pr/guard-zero-dim"]
     run = passblame("bisect", "test/regressions/language_model.mlir", "--repo", quantc, *ends)
     assert run.first_line.startswith("Changed form:")
-    assert "still creates `tensor<0x1024xf32>`" in run.out
+    assert "still creates tensor<0x1024xf32>" in run.out
 
 
 def release_cases():

@@ -49,11 +49,11 @@ def test_an_error_from_a_compile_that_succeeds_leads_the_report():
     file, pipeline = corpus_case("dead-values-error-exit-zero")
     run = passblame("trace", file, "--tool", "mlir-opt-19", "--", pipeline)
     assert run.status == 0
-    assert run.first_line.startswith("Error ignored: `remove-dead-values` prints an error")
+    assert run.first_line.startswith("Error ignored: remove-dead-values prints an error")
 
     tools = ["--base-tool", "mlir-opt-22", "--head-tool", "mlir-opt-19"]
     assert (
-        "`remove-dead-values` prints an error"
+        "remove-dead-values prints an error"
         in passblame("compare", file, *tools, "--", pipeline).first_line
     )
 
@@ -77,7 +77,7 @@ def test_a_one_pass_run_that_never_starts_proves_nothing():
     refuses = 'case "$*" in *func.func\\(canonicalize\\)\\)*) echo no licence >&2; exit 1;; esac'
     tool = script("opt", f'{refuses}\nexec mlir-opt-22 "$@"')
     run = passblame("trace", ZERO, "--tool", tool, "--", ZERO_PIPELINE)
-    assert "could not be run alone (`no licence`)" in run.out
+    assert 'could not be run alone ("no licence")' in run.out
     assert "depends on something" not in run.out
 
 

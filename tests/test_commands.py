@@ -230,4 +230,4 @@ def test_pipelines_that_differ_are_told_near_the_top():
         },
         {"change": "added", "pass": {"name": "sccp", "position": 2}, "detail": ""},
     ]
-    assert "`symbol-dce` (1) is removed" in passblame("compare", *flags, "--", "-cse").out[:400]
+    assert "symbol-dce (1) is removed" in passblame("compare", *flags, "--", "-cse").out[:400]

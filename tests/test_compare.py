@@ -220,7 +220,7 @@ def test_a_change_cannot_hide_from_the_bases_reproducers(project):
         "newer": ["tests/gained.mlir", "tests/too-new.mlir"],
     }
     text = " ".join(compare(project, base, head).out.split())
-    assert "deletes `tests/deleted.mlir`" in text
+    assert "deletes tests/deleted.mlir" in text
     assert "the base's was used. Its own is valid." in text
 
 

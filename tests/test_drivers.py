@@ -17,9 +17,9 @@ def test_a_healthy_model_gets_no_zero_dim_and_one_screen():
     run = passblame(*args, "--", *FOR_THE_CPU, "-o", "model.vmfb")
 
     assert run.first_line.startswith("Compiles: ")
-    assert "`iree-abi-wrap-entry-points` (pass 7 of " in run.first_line
+    assert "iree-abi-wrap-entry-points (pass 7 of " in run.first_line
     assert "peaks at 453" in run.out
-    assert "`iree-convert-to-llvm`" in run.out
+    assert "iree-convert-to-llvm" in run.out
     assert "zero-dim:" not in run.out
     assert len(run.out.splitlines()) <= 26
     assert not Path("model.vmfb").exists()

@@ -23,7 +23,7 @@ def test_it_works_when_installed(tmp_path):
     program = target / "bin/passblame"
     file, pipeline = corpus_case("dedupe-function-constant")
     traced = passblame("trace", file, "--tool", "mlir-opt-19", "--", pipeline, program=program)
-    assert traced.first_line.startswith("Verifier error: `duplicate-function-elimination`")
+    assert traced.first_line.startswith("Verifier error: duplicate-function-elimination")
     tools = ["--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"]
     compared = passblame("compare", file, *tools, "--markdown", "--", pipeline, program=program)
     assert compared.first_line.startswith("**Fixed:**")

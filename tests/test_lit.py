@@ -50,7 +50,7 @@ def test_a_fix_without_a_test_is_offered_one(project):
     base = project.commit(19, {"tests/bug.mlir": corpus_test("dedupe-function-constant")})
     report = compare(project, base, project.commit(22)).out
 
-    assert "nothing guards the fix of `tests/bug.mlir`. This generated one is:" in report
+    assert "nothing guards the fix of tests/bug.mlir. This generated one is:" in report
     assert (
         "// RUN: opt %s '--pass-pipeline=builtin.module(duplicate-function-elimination)'" in report
     )

@@ -56,8 +56,8 @@ def test_a_full_home_is_named_and_the_trace_is_kept(home, tmp_path, monkeypatch)
     command = [*small_home, *fill, PASSBLAME, "trace", ZERO, *TOOL, "--", PIPELINE]
     run = subprocess.run(command, capture_output=True, text=True)
 
-    assert run.stdout.startswith("Found: `canonicalize`")
-    assert "`PASSBLAME_HOME` cannot be written (`No space left on device`)" in run.stdout
+    assert run.stdout.startswith("Found: canonicalize")
+    assert 'PASSBLAME_HOME cannot be written ("No space left on device")' in run.stdout
     assert Path(run.stdout.split()[-1]).is_file()
 
 

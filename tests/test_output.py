@@ -47,7 +47,7 @@ def test_a_report_sums_up_where_the_output_changes():
     Path("b.mlir").write_text(FOLDS.replace("subi", "muli"))
     Path("c.mlir").write_text("func.func private @g()")
     run = compare("symbol-privatize", "symbol-privatize,cse", files=("a.mlir", "b.mlir", "c.mlir"))
-    assert "Output changes in 2 of 3 tests, all from `cse`. In those, 14 ops become 12." in run.out
+    assert "Output changes in 2 of 3 tests, all from cse. In those, 14 ops become 12." in run.out
     assert (run.status, "-    %1 = arith.addi %c1_i32, %c1_i32" in run.out) == (0, True)
 
 
@@ -64,7 +64,7 @@ def test_sides_that_meet_again_have_the_same_output():
 @pytest.mark.extended
 def test_a_pass_that_is_gone_is_named_as_that():
     run = compare("cse,symbol-privatize", "symbol-privatize")
-    assert "because `cse` (pass 1 of the base) no longer runs" in run.first_line
+    assert "because cse (pass 1 of the base) no longer runs" in run.first_line
 
 
 @pytest.mark.parametrize("dumps", ["stream", "files"])
@@ -158,7 +158,7 @@ def test_bisect_and_sweep_follow_the_output(project):
     ]
     ends = ["tests/a.mlir", "--repo", project.folder, "--follow", "output", "--old", first]
     assert passblame("bisect", *ends).first_line == (
-        f"Cause: `{commits[1][:10]}` introduces the change of output from `lower-affine` (pass 2)."
+        f"Cause: {commits[1][:10]} introduces the change of output from lower-affine (pass 2)."
     )
     assert passblame("bisect", *ends, "--new", commits[0]).status == 1
 
@@ -169,7 +169,7 @@ def test_bisect_and_sweep_follow_the_output(project):
     assert (run.status, run.first_line[:5]) == (0, "Gone:")
     project.commit(files=with_pipeline(OTHER_OUTPUT))
     run = sweep()
-    assert (run.status, "the output changes from `lower-affine`" in run.first_line) == (0, True)
+    assert (run.status, "the output changes from lower-affine" in run.first_line) == (0, True)
 
 
 def test_a_diff_shows_a_user_that_now_takes_another_op():

@@ -95,8 +95,8 @@ def test_a_command_that_ends_in_a_runner_needs_no_run():
     theirs = RUNNER.replace("/usr/lib/llvm-22/lib", "/home/reporter/build/lib")
     command = f"mlir-opt-22 a.mlir --cse | mlir-opt-22 --{HOISTING} {LOWER} | {theirs}"
     assert passblame("trace", "--command", command).first_line == (
-        f"Wrong result: `{HOISTING}` (pass 2 of 7) changes the program's result: "
-        "it prints `9` in place of `4`."
+        f"Wrong result: {HOISTING} (pass 2 of 7) changes the program's result: "
+        "it prints 9 in place of 4."
     )
 
 
@@ -237,7 +237,7 @@ def test_bisect_and_sweep_follow_a_wrong_result(project):
     [event] = passblame("sweep", "--repo", project.folder, "--json").json["events"]
     assert (event["problem"]["kind"], event["bisect"]["culprit"]) == ("wrong-result", commits[1])
     fix = project.commit(files=with_pipeline(RIGHT))
-    assert f"with `{fix[:10]}`" in passblame("sweep", "--repo", project.folder).first_line
+    assert f"with {fix[:10]}" in passblame("sweep", "--repo", project.folder).first_line
 
 
 @pytest.mark.extended
@@ -245,7 +245,7 @@ def test_the_examples_wrong_result(quantc):
     ends = ["--base", "with-interpreter", "--head", "pr/slice-scale-once"]
     run = passblame("compare", "test/regressions/small_projection.mlir", "--repo", quantc, *ends)
     assert run.first_line.startswith(
-        "Regressed: now `unroll-group-quantize` (pass 8 of 15) changes the program's result"
+        "Regressed: now unroll-group-quantize (pass 8 of 15) changes the program's result"
     )
 
 

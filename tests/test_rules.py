@@ -101,7 +101,8 @@ def test_a_broken_plugin_is_named(plugin, damage):
         ("[drivers]", "Did you mean 'driver'?"),
         ("[limits]\nmemory_gb = 1", "Did you mean 'memory-gb'?"),
         ("[checks.mine]", "needs `forbid-ops`"),
-        ('profile = "gpu"', "'gpu'"),
+        ('profile = "gpu"', "profile = 'gpu' is not valid. Use one of: 'npu'."),
+        ('[checks.x]\ncompare = "name"', "in [checks.NAME] is not valid. Use one of: 'structure',"),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(settings, said):

@@ -31,8 +31,8 @@ def test_a_guard_only_masks_the_zero_dim(quantc):
     assert "-> tensor<128x1024xf32>" in finding["before"][0]["text"]
     assert result["base"]["outcome"]["pass"] == {"name": "convert-fc-to-conv", "position": 13}
     assert compare(quantc, "pr/guard-zero-dim").first_line == (
-        "Masked: the crash is gone, but `split-groups` (pass 7 of 15) still creates "
-        "`tensor<0x1024xf32>`."
+        "Masked: the crash is gone, but split-groups (pass 7 of 15) still creates "
+        "tensor<0x1024xf32>."
     )
 
 

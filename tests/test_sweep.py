@@ -44,7 +44,7 @@ def test_a_first_sweep_records_and_the_next_ones_bisect(project, tmp_path):
 
     fix = project.commit(22)
     assert sweep(project).first_line == (
-        f"Gone: the crash in `remove-dead-values` (pass 4), in 3 reproducers, with `{fix[:10]}`."
+        f"Gone: the crash in remove-dead-values (pass 4), in 3 reproducers, with {fix[:10]}."
     )
 
 

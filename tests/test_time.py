@@ -57,7 +57,7 @@ def test_a_pass_that_feeds_the_slow_one_is_named():
         "compare", "a.mlir", "--base-tool", base, "--head-tool", head, "--time", "--", PIPELINE
     )
     assert (
-        "in `one-shot-bufferize` (pass 4 of 4), because `affine-loop-unroll` (2) gives it"
+        "in one-shot-bufferize (pass 4 of 4), because affine-loop-unroll (2) gives it"
         in run.first_line
     )
     assert "Peak memory goes from" in run.out
@@ -72,7 +72,7 @@ def test_bisect_and_sweep_follow_the_time(project):
 
     ends = ["tests/a.mlir", "--repo", project.folder, "--follow", "time", "--old", first]
     assert passblame("bisect", *ends).first_line == (
-        f"Cause: `{commits[1][:10]}` introduces the slowdown from `affine-loop-unroll` (pass 2)."
+        f"Cause: {commits[1][:10]} introduces the slowdown from affine-loop-unroll (pass 2)."
     )
     [event] = passblame("sweep", "--repo", project.folder, "--json").json["events"]
     assert (event["problem"]["kind"], event["bisect"]["culprit"]) == ("slowdown", commits[1])

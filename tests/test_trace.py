@@ -1,5 +1,6 @@
 """`passblame trace`, as a user runs it."""
 
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -28,7 +29,7 @@ def test_the_report_leads_with_the_answer_and_its_command_works():
     run = passblame("trace", ZERO, "--tool", "mlir-opt-22", "--", ZERO_PIPELINE)
 
     assert run.status == 1
-    assert run.first_line.startswith("Found: `canonicalize` (pass 3 of 6) creates `tensor<0x")
+    assert run.first_line.startswith("Found: canonicalize (pass 3 of 6) creates `tensor<0x")
     replay = trace(ZERO, ZERO_PIPELINE).json["findings"][0]["replay"]
     assert "tensor<0x" not in Path(replay["file"]).read_text()
     assert b"tensor<0x" in subprocess.check_output(replay["command"], shell=True)
@@ -229,7 +230,7 @@ def test_an_interrupt_leaves_no_process_and_no_scratch(hanging, number):
 def test_a_hung_compiler_is_ended_with_its_children(hanging):
     run = passblame(*hanging("--timeout", "1.5"))
 
-    assert run.first_line.startswith("Hang: `canonicalize` (pass 3 of 3) hangs")
+    assert run.first_line.startswith("Hang: canonicalize (pass 3 of 3) hangs")
     assert wait_until(lambda: not any(map(is_alive, Path("pids").read_text().split())), 10)
 
 
@@ -257,3 +258,16 @@ def test_it_says_when_another_op_takes_over_a_finding(tmp_path):
     )
     [finding] = trace(file, "--canonicalize").json["findings"]
     assert (finding["origin"], finding["successor"]["pass"]["name"]) == ("input", "canonicalize")
+
+
+def test_a_terminal_report_has_no_backticks_and_a_short_command_that_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PASSBLAME_HOME", str(tmp_path / "pb"))
+    file, pipeline = corpus_case("zero-canonicalize-divui")
+
+    report = passblame("trace", file, "--tool", "mlir-opt-22", "--", pipeline).out
+
+    [command] = (line for line in report.splitlines() if line.startswith("    mlir-opt-22 "))
+    assert "`" not in report
+    assert re.fullmatch(r"~/pb/cache/\w{6}/before-3-canonicalize.mlir", command.split()[-1])
+    assert "tensor<0x" in subprocess.check_output(command, shell=True, text=True)

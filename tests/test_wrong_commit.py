@@ -146,7 +146,7 @@ def test_nothing_is_blamed_across_which_the_comparison_sees_no_change():
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("old", "new", "direction", "words"),
-    [(1, 5, "cause", "Cause: `{}` raises"), (5, 1, "fix", "Gone: `{}` lowers")],
+    [(1, 5, "cause", "Cause: {} raises"), (5, 1, "fix", "Gone: {} lowers")],
 )
 def test_a_count_is_bisected(repo, old, new, direction, words):
     commits = make_history(repo, [State(duplicates=old)] * 2 + [State(duplicates=new)] * 2)
@@ -154,8 +154,8 @@ def test_a_count_is_bisected(repo, old, new, direction, words):
 
     assert (found["direction"], found["culprit"]) == (direction, commits[2])
     assert bisect(repo, commits[0]).first_line == (
-        f"{words.format(commits[2][:10])} the count of `duplicate-location` from {old} to {new} "
-        "after `affine-loop-unroll` (pass 2)."
+        f"{words.format(commits[2][:10])} the count of duplicate-location from {old} to {new} "
+        "after affine-loop-unroll (pass 2)."
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
+from bot.cli.short_paths import with_short_paths
 from bot.report.document import to_json
 from bot.report.styles import Markdown, Terminal, one_line
 
@@ -29,6 +30,7 @@ def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
         columns = shutil.get_terminal_size((100, 24)).columns
         terminal = Terminal(_has_colour(options), options.verbose, columns)
         text = render_report(report, Markdown() if options.markdown else terminal, **context)
+        text = text if options.markdown else with_short_paths(text)
     sys.stdout.buffer.write(text.encode("utf-8", "replace"))
     sys.stdout.flush()
 

@@ -99,7 +99,9 @@ class Terminal:
         self.verbose = verbose
 
     def code(self, text: object) -> str:
-        return self._paint("36", one_line(text)) if self._colour else Markdown().code(text)
+        text = one_line(text)
+        # With no colour, quotes show where several words end.
+        return self._paint("36", text) if self._colour or " " not in text else f'"{text}"'
 
     def block(self, text: str, language: str = "") -> str:
         return "\n" + textwrap.indent(printable(text), "    ") + "\n"

@@ -19,6 +19,10 @@ def cache_folder(name: str) -> Path:
     return _folder("cache", name)
 
 
+def cache_root() -> Path:
+    return _root("cache")
+
+
 def state_folder(name: str) -> Path:
     return _folder("state", name)
 
@@ -66,7 +70,7 @@ def save_evidence(file: Path, name: str) -> Path:
 
 def fullest_place() -> str:
     """An error about a full disk seldom names a file."""
-    places = {"PASSBLAME_HOME": _root("cache"), "TMPDIR": Path(tempfile.gettempdir())}
+    places = {"PASSBLAME_HOME": cache_root(), "TMPDIR": Path(tempfile.gettempdir())}
 
     def free(folder: Path) -> int:
         return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free

@@ -16,7 +16,7 @@ from bot.cli import trace as command
 from bot.cli.parser import make_parser
 from bot.report.document import to_json
 from bot.report.render import render_report
-from bot.report.styles import Terminal
+from bot.report.styles import Markdown, Terminal
 from tests.helpers import CORPUS
 
 FOLDER = Path(__file__).parent
@@ -31,6 +31,13 @@ FOR_A_LOG = [
     *("--mlir-print-ir-before-all", "--mlir-print-ir-after-all"),
     *("--mlir-print-debuginfo", "--mlir-disable-threading"),
 ]
+
+
+class Marked(Terminal):
+    """Backticks record which words a terminal would show in colour."""
+
+    def code(self, text):
+        return Markdown().code(text)
 
 
 def case_of(name):
@@ -87,7 +94,7 @@ def answer(name, report):
     for part in (document["outcome"], *document["findings"]):
         (part["replay"] or {}).pop("ir", None)
     with mock.patch("bot.report.render.shorten", lambda text, _: text):
-        text = render_report(report, Terminal(colour=False, verbose=False))
+        text = render_report(report, Marked(colour=False, verbose=False))
     return {"json": document, "text": portable(text).splitlines()}
 
 
