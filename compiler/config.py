@@ -189,12 +189,7 @@ def _in_table(path: str) -> str:
 
 def _values_of(section: str, key: str) -> list[str]:
     [kind] = (each.type for each in _fields_at(section) if each.encode_name == key)
-    return [
-        value
-        for part in get_args(kind)
-        for value in get_args(part) or [part]
-        if isinstance(value, str)
-    ]
+    return [value for part in get_args(kind) for value in get_args(part)]  # of `Literal | None`
 
 
 def _fields_at(path: str) -> tuple[msgspec.structs.FieldInfo, ...]:

@@ -107,7 +107,7 @@ class MlirCompiler(Backend):
     ) -> Ended:
         runner, args = self.runner, [*args, *_flags_for(dumping)]
         if not dumping.in_files:
-            stream = DumpStream(listener.on_dump, listener.on_text)
+            stream = DumpStream(listener.on_dump, listener.on_text, dumping.most_bytes)
             finished = runner.run(args, timeout=timeout, stdout=stdout, on_output=stream.feed)
             if cut_off := stream.close():
                 listener.on_dump(cut_off)

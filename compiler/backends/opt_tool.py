@@ -35,6 +35,8 @@ STREAM = Dumping("stream", has_pipeline=True)
 
 # Below this size the stream's cost is less than that of the extra run that files need.
 _SMALL_INPUT = 4 << 10
+# But a small input can grow. A megabyte of stream costs as much as thirty such runs.
+_SHORT_STREAM = STREAM._replace(most_bytes=128 << 10)
 _LONGEST_PIPELINE = 4 << 20
 _CANNOT_SCHEDULE = "unable to schedule pass"
 
@@ -58,10 +60,10 @@ class OptTool(mlir.MlirCompiler):
         return super().supports(flag) or (is_unlisted and self._start_up.takes(flag))
 
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        is_small = self.runner.source.stat().st_size < _SMALL_INPUT
-        wants_files = preferred == "files" or (preferred == "auto" and not is_small)
-        if not wants_files or not self.can_dump_to_files or self._has_implicit_module:
+        if preferred == "stream" or not self.can_dump_to_files or self._has_implicit_module:
             return [STREAM, mlir.STREAM]
+        if preferred == "auto" and self.runner.source.stat().st_size < _SMALL_INPUT:
+            return [_SHORT_STREAM, mlir.STREAM]
         # A failure among dumps of changes is placed by headers, so both need those.
         cheapest = [CHANGES if needs_ir else HEADERS] * self.can_leave_out_ir
         return [*cheapest, FILES, STREAM, mlir.STREAM]

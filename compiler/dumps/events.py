@@ -1,5 +1,6 @@
 """What every way of watching yields: this pass began or ended on this op, with this IR or none."""
 
+import math
 import re
 from typing import NamedTuple, Protocol
 
@@ -37,6 +38,7 @@ class Dumping(NamedTuple):
     has_befores: bool = True
     has_ir: bool = True
     only_changes: bool = False
+    most_bytes: float = math.inf  # of a stream that is only worth it while the IR is small
 
     @property
     def shows_every_pass(self) -> bool:
@@ -62,6 +64,10 @@ class LostDumps(Exception):
 
 class UnexpectedDump(LostDumps):
     """A pass ran that the pipeline, as we know it, has no place for."""
+
+
+class Outgrown(Exception):
+    """The stream has passed its `most_bytes`."""
 
 
 def parse_header(line: str) -> Dump | None:

@@ -1,8 +1,9 @@
 """Dumps on the error stream: slow, but in order, complete, and there on every compiler."""
 
+import math
 from collections.abc import Callable
 
-from compiler.dumps.events import HEADER_START, Dump, parse_header
+from compiler.dumps.events import HEADER_START, Dump, Outgrown, parse_header
 from compiler.support.errors import LimitExceeded, PassblameError
 
 LARGEST_DUMP = 1 << 30
@@ -18,7 +19,13 @@ def refuse_flood(bytes_said: int) -> None:
 class DumpStream:
     """Cuts a stream into dumps and everything else. A dump in local scope ends at a blank line."""
 
-    def __init__(self, on_dump: Callable[[Dump], object], on_text: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        on_dump: Callable[[Dump], object],
+        on_text: Callable[[bytes], None],
+        most_bytes: float = math.inf,
+    ) -> None:
+        self._room = most_bytes
         self._on_dump = on_dump
         self._on_text = on_text
         self._buffer = bytearray()
@@ -27,6 +34,9 @@ class DumpStream:
         self._said = 0
 
     def feed(self, data: bytes) -> None:
+        self._room -= len(data)
+        if self._room < 0:
+            raise Outgrown
         self._buffer += data
         while self._read_body(self._header) if self._header else self._read_text():
             pass

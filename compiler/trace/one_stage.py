@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from compiler.backends.no_passes import PLAIN
 from compiler.commands.pipeline import options_in
 from compiler.dumps.diagnostics import describe
-from compiler.dumps.events import Dumping, LostDumps, UnexpectedDump
+from compiler.dumps.events import Dumping, LostDumps, Outgrown, UnexpectedDump
 from compiler.host.process import TIMED_OUT, Finished
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
@@ -81,8 +81,11 @@ class StageTracer:
         return result
 
     def _observed(self) -> tuple[WatchedRun, Trace]:
-        preferred = self.watcher.options.dumps
-        run, result = self._watch(self._dumpings(preferred), self.watcher.backend.runner.timeout)
+        preferred, timeout = self.watcher.options.dumps, self.watcher.backend.runner.timeout
+        try:
+            run, result = self._watch(self._dumpings(preferred), timeout)
+        except Outgrown:
+            run, result = self._watch(self._dumpings("files"), timeout)
         if result is not None:
             return run, result
         timing = Timing(self.watcher.backend)
