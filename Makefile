@@ -33,7 +33,8 @@ lint:
 
 fuzz:
 	@scripts/set-up fuzz
-	@for target in scanner log dumps message pipeline reproducer command comment config; do \
+	@for target in scanner log dumps message pipeline reproducer command comment config \
+	        issue canonical_form diff results timing build_log; do \
 	    $(BIN)/python -m tests.fuzz $$target || exit; \
 	done
 	$(BIN)/python -m benchmarks.growth

@@ -1,4 +1,4 @@
-"""Looks for input on which a parser takes quadratic time: python -m benchmarks.growth
+"""Looks for input on which a parser takes quadratic time: python -m benchmarks.growth [TARGET...]
 
 A fuzzer's inputs are too short to show that. This repeats each token and each pair of tokens of a
 parser's grammar, in each of its contexts, and compares the time at two lengths.
@@ -31,6 +31,7 @@ IR = [
     "@",
 ]
 IR += ["fused<", "callsite(", "->", " = ", ","]
+TOKENS_OF_NAMES = ['"', "\\", " ", "\n", "%a", "^b", ", ", " = ", ": ", "// ", "1"]
 GRAMMARS = {
     "scanner": (
         ['%0 = "d.a"() : () -> tensor<0x', "%0 = d.a : tensor<0x", '"d.a"() loc(', "#a = "],
@@ -79,6 +80,30 @@ GRAMMARS = {
         ["/passblame a ", "/passblame a\n\n"],
         ["`", "<!--", "> ", "\n", " ", "[", "* ", "'", "--check ", "a"],
     ),
+    "issue": (
+        ["", "```\n", "```\n$ mlir-opt a.mlir -cse ", "`mlir-opt -a="],
+        [
+            "`",
+            "\n",
+            " ",
+            "a",
+            "opt ",
+            "| opt -a ",
+            "-a ",
+            "(",
+            "\\",
+            "$ ",
+            "#",
+            "gdb ",
+            "http://",
+            "'",
+        ],
+    ),
+    "canonical_form": (["", "d.a loc("], [*TOKENS_OF_NAMES, "#loc", "(", ")", " loc("]),
+    "diff": (["", "%a = d.a\n"], TOKENS_OF_NAMES),
+    "results": (["", "base@ = "], ["1", ".", "e", "-", " ", "\n", "0x", "a", "nan"]),
+    "timing": (["", "0.1 (1%)  "], ["1", ".", " ", " (", "1%)", "\n", "0.1 (1%)  A\n", "::"]),
+    "build_log": (["", "error: "], [": ", "error", "[", "a", "\x1b[", "1;", "\r", "\n", " "]),
 }
 SHORT, LONG = 3_000, 24_000
 SUSPECT = 3 * LONG / SHORT
@@ -94,6 +119,8 @@ def seconds(name, context, unit, length):
 def main():
     suspects = tried = 0
     for name, (contexts, tokens) in GRAMMARS.items():
+        if sys.argv[1:] and name not in sys.argv[1:]:
+            continue
         units = [*tokens, *map("".join, itertools.permutations(tokens, 2))]
         for context, unit in itertools.product(contexts, units):
             tried += 1

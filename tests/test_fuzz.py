@@ -6,11 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.github.events.comments import read_issue
 from compiler.commands.pipeline import parse_pipeline
 from compiler.commands.reproducer import parse_reproducers
 from compiler.config import Config
+from compiler.dumps.timing_report import pass_times
 from compiler.ir.aliases import expand_aliases
+from compiler.ir.canonical import canonical
 from compiler.ir.locations import split_location, trail
+from compiler.model.results import is_alike
+from compiler.model.trace import Printed
 from compiler.support.errors import PassblameError
 from tests.fuzz.seeds import seeds
 from tests.fuzz.targets import TARGETS, run
@@ -45,3 +50,27 @@ def test_aliases_that_double_at_every_step_are_refused():
     aliases = "".join(f"#a{n + 1} = loc(fused[#a{n}, #a{n}])\n" for n in range(11))
     with pytest.raises(PassblameError, match="aliases of one dump"):
         expand_aliases(f'#a0 = loc("name")\n{aliases}' + "d.a loc(#a11)\n" * 20_000)
+
+
+def test_a_word_that_is_too_long_for_a_files_name_is_no_file():
+    command = f"mlir-opt -cse {'é' * 200}"
+    assert read_issue(f"`{command}`").commands == [command]
+
+
+def test_a_location_does_not_hide_that_a_loop_defines_its_variable():
+    loops = "affine.for %i{0} = 0 to 2 {{\n}}\n" * 2
+    assert canonical(loops.format(' loc("a":1:1)')) == canonical(loops.format(""))
+
+
+def test_what_reads_like_a_comment_in_a_string_is_kept():
+    assert canonical('d.a "// pred: x"') != canonical('d.a "// pred: y"')
+
+
+@pytest.mark.filterwarnings("error")
+def test_numbers_whose_difference_overflows_differ_without_a_warning():
+    assert not is_alike(Printed("1e308"), Printed("-1e308"), None)
+
+
+def test_a_damaged_row_of_a_timing_report_is_left_out():
+    report = "  0..1 ( 10.0%)  CSE\n  0.25 ( 90.0%)  CSE\n"
+    assert pass_times(report, {"CSE"}, has_inner_passes=False) == [("CSE", 0.25)]

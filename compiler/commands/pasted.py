@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from msgspec import Struct
 
@@ -147,6 +148,7 @@ def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:
         *filter(None, [feeding.stdin]),
         *(word for word in named if PurePosixPath(word).name == own or word == "%s"),
         *(word for word in named if word.endswith(_INPUT_SUFFIXES)),
-        *(word for word in reversed(named) if len(word) < 255 and Path(word).is_file()),
+        # Unlike `Path.is_file`, this does not raise for a name that is too long.
+        *(word for word in reversed(named) if os.path.isfile(word)),  # noqa: PTH113
     ]
     return next(iter(choices), None)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Container
 
 _ROW = re.compile(
-    r"^ *+(?:[\d.]++ \( *+[\d.]++%\) ++)?([\d.]++) \( *+[\d.]++%\)  ( *+)(\S.*)", re.MULTILINE
+    r"^ *+(?:[\d.]++ \( *+[\d.]++%\) ++)?(\d{1,12}+(?:\.\d++)?+) \( *+[\d.]++%\)  ( *+)(\S.*)",
+    re.MULTILINE,
 )
 
 

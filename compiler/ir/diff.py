@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from typing import Literal, NamedTuple
 
-from compiler.ir.lexer import STRING
+from compiler.ir.lexer import OPEN_STRING
 
 Sign = Literal["+", "-", " "]
 
 _CONTEXT = 2
-_NAME = re.compile(rf"{STRING}|([%^][\w$.-]++)")
+_NAME = re.compile(rf"{OPEN_STRING}|([%^][\w$.-]++)")
 _DEFINED = re.compile(r"(%[\w$.-]++)(?=(?::\d++)?+(?:, %[\w$.-]++){0,32}+ = |: )")
 _INCIDENTAL = re.compile(r"[%^][\w$.-]++|^ ++|  // (?:pred: |\d++ preds: ).*+| (?= )", re.MULTILINE)
 # The longest common subsequence takes a bit of memory for each pair of lines.

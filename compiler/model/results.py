@@ -45,7 +45,8 @@ def are_close(first: list[str], second: list[str], tolerance: float | None) -> l
     old, new = np.array(first, dtype=float), np.array(second, dtype=float)
     relative = DEFAULT_TOLERANCE if tolerance is None else tolerance
     rest = np.where((old == 0) | (new == 0), relative * _REST_PER_TOLERANCE, 0)
-    close = np.isclose(new, old, rtol=relative, atol=rest, equal_nan=True)
+    with np.errstate(all="ignore"):  # a difference may overflow, and is then large enough
+        close = np.isclose(new, old, rtol=relative, atol=rest, equal_nan=True)
     if tolerance:
         return list(close)
     pairs = zip(first, second, close, strict=True)

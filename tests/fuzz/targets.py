@@ -1,20 +1,30 @@
 """The parsers of what users and compilers write. Each may refuse its input, but no worse."""
 
+import io
+import math
+import re
 import tempfile
+import warnings
 from pathlib import Path
 
-from bot.github.events.comments import parse_command, read_comment
+from bot.github.events.comments import parse_command, read_comment, read_issue
 from compiler import checks
-from compiler.commands.pasted import read_command
+from compiler.build.failures import BuildLog
+from compiler.commands.pasted import compile_commands_in, distinct_commands, read_command
 from compiler.commands.pipeline import format_pipeline, parse_pipeline
 from compiler.commands.reproducer import parse_reproducers
 from compiler.config import CheckSettings, Config, parse_config
 from compiler.dumps.diagnostics import describe, usage_error
-from compiler.host.process import REPORTED_FAILURE
+from compiler.dumps.timing_report import pass_times
+from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.ir.aliases import expand_aliases
+from compiler.ir.canonical import canonical, without_locations
+from compiler.ir.diff import hunks
 from compiler.ir.outline import outline
 from compiler.ir.scanner import Ir, identify
+from compiler.model.results import is_alike, kept, masked, outcome_of, wrong_result
 from compiler.model.signature import normalize
+from compiler.model.trace import Printed
 from compiler.support.errors import PassblameError
 from compiler.trace.log import trace_log
 from compiler.trace.options import TraceOptions
@@ -106,10 +116,87 @@ def config(data):
     parse_config(data, "config")
 
 
+def issue(data):
+    text = data.decode("utf-8", "replace")
+    for commands in (read_issue(text).commands, distinct_commands(compile_commands_in(text))):
+        assert distinct_commands(commands) == commands
+        assert all(read_command(each, {}, None).invocations for each in commands)
+
+
+def canonical_form(data):
+    text = data.decode("latin-1")
+    for keeps_locations in (False, True):
+        once = canonical(text, keeps_locations)
+        # In damaged IR, the text around what was taken out can join into more of the same.
+        is_joined = re.search("preds?: ", once) or (
+            not keeps_locations and re.search("[ #]loc", once)
+        )
+        assert is_joined or canonical(once, keeps_locations) == once
+    assert len(without_locations(text)) <= len(text)
+
+
+def two_texts(data):
+    """Parted by a zero byte. With none, the second is the first less a character at each end."""
+    first, zero, second = data.decode("latin-1").partition("\0")
+    return first, second if zero else first[1:-2]
+
+
+def diff(data):
+    before, after = two_texts(data)
+    old, new = (text.split("\n") if text else [] for text in (before, after))
+    patched, at = [], 0
+    for line in (line for hunk in hunks(before, after) for line in hunk):
+        assert line.old >= at or line.sign == "+"
+        patched += old[at : line.old]
+        at = max(at, line.old + (line.sign != "+"))
+        if line.sign != "-":
+            assert line.new == len(patched)
+            patched.append(new[line.new] if line.sign == "+" else old[line.old])
+    assert at <= len(old)
+    # Names, spaces and a block's predecessors are no difference.
+    incidental = re.compile(r"[%^][\w$.-]++|  // (?:pred: |\d++ preds: ).*| ")
+    for got, wanted in zip(patched + old[at:], new, strict=True):
+        assert incidental.sub("", got) == incidental.sub("", wanted)
+    assert hunks(before, before) == []
+
+
+def results(data):
+    first, second = (kept(Printed(masked(text))) for text in two_texts(data))
+    with warnings.catch_warnings(action="error"):  # numpy's would reach the user's terminal
+        for tolerance in (None, 0, 0.01):
+            assert is_alike(first, first, tolerance)
+            assert is_alike(first, Printed(f" {first.text}"), tolerance)
+            if not is_alike(first, second, tolerance):
+                wrong = wrong_result(first, second, "base", tolerance)
+                assert outcome_of(wrong).message.startswith("the program prints")
+        assert wrong_result(first, second, "check-lines", None).first_difference is None
+
+
+def timing(data):
+    classes = {"CSE", "Canonicalizer", "Inliner", "A"}
+    for has_inner_passes in (False, True):
+        for name, seconds in pass_times(data.decode("utf-8", "replace"), classes, has_inner_passes):
+            assert name in classes and 0 <= seconds < math.inf
+
+
+def build_log(data):
+    """What is found does not depend on the pieces in which the output arrives."""
+
+    def failure(size):
+        log = BuildLog(copy := io.BytesIO())
+        for start in range(0, len(data), size):
+            log.add(data[start : start + size])
+        assert copy.getvalue() == data
+        copy.seek(0)  # or the log would be kept as a file
+        return log.failure("it failed", Finished(1, False, data[-200:].decode("latin-1"), 0))
+
+    assert failure(len(data) + 1) == failure(len(data) // 7 + 1)
+
+
 TARGETS = {
     each.__name__: each
     for each in (scanner, log, dumps, message, pipeline, reproducer, command, comment, config)
-}
+} | {each.__name__: each for each in (issue, canonical_form, diff, results, timing, build_log)}
 
 
 def run(name, data):
