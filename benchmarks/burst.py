@@ -1,20 +1,25 @@
 """Measures the service under a burst of comments, and on one comment with cached builds.
 
-Run it from the repository's root: python -m benchmarks.burst
+Run it from the repository's root: python -m benchmarks.burst [--comments 2000 --mix cheap]
 """
 
 import argparse
 import math
 import multiprocessing
+import random
 import statistics
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bot.github.events.comments import MARKER
+from bot.store.requests import job_id
 from tests.helpers import Project
 from tests.service.conversation import BUG, UNDER_WAY, ask, open_fix, pasted, text_of
 from tests.service.fleet import Fleet
+from tests.service.memory import families, unbounded_keys
 
 PULL_REQUESTS = 20
 
@@ -22,6 +27,15 @@ PULL_REQUESTS = 20
 def command(number):
     """No two comments share the runs of their reproducer."""
     return pasted("/passblame compare", BUG.replace("@handlers", f"@handlers_{number}"))
+
+
+# Each kind of comment: its text for a number, and how its answer starts.
+KINDS = {
+    "compare of its own reproducer": (command, "**Fixed:**"),
+    "trace of a shared reproducer": (lambda _: pasted("/passblame trace", BUG), "**Clean:**"),
+    "help": (lambda _: "/passblame help", "| Command |"),
+}
+MIXES = {"full": (1, 0, 0), "cheap": (1, 1, 8)}  # the shares of those
 
 
 def spread(seconds, unit, scale):
@@ -57,11 +71,34 @@ def send_from_another_process(webhooks, comments, connections):
     return deliveries
 
 
-def burst(fleet, pulls, count, connections):
-    webhooks = fleet.github.webhooks
+def report_memory(client, before, count):
+    info = client.info("memory")
+    megabytes = (before, info["used_memory_peak"], info["used_memory"])
+    print(
+        "Redis's used_memory: {:.1f} MB before, {:.1f} MB at the peak, {:.1f} MB after".format(
+            *(each / 1e6 for each in megabytes)
+        )
+    )
+    print(f"left for each comment: {(info['used_memory'] - before) / count / 1e3:.1f} kB")
+    for family, keys in sorted(families(client).items()):
+        size = sum(client.memory_usage(key, samples=0) or 0 for key in keys)
+        expiring = sum(client.ttl(key) != -1 for key in keys)
+        print(f"  {family:24}{len(keys):6} keys, {expiring:5} with an expiry, {size / 1e3:8.1f} kB")
+    unbounded = unbounded_keys(client)
+    assert not unbounded, unbounded
+    print("every key has an expiry, or a size that does not depend on the number of jobs")
+
+
+def burst(fleet, pulls, count, connections, mix):
+    webhooks, client = fleet.github.webhooks, fleet.redis_client()
+    shares = [kind for kind, share in zip(KINDS, MIXES[mix], strict=True) for _ in range(share)]
+    kinds = [shares[number % len(shares)] for number in range(count)]
+    print("mix:", ", ".join(f"{times} x {kind}" for kind, times in Counter(kinds).items()))
+    before = client.info("memory")["used_memory"]
     # Making and validating a payload is the stand-in's work, so it is done before the clock starts.
     url, webhooks.url = webhooks.url, None
-    comments = [pulls[number % len(pulls)].say(command(number)) for number in range(count)]
+    dice = random.Random(0)
+    comments = [dice.choice(pulls).say(KINDS[kind][0](at)) for at, kind in enumerate(kinds)]
     webhooks.deliveries.clear()
     webhooks.url = url
 
@@ -79,26 +116,31 @@ def burst(fleet, pulls, count, connections):
         time.sleep(0.2)
     seconds = time.monotonic() - started
     fleet.settle()
-    assert all(text.startswith("**Fixed:**") for text in replies())
-    for pull in pulls:
-        markers = {reply.body.partition("\n")[0] for reply in pull.replies}
-        assert len(markers) == len(pull.replies) == len(pull.comments) / 2
+    assert len(replies()) == count
+    for comment, kind in zip(comments, kinds, strict=True):
+        marker = f"{MARKER}{job_id(comment.issue.repository.full_name, comment.id, 0)} "
+        [reply] = (each for each in comment.issue.replies if each.body.startswith(marker))
+        assert text_of(reply).startswith(KINDS[kind][1]), reply.body
     print(f"all {count} answered exactly once, the last after {seconds:.0f} s")
+    report_memory(client, before, count)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--comments", type=int, default=200)
     parser.add_argument("--connections", type=int, default=20)
+    parser.add_argument("--mix", choices=MIXES, default="full")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Fleet(Path(name)) as fleet:
         fleet.start("publish schedule", "build run", "build run")
         first = open_fix(fleet, Project(Path(name) / "project"))
         ask(first, "/passblame compare")  # fills the caches
         one_at_a_time(fleet, first, 20)
-        pulls = [first.repository.open_pull() for _ in range(PULL_REQUESTS)]
+        pulls = [
+            first.repository.open_pull() for _ in range(max(PULL_REQUESTS, options.comments // 10))
+        ]
         fleet.settle()
-        burst(fleet, pulls, options.comments, options.connections)
+        burst(fleet, pulls, options.comments, options.connections, options.mix)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from github import GithubException
 from github.Requester import Requester
 
 from bot.store.budget import Priority
+from workers.fleet.worker import confirm_lease
 
 _priority = ContextVar[Priority]("priority", default="report")
 
@@ -39,8 +40,10 @@ def guard(
 
     def request(verb: str, url: str, *args: Any, **more: Any) -> tuple[int, dict[str, Any], str]:
         priority = "progress" if url.endswith("/reactions") else _priority.get()
-        if verb != "GET" and (seconds := spend(priority)):
-            raise OverBudget(seconds)
+        if verb != "GET":
+            if seconds := spend(priority):
+                raise OverBudget(seconds)
+            confirm_lease()  # or whoever has the item now may have made this write already
         status, headers, body = send(verb, url, *args, **more)
         location = headers.get("location", "")
         if status == 307 and urlsplit(location)[:2] == urlsplit(requester.base_url)[:2]:

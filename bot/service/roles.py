@@ -9,7 +9,7 @@ from bot.github.events.catch_up import catch_up
 from bot.github.jobs.intake import intake
 from bot.github.jobs.notify import notify
 from bot.github.jobs.prepare import prepare
-from bot.github.replies.check_run import publish_check, publish_check_again
+from bot.github.replies.check_run import publish_check_again, update_check
 from bot.github.replies.comment import REPLY, publish, publish_again
 from bot.github.sources import export, open_repository, pull_requests_of
 from bot.github.sweeps.issues import update_issue
@@ -56,7 +56,8 @@ def working_sandbox(settings: Settings) -> Sandbox | None:
 
 
 def open_jobs(settings: Settings, celery: Any, patient: bool) -> Jobs:
-    return Jobs(Ledger(connect(settings.redis_url, patient), Waker(celery)), settings.retention)
+    client = connect(settings.redis_url, patient)
+    return Jobs(Ledger(client, Waker(celery, client)), settings.retention)
 
 
 def serve_queue(
@@ -86,7 +87,6 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         except PassblameError as error:
             machine.refuse(item, str(error))
 
-    check = context.job_handler(publish_check)
     return {
         "intake": context.job_handler(intake, attempts=12),
         "prepare": context.job_handler(prepare),
@@ -98,7 +98,11 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
             overtaken=partial(publish_again, context),
         ),
         # A check run that cannot be written is no reason to fail the job.
-        "check": Handler(check.run, attempts=12, overtaken=partial(publish_check_again, context)),
+        "check": Handler(
+            partial(update_check, context),
+            attempts=_ATTEMPTS_TO_PUBLISH,
+            overtaken=partial(publish_check_again, context),
+        ),
         "discover": Handler(lambda _: context.within_rate_limit(None, lambda: discover(context))),
         "read-schedule": Handler(partial(read_schedule, context), attempts=1),
         "start-sweep": Handler(partial(start_sweep, context)),

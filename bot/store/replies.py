@@ -1,5 +1,7 @@
 """A reply is one comment of the bot. It is posted once, and shows the latest job that it got."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
@@ -23,6 +25,7 @@ class Reply:
     job: str | None
     comment: int | None  # GitHub's id
     shown: str | None  # a digest of the comment's text, if that is certain
+    posts: int = 0  # how often it was sent as a new comment, whatever came of that
 
 
 class ReplyRecord:
@@ -30,9 +33,10 @@ class ReplyRecord:
         self._redis, self._key, self._retention = client, keys.REPLY + name, retention
 
     def read(self) -> Reply:
-        row = self._redis.hmget(self._key, ["job", "comment", "shown", "in-doubt"])
-        job, comment, shown, in_doubt = map(text, cast(list[bytes | None], row))
-        return Reply(job, int(comment) if comment else None, None if in_doubt else shown)
+        row = self._redis.hmget(self._key, ["job", "comment", "shown", "in-doubt", "posts"])
+        job, comment, shown, in_doubt, posts = map(text, cast(list[bytes | None], row))
+        shown = None if in_doubt else shown
+        return Reply(job, int(comment) if comment else None, shown, int(posts or 0))
 
     def assign(self, job: Job) -> str | None:
         """Of two jobs, the newer gets the reply. Returns the other."""
@@ -43,12 +47,23 @@ class ReplyRecord:
         """From here on, either text may be showing."""
         self._redis.hdel(self._key, "shown", "in-doubt")
 
-    def forget_comment(self) -> None:
-        self._redis.hdel(self._key, "comment")
+    def begin_posting(self) -> None:
+        with self._changing() as pipe:
+            pipe.hdel(self._key, "comment")
+            pipe.hincrby(self._key, "posts")
 
     def set_written(self, comment: int, shown: str) -> None:
-        self._redis.hset(self._key, mapping={"comment": comment, "shown": shown})
-        self._redis.expire(self._key, self._retention)
+        with self._changing() as pipe:
+            pipe.hset(self._key, mapping={"comment": comment, "shown": shown})
 
     def doubt(self) -> None:
-        self._redis.hset(self._key, "in-doubt", 1)
+        with self._changing() as pipe:
+            pipe.hset(self._key, "in-doubt", 1)
+
+    @contextmanager
+    def _changing(self) -> Iterator[redis.client.Pipeline]:
+        """A write may make the key anew, so its expiry is set in the same transaction."""
+        with self._redis.pipeline() as pipe:
+            yield pipe
+            pipe.expire(self._key, self._retention)
+            pipe.execute()

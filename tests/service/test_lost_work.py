@@ -2,14 +2,25 @@
 
 import threading
 
+import pytest
 import redis
 
 from compiler.host.git import Repository, mirror_with
 from tests.helpers import wait_until
 from tests.service.conversation import Gate, ask, open_fix, report_for, text_of
 from workers.fleet.ledger import Ledger
+from workers.fleet.worker import MOST_LAPSES
 
 POST, EDIT = "issues/create-comment", "issues/update-comment"
+
+
+def take_lease(fleet, kind):
+    """As when Redis or the publisher stalls for longer than a lease."""
+    with fleet.redis_client() as client:
+        items = client.zrange("pb:queue:publish", 0, -1)
+        [item] = (each for each in items if each.startswith(f"{kind}:".encode()))
+        client.hset(b"pb:work:" + item, "owner", "nobody")
+        client.zadd("pb:queue:publish", {item: 0})
 
 
 def test_work_is_done_though_no_wake_up_arrives(new_fleet, project):
@@ -32,11 +43,7 @@ def test_an_edit_that_outlives_its_lease_does_not_replace_the_answer(fleet, proj
     command = pull.say("/passblame compare")
     assert is_held.wait(60)
 
-    # As when Redis or the publisher stalls for longer than a lease.
-    with redis.Redis(port=fleet.redis_port) as client:
-        [item] = (each for each in client.zrange("pb:queue:publish", 0, -1) if b"thread" in each)
-        client.hset(b"pb:work:" + item, "owner", "nobody")
-        client.zadd("pb:queue:publish", {item: 0})
+    take_lease(fleet, "thread")
     pull.say("/passblame cancel")
     assert report_for(command).startswith("**Cancelled:**")
     fleet.settle()
@@ -81,3 +88,63 @@ def test_a_mirror_recovers_from_a_killed_git(project):
     half_made = Repository.mirror(f"{url}/.git").folder
     (half_made / "objects").rename(half_made / "not-yet")  # `git init` writes HEAD first
     assert mirror_with(f"{url}/.git", newer).resolve("main") == newer
+
+
+@pytest.mark.extended
+def test_a_post_that_outlives_its_lease_is_deleted(fleet, project):
+    pull = open_fix(fleet, project)
+    fleet.settle()
+    fleet.github.before(POST, lambda: take_lease(fleet, "thread") or pull.wait_for("| Command |"))
+    deletions = len(fleet.github.times_of("issues/delete-comment"))
+
+    pull.say("/passblame help")
+    first = pull.wait_for("| Command |")
+
+    wait_until(lambda: fleet.github.times_of("issues/delete-comment")[deletions:], 20)
+    fleet.settle()
+    assert pull.replies == [first]
+
+
+@pytest.mark.extended
+def test_a_publisher_that_has_lost_its_lease_makes_no_second_check_run(fleet, project):
+    pull = open_fix(fleet, project)
+    fleet.settle()
+
+    def stall():
+        take_lease(fleet, "check")
+        wait_until(lambda: pull.check_runs)
+
+    stops = len(fleet.events("cancelled"))
+    fleet.github.after("checks/list-for-ref", stall)  # it has just seen that there is none
+    ask(pull, "/passblame compare")
+
+    wait_until(lambda: fleet.events("cancelled")[stops:] or pull.check_runs[1:])
+    fleet.settle()
+    assert [run["conclusion"] for run in pull.check_runs] == ["success"]
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(
+    ("deaths", "start"), [(MOST_LAPSES - 1, "**Fixed:**"), (MOST_LAPSES, "**Failed:**")]
+)
+def test_a_job_fails_only_if_many_workers_in_a_row_die_on_it(new_fleet, project, deaths, start):
+    fleet = new_fleet().start("publish")
+    command, ledger = open_fix(fleet, project).say("/passblame compare"), fleet.jobs().ledger
+    for _ in range(deaths):
+        wait_until(lambda: ledger.claim("flow", lease=0))
+    fleet.start_worker("build run")
+
+    assert report_for(command).startswith(start)
+
+
+@pytest.mark.extended
+@pytest.mark.parametrize(("status", "conclusions"), [(502, ["success"]), (422, [])])
+def test_a_check_run_outlasts_an_outage_but_not_a_refusal(fleet, project, status, conclusions):
+    pull = open_fix(fleet, project)
+    fleet.github.fail("checks/create", status, times=40)
+
+    ask(pull, "/passblame compare")
+    wait_until(lambda: fleet.hurry() or not fleet.metrics()['queue_items{queue="publish"}'])
+    fleet.settle()
+
+    assert [run["conclusion"] for run in pull.check_runs] == conclusions

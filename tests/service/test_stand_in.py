@@ -39,6 +39,7 @@ def test_every_operation_answers_as_described(github, project):
     comment = repo.get_pull(1).create_issue_comment("One")
     comment.edit("Two"), comment.create_reaction("eyes"), comment.update()
     assert [c.body for c in repo.get_issue(1).get_comments()] == ["Hello again", "Two"]
+    repo.get_issue(1).create_comment("Three").delete()
     assert len(list(repo.get_issues_comments())) == 2
     repo.create_issue("A title").edit(state="closed")
     assert [issue.number for issue in repo.get_issues()] == [1]

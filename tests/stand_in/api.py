@@ -257,6 +257,13 @@ def update_comment(call):
     return 200, views.comment(comment)
 
 
+@operation("issues/delete-comment", writes=["issues", "pull_requests"])
+def delete_comment(call):
+    comment = call.comment
+    comment.issue.comments.remove(comment)
+    return 204, None
+
+
 @operation("reactions/create-for-issue-comment", writes=["issues", "pull_requests"])
 def react(call):
     reactions, content = call.comment.reactions, call.body["content"]

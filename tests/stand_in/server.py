@@ -76,7 +76,7 @@ class Handler(BaseHTTPRequestHandler):
             status, value = HANDLERS[operation.name](call)
         value = operation.response(status, value)
         github.run_hook("after", operation.name)
-        return status, call.headers, json.dumps(value).encode()
+        return status, call.headers, b"" if value is None else json.dumps(value).encode()
 
     def by_name(self, github, url):
         """A former name redirects to `/repositories/ID`, which the description leaves out."""

@@ -122,6 +122,8 @@ class Operation:
         described = self.description["responses"].get(str(status))
         if described is None:
             raise Violation(f"{self.name} never answers {status}")
+        if "content" not in described:
+            return None
         schema = described["content"]["application/json"]["schema"]
         return validate(OAS30Validator, schema, complete(schema, value), f"answer of {self.name}")
 

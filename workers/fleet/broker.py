@@ -13,6 +13,8 @@ from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Queue
 
 WAKE_TASK = "passblame.wake"
+# A woken worker drains its queue, so more of them would only fill Redis while workers are busy.
+MOST_WAITING = 16
 
 
 def connect(url: str, patient: bool) -> redis.Redis:
@@ -65,8 +67,9 @@ class Waker:
 
     _MOST_AT_ONCE = 4
 
-    def __init__(self, celery: Any) -> None:
+    def __init__(self, celery: Any, client: redis.Redis) -> None:
         self._celery = celery
+        self._redis = client
         self._wanted: dict[Queue, int] = {}
         self._changed = threading.Condition()
         threading.Thread(target=self._send_forever, daemon=True).start()
@@ -83,5 +86,6 @@ class Waker:
                 wanted, self._wanted = self._wanted, {}
             with contextlib.suppress(Exception):
                 for queue, count in wanted.items():
-                    for _ in range(count):
+                    room = MOST_WAITING - self._redis.llen(broker_queue(queue))
+                    for _ in range(min(count, room)):
                         self._celery.send_task(WAKE_TASK, [queue], queue=broker_queue(queue))

@@ -68,7 +68,7 @@ class Driver:
             search = pending.search
         self._jobs.await_steps(job_id, steps)
         for key, step in steps.items():
-            is_new_waiter = self._redis.sadd(keys.WAITERS + key, job_id)
+            is_new_waiter = self._jobs.add_waiter(job_id, key)
             if is_new_waiter or not self._ledger.has("step", key):
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"

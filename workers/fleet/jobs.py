@@ -38,6 +38,10 @@ if state and state ~= 'running' and state ~= 'done' then
     redis.call('HSET', KEYS[1], '{_REQUEST}', ARGV[1])
 end
 """
+# Once a job has expired, a plain HSET would bring its key back for good.
+_SET_FIELDS = """
+if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], unpack(ARGV)) end
+"""
 _END = f"""{SUBMIT}
 if redis.call('SREM', '{keys.ACTIVE_JOBS}', ARGV[1]) == 0 then return 0 end
 redis.call('HSET', KEYS[1], 'state', ARGV[2], ARGV[3], ARGV[4])
@@ -80,6 +84,7 @@ class Jobs:
         self._create = self.redis.register_script(_CREATE)
         self._start = self.redis.register_script(_START)
         self._set_request = self.redis.register_script(_SET_REQUEST)
+        self._set_fields = self.redis.register_script(_SET_FIELDS)
         self._end = self.redis.register_script(_END)
 
     def create(self, job_id: str, request: bytes, queue: Queue, kind: str) -> bool:
@@ -114,10 +119,11 @@ class Jobs:
         return cast(bytes | None, self.redis.hget(_key(job_id), name))
 
     def set_field(self, job_id: str, name: str, value: bytes | str | float) -> None:
-        self.redis.hset(_key(job_id), mapping={name: value})
+        self._set_fields(keys=[_key(job_id)], args=[name, value])
 
     def set_fields(self, job_id: str, fields: Mapping[str, bytes]) -> None:
-        self.redis.hset(_key(job_id), items=[part for pair in fields.items() for part in pair])
+        args = [part for pair in fields.items() for part in pair]
+        self._set_fields(keys=[_key(job_id)], args=args)
 
     def set_request(self, job_id: str, request: bytes) -> None:
         """Once a job runs or is answered, its request is final: a later writer has a stale copy."""
@@ -162,6 +168,13 @@ class Jobs:
             pipe.sadd(_key(job_id) + keys.AWAITED, *step_keys)
             pipe.expire(_key(job_id) + keys.AWAITED, self.retention)
             pipe.execute()
+
+    def add_waiter(self, job_id: str, step_key: str) -> bool:
+        """False if it waits already. The set expires: a crash may leave no step to empty it."""
+        with self.redis.pipeline() as pipe:
+            pipe.sadd(keys.WAITERS + step_key, job_id)
+            pipe.expire(keys.WAITERS + step_key, self.retention)
+            return bool(pipe.execute()[0])
 
     def awaited(self, job_id: str) -> list[str]:
         steps = cast(set[bytes], self.redis.smembers(_key(job_id) + keys.AWAITED))

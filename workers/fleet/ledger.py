@@ -46,15 +46,18 @@ local id = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
 if not id then return nil end
 local item = '{keys.WORK}' .. id
 redis.call('ZADD', KEYS[1], now + ARGV[2], id)
+local lapsed = redis.call('HEXISTS', item, 'owner')
 redis.call('HSET', item, 'owner', ARGV[1])
 redis.call('HDEL', item, 'again', 'held')
-return {{id, redis.call('HGET', item, 'payload'), redis.call('HINCRBY', item, 'attempts', 1)}}
+local attempts = redis.call('HINCRBY', item, 'attempts', 1 - lapsed)
+local lapses = redis.call('HINCRBY', item, 'lapses', lapsed)
+return {{id, redis.call('HGET', item, 'payload'), attempts, lapses}}
 """
 _RENEW = f"{_NOW}{_OWNED}redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1]); return 1"
 _COMPLETE = f"""{_NOW}{_OWNED}
 local again = redis.call('HGET', KEYS[1], 'again')
 if again then
-    redis.call('HDEL', KEYS[1], 'owner', 'again')
+    redis.call('HDEL', KEYS[1], 'owner', 'again', 'lapses')
     redis.call('HSET', KEYS[1], 'attempts', 0)
     redis.call('ZADD', KEYS[2], now + again, ARGV[1])
 else
@@ -65,7 +68,7 @@ return 1
 """
 _RELEASE = f"""{_NOW}{_OWNED}
 redis.call('ZREM', KEYS[2], ARGV[1])
-redis.call('HDEL', KEYS[1], 'owner')
+redis.call('HDEL', KEYS[1], 'owner', 'lapses')
 redis.call('HSET', KEYS[1], 'queue', ARGV[3], 'attempts', ARGV[5], 'held', 1)
 redis.call('ZADD', '{keys.QUEUE}' .. ARGV[3], now + ARGV[4], ARGV[1])
 return 1
@@ -80,6 +83,7 @@ class Item:
     queue: Queue
     attempts: int  # this one included
     owner: str
+    lapses: int = 0  # leases in a row that ran out; those are not counted as attempts
 
     @property
     def id(self) -> str:
@@ -114,7 +118,7 @@ class Ledger:
         if row is None:
             return None
         kind, _, subject = row[0].decode().partition(":")
-        return Item(kind, subject, row[1], queue, row[2], owner)
+        return Item(kind, subject, row[1], queue, row[2], owner, row[3])
 
     def renew(self, item: Item, lease: float) -> bool:
         """False if the lease has gone to another worker."""

@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,11 @@ from workers.fleet.ledger import Item, Ledger, Queue
 _RECONCILE_SECONDS = 0.5
 _LOOK_FOR_FREE_SLOTS = 0.025
 _LONGEST_BACKOFF = 300
+# A restart, a neighbour's crash or an outage of Redis is seldom the item's fault, so this is
+# generous. It is there for the item that kills every worker that takes it.
+MOST_LAPSES = 12
+
+_renew_lease = ContextVar[Callable[[], bool]]("renew_lease", default=lambda: True)
 
 log = structlog.get_logger()
 
@@ -30,6 +36,12 @@ class Later(Exception):
     def __init__(self, delay: float = 0, queue: Queue | None = None) -> None:
         self.delay = delay
         self.queue = queue
+
+
+def confirm_lease() -> None:
+    """Before a deed that must not be done twice: a whole lease lies ahead, or the work stops."""
+    if not _renew_lease.get()():
+        raise Cancelled
 
 
 @dataclass(frozen=True)
@@ -82,8 +94,10 @@ class Worker:
 
     def _handle(self, item: Item) -> None:
         handler, started = self.handlers[item.kind], time.monotonic()
+        if item.lapses:
+            log.warning("taking over", lapses=item.lapses)
         try:
-            if item.attempts > handler.attempts:
+            if item.lapses >= max(MOST_LAPSES, handler.attempts):
                 handler.give_up(item, "its worker died each time")
             else:
                 with self._heartbeat(item, handler):
@@ -117,6 +131,7 @@ class Worker:
                         cancelled.set()
 
         cancellation.set(cancelled)
+        _renew_lease.set(lambda: self.ledger.renew(item, self.lease))
         threading.Thread(target=beat, daemon=True).start()
         try:
             yield

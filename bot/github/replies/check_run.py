@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import structlog
+from github import GithubException
+
 from bot.github.context import Context
 from bot.github.events.comments import Command, parse_command
 from bot.github.replies.priority import priority_of
@@ -15,9 +18,20 @@ from workers.fleet.ledger import Item
 from workers.flows.compare import CompareReport
 
 NAME = "passblame"
+_MOST_REFUSALS = 12
 
 
-def publish_check(context: Context, job: Job, request: IssueRequest) -> None:
+def update_check(context: Context, item: Item) -> None:
+    """An outage is waited out, or a required check would stay open for good. A refusal is not."""
+    try:
+        context.job_handler(_publish).run(item)
+    except GithubException as error:
+        if error.status >= 500 or item.attempts < _MOST_REFUSALS:
+            raise
+        structlog.get_logger().warning("a check run is refused", status=error.status)
+
+
+def _publish(context: Context, job: Job, request: IssueRequest) -> None:
     if request.pull is None or is_on_plain_issue(request):
         return
     try:

@@ -1,6 +1,7 @@
 """Post the comment that shows a job, once, and keep it up to date."""
 
 import hashlib
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar, cast
 
@@ -70,11 +71,13 @@ def publish(context: Context, item: Item) -> None:
         if reply.shown == shown:
             return
         issue = context.github.repository(request.repo).get_issue(request.number)
-        comment = reply.comment or find_comment(context, issue, marker, asked_at)
+        comment = reply.comment
+        if comment is None or reply.posts > 1:  # a post that was given up on may have landed late
+            comment = find_comment(context, issue, marker, asked_at) or comment
         record.begin_writing()
         raise_if_cancelled()
         if comment is None or not _edit(issue, comment, body):
-            record.forget_comment()
+            record.begin_posting()
             comment = issue.create_comment(body).id
         record.set_written(comment, shown)
         if priority == "progress" and reply.comment:
@@ -111,12 +114,22 @@ def publish_again(context: Context, item: Item) -> None:
 
 
 def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:
-    """A failed attempt may have posted. Anyone can copy a marker, so the author counts too."""
+    """A failed attempt may have posted. If several did, the first stays and the rest are deleted.
+
+    Anyone can copy a marker, so the author counts too.
+    """
     since = datetime.fromisoformat(after) - timedelta(seconds=1) if after else None
-    for comment in issue.get_comments(since) if since else issue.get_comments():
-        if comment.body.startswith(marker) and comment.user.login == context.github.login:
-            return comment.id
-    return None
+    own = [
+        comment
+        for comment in (issue.get_comments(since) if since else issue.get_comments())
+        if comment.body.startswith(marker) and comment.user.login == context.github.login
+    ]
+    # By id, since pages that shift while they are read can list one comment twice.
+    for double in {each.id: each for each in own if each.id != own[0].id}.values():
+        structlog.get_logger().warning("deleting a doubled comment", comment=double.id)
+        with suppress(UnknownObjectException):
+            double.delete()
+    return own[0].id if own else None
 
 
 def _edit(issue: Issue, comment: int, body: str) -> bool:
