@@ -74,3 +74,8 @@ def test_numbers_whose_difference_overflows_differ_without_a_warning():
 def test_a_damaged_row_of_a_timing_report_is_left_out():
     report = "  0..1 ( 10.0%)  CSE\n  0.25 ( 90.0%)  CSE\n"
     assert pass_times(report, {"CSE"}, has_inner_passes=False) == [("CSE", 0.25)]
+
+
+def test_a_pipe_of_hundreds_of_stages_is_no_command_of_a_report():
+    short, long = ("mlir-opt a.mlir -cse" + " | mlir-opt -cse" * count for count in (20, 900))
+    assert read_issue(f"`{long}`\n\n`{short}`").commands == [short]

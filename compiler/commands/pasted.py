@@ -35,6 +35,8 @@ _LAUNCHER = re.compile(
 _COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")
 _LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
 _MOST_COMMANDS = 5
+# Reading a pipe takes time in the square of its stages, and a report is read inside a webhook.
+_MOST_PIPES = 32
 _INPUT_SUFFIXES = (".mlir", ".mlirbc")
 
 
@@ -66,6 +68,7 @@ def read_command(text: str, variables: Mapping[str, str], file: str | None) -> P
 def compile_commands_in(text: str) -> list[str]:
     """The commands of a report's prose or console that have a compiler do something."""
     lines = command_lines(text[:_LONGEST_REPORT]).split("\n")[:_MOST_LINES]
+    lines = [line if line.count("|") <= _MOST_PIPES else "" for line in lines]
     found = []
     for at, line in enumerate(lines):
         if _compiles(line):
