@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,10 +11,12 @@ from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
 from compiler.host.git import Repository
+from compiler.host.home import cache_folder
 from compiler.project.change import Change, Selection
 from compiler.project.files import config_at, no_reproducer
 from compiler.support.errors import PassblameError
 from workers import plan
+from workers.flows.base_runs import FolderShelf, compare_reusing_base
 from workers.flows.compare import CompareSpec, compare
 
 
@@ -26,7 +29,12 @@ def run(options: Namespace) -> int:
     else:
         raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
     spec = replace(spec, expects_same=options.expect_same, compares_times=options.time)
-    report = run_flow(lambda observed: compare(spec, observed), options)
+    # What the command line names may read files that no commit holds, and that have changed.
+    if options.files or options.args is not None or options.run or options.config:
+        report = run_flow(partial(compare, spec), options)
+    else:
+        shelf = FolderShelf(cache_folder("base-runs"))
+        report = run_flow(partial(compare_reusing_base, spec, shelf=shelf), options)
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):

@@ -8,6 +8,7 @@ import structlog
 from compiler.build.revision import Build, Revision
 from compiler.support.progress import silent
 from workers.fleet import redis_keys as keys
+from workers.fleet.base_runs import RedisShelf
 from workers.fleet.failed_builds import note_failure, share_log
 from workers.fleet.jobs import NOTIFY, Jobs, Progress
 from workers.fleet.ledger import Item, Queue
@@ -61,7 +62,7 @@ class Driver:
             return
         observed = self._jobs.observations(job_id)
         try:
-            self._jobs.finish(job_id, decide(spec, Observations(observed)))
+            self._jobs.finish(job_id, decide(spec, Observations(observed), RedisShelf(self._redis)))
             return
         except Pending as pending:
             steps = {key_of(step): step for step in pending.steps}

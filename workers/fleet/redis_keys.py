@@ -16,6 +16,7 @@ WORKERS = _family("workers")  # queue: its workers, by when each was last heard
 WAITERS = _family("waiters")  # step key: the jobs that need the step
 REFUSED = _family("refused")  # item: why a snapshot or a build will not come
 TIMES_ASKED = _family("requests")  # item: how often a snapshot or a build was asked for
+BASE_RUNS = _family("base-runs")  # digest of a repository and a commit: its runs as a base
 COUNTERS = f"{_PREFIX}counters"
 FAILED_BUILDS = f"{_PREFIX}failed-builds"  # the latest few
 BUILD_LOG = _family("build-log")  # the file of a failed build's log: its text, compressed

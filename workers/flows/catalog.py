@@ -1,8 +1,9 @@
 """Every flow, by its spec."""
 
+from workers.flows.base_runs import Shelf, compare_reusing_base
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectReport, BisectSpec
-from workers.flows.compare import CompareReport, CompareSpec, compare
+from workers.flows.compare import CompareReport, CompareSpec
 from workers.flows.observations import Observations
 from workers.flows.reduce import ReduceReport, ReduceSpec, reduce
 from workers.flows.sweep.flow import sweep
@@ -15,10 +16,10 @@ Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec | TriageSpe
 Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport | TriageReport
 
 
-def decide(spec: Spec, observed: Observations) -> Report:
+def decide(spec: Spec, observed: Observations, shelf: Shelf) -> Report:
     """The report; or, by raising `Pending`, the steps that it still needs."""
     if isinstance(spec, CompareSpec):
-        return compare(spec, observed)
+        return compare_reusing_base(spec, observed, shelf)
     if isinstance(spec, BisectSpec):
         return bisect(spec, observed)
     if isinstance(spec, SweepSpec):
