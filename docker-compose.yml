@@ -4,6 +4,8 @@ name: passblame
 x-environment: &environment
   PASSBLAME_REDIS_URL: redis://redis:6379/0
   PASSBLAME_RETENTION_DAYS:
+  PASSBLAME_LEASE_SECONDS:
+  PASSBLAME_WRITES_PER_HOUR:
 
 x-store: &store
   PASSBLAME_ARTIFACTS_URL: ${PASSBLAME_ARTIFACTS_URL:-/var/lib/passblame-artifacts}

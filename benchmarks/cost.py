@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -14,11 +15,14 @@ from pathlib import Path
 
 from benchmarks.big_model import model, pipeline
 from benchmarks.measure import Cost, measure
+from benchmarks.sweep import make_project
 from tests.helpers import BIN, FOR_THE_CPU, INPUTS, PASSBLAME, ROOT, corpus_case
 
 GUILTY = {"early": 6, "middle": 31, "late": 55, "none": None}
 LAYERS = {"10,000": 80, "100,000": 800}
+WHOLE_TRACE = {80: 1.8, 800: 1.5}  # targets, by layers
 WEIGHTS = 8 << 20
+SWEPT = 1000
 # Prints how long the compiler's runs took.
 TIMED = (
     "from bot.cli.main import main; main(); import resource as r; "
@@ -72,7 +76,7 @@ def zero_dim_case(file, layers, guilty, weights=0):
         trace(
             "`--check zero-dim --first`", file, ["--check", "zero-dim", "--first"], is_right, target
         ),
-        trace("whole trace", file, [], is_right, 2.5),
+        trace("whole trace", file, [], is_right, WHOLE_TRACE[layers]),
     ]
 
 
@@ -106,6 +110,42 @@ def iree_case():
     ]
 
 
+def growing_case(file, steps):
+    """A loop is unrolled in full, and 15 passes clean up after that."""
+    shape = f"memref<{steps}xf32>"
+    file.write_text(f"""
+        func.func @f(%a: {shape}, %x: f32) {{
+          affine.for %i = 0 to {steps} {{
+            %v = affine.load %a[%i] : {shape}
+            %w = arith.mulf %v, %x : f32 loc("scale")
+            affine.store %w, %a[%i] : {shape}
+          }}
+          return
+        }}""")
+    clean_up = ",canonicalize,cse,sccp" * 5
+    args = ["-p", f"builtin.module(func.func(affine-loop-unroll{{unroll-factor=-1}}{clean_up}))"]
+
+    def is_right(found):
+        return [each["count"] for each in found["findings"]] == [steps - 1]
+
+    plain = ["mlir-opt-22", file, *args, "-o", "/dev/null"]
+    return [
+        Method("plain compile", plain, lambda cost: cost.status == 0),
+        trace("whole trace", file, [], is_right, 4.0, args=args),
+    ]
+
+
+def sweep_case(folder):
+    project, runs = make_project(folder / "project", SWEPT)
+    loop = folder / "loop.sh"
+    loop.write_text("".join(shlex.join(["mlir-opt-22", *map(str, run)]) + "\n" for run in runs))
+    sweep = [PASSBLAME, "sweep", "--repo", project.folder]
+    return [
+        Method("plain loop", ["sh", "-e", loop], lambda cost: cost.status == 0),
+        Method("sweep", sweep, lambda cost: f"ran {SWEPT} reproducers" in cost.out, 1.3),
+    ]
+
+
 def cases(file, sizes):
     for size in sizes:
         layers = LAYERS[size]
@@ -114,6 +154,9 @@ def cases(file, sizes):
         yield f"{size} ops, middle, 8 MB of weights", zero_dim_case(file, layers, "middle", WEIGHTS)
         yield f"{size} ops, crash in pass 30", crash_case(file, layers)
     yield "a matmul through `iree-compile`", iree_case()
+    for steps in (256, 2048):
+        yield f"a loop of {steps:,} steps, unrolled", growing_case(file, steps)
+    yield f"{SWEPT:,} small tests", sweep_case(file.parent)
 
 
 def report(name, methods):
@@ -171,7 +214,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, methods in cases(folder / "model.mlir", list(LAYERS)[: 1 if quick else 2]):
-            is_large = name.startswith("100,000")
+            is_large = name.startswith(("100,000", f"{SWEPT:,} small"))
             by_hand = not quick and not is_large  # they take minutes on a large input
             for turn in range(1 if is_large else 3):
                 for method in methods:

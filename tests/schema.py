@@ -32,7 +32,9 @@ def schema():
     # What `to_json` does to a report: it drops a sweep's state, and flattens a reduction.
     del types["SweepReport"]["properties"]["state"]
     del types["ReduceReport"]["properties"]["reduction"]
-    types["ReduceReport"]["properties"] |= types["Reduction"]["properties"]
+    flattened = dict(types["Reduction"]["properties"])
+    flattened["stages"] = flattened.pop("command")
+    types["ReduceReport"]["properties"] |= flattened
     for each in types.values():
         each.pop("title", None)
         each.pop("description", None)  # docstrings are for contributors

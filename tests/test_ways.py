@@ -113,3 +113,25 @@ def test_a_trace_imports_nothing_that_only_other_commands_need():
 
     assert "compiler.trace.tracer" in modules
     assert modules.isdisjoint({"celery", "redis", "github", "numpy", "compiler.host.git"})
+
+
+def test_a_small_input_that_grows_leaves_the_stream_and_gets_the_same_answer():
+    Path("loop.mlir").write_text("""
+        func.func @f(%a: memref<128xf32>, %x: f32) {
+          affine.for %i = 0 to 128 {
+            affine.store %x, %a[%i] : memref<128xf32> loc("store")
+          }
+          return
+        }""")
+    passes = f"builtin.module(func.func(affine-loop-unroll{{unroll-factor=-1}}{',cse' * 4}))"
+
+    def traced(*flags):
+        run = passblame(
+            "trace", "loop.mlir", "--tool", "mlir-opt-22", "--json", *flags, "--", "-p", passes
+        )
+        return run.json["way"], [(f["pass"], f["count"]) for f in run.json["findings"]]
+
+    (way, findings), streamed = traced(), traced("--dumps", "stream")
+
+    assert (way, streamed) == ("changes", ("stream", findings))
+    assert findings[0][0] == {"name": "affine-loop-unroll", "position": 1}

@@ -8,7 +8,7 @@ from bot import __version__
 from compiler.trace.options import DEFAULT_TIMEOUT
 
 _ARGS = "Everything after `--` goes to the compiler. Without it, the file's RUN line is used."
-_SETTINGS = "Settings come from PASSBLAME_* variables: see docs/service.md."
+_SETTINGS = "Settings come from PASSBLAME_* variables: see docs/command-line.md."
 _ROLES = ("build", "run", "publish", "schedule")
 
 

@@ -11,6 +11,8 @@ def to_json(report: msgspec.Struct) -> str:
         # A program that expects one trace reads the worst part of a split test.
         parts = document["traces"]
         document = msgspec.to_builtins(report.ranked[0]) | ({"parts": parts} if parts[1:] else {})
-    document |= document.pop("reduction", None) or {}
+    if reduction := document.pop("reduction", None):
+        reduction["stages"] = reduction.pop("command")  # that key names the subcommand
+        document |= reduction
     document.pop("state", None)  # a sweep's own record, for the next one
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"

@@ -26,6 +26,22 @@ def test_the_base_is_the_merge_base(fleet, project):
     assert merge_base[:10] in report and tip[:10] not in report
 
 
+@pytest.mark.extended
+def test_a_second_push_runs_only_the_head(fleet, project):
+    def runs_for(pull):
+        before = fleet.metrics().get('steps_total{queue="run"}', 0)
+        assert ask(pull, "/passblame compare").startswith("**Fixed:**")
+        return fleet.metrics()['steps_total{queue="run"}'] - before
+
+    pull = open_fix(fleet, project)
+    runs_for(pull)
+    pull.push(project.commit(files={"NEWS": "Something else"}))
+
+    second_push, repeat = runs_for(pull), runs_for(pull)
+
+    assert repeat - second_push >= 3  # a trace, and two reruns
+
+
 def test_when_the_base_moves_the_report_says_which_verdicts_changed(fleet, project):
     pull = open_fix(fleet, project)
     assert "has moved" not in ask(pull, "/passblame compare")
