@@ -42,6 +42,7 @@ def test_a_failure_keeps_its_signature(name, expected):
     )
     assert normalize(outcome["message"]) == found["problem"]["message"]
     assert found["ops_after"] <= found["ops_before"] or name in LOWERED_FIRST
+    assert found["command"] == "reduce"
 
 
 # Earlier passes turn each op of these into several.
