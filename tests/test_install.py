@@ -4,17 +4,22 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.helpers import ROOT, corpus_case, git, passblame
 
 
-def test_it_works_when_installed(tmp_path):
-    """From git, which builds the wheel and installs that."""
+@pytest.mark.parametrize("source", ["git", pytest.param("wheel", marks=pytest.mark.extended)])
+def test_it_works_when_installed(tmp_path, source):
     copy, target = tmp_path / "copy", tmp_path / "venv"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))
     pip = [sys.executable, "-m", "pip", "--quiet"]
     for command in (["init"], ["add", "."], ["commit", "--message", "Copy"]):
         git(copy, *command)
     package = f"git+file://{copy}"
+    if source == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy], check=True)
+        [package] = tmp_path.glob("passblame-*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", target], check=True)
     install = ["install", "--no-compile", "--constraint", ROOT / "requirements.lock", package]
     subprocess.run([*pip, "--python", target / "bin/python", *install], check=True)
