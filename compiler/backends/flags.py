@@ -1,6 +1,7 @@
 """The forms in which MLIR's printer is asked for IR."""
 
 ONE_THREAD = "--mlir-disable-threading"
+TIMING = "--mlir-timing"
 # Local scope puts each location on its op.
 READABLE = ("--mlir-print-debuginfo", "--mlir-print-local-scope")
 # Generic form spells out every value's type, and prints without verifying.

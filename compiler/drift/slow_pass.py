@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from compiler.backends.flags import ONE_THREAD
+from compiler.backends.flags import ONE_THREAD, TIMING
 from compiler.backends.opt_tool import OptTool
 from compiler.commands import arguments
 from compiler.commands.pipeline import PipelinePass
@@ -53,9 +53,7 @@ def _times(side: Snapshots) -> dict[int, float]:
         backend, passes = stage.backend, stage.run.tracker.passes if stage.run.tracker else []
         if "mlir-timing" not in backend.runner.compiler.features.flags:
             continue
-        flags = [
-            f for f in ("--mlir-timing", ONE_THREAD) if not arguments.find_flag(backend.args, f[2:])
-        ]
+        flags = [f for f in (TIMING, ONE_THREAD) if not arguments.find_flag(backend.args, f[2:])]
         said: list[bytes] = []
         backend.runner.start_clock()
         run = backend.runner.run([*backend.args, *flags], on_output=said.append, is_metered=True)
