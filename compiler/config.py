@@ -180,11 +180,13 @@ def _explain(problem: str) -> str:
         section, _, key = path.rpartition(".")
         valid = ", ".join(map(repr, _values_of(section, key)))
         return f"{key} = {invalid.group(1)}{_in_table(section)} is not valid. Use one of: {valid}."
-    return f"{path.replace('[...]', '.NAME')}: {problem.replace('`', '')}."
+    return f"{path.replace('[...]', '.*')}: {problem.replace('`', '').replace(' | null', '')}."
 
 
 def _in_table(path: str) -> str:
-    return f" in [{path.replace('[...]', '.NAME')}]" if path else ""
+    if path == "checks[...]":  # msgspec does not say which
+        return " in one of the [checks.*] tables"
+    return f" in [{path}]" if path else ""
 
 
 def _values_of(section: str, key: str) -> list[str]:

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from compiler.backends.flags import WHOLE_IR
-from compiler.model.signature import normalize
+from compiler.dumps.diagnostics import describe
+from compiler.host.process import Finished
+from compiler.model.signature import normalize, signature
 from compiler.reduce.tree import parse, render
 from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame, script
 
@@ -147,3 +149,11 @@ def test_an_attribute_over_several_lines_is_part_of_its_op():
     op = '"d.a"() {x = #d.list<[\n    1,\n    "two"\n]>} : () -> ()'
     [inner] = parse(f'"builtin.module"() ({{\n{op}\n}}) : () -> ()\n').blocks[0].ops
     assert inner.head == ' {x = #d.list<[ 1, "two" ]>}'
+
+
+def test_a_wild_pointer_is_one_crash_whether_or_not_the_allocator_notices():
+    """Each run ends in SIGSEGV, or in one of glibc's complaints."""
+    ends = [(-11, ""), (-6, "realloc(): invalid pointer"), (-6, "free(): invalid size\n"), (-6, "")]
+    found = [signature(describe(Finished(status, False, said, 0), said)) for status, said in ends]
+
+    assert found[0] == found[1] == found[2] != found[3]

@@ -102,7 +102,7 @@ def test_a_broken_plugin_is_named(plugin, damage):
         ("[limits]\nmemory_gb = 1", "Did you mean 'memory-gb'?"),
         ("[checks.mine]", "needs `forbid-ops`"),
         ('profile = "gpu"', "profile = 'gpu' is not valid. Use one of: 'npu'."),
-        ('[checks.x]\ncompare = "name"', "in [checks.NAME] is not valid. Use one of: 'structure',"),
+        ('[checks.x]\ncompare = "name"', "tables is not valid. Use one of: 'structure',"),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(settings, said):

@@ -66,7 +66,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_building(bisect)
     _add_common(bisect)
 
-    reduce = command("reduce", "Shrink a reproducer to the fewest passes and ops.")
+    reduce = command("reduce", "Shrink a reproducer to a few passes and ops.")
     reduce.add_argument("file", metavar="FILE", nargs="?", help="the reproducer")
     reduce.add_argument("--tool", metavar="CMD", help="the compiler")
     reduce.add_argument("--output", "-o", metavar="OUT", required=True, help="the best so far")

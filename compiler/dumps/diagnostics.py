@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from compiler.host.process import Finished
+from compiler.model.signature import HEAP_DAMAGE
 from compiler.model.trace import Kind, Outcome
 from compiler.support.text import shorten, without_colour
 
@@ -145,7 +146,8 @@ def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure")
     if finished.ok:
         return Outcome(kind="ok", message=first_error(output) or "")
     if finished.signal or fatal:
-        message = fatal or first_error(output) or finished.signal or ""
+        heap = re.search(HEAP_DAMAGE, output)
+        message = fatal or first_error(output) or (heap and heap[0][:200]) or finished.signal or ""
         return Outcome(kind="crash", message=message, signal=finished.signal, log=excerpt(output))
     last_line = shorten(output.strip().rpartition("\n")[2], 600)
     message = first_error(output) or last_line

@@ -13,6 +13,11 @@ _INCIDENTAL = (
     r"|\b(?:tensor|memref|vector)<[^'\n]*>|\('[^'\n]*'\)"  # types
     r"|%[\w.$#-]+|\b0x[0-9a-fA-F]+\b|(?<![\w.])-?\d+\b"  # values, addresses, numbers
 )
+# glibc's complaints about a damaged heap.
+HEAP_DAMAGE = (
+    r"(?m)^(?:(?:malloc|realloc|free|munmap_chunk|malloc_consolidate)\(\): "
+    r"|double free or corruption|corrupted (?:size vs|double-linked)).*"
+)
 
 
 class Signature(NamedTuple):
@@ -32,5 +37,6 @@ def signature(outcome: Outcome) -> Signature:
 
 def normalize(message: str) -> str:
     message = re.split(_QUOTED_OP, message, maxsplit=1)[0]
-    # One wild pointer gives either signal, depending on where it happens to point.
-    return re.sub(_INCIDENTAL, "_", message.replace("SIGBUS", "SIGSEGV"))
+    # One wild pointer ends in any of these, depending on where it happens to point.
+    message = re.sub(HEAP_DAMAGE, "SIGSEGV", message).replace("SIGBUS", "SIGSEGV")
+    return re.sub(_INCIDENTAL, "_", message)

@@ -153,7 +153,8 @@ class _Reducer:
             else:
                 trials = WholeCommand(*given)
             if (text := trials.start()) is None:
-                return Reduction(status="fails-on-good", trace=found)
+                # With no good compiler, what showed the problem a moment ago has stopped doing so.
+                return Reduction(status="fails-on-good" if subject.good else "flaky", trace=found)
             return self._smallest(trials, text) or Reduction(status="flaky", trace=found)
 
     def _smallest(self, trials: Trials, text: str) -> Reduction | None:
