@@ -29,7 +29,7 @@ def test_the_report_leads_with_the_answer_and_its_command_works():
     run = passblame("trace", ZERO, "--tool", "mlir-opt-22", "--", ZERO_PIPELINE)
 
     assert run.status == 1
-    assert run.first_line.startswith("Found: canonicalize (pass 3 of 6) creates `tensor<0x")
+    assert run.first_line.startswith("Found: canonicalize (pass 3 of 6) creates tensor<0x")
     replay = trace(ZERO, ZERO_PIPELINE).json["findings"][0]["replay"]
     assert "tensor<0x" not in Path(replay["file"]).read_text()
     assert b"tensor<0x" in subprocess.check_output(replay["command"], shell=True)

@@ -51,7 +51,7 @@ def _times(side: Snapshots) -> dict[int, float]:
     found: dict[int, float] = {}
     for stage in side.stages * _RUNS:
         backend, passes = stage.backend, stage.run.tracker.passes if stage.run.tracker else []
-        if "mlir-timing" not in backend.runner.compiler.features.flags:
+        if TIMING[2:] not in backend.runner.compiler.features.flags:
             continue
         flags = [f for f in (TIMING, ONE_THREAD) if not arguments.find_flag(backend.args, f[2:])]
         said: list[bytes] = []

@@ -49,7 +49,7 @@ def test_from_a_push_to_a_comment_on_a_forks_pull_request(project, tmp_path, api
     assert worse.summary.startswith("**Regressed:**")
     [(level, where, message)] = worse.commands
     assert (level, where) == ("error", {"title": "passblame", "file": ODD_NAME, "line": "1"})
-    assert message.startswith("Regressed:") and "`duplicate-function-elimination`" in message
+    assert message.startswith("Regressed:") and " duplicate-function-elimination " in message
     assert set(worse.artifacts["passblame"]) == {"report.md", "report.html", "report.json"}
     assert [each[0] for each in runner.caches] == [ref, "refs/heads/main"]
 

@@ -198,6 +198,7 @@ def test_a_head_that_does_not_build_blames_nothing(fleet, project):
     assert [check["conclusion"] for check in pull.check_runs] == ["failure"]
 
 
+@pytest.mark.extended
 def test_reduce_answers_with_a_test_that_both_builds_have_run(fleet, project):
     report = ask(open_fix(fleet, project), "/passblame reduce")
 

@@ -27,6 +27,7 @@ def doctor(fleet, *flags, **changes):
     return done.stdout
 
 
+@pytest.mark.extended
 def test_doctor_checks_an_app(new_fleet, project):
     fleet = new_fleet()
     fleet.start_redis()
