@@ -1,5 +1,6 @@
 """What the bot obeys, whom, and what it answers."""
 
+import pytest
 import requests
 
 from tests.helpers import Project, corpus_case, corpus_test, wait_until
