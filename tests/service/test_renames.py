@@ -1,5 +1,7 @@
 """A repository is known by its id, whatever it is called and whoever owns it."""
 
+from functools import partial
+
 import pytest
 import requests
 from msgspec.structs import replace
@@ -73,6 +75,14 @@ def test_a_transfer_in_mid_job_loses_nothing_to_the_names_next_holder(fleet, pro
     builds = fleet.metrics()['steps_total{queue="build"}']
     assert ask(pull, "/passblame trace").startswith("**")
     assert fleet.metrics()['steps_total{queue="build"}'] == builds
+
+
+def test_a_transfer_just_after_a_command_does_not_make_its_author_a_stranger(fleet, project):
+    pull = open_fix(fleet, project)
+    transfer = partial(pull.repository.rename, "new-owner/just-transferred")
+    fleet.github.before("repos/get-collaborator-permission-level", transfer)
+
+    assert ask(pull, "/passblame unwatch").startswith("No longer watching 0")
 
 
 def test_a_fork_that_takes_the_former_name_is_still_a_fork(fleet, project):

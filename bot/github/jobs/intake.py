@@ -86,6 +86,7 @@ def _may_write(repository: Repository, login: str) -> bool:
     try:
         return repository.get_collaborator_permission(login) in ("write", "maintain", "admin")
     except UnknownObjectException:
+        repository.complete()  # fails too if it is the repository that we no longer see
         return False
 
 
