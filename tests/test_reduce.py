@@ -11,6 +11,8 @@ from compiler.backends.flags import WHOLE_IR
 from compiler.dumps.diagnostics import describe
 from compiler.host.process import Finished
 from compiler.model.signature import normalize, signature
+from compiler.reduce.shrink import Shrinker
+from compiler.reduce.smallest_ir import smallest_ir
 from compiler.reduce.tree import parse, render
 from tests.helpers import BIN, CORPUS, ROOT, corpus_case, git, passblame, script
 
@@ -157,3 +159,38 @@ def test_a_wild_pointer_is_one_crash_whether_or_not_the_allocator_notices():
     found = [signature(describe(Finished(status, False, said, 0), said)) for status, said in ends]
 
     assert found[0] == found[1] == found[2] != found[3]
+
+
+BRANCHES = """
+func.func @f(%c: i1, %d: i1, %x: i32) -> i32 {
+  cf.cond_br %c, ^loop, ^right(%x : i32)
+^loop:
+  cf.cond_br %d, ^loop, ^end(%x : i32)
+^right(%y: i32):
+  %z = arith.divui %y, %x : i32
+  cf.br ^end(%z : i32)
+^dead:
+  %w = arith.muli %x, %x : i32
+  cf.br ^also_dead
+^also_dead:
+  cf.br ^dead
+^end(%r: i32):
+  return %r : i32
+}
+"""
+
+
+@pytest.mark.parametrize(("needed", "more_blocks"), [("arith.divui", 0), ("arith.muli", 1)])
+def test_only_the_blocks_that_a_problem_needs_are_kept(needed, more_blocks):
+    def printed(text, *flags):
+        command = ["mlir-opt-22", *flags]
+        return subprocess.run(command, input=text, text=True, capture_output=True).stdout
+
+    small = smallest_ir(
+        printed(BRANCHES, *WHOLE_IR),
+        Shrinker(jobs=1, deadline=float("inf")),
+        lambda text: needed in printed(text),
+        lambda _: None,
+    )
+    assert needed in printed(small)
+    assert printed(small).count("\n  ^bb") == more_blocks, printed(small)

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 from compiler.ir.lexer import closing
 from compiler.ir.scanner import symbol_in
-from compiler.reduce.tree import Node, Value, signature
+from compiler.reduce.tree import Block, Node, Value, signature
 
 _CAST = '"builtin.unrealized_conversion_cast"'
 _FUNCTION_TYPE = "function_type = ("
 _DENSE = re.compile(
     r'dense(?:<(?:"0x[0-9A-Fa-f]{64,}"|\[[^<>]{48,}\])>|_resource<[^<>]*>)( : [^,}]*)'
 )
+_SUCCESSORS = re.compile(r"\s*\[(\^[^\]]*)\]")
 _SYMBOL_USE = re.compile(r'@([\w$.]+)|@"([^"]*)"')
 
 
@@ -127,6 +128,60 @@ def _hoist(root: Node, wrappers: Sequence[Node]) -> None:
     _supply_missing_values(root)
 
 
+Region = list[Block]
+
+
+def _successors(block: Block) -> list[str]:
+    labels = _SUCCESSORS.match(block.ops[-1].head) if block.ops else None
+    return labels.group(1).split(", ") if labels else []
+
+
+def _branching_regions(root: Node) -> list[Region]:
+    return [region for node in root.walk() for region in node.regions if len(region) > 1]
+
+
+def _reachable(region: Region) -> set[str]:
+    by_label, found, waiting = {each.label: each for each in region}, set(), [region[0].label]
+    while waiting:
+        if (label := waiting.pop()) not in found and label in by_label:
+            found.add(label)
+            waiting += _successors(by_label[label])
+    return found
+
+
+def _unreachable_blocks(root: Node) -> list[tuple[Region, Block]]:
+    regions = ((region, _reachable(region)) for region in _branching_regions(root))
+    return [(region, each) for region, live in regions for each in region if each.label not in live]
+
+
+def _drop_blocks(root: Node, blocks: Sequence[tuple[Region, Block]]) -> None:
+    for region, block in blocks:
+        region.remove(block)
+    _supply_missing_values(root)
+
+
+def _branches(root: Node) -> list[tuple[Region, Block, str]]:
+    blocks = ((region, block) for region in _branching_regions(root) for block in region)
+    return [(region, block, label) for region, block in blocks for label in _successors(block)]
+
+
+def _take_branches(root: Node, branches: Sequence[tuple[Region, Block, str]]) -> None:
+    """Put each target's ops in place of the branch to it, unless another path needs them."""
+    for region, block, label in branches:
+        target = next((each for each in region[1:] if each.label == label), block)
+        if target is block or block not in region or label not in _successors(block):
+            continue
+        was_live, old = _reachable(region), block.ops
+        block.ops = old[:-1] + target.ops
+        kept = _reachable(region) | {each.label for each in region if each.label not in was_live}
+        others = [each for each in region if each.label in kept and each is not target]
+        if any(label in _successors(each) for each in others):
+            block.ops = old
+        else:
+            region[:] = others
+    _supply_missing_values(root)
+
+
 def _returned(root: Node) -> list[tuple[Node, int]]:
     functions = (
         each for each in _free_functions(root) if len(each.blocks) == 1 and each.blocks[0].ops
@@ -179,7 +234,9 @@ def _splat(root: Node, constants: Sequence[Node]) -> None:
 # The coarsest first.
 EDITS = (
     Edit(_symbols, _delete),
+    Edit(_unreachable_blocks, _drop_blocks),
     Edit(_inner_ops, _delete),
+    Edit(_branches, _take_branches),
     Edit(lambda root: [op for op in _inner_ops(root) if op.regions], _hoist),
     Edit(_forwardable, _forward),
     Edit(_returned, _drop_results),
