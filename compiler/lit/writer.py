@@ -21,6 +21,13 @@ _SUBSTITUTIONS = {
 }
 _DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
 _ZERO_SHAPE = rf"([!\w.$]+)<{_DIMENSIONS}(0|\[0\])x"
+_MUST_COMPILE = "// This must compile.\n"
+# The right fix for these is often to refuse the input.
+_OR_REFUSE = "// If the fix refuses this input, expect its error with --verify-diagnostics.\n"
+_MUST_NOT_FAIL = {
+    "crash": f"// This must not crash.\n{_OR_REFUSE}",
+    "verifier": f"// This must stay valid IR.\n{_OR_REFUSE}",
+}
 
 
 def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str:
@@ -47,7 +54,7 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
     if isinstance(problem, Outcome) and problem.wrong:
         return _test_of_result(tool, stages, ir, problem.wrong)
     if isinstance(problem, Outcome):
-        return with_run_line(tool, stages, f"// This must compile.\n{ir}")
+        return with_run_line(tool, stages, f"{_MUST_NOT_FAIL.get(problem.kind, _MUST_COMPILE)}{ir}")
     if problem.origin == "input":
         return None
     if problem.check in ("duplicate-location", "unknown-location"):
