@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from compiler.host.locks import locked
-from tests.helpers import ROOT, Project
+from tests.helpers import ROOT, Project, share_templates
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,7 +30,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """No test sees another's caches, or the user's."""
+    """No test sees another's results, or the user's."""
+    share_templates(tmp_path / "home")
     monkeypatch.setenv("PASSBLAME_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

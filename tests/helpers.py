@@ -79,6 +79,14 @@ def script(path, body):
     return path
 
 
+def share_templates(home):
+    """Compiling them takes longer than most traces. Jinja notices a template that has changed."""
+    shared = ROOT / ".pytest_cache/templates"
+    shared.mkdir(parents=True, exist_ok=True)
+    (home / "cache").mkdir(parents=True)
+    (home / "cache/templates").symlink_to(shared)
+
+
 def wait_until(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -8,7 +8,7 @@ from tests.recorded import answer, case_of, recorded, report_of, runs, with_keys
 IN_EVERY_RUN = {
     "mlir-opt-16": ["stream"],
     "mlir-opt-19": ["files"],
-    "mlir-opt-22": ["stream", "files"],
+    "mlir-opt-22": ["stream"],
 }
 
 

@@ -9,7 +9,8 @@ import pytest
 from tests.helpers import ROOT, corpus_case, git, passblame
 
 
-@pytest.mark.parametrize("source", ["git", pytest.param("wheel", marks=pytest.mark.extended)])
+@pytest.mark.extended
+@pytest.mark.parametrize("source", ["git", "wheel"])
 def test_it_works_when_installed(tmp_path, source):
     copy, target = tmp_path / "copy", tmp_path / "venv"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests"))

@@ -49,7 +49,6 @@ def test_no_output_replaces_an_input(args):
 
 
 def test_a_full_home_is_named_and_the_trace_is_kept(home, tmp_path, monkeypatch):
-    home.mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     small_home = ["bwrap", "--dev-bind", "/", "/", "--size", "8192", "--tmpfs", home]
     fill = ["sh", "-c", f'cat /dev/zero > {home}/filler; exec "$@"', "-"]

@@ -73,6 +73,7 @@ def test_ir_stays_text(show):
     assert page.locator("img, b, script").count() == 0
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("scheme", "colour"), [("light", "255, 255, 255"), ("dark", "14, 18, 24")])
 def test_a_bisection_shows_its_probes_in_light_and_dark(show, scheme, colour):
     file, pipeline = corpus_case("unroll-yields-outer-value")

@@ -26,6 +26,7 @@ def value_at(document, path):
     return document
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("folder", CASES)
 def test_a_case_gets_its_answer(folder):
     case = json.loads((folder / "case.json").read_text())

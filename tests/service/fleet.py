@@ -6,7 +6,7 @@ from contextlib import suppress
 import redis
 import requests
 
-from tests.helpers import PASSBLAME, wait_until
+from tests.helpers import PASSBLAME, share_templates, wait_until
 from tests.service.processes import ForkedPassblame, Process, free_port, listens
 from tests.stand_in import GitHub
 from workers.fleet import redis_keys as keys
@@ -71,6 +71,7 @@ class Fleet:
     def launch(self, name, command, env=None):
         folder = self.folder / f"{name}-{len(self.processes)}"
         own = {"HOME": str(folder), "PASSBLAME_HOME": str(folder / "home")}
+        share_templates(folder / "home")
         kind = ForkedPassblame if command[0] == FORKED else Process
         self.processes.append(kind(command, folder, self.env | own | (env or {})))
         return self.processes[-1]

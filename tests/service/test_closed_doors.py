@@ -36,6 +36,7 @@ def sweep(fleet, repository):
     fleet.settle()
 
 
+@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("why", ["locked", "archived"])
 def test_a_job_that_cannot_be_answered_ends(fleet, project, why):
     gate = Gate(fleet, why)

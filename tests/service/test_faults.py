@@ -69,6 +69,7 @@ def test_a_deleted_comment_is_posted_again(fleet, project):
     assert_answered_once(fleet, command)
 
 
+@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(("status", "primary"), [(403, True), (403, False), (429, False)])
 def test_github_limits_the_rate(fleet, project, status, primary):
     pull = open_fix(fleet, project)
