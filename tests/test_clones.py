@@ -80,7 +80,7 @@ def test_a_shallow_clone_gets_the_command_that_deepens_it(project, clone):
     def bisect(*flags):
         return passblame("bisect", "tests/bug.mlir", "--repo", folder, "--markdown", *flags)
 
-    assert '"git fetch --unshallow" gets the older commits' in bisect().out
+    assert "`git fetch --unshallow` gets the older commits" in bisect().out
     unknown = bisect("--old", commits[0])
     git(folder, "fetch", "--quiet", "--depth=1", "origin", commits[0])
     for run in (unknown, bisect("--old", commits[0])):

@@ -41,8 +41,8 @@ def test_it_is_offered_and_a_setting_makes_it_automatic(project, tmp_path):
     project.commit(files={".passblame.toml": f"{Project.CONFIG}\n[bisect]\ndescend = true"})
     shutil.rmtree(project.folder / "llvm")  # so its commits must be fetched
     said = bisect(project, old, "--markdown").out
-    assert f'Inside llvm, it is {commits[1][:10]}, "Change 1 (#901)".' in said
-    assert f"with the project held at {new[:10]}" in said
+    assert f"Inside `llvm`, it is `{commits[1][:10]}`, `Change 1 (#901)`." in said
+    assert f"with the project held at `{new[:10]}`" in said
 
 
 @pytest.mark.extended
@@ -63,7 +63,7 @@ def test_commits_that_neither_side_builds_leave_a_range(project, tmp_path):
     inside = bisect(project, old, "--descend", "--json").json["inside"]
     assert (inside["culprit"], inside["candidates"]) == (None, commits[2:5])
     said = bisect(project, old, "--descend", "--markdown").out
-    assert f"within 3 commits, from {commits[2][:10]} to {commits[4][:10]}." in said
+    assert f"within 3 commits, from `{commits[2][:10]}` to `{commits[4][:10]}`." in said
 
 
 @pytest.mark.extended
@@ -72,8 +72,8 @@ def test_the_projects_own_bug_is_not_laid_on_a_change_of_api(project, tmp_path):
     commits, old, new = bumped(project, tmp_path, states, {"takes": "2\n", "release": str(BAD)})
 
     said = bisect(project, old, "--descend", "--markdown").out
-    assert f"Inside llvm, the change comes at {commits[1][:10]}." in said
-    assert f"the other changes of {new[:10]} may be what did it" in said
+    assert f"Inside `llvm`, the change comes at `{commits[1][:10]}`." in said
+    assert f"the other changes of `{new[:10]}` may be what did it" in said
 
 
 @pytest.mark.extended
@@ -126,4 +126,4 @@ def test_a_sweep_descends_too(project, tmp_path):
     passblame("sweep", "--repo", project.folder)
     bump(project, commits[-1])
     said = passblame("sweep", "--repo", project.folder, "--markdown").out
-    assert f"through {commits[1][:10]} in llvm" in said
+    assert f"through `{commits[1][:10]}` in `llvm`" in said
