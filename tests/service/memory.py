@@ -30,8 +30,6 @@ def unbounded_keys(client):
     def is_bounded(key):
         if key.startswith(keys.WAKE_UPS):
             return client.llen(key) <= MOST_WAKE_UPS
-        if key.startswith("unacked"):  # Celery's messages in transit, which it takes back itself
-            return client.hlen("unacked") <= MOST_WAKE_UPS
         if key.startswith(keys.QUEUE):
             return all(
                 map(is_bounded, (keys.WORK + it.decode() for it in client.zrange(key, 0, -1)))

@@ -54,6 +54,8 @@ def make_celery(url: str) -> Any:
             "socket_connect_timeout": 2,
             "socket_keepalive": True,
             "max_retries": 0,
+            # Or each killed worker leaves copies of its wake-ups, to be sent again in an hour.
+            "ack_emulation": False,
         },
     )
     return app
