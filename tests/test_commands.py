@@ -146,6 +146,7 @@ def test_a_command_is_reduced_to_the_part_that_fails(case, tool, run_line):
     assert Path("t.mlir").read_text().partition("\n")[0].endswith(run_line)
 
 
+@pytest.mark.extended
 def test_a_drivers_pasted_command_becomes_a_test_of_one_pass():
     file = CORPUS / "compilers/iree-nested-pass-alone/input.mlir"
     flags = "--iree-hal-target-device=local --iree-hal-local-target-device-backends=vmvx"

@@ -49,6 +49,7 @@ def test_base_stands_above_head_and_a_click_shows_the_diff(show, quantc):
     assert "tensor<0x1024xf32>" in page.locator(".diff:visible pre .offends").first.inner_text()
 
 
+@pytest.mark.extended
 def test_750_passes_fit_the_window_and_the_origin_can_be_clicked(show):
     args = ["--cse"] * 700 + ["--canonicalize"] + ["--cse"] * 49
     page = show("trace", ZERO, "--tool", "mlir-opt-22", "--dumps", "files", "--", *args, **PHONE)
@@ -75,6 +76,7 @@ def test_ir_stays_text(show):
 
 @pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("scheme", "colour"), [("light", "255, 255, 255"), ("dark", "14, 18, 24")])
+@pytest.mark.extended
 def test_a_bisection_shows_its_probes_in_light_and_dark(show, scheme, colour):
     file, pipeline = corpus_case("unroll-yields-outer-value")
     tools = [word for release in (16, 19, 22) for word in ("--tool", f"mlir-opt-{release}")]

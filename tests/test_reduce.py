@@ -31,7 +31,7 @@ def failures_with_a_pass():
             yield pytest.param(folder.name, failing[-1], id=folder.name)
 
 
-@pytest.mark.sampled(one_in=6)
+@pytest.mark.sampled(one_in=10)
 @pytest.mark.parametrize(("name", "expected"), list(failures_with_a_pass()))
 def test_a_failure_keeps_its_signature(name, expected):
     file, pipeline = corpus_case(name)

@@ -38,6 +38,7 @@ def test_one_pass_runs_and_patterns_keep_what_it_needs(strict, args):
 
 
 @pytest.mark.sampled(one_in=2)
+@pytest.mark.extended
 def test_a_reduction_keeps_what_it_needs(strict):
     flags = ["--lit", "-o", "out.mlir", "--json", "--", INIT, *PASSES]
     found = passblame("reduce", "model.mlir", "--tool", strict, *flags).json

@@ -46,6 +46,7 @@ def test_the_zero_dim_coming_back_is_a_regression(quantc):
     assert result["verdict"] == "regressed"
 
 
+@pytest.mark.extended
 def test_forty_duplicates_go_and_a_later_failure_shows(quantc):
     result = results(quantc, "pr/unique-slice-locations")[SHARED_SCALE]
 

@@ -162,6 +162,7 @@ def test_a_reproducer_that_another_commit_broke_does_not_share_the_blame(project
     ]
 
 
+@pytest.mark.extended
 def test_neither_a_dead_compiler_nor_an_edited_test_hides_a_bug(project):
     project.commit(22, {"tests/a.mlir": CRASH})
     sweep(project)

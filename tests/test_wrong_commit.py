@@ -41,6 +41,7 @@ def sweep(repo, commit):
     return passblame("sweep", "--repo", repo, "--rev", commit, "--jobs", 1, "--json").json
 
 
+@pytest.mark.extended
 def test_a_file_of_a_later_commit_does_not_move_the_blame(repo):
     commits = make_history(repo, [GOOD] * 8 + [BAD] * 4)
     found = bisect(repo, commits[0], "--json").json

@@ -17,6 +17,7 @@ def open_regression(fleet, project, releases, base=None, fork=False):
     return repository.open_pull(by="contributor" if fork else "maintainer", fork=fork), commits
 
 
+@pytest.mark.extended
 def test_a_regression_of_several_commits_is_bisected_unasked(fleet, project):
     pull, commits = open_regression(fleet, project, [FIXED, FIXED, BUGGY, BUGGY])
 

@@ -80,6 +80,7 @@ def test_github_limits_the_rate(fleet, project, status, primary):
     assert accepted - refused >= 2
 
 
+@pytest.mark.extended
 def test_github_fails_while_the_command_is_read_and_fetched(fleet, project):
     pull = open_fix(fleet, project)
     fleet.settle()

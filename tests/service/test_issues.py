@@ -92,6 +92,7 @@ def test_triage_finds_the_commit_that_already_fixed_it(fleet, project):
     assert f"to pass on `{commits[3][:10]}`" in report
 
 
+@pytest.mark.extended
 def test_commands_on_an_issue_take_what_they_lack_from_its_text(fleet, project):
     repository, _ = repository_with(fleet, project, [22])
     issue, empty = repository.open_issue("A crash", REPORT), repository.open_issue("Help", "No IR")

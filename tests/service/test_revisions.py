@@ -42,6 +42,7 @@ def test_a_second_push_runs_only_the_head(fleet, project):
     assert repeat - second_push >= 3  # a trace, and two reruns
 
 
+@pytest.mark.extended
 def test_when_the_base_moves_the_report_says_which_verdicts_changed(fleet, project):
     pull = open_fix(fleet, project)
     assert "has moved" not in ask(pull, "/passblame compare")
