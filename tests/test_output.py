@@ -43,6 +43,17 @@ def test_names_and_locations_are_no_change_but_operands_are():
     assert hunks(new, new.replace("%one", "%3")) == []
 
 
+def test_a_diff_with_locations_has_only_the_lines_that_changed(project):
+    source = FOLDS.replace("arith.constant 1 : i32", "arith.muli %x, %x : i32")
+    test = f"// RUN: opt %s {PIPELINE} --mlir-print-debuginfo\n{source}"
+    base = project.commit(files=with_pipeline("sccp") | {"tests/a.mlir": test})
+    head = project.commit(files=with_pipeline("sccp,cse"))
+    run = passblame("compare", "--repo", project.folder, "--base", base, "--head", head)
+    changed = [line.strip() for line in run.out.splitlines() if line.startswith(("    -", "    +"))]
+    assert [line[0] for line in changed] == ["-", "-", "+"], run.out
+    assert "from cse" in run.out and "passblame-scratch" not in run.out
+
+
 def test_a_report_sums_up_where_the_output_changes():
     Path("b.mlir").write_text(FOLDS.replace("subi", "muli"))
     Path("c.mlir").write_text("func.func private @g()")

@@ -107,6 +107,12 @@ class Runner:
         """A RUN line's `%s` and `%t`, where they stand inside an option."""
         return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
+    def without_scratch(self, data: bytes) -> bytes:
+        """Each trace has another scratch folder, and a compiler may write down its input's path."""
+        for folder in (self.own_folder, self.scratch):
+            data = data.replace(bytes(folder), b"")
+        return data
+
     def out_of_time(self) -> OutOfTime:
         return OutOfTime(
             f"the trace is not done after {_TIMEOUTS_IN_ALL} times the timeout. Raise --timeout."

@@ -5,6 +5,7 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -115,10 +116,7 @@ def _with_counts(sides: Boundaries) -> Parting:
 
 def _with_diff(found: Parting, sides: Boundaries, boundary: Boundary) -> Parting:
     dumps = sides.base.dump(boundary[0]).file, sides.head.dump(boundary[1]).file
-    old, new = (
-        file.read_text("utf-8", "replace").strip().split("\n")
-        for file in sides.printed(boundary) or dumps
-    )
+    old, new = map(_lines, (sides.base, sides.head), sides.printed(boundary) or dumps)
     if not arguments.prints_locations(sides.head.stages[-1].backend.args):
         old, new = (list(map(without_locations, lines)) for lines in (old, new))
     lines: list[DiffLine] = []
@@ -133,3 +131,8 @@ def _with_diff(found: Parting, sides: Boundaries, boundary: Boundary) -> Parting
         if len(lines) > _MOST_DIFF_LINES:
             break
     return replace(found, diff=lines[:_MOST_DIFF_LINES], is_diff_cut=len(lines) > _MOST_DIFF_LINES)
+
+
+def _lines(side: Snapshots, file: Path) -> list[str]:
+    data = side.stages[-1].backend.runner.without_scratch(file.read_bytes())
+    return data.decode("utf-8", "replace").strip().split("\n")

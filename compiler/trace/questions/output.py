@@ -59,8 +59,4 @@ def _is_binary(file: Path) -> bool:
 
 
 def _hash(backend: Backend, data: bytes) -> str:
-    """Each trace has another scratch folder, and a compiler may write down its input's path."""
-    runner = backend.runner
-    for folder in (runner.own_folder, runner.scratch):
-        data = data.replace(bytes(folder), b"")
-    return hashlib.sha256(data).hexdigest()[:16]
+    return hashlib.sha256(backend.runner.without_scratch(data)).hexdigest()[:16]
