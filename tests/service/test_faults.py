@@ -18,7 +18,9 @@ def assert_answered_once(fleet, command, start="**Fixed:**"):
 
 
 def assert_no_step_was_repeated(fleet):
-    done = Counter(e["work"] for e in fleet.events("done") if e["work"].startswith("step:"))
+    """A step may be queued again just as it ends. Then no job waits, and it is not performed."""
+    steps = [each for each in fleet.events("done") if each["work"].startswith("step:")]
+    done = Counter(each["work"] for each in steps if each["job"])
     assert set(done.values()) == {1}
 
 
