@@ -5,6 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from compiler.config import Limits
+from compiler.host.limits import Watchdog
+from compiler.host.process import Command, run_directly
+from compiler.host.sandbox import Sandbox
 from tests.helpers import corpus_case, passblame, script
 
 ZERO, _ = corpus_case("zero-canonicalize-divui")
@@ -38,3 +42,12 @@ def test_an_endless_input_is_refused():
     assert (run.status, "over 32 MiB" in run.err) == (2, True)
     run = passblame("trace", "--log", "/dev/zero")
     assert (run.status, "line of over 64 MiB" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("launch", [run_directly, Sandbox()], ids=["directly", "sandbox"])
+def test_waiting_is_told_from_work(tmp_path, launch):
+    # The kernel ends the loop after one second of CPU time, however busy the machine is.
+    deed = "sleep 0.3; (ulimit -t 1; while :; do :; done); sleep 0.3"
+    watchdog = Watchdog(Limits(), tmp_path, None)
+    finished = launch(Command(["sh", "-c", deed], timeout=90, watchdog=watchdog))
+    assert 0 < watchdog.waited < finished.seconds - 0.9

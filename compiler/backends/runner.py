@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from compiler.backends.program import Compiler
 from compiler.config import Limits
 from compiler.dumps.diagnostics import shows_nothing
@@ -78,6 +80,7 @@ class Runner:
         if (left := self._seconds_left(_TIMEOUTS_IN_ALL)) <= 0:
             raise self.out_of_time()
         args = args if any("{input}" in word for word in args) else [*args, "{input}"]
+        watchdog = Watchdog(self.limits, self.scratch, stdout)
         command = Command(
             [self.filled(word).replace("{input}", str(source)) for word in args],
             min(timeout, left),
@@ -92,7 +95,7 @@ class Runner:
             terminal=terminal,
             on_output=on_output,
             on_tick=on_tick,
-            watchdog=Watchdog(self.limits, self.scratch, stdout),
+            watchdog=watchdog,
             readable=[source, self.source, *readable],
             writable=[self.own_folder, *writable],
         )
@@ -101,7 +104,7 @@ class Runner:
             raise self.out_of_time()
         if reason := shows_nothing(finished):
             raise NoEvidence(f"{self.compiler.label} {reason}")
-        return finished
+        return replace(finished, waited=watchdog.waited)
 
     def filled(self, word: str) -> str:
         """A RUN line's `%s` and `%t`, where they stand inside an option."""

@@ -29,13 +29,19 @@ class Watchdog:
         self._space = limits.scratch_gb * _GIB
         self._scratch = scratch
         self._stdout = stdout
-        self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
+        self._began, self._cpu_seconds = time.monotonic(), 0.0
+        self._next_look = self._began + _SECONDS_BETWEEN_LOOKS
+        self.waited = 0.0  # seconds that the program was seen to spend off the CPU
 
     def __call__(self, pid: int) -> None:
         started = time.monotonic()
         if started < self._next_look:
             return
         family = _family(pid)
+        # The sum falls when a process leaves the family, and that is no sign of waiting.
+        if (cpu_seconds := sum(map(_cpu_seconds, family))) >= self._cpu_seconds:
+            self._cpu_seconds = cpu_seconds
+            self.waited = max(started - self._began - cpu_seconds, 0)
         if sum(map(_resident, family)) > self._memory:
             raise LimitExceeded(f"used more than {_size(self._memory)} of memory", "memory-gb")
         if self._stdout and self._stdout.stat().st_size > _GIB:
@@ -97,6 +103,14 @@ def _resident(process: psutil.Process) -> int:
     except psutil.Error:
         return 0
     return memory.rss - memory.shared
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    try:
+        used = process.cpu_times()
+    except psutil.Error:
+        return 0
+    return used.user + used.system + used.children_user + used.children_system
 
 
 def _space_used(root: Path) -> int:

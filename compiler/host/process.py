@@ -57,6 +57,7 @@ class Finished(Struct, frozen=True):
     seconds: float
     cpu_seconds: float = 0  # these two only of a run that was metered
     peak_memory: int = 0
+    waited: float = 0  # of the seconds, those that a watchdog saw it spend off the CPU
 
     @property
     def ok(self) -> bool:

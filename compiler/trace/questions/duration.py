@@ -10,7 +10,8 @@ WORTH_TIMING = 0.15
 def ask(verifier: Verifier, result: Trace) -> None:
     if not verifier.options.is_timed or (watched := verifier.run.finished) is None:
         return
-    if watched.seconds < WORTH_TIMING:
-        result.seconds = round(watched.seconds, 3)
+    # On a busy machine every small test would seem long, and their second runs would keep it busy.
+    if (busy := watched.seconds - watched.waited) < WORTH_TIMING:
+        result.seconds = round(busy, 3)
     elif (plain := verifier.backend.timed()).ok:
         result.seconds = round(plain.cpu_seconds, 3)
