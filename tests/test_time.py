@@ -1,5 +1,6 @@
 """Slow compiles. The statistics get made-up times, and the real compilers differ fivefold."""
 
+import json
 import random
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def test_a_pass_that_feeds_the_slow_one_is_named():
 
 
 @pytest.mark.extended
-def test_bisect_and_sweep_follow_the_time(project):
+def test_bisect_and_sweep_follow_the_time(project, tmp_path):
     test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{loop_of_inserts(200)}"}
     first = project.commit(files=test | with_pipeline(QUICK))
     passblame("sweep", "--repo", project.folder)
@@ -78,6 +79,11 @@ def test_bisect_and_sweep_follow_the_time(project):
     assert (event["problem"]["kind"], event["bisect"]["culprit"]) == ("slowdown", commits[1])
     project.commit()
     assert passblame("sweep", "--repo", project.folder, "--json").json["events"] == []
+    # As on a busy machine, the rough time of the mended compile will be above the mark to beat.
+    [file] = (tmp_path / "home/state/sweeps").glob("*.json")
+    state = json.loads(file.read_text())
+    state["drifts"][0]["seconds"]["tests/a.mlir"] = 0.001
+    file.write_text(json.dumps(state))
     fix = project.commit(files=with_pipeline(QUICK))
     said = passblame("sweep", "--repo", project.folder).first_line
     assert said.startswith("Gone: the slowdown") and fix[:10] in said

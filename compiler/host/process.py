@@ -177,7 +177,7 @@ def _follow(
             command.on_output(data)
         if command.on_tick:
             command.on_tick()
-        if command.watchdog and not had_exited:
+        if command.watchdog and process.poll() is None:
             command.watchdog(process.pid)
         if had_exited and (not data or time.monotonic() > deadline):
             return False

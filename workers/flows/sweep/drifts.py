@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from compiler.model.drift import SLOWDOWN
+from compiler.trace.questions.duration import WORTH_TIMING
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.blame import compare_between, with_blame
 from workers.flows.sweep.model import Drift, Event, SweepResult, SweepSpec, problem_id
@@ -120,4 +121,6 @@ def _is_back(drift: Drift, result: SweepResult | None) -> bool:
         return False
     if result.reproducer in drift.outputs:
         return bool(drift.outputs[result.reproducer].items() & result.head.output_digests.items())
-    return result.seconds is not None and result.seconds < drift.seconds[result.reproducer]
+    # A time too short for a run of its own includes the dumps, and may be well above the true one.
+    quick = max(drift.seconds[result.reproducer], WORTH_TIMING)
+    return result.seconds is not None and result.seconds < quick
