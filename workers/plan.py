@@ -16,10 +16,12 @@ from compiler.model.problem import Problem
 from compiler.project.change import Change, Selection
 from compiler.project.files import (
     configured_files,
+    earlier_versions,
     lit_tests,
     load_reproducers,
     no_reproducer,
     recipe_of,
+    unmatched_globs,
 )
 from compiler.project.options import with_scripts
 from compiler.support.errors import PassblameError
@@ -101,6 +103,7 @@ def compare_commits(
         reproducer_changes=selection.changes,
         config_change=change.config_change(uses_base_config),
         tests=tests,
+        earlier_tests=earlier_versions(project.repository, change.fork_point, tests),
         lit=project.config.lit,
         offers_test=with_lit_tests,
     )
@@ -200,6 +203,7 @@ def sweep(
     repository, config, sha = project.repository, project.config, project.config_sha
     entries = configured_files(repository, sha, config)
     reproducers, skipped = load_reproducers(repository, entries, args, config)
+    skipped += unmatched_globs(repository, [sha], config)
     if not reproducers and not watched:
         raise PassblameError(no_reproducer(config, skipped))
     return SweepSpec(

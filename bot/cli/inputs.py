@@ -1,6 +1,5 @@
 """From flags to the configuration, reproducers and options that commands share."""
 
-import contextlib
 import os
 import shlex
 import shutil
@@ -10,6 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from bot.cli.outputs import check_outputs, require_unread
+from bot.cli.secrets import without_secrets
 from compiler.commands.reproducer import (
     LARGEST_IN_MEMORY,
     Reproducer,
@@ -50,9 +51,12 @@ def _nearest_config_file(file: str) -> Path | None:
 def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reproducer]:
     if file == "-":
         data = sys.stdin.buffer.read(LARGEST_IN_MEMORY + 1)
-        return parse_reproducers("<stdin>", data, options.args, config)
-    refuse_pointer(Path(file))
-    return read_reproducers(file, options.args, config)
+        found = parse_reproducers("<stdin>", data, options.args, config)
+    else:
+        refuse_pointer(Path(file))
+        data, found = b"", read_reproducers(file, options.args, config)
+    require_unread(options, found, data)
+    return list(map(without_secrets, found))
 
 
 def trace_options(options: Namespace, config: Config) -> TraceOptions:
@@ -94,39 +98,3 @@ def _with_files_in(folder: Path, options: TraceOptions) -> TraceOptions:
         str(folder.absolute() / w) if (folder / w).is_file() else w for w in options.run.command
     )
     return replace(options, run=RunSettings(command=tuple(words)))
-
-
-def check_outputs(options: Namespace) -> None:
-    """Before any work: each output can be written, and replaces no input and no other output."""
-    given = vars(options)
-    named = [given.get(name) for name in ("file", "log", "config", "tool", "good_tool", "run")]
-    named += [given.get("base_tool"), given.get("head_tool"), *given.get("files", ())]
-    words = [
-        word for each in named if each for word in (each if isinstance(each, list) else [each])
-    ]
-    words += (
-        [word.rpartition("=")[2] for word in options.args] if isinstance(options.args, list) else []
-    )
-    taken = [Path(word) for word in words]
-    for flag, name in (("-o", given.get("output")), ("--html", options.html)):
-        if name is None:
-            continue
-        out = Path(name)
-        if out.is_dir() or not out.parent.is_dir():
-            raise PassblameError(f"cannot write '{out}'. Give {flag} a file in an existing folder.")
-        # A project's reproducers and configuration are inputs that no flag names.
-        is_projects = out.name == CONFIG_NAME or (flag == "--html" and out.suffix == ".mlir")
-        if (is_projects and out.exists()) or any(_holds(each, out) for each in taken):
-            raise PassblameError(
-                f"{flag} names the input or another output, '{out}'. "
-                "Give it another file, so that nothing is lost."
-            )
-        taken.append(out)
-
-
-def _holds(given: Path, out: Path) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        if given.resolve() == out.resolve() or given.samefile(out):
-            return True
-        return given.name != "" and given.resolve() in out.resolve().parents
-    return False

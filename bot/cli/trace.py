@@ -5,6 +5,7 @@ from argparse import Namespace
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine, show
 from compiler.backends.program import Compiler
+from compiler.commands.reproducer import Skipped
 from compiler.host.home import save_evidence
 from compiler.model.trace import Trace
 from compiler.support.errors import PassblameError
@@ -18,23 +19,30 @@ def run(options: Namespace) -> int:
             raise PassblameError(
                 "--log runs no compiler: give it no FILE, --tool, --patterns, --run or `--`."
             )
-        traces = _of_log(options)
+        report = TraceReport(traces=_of_log(options))
     elif options.file is None or options.tool is None:
         raise PassblameError("give a FILE and --tool CMD, --command TEXT, or --log DUMP.")
     else:
-        traces = _of_file(options)
-    report = TraceReport(traces=traces)
+        report = _of_file(options)
     show(report, options)
     return report.exit_status
 
 
-def _of_file(options: Namespace) -> list[Trace]:
+def _of_file(options: Namespace) -> TraceReport:
     config = nearest_config(options, options.file)
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
+    traces, skipped = list[Trace](), list[Skipped]()
     with StatusLine() as status:
-        return [trace(compiler, each, wanted, save_evidence, status.update) for each in reproducers]
+        for each in reproducers:
+            try:
+                traces.append(trace(compiler, each, wanted, save_evidence, status.update))
+            except PassblameError as error:
+                skipped.append(Skipped(each.name, str(error)))
+    if not traces:
+        raise PassblameError(skipped[0].reason)
+    return TraceReport(traces=traces, skipped=skipped)
 
 
 def _of_log(options: Namespace) -> list[Trace]:

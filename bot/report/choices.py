@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from compiler.model.pipeline_changes import PipelineChange
-from compiler.model.trace import Finding, Trace
+from compiler.model.trace import Finding, Trace, Unchecked
 from compiler.model.verdict import Difference, How
 
 if TYPE_CHECKING:  # a trace's report needs none of the flows
@@ -19,10 +19,47 @@ if TYPE_CHECKING:  # a trace's report needs none of the flows
 _MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
 
 
-def is_healthy(trace: Trace) -> bool:
-    """It compiles, and has nothing but the duplicate locations that any lowering makes."""
-    is_sound = trace.outcome.kind == "ok" and not trace.outcome.message and not trace.partial
-    return is_sound and all(each.check == "duplicate-location" for each in trace.findings)
+def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
+    """One of each that several reproducers have alike, and how many do; the gravest first."""
+    groups: dict[tuple[str, str], list[Unchecked]] = {}
+    for each in sorted(items, key=lambda it: not it.is_asked_for):
+        groups.setdefault((each.what, each.why), []).append(each)
+    return [(group[0], len(group)) for group in groups.values()]
+
+
+def unexplained(items: Sequence[Unchecked], results: Sequence[Compared]) -> list[Unchecked]:
+    """Less the reproducers that are inconclusive, whose verdicts say why."""
+    doubted = {each.reproducer for each in results if each.doubt}
+    return [each for each in items if each.kind != "reproducer" or each.what not in doubted]
+
+
+def without_note(items: Sequence[Unchecked], noted: Sequence[Trace]) -> list[Unchecked]:
+    """Less those that the notes of these traces explain at length."""
+    names = {each.reproducer for each in noted}
+    return [each for each in items if each.kind == "check" or each.reproducer not in names]
+
+
+def remarks(trace: Trace) -> list[Finding]:
+    """The first of each check, unless the headline has named it as a failure's cause."""
+    first = {each.check: each for each in reversed(trace.remarks)}
+    return [
+        each
+        for each in first.values()
+        if not trace.outcome.failed or each is not trace.leading_finding
+    ]
+
+
+def with_story(trace: Trace, verbose: bool) -> list[Finding]:
+    """The findings whose evidence is shown. Of remarks, only one that explains a failure."""
+    cause = trace.leading_finding if trace.outcome.failed else None
+    return [each for each in trace.findings if verbose or not each.is_remark or each is cause]
+
+
+def check_columns(traces: Sequence[Trace]) -> list[str]:
+    """A check that has only remarks has a line of its own."""
+    findings = [each for trace in traces for each in trace.findings]
+    quiet = {it.check for it in findings} - {it.check for it in findings if not it.is_remark}
+    return [check for check in traces[0].checks if check not in quiet]
 
 
 def telling_pipeline_changes(
@@ -43,10 +80,17 @@ def differences(result: Compared, *hows: How) -> list[Difference]:
 
     def rank(difference: Difference) -> tuple[bool, int]:
         trace = _trace_of(result, difference)
-        order = [trace.index_of(each) for each in trace.problems]
+        order = [trace.index_of(each) for each in trace.ranked]
         return difference.finding is None, order.index(difference.finding)
 
-    return sorted((each for each in result.differences if each.how in hows), key=rank)
+    def counts(difference: Difference) -> bool:
+        """A remark counts where it explains a failure, or where a bisection has followed it."""
+        trace = _trace_of(result, difference)
+        is_cause = trace.outcome.failed and finding_of(result, difference) is trace.leading_finding
+        return is_cause or not result.has_changed
+
+    found = (it for it in result.differences if it.how in hows and (not it.is_remark or counts(it)))
+    return sorted(found, key=rank)
 
 
 def finding_of(result: Compared, difference: Difference) -> Finding:
@@ -78,7 +122,8 @@ def output_origins(results: Sequence[Compared]) -> list[tuple[str, int]]:
 
 def checks_found(result: Compared) -> list[str]:
     traces = filter(None, (result.base, result.head))
-    return list(dict.fromkeys(each.check for trace in traces for each in trace.findings))
+    findings = (each for trace in traces for each in trace.findings if not each.is_remark)
+    return list(dict.fromkeys(each.check for each in findings))
 
 
 def rows(report: CompareReport) -> list[Result]:
@@ -91,7 +136,11 @@ def rows(report: CompareReport) -> list[Result]:
 def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
     has_change = any(each.has_changed or each.parting for each in report.results)
     shown = report.ranked if verbose or not has_change else _featured(report)
-    troubled = [each for each in shown if each.verdict != "clean" or each.parting]
+    troubled = [
+        each
+        for each in shown
+        if each.verdict != "clean" or each.parting or (verbose and each.head and each.head.remarks)
+    ]
     return troubled[: _MOST_STORIES if verbose or has_change else 1]
 
 

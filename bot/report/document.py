@@ -11,6 +11,7 @@ def to_json(report: msgspec.Struct) -> str:
         # A program that expects one trace reads the worst part of a split test.
         parts = document["traces"]
         document = msgspec.to_builtins(report.ranked[0]) | ({"parts": parts} if parts[1:] else {})
+        document["unchecked"] = msgspec.to_builtins(report.unchecked)
     if reduction := document.pop("reduction", None):
         reduction["stages"] = reduction.pop("command")  # that key names the subcommand
         document |= reduction

@@ -154,7 +154,7 @@ def _lane(
         check, target = (None, str(at)) if finding is None else (what, f"f{finding}")
         return Marker(kind, check, target, text, round(xs[at] + width / 2, 3))
 
-    telling = [each for each in trace.problems if isinstance(each, Finding)]
+    telling = [each for each in trace.ranked if isinstance(each, Finding)]
     origins = [marker("origin", it.check, it.first_seen, trace.index_of(it)) for it in telling]
     markers = origins[:_MOST_MARKERS]
     markers += (

@@ -28,6 +28,8 @@ class Backend(ABC):
         "If it is a wrapper, let it pass on every flag and all of the error stream."
     )
 
+    dump_settings: str | None = None  # what a project has set, where it chooses the dumps itself
+
     def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:
         self.runner = runner
         self.typed_args = typed_args

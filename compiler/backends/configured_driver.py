@@ -21,6 +21,7 @@ class ConfiguredDriver(Backend):
     def __init__(self, runner: Runner, typed_args: Sequence[str], settings: Driver) -> None:
         super().__init__(runner, typed_args)
         self._settings = settings
+        self.dump_settings = " ".join([*settings.args, *settings.env.values()])
 
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
         return [Dumping("driver", in_files=self._settings.dumps_to_disk)]

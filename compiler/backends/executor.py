@@ -1,5 +1,6 @@
 """Finish a module and run it. The program is a stranger's code, and gets what a compiler gets."""
 
+import copy
 import dataclasses
 import itertools
 import re
@@ -23,6 +24,7 @@ LARGEST_RESULT = 16 << 20
 SCRIPTS = "{scripts}/"  # stands for the folder of the repository's files in a runner's command
 
 _CANNOT_RUN = 125
+_LONGEST_SCRIPT = 1 << 16
 # A program hangs once it takes this much longer than the unoptimised input.
 _TIMES_THE_INPUT, _SHORTEST_HANG = 30, 10.0
 # How MLIR's runner refuses a module, also from inside a script. It then exits with 1.
@@ -55,16 +57,16 @@ class Executor(ABC):
     def commands(self, ir: str) -> list[list[str]]:
         """What it runs for such IR, as a pipe."""
 
-    def shares(self, passes: Sequence[str]) -> list[str]:
+    @abstractmethod
+    def own_lowering(self, ir: str) -> str:
+        """Text that names the passes which it runs on such IR, if the tool's own code runs them."""
+
+    def shares(self, passes: Sequence[str], ir: str) -> list[str]:
         """Those of the tool's passes that it lowers with too, so that a bug in them cannot show."""
-        if self.finisher is None or _binary(self.finisher) != _binary(self._like.compiler):
-            return []
-        own = self.commands("")[0][-1]
-        return [
-            each
-            for each in dict.fromkeys(passes)
-            if re.search(rf"[(,]{re.escape(each)}[,){{]", own)
-        ]
+        named = {word.lstrip("-") for word in re.findall(r"[\w-]+", self.own_lowering(ir))}
+        # That pass is made of the patterns of all the others of its kind.
+        named |= {"convert-to-llvm"} if any(each.endswith("-to-llvm") for each in named) else set()
+        return [each for each in dict.fromkeys(passes) if each in named]
 
     def _runner(self, program: Compiler, env: Mapping[str, str] = {}) -> Runner:
         like = self._like
@@ -121,6 +123,7 @@ class Script(Executor):
         elif "/" in program and not self._words[0].startswith(SCRIPTS):
             self._words[0] = str(Path(program).absolute())
         self._names_tool = any(b"PASSBLAME_TOOL" in each for each in scripts.values())
+        self._program = Path(shutil.which(found) or found)
         own = dataclasses.replace(tool.another(found), readable=[*tool.readable, folder])
         self._own = self._runner(
             own, {"PASSBLAME_TOOL": shutil.which(tool.program) or tool.program}
@@ -128,6 +131,12 @@ class Script(Executor):
 
     def run(self, file: Path, timeout: float) -> Printed:
         return self._result(self._own, self._args, file, timeout)
+
+    def own_lowering(self, ir: str) -> str:
+        with self._program.open("rb") as stream:
+            text = " ".join([stream.read(_LONGEST_SCRIPT).decode("latin-1"), *self._args])
+        tool = rf"PASSBLAME_TOOL|(?<![\w/.-]){re.escape(self._like.compiler.program)}(?![\w.-])"
+        return text if re.search(tool, text) else ""
 
     def commands(self, ir: str) -> list[list[str]]:
         tool = ["env", f"PASSBLAME_TOOL={self._like.compiler.name}"] * self._names_tool
@@ -162,6 +171,21 @@ class Jit(Executor):
         if self._finds_entry:
             self._entry = upstream.entry_point(file.read_bytes().decode("latin-1"))
         return self._result(self._jit, [*self._entry, *self._args], file, timeout)
+
+    def at_level(self, level: int) -> "Jit":
+        """The same, with LLVM optimising the program at this level."""
+        other = copy.copy(self)
+        other._args = [*(w for w in self._args if not re.fullmatch(r"--?O\d", w)), f"--O{level}"]
+        return other
+
+    def own_lowering(self, ir: str) -> str:
+        """Another binary of the same release, such as a wrapper, has the same upstream passes."""
+        finisher, tool = self.finisher, self._like.compiler
+        if finisher is None or (
+            _binary(finisher) != _binary(tool) and finisher.llvm_version != tool.llvm_version
+        ):
+            return ""
+        return " ".join(upstream.lowering(finisher, ir))
 
     def commands(self, ir: str) -> list[list[str]]:
         tools = [each.compiler for each in filter(None, [self._finisher])]

@@ -4,7 +4,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from compiler.commands.pipeline import (
     format_pipeline,
     parse_pipeline,
 )
+from compiler.commands.variables import quoted
 from compiler.dumps.diagnostics import describe, usage_error
 from compiler.dumps.events import Dump, Dumping, Listener
 from compiler.dumps.nesting import Nesting
@@ -202,8 +203,9 @@ class OptTool(mlir.MlirCompiler):
         args, runner = self.with_passes(self.quiet_args, passes), self.runner
         words = (w.replace("{scratch}", tempfile.gettempdir()) for w in args if w != "{input}")
         words = (word.replace("{file}", str(runner.source)) for word in words)
-        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in runner.env.items())
-        return variables + shlex.join([runner.compiler.program, *words, *form, file])
+        quote = partial(quoted, names=runner.compiler.inherited)
+        variables = (f"{name}={quote(value)}" for name, value in runner.env.items())
+        return " ".join([*variables, *map(quote, [runner.compiler.program, *words, *form, file])])
 
     @property
     def can_log_rewrites(self) -> bool:

@@ -1,6 +1,7 @@
 """A compiler binary: what it can do, and how to run it."""
 
 import dataclasses
+import inspect
 import re
 import shlex
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.variables import secrets_among, with_references, with_values
 from compiler.host.meter import metered
 from compiler.host.process import Command, Finished, Launcher, run_directly
 from compiler.support.errors import PassblameError
@@ -37,6 +39,7 @@ class Compiler:
     env: Mapping[str, str] = field(default_factory=dict)
     launch: Launcher = run_directly
     readable: Sequence[Path] = ()
+    inherited: Mapping[str, str] = field(default_factory=dict)  # what each `${NAME}` stands for
     # Shared with its copies and the programs beside it, so that each is probed once.
     probed: dict[tuple[str, ...], Features] = field(default_factory=dict, compare=False)
 
@@ -81,6 +84,11 @@ class Compiler:
         return found.group(1) if found else None
 
     @property
+    def runs_among_users_files(self) -> bool:
+        """False in a sandbox, which must be shown no file that a stranger's command names."""
+        return inspect.unwrap(self.launch) is run_directly
+
+    @property
     def can_dump_ir(self) -> bool:
         return "mlir-print-ir-after-all" in self.features.flags
 
@@ -104,14 +112,31 @@ class Compiler:
     def run(self, command: Command, is_metered: bool = False) -> Finished:
         """`command.argv` holds all the arguments, what is wanted of `own_args` included."""
         launch = partial(metered, self.launch) if is_metered else self.launch
-        return launch(
+        command = replace(
+            command,
+            argv=[self.program, *command.argv],
+            env={**_QUIET_CRASHES, **self.env, **command.env},
+            readable=[*self.readable, *command.readable],
+        )
+        return self._run_with_values(launch, command) if self.inherited else launch(command)
+
+    def _run_with_values(self, launch: Launcher, command: Command) -> Finished:
+        """Fill the user's variables in, and take secrets out of whatever the compiler repeats."""
+        secrets, listener = secrets_among(self.inherited), command.on_output
+
+        def on_output(data: bytes) -> None:
+            if listener:
+                listener(with_references(data.decode("latin-1"), secrets).encode("latin-1"))
+
+        finished = launch(
             replace(
                 command,
-                argv=[self.program, *command.argv],
-                env={**_QUIET_CRASHES, **self.env, **command.env},
-                readable=[*self.readable, *command.readable],
+                argv=[with_values(word, self.inherited) for word in command.argv],
+                env={name: with_values(it, self.inherited) for name, it in command.env.items()},
+                on_output=on_output,
             )
         )
+        return replace(finished, output=with_references(finished.output, secrets))
 
     def _help(self) -> str:
         command = Command(

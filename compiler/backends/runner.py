@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.backends.private_files import PrivateFiles, mirror_in
 from compiler.backends.program import Compiler
 from compiler.config import Limits
 from compiler.dumps.diagnostics import shows_nothing
@@ -81,14 +82,12 @@ class Runner:
             raise self.out_of_time()
         args = args if any("{input}" in word for word in args) else [*args, "{input}"]
         watchdog = Watchdog(self.limits, self.scratch, stdout)
+        args, own_env = self._protected(args)
         command = Command(
-            [self.filled(word).replace("{input}", str(source)) for word in args],
+            [word.replace("{input}", str(source)) for word in args],
             min(timeout, left),
-            env={
-                "TMPDIR": str(self.own_folder),
-                **{k: self.filled(v) for k, v in self.env.items()},
-                **env,
-            },
+            env={"TMPDIR": str(self.own_folder), **own_env, **env},
+            cwd=self._private_files.cwd,
             stdout=stdout,
             most_output=_MOST_DUMPS if on_output else MOST_MESSAGES,
             merge_stdout=merge_stdout or terminal,
@@ -106,13 +105,32 @@ class Runner:
             raise NoEvidence(f"{self.compiler.label} {reason}")
         return replace(finished, waited=watchdog.waited)
 
+    @cached_property
+    def _private_files(self) -> PrivateFiles:
+        return PrivateFiles(self.scratch)
+
+    def _protected(self, args: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+        """The arguments and the variables for a run that overwrites none of the user's files."""
+        args = list(map(self.filled, args))
+        env = {name: self.filled(value) for name, value in self.env.items()}
+        if not self.compiler.runs_among_users_files:
+            return args, env
+        protect = self._private_files.protect
+        # These are part of the tool, as an interpreter's script is.
+        own = [word for word in self.compiler.own_args if not word.startswith("-")]
+        pairs = zip(("" if "=" in each else each for each in ("", *args)), args, strict=False)
+        return (
+            [word if word in own else protect(word, flag) for flag, word in pairs],
+            {name: protect(value, only_files=True) for name, value in env.items()},
+        )
+
     def filled(self, word: str) -> str:
         """A RUN line's `%s` and `%t`, where they stand inside an option."""
         return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
     def without_scratch(self, data: bytes) -> bytes:
         """Each trace has another scratch folder, and a compiler may write down its input's path."""
-        for folder in (self.own_folder, self.scratch):
+        for folder in (self.own_folder, mirror_in(self.scratch), self.scratch):
             data = data.replace(bytes(folder), b"")
         return data
 

@@ -22,12 +22,16 @@ _DEFAULT = (ZeroDim.name, DuplicateLocation.name)
 def select(names: Sequence[str] | None, settings: Mapping[str, CheckSettings]) -> list[Check]:
     """The named checks; without names, the default ones as the project's settings change them."""
     configured = {name: _make(name, settings) for name in settings}
+    named = {*settings, *(names or ())}
     if names is None:
         wanted = dict.fromkeys(_DEFAULT, True)
         wanted |= {name: each.enabled for name, each in settings.items()}
         names = [name for name, enabled in wanted.items() if enabled]
     chosen = (name for name in dict.fromkeys(names) if name != "none")
-    return [configured.get(name) or _make(name, settings) for name in chosen]
+    selected = [configured.get(name) or _make(name, settings) for name in chosen]
+    for check in selected:
+        check.is_named = check.name in named
+    return selected
 
 
 def _make(name: str, settings: Mapping[str, CheckSettings]) -> Check:

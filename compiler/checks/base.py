@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -11,6 +11,7 @@ from compiler.config import CheckSettings
 from compiler.ir.locations import trail
 from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op
+from compiler.model.trace import Finding
 
 Tally = Counter[str]
 
@@ -29,6 +30,8 @@ class Check:
 
     name: str
     default_exempt: ClassVar[tuple[str, ...]] = ()
+    needs_locations: ClassVar[bool] = False
+    is_named = False  # by the user, who then wants every finding of it to count
 
     def __init__(self, settings: CheckSettings) -> None:
         self.settings = settings
@@ -43,6 +46,17 @@ class Check:
     def may_apply(self, text: str) -> bool:
         """A quick look that spares the scan of IR in which nothing can count."""
         return True
+
+    def is_common(self, finding: Finding) -> bool:
+        """Whether healthy compiles have such findings too."""
+        return False
+
+    def is_remark(self, finding: Finding) -> bool:
+        return not self.is_named and self.is_common(finding)
+
+    def independent_lineages(self, source: Ir) -> Container[str]:
+        """The lineages of the input's ops that its own violations cannot spread to."""
+        return ()
 
     def count(self, tally: Tally) -> int:
         return tally.total()
@@ -90,6 +104,9 @@ class ShapeCheck(Check):
             origin = "".join(trail(op.location or "")[:1]) if types else ""
             return [f"{type_}\0{origin}" for type_ in types]
         return ()
+
+    def offends(self, key: str, tally: Tally) -> bool:
+        return key in tally
 
     def subject(self, key: str) -> str:
         return key.partition("\0")[0]

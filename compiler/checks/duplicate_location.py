@@ -10,10 +10,12 @@ from compiler.config import CheckSettings
 from compiler.ir.located import located_ops
 from compiler.ir.locations import flat_name, is_anonymous
 from compiler.ir.scanner import Ir, Op
+from compiler.model.trace import Finding
 
 
 class DuplicateLocation(Check):
     name = "duplicate-location"
+    needs_locations = True
     default_exempt = (
         *("*.constant", "*.const", "*.const_shape"),
         *("*return", "*yield", "*.br", "*.cond_br", "scf.condition"),
@@ -26,6 +28,9 @@ class DuplicateLocation(Check):
     def __init__(self, settings: CheckSettings) -> None:
         super().__init__(settings)
         self._compares_names = settings.compare in ("names", "full")
+
+    def is_common(self, finding: Finding) -> bool:
+        return True  # inlining, unrolling and nearly every lowering make some
 
     def may_apply(self, text: str) -> bool:
         return " loc(" in text

@@ -10,6 +10,7 @@ class UnknownLocation(Check):
     """The key is the op's name."""
 
     name = "unknown-location"
+    needs_locations = True
 
     def may_apply(self, text: str) -> bool:
         return " loc(unknown)" in text

@@ -139,6 +139,14 @@ def dumps_after_every_pass(args: Sequence[str]) -> bool:
     return "mlir-print-ir-after-all" in names and "mlir-print-ir-after-change" not in names
 
 
+def dumps_every_pass(args: Sequence[str]) -> bool | None:
+    """Whether these ask for dumps of all passes, or of chosen ones. None if of neither."""
+    names = {flag.name for flag in flags(args)}
+    if names & {"mlir-print-ir-before-all", "mlir-print-ir-after-all"}:
+        return True
+    return False if names & {"mlir-print-ir-before", "mlir-print-ir-after"} else None
+
+
 def prints_locations(args: Sequence[str]) -> bool:
     return find_flag(args, "mlir-print-debuginfo") is not None
 

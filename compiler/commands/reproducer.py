@@ -12,10 +12,10 @@ from compiler.commands import arguments
 from compiler.commands.copied import has_mlir, take_ir
 from compiler.commands.pasted import PastedCommand, command_lines, read_command
 from compiler.commands.run_lines import invocations
-from compiler.commands.stages import Invocation, Stage
+from compiler.commands.stages import Invocation, Stage, is_called_opt
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
-from compiler.model.trace import Printed
+from compiler.model.trace import Printed, Unchecked
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
 
@@ -41,7 +41,9 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     later_stage: str = ""  # a part of its command that the input never gets to
     env: dict[str, str] = field(default_factory=dict, name="variables")
     stages: tuple[Stage, ...] = ()  # those after the first, each of which reads the one before
-    program: str = ""  # what the command calls its first stage, where there are others
+    program: str = ""  # what the command calls its first stage, unless that can only be the tool
+    inherits: tuple[str, ...] = ()  # the user's variables that its command holds as `${NAME}`
+    is_runnable: bool = True  # False if its first stage has a substitution with no value
     is_own_command: bool = False  # the user gave it, so it may run any program
     default_options: tuple[str, ...] = ()  # `pass{option=value}`s that some compiler has anyway
     check_lines: str = ""  # its test's comments, where FileCheck may read the program's result
@@ -50,10 +52,7 @@ class Reproducer(Struct, frozen=True, kw_only=True):
 
     @property
     def file_name(self) -> str:
-        """Its name, less what tells it from the file's other reproducers."""
-        return re.sub(
-            r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$", "", self.name
-        )
+        return file_name(self.name)
 
     def require_arguments(self) -> None:
         if self.args is None:
@@ -82,6 +81,18 @@ class Skipped(Struct, frozen=True):
 
     name: str
     reason: str
+    is_asked_for: bool = True  # False for one that only came along, as a change's other files do
+
+    @property
+    def unchecked(self) -> Unchecked:
+        return Unchecked(self.name, self.reason, "reproducer", self.is_asked_for)
+
+
+def file_name(reproducer: str) -> str:
+    """A reproducer's name, less what tells it from the other reproducers of its file."""
+    return re.sub(
+        r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$", "", reproducer
+    )
 
 
 def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
@@ -185,10 +196,16 @@ def _with_commands(
                 args=(*first.args, *(stored_args if takes_stored else ())),
                 env=first.env,
                 stages=tuple(later),
-                program=first.program if later else "",
+                is_runnable=first.is_runnable,
+                program=first.program if later or _may_be_another(first, given) else "",
             )
         )
     return reproducers
+
+
+def _may_be_another(first: Stage, given: Given) -> bool:
+    """Whether the file's own command may be for another program than the user's tool."""
+    return not given and not is_called_opt(first.program)
 
 
 def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:

@@ -45,7 +45,7 @@ def run_lines(text: str) -> list[str]:
 
 
 def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> list[Invocation]:
-    """The RUN commands that compile the file, from the first one's compiler on."""
+    """The RUN commands that compile the file. Those of the first one's compiler come first."""
     flow = Flow(is_input=lambda word: word == "%s")
     for line in run_lines(text):
         for name, value in substitutions.items():
@@ -53,8 +53,10 @@ def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> lis
         for call in calls(line):
             flow.add(call)
     found = flow.invocations()
-    usable = [each for each in found if each[0].program == found[0][0].program]
-    return [_substituted(each, folder, flow) for each in usable]
+    compiler = found[0][0].program if found else ""
+    own = [_substituted(each, folder, flow) for each in found if each[0].program == compiler]
+    others = (each for each in found if each[0].program != compiler)
+    return own + [_substituted(each, folder, flow, must_start=False) for each in others]
 
 
 def compiler_name(text: str) -> str | None:
@@ -64,7 +66,9 @@ def compiler_name(text: str) -> str | None:
     return name if re.fullmatch(r"\w[\w.+-]*", name) else None
 
 
-def _substituted(stages: Invocation, folder: str, flow: Flow) -> Invocation:
+def _substituted(
+    stages: Invocation, folder: str, flow: Flow, must_start: bool = True
+) -> Invocation:
     known = _OWN | {"%S": folder, "%p": folder}
 
     def fill(word: str) -> str:
@@ -88,8 +92,8 @@ def _substituted(stages: Invocation, folder: str, flow: Flow) -> Invocation:
         env = {name: fill(value) for name, value in stage.env.items()}
         return replace(stage, args=tuple(map(fill, args)), env=env)
 
-    result = [filled(stages[0])]
-    for stage in stages[1:]:
+    result = [filled(stages[0])] if must_start else []
+    for stage in stages[len(result) :]:
         try:
             result.append(filled(stage))
         except PassblameError:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from compiler.commands.variables import reference
 from compiler.support.errors import PassblameError
 
 LONGEST_LINE = 100_000
@@ -33,20 +34,27 @@ class Call:
 
 
 def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Call]:
-    """With no `variables`, a `$` stands for itself, as it does for `lit`."""
+    """With no `variables`, a `$` stands for itself, as it does for `lit`.
+
+    What a program's environment takes from `variables` stays a reference, since it may be a secret.
+    """
     if len(text) > LONGEST_LINE:
         raise PassblameError(f"a command is longer than {LONGEST_LINE:,} characters.")
+    references = {name: reference(name) for name in variables or ()}
     assigned: dict[str, str] = {}
+    values, own_values = dict(variables or {}), dict[str, str]()  # for the words of a command
     call, redirection = Call(), ""
     for kind, token in _tokens(text + "\n"):
         if kind == "word":
-            word = _unquoted(token, None if variables is None else {**variables, **assigned})
+            word = _unquoted(token, None if variables is None else values)
             if redirection == "<":
                 call.stdin = word
             elif redirection:
                 call.stdout = call.stdout if redirection[0] == "2" else word
             elif not call.words and (assignment := _ASSIGNMENT.fullmatch(word)):
-                call.env[assignment.group(1)] = assignment.group(2)
+                shown = _unquoted(token, None if variables is None else references | assigned)
+                call.env[assignment[1]] = shown.partition("=")[2]
+                own_values[assignment[1]] = assignment[2]
             elif variables is not None and re.fullmatch(r"\$\{?\w+\}?", token):
                 call.words += word.split()
             elif call.words or word not in _PREFIXES:
@@ -59,9 +67,9 @@ def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Cal
         elif call.words:
             call.env = assigned | call.env
             yield call
-            call = Call(is_piped_into=token in ("|", "|&"))
+            call, own_values = Call(is_piped_into=token in ("|", "|&")), {}
         elif call.env:
-            assigned, call = assigned | call.env, Call()
+            assigned, values, call = assigned | call.env, values | own_values, Call()
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str]]:

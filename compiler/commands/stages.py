@@ -23,6 +23,8 @@ _HOUSEKEEPING = frozenset(
     {"cd", "cmake", "echo", "git", "ls", "make", "mkdir", "ninja", "rm", "split-file", "touch"}
 )
 _EDITS = frozenset({"grep", "sed"})
+_RUNS = re.compile(r"(?<![a-z])(?:run|jit|exec|interp|lli)")
+_TRANSLATES = re.compile(r"translate|compile|export|import|^llvm-|^clang|^llc$|opt$|cc$|as$")
 
 
 class Stage(Struct, frozen=True):
@@ -43,6 +45,11 @@ class Stage(Struct, frozen=True):
     def runs_the_program(self) -> bool:
         return without_version(self.program) in RUNNERS
 
+    def may_run_the_program(self, has_passes: bool) -> bool:
+        """Whether its name leaves open that it runs what it is given, as `lli` does."""
+        name = without_version(self.program)
+        return bool(_RUNS.search(name) if has_passes else not _TRANSLATES.search(name))
+
     def __str__(self) -> str:
         return shlex.join([self.program, *self.args])
 
@@ -53,6 +60,10 @@ Invocation = tuple[Stage, ...]
 def without_version(program: str) -> str:
     """Debian calls it `mlir-opt-19`."""
     return re.sub(r"-\d+$", "", PurePosixPath(program).name)
+
+
+def is_called_opt(program: str) -> bool:
+    return without_version(program).endswith("opt")
 
 
 def is_helper(call: Call) -> bool:

@@ -32,6 +32,11 @@ _SHELL_REPORTS = {
 }
 _DIAGNOSTIC = r"(?m)(?::\d+|\)): error: |\berror: (?:loc\(|'[\w.]+' op |failed to legalize)"
 _LATER_STEP = r"(?m)\b(?:ptxas|nvlink|fatbinary|ld\.lld|lld|llc)\b.{0,300}\b(?:error|fatal) *: .*"
+# What the parser and the translator of a later program say, with a location as a pass would.
+_AFTER_THE_PASSES = (
+    r"error: (?:loc\(.*?\): )?(?:cannot be converted to LLVM IR|LLVM Translation failed"
+    r"|Dialect `.*' not found|custom op '.*' is unknown|unable to find printer for op)"
+)
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _OUT_OF_MEMORY = (
     r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
@@ -98,6 +103,11 @@ def failure_words(before: str, at_end: str) -> str:
 def is_diagnostic(output: str) -> bool:
     """Whether an error has a location in the IR, as a pass's has and another program's lacks."""
     return re.search(_DIAGNOSTIC, without_colour(output)) is not None
+
+
+def is_from_a_pass(output: str) -> bool:
+    """Whether an error is one that a pass may have printed."""
+    return is_diagnostic(output) and not re.search(_AFTER_THE_PASSES, without_colour(output))
 
 
 def other_programs_error(output: str) -> str | None:

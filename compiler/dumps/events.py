@@ -11,7 +11,8 @@ HEADER_START = b"// -----// IR Dump "
 _HEADER = re.compile(r"// (?:-----//|\*\*\*) IR Dump (Before|After) (.*) (?://----- //|\*\*\*)")
 _SCOPE = re.compile(r" \('([^']*+)' operation(?:: @(.*))?\)$")
 # `Canonicalizer Failed (canonicalize)`, or the newer `CanonicalizerPass Failed: canonicalize{...}`.
-_WITH_COLON = re.compile(r"(.*?): ([^\s{]*+)(\{.*\})?(?:\{.*)? *+")
+# There a pass with no argument is `unknown<Class>`, and its class can hold spaces and braces.
+_WITH_COLON = re.compile(r"(.*?): (?:unknown<.*?>|([^\s{]*+))(\{.*\})?(?:\{.*)? *+")
 _WITH_PARENTHESES = re.compile(r"(.*?)(?: \(([^()\s]*+)\))?")
 _LONGEST = 100_000
 

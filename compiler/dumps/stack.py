@@ -15,6 +15,8 @@ _PLUMBING = re.compile(
     r"|\S+ (?:std::|llvm::function_ref)|main\b|_start\b|__libc_"
 )
 _PASS_MANAGER = re.compile(r"mlir::(?:detail::OpToOpPassAdaptor|PassManager::run|MlirOptMain)")
+_RUNNING_A_PASS = re.compile(r"OpToOpPassAdaptor|mlir::PassManager::run|::runOnOperation")
+_BOTTOM = re.compile(r"_start\b|__libc_start|mlir::MlirOptMain")
 _MOST_FRAMES = 6
 
 
@@ -22,6 +24,15 @@ def program_arguments(text: str) -> str | None:
     """The whole command, with its program."""
     found = _ARGUMENTS.search(text)
     return found.group(1).strip() if found else None
+
+
+def crashed_in_a_pass(text: str) -> bool | None:
+    """Whether the pass manager was running. None if the frames have too few names to tell."""
+    frames = _FRAME.findall(text)
+    if any(map(_RUNNING_A_PASS.search, frames)):
+        return True
+    is_whole = any(map(_BOTTOM.match, frames))  # a stack that overflowed is cut short
+    return False if is_whole and any("mlir::" in each for each in frames) else None
 
 
 def telling_frames(text: str) -> list[str]:

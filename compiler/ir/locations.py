@@ -8,6 +8,7 @@ _FLAT = re.compile(rf' loc\((?:{STRING}|[^"()]++)*+\)')
 _FILE = rf"{STRING}:\d+(?::\d+)?(?: to \d*:\d+)?"
 _ANONYMOUS = re.compile(rf"unknown|{_FILE}")
 _PART = re.compile(rf"{_FILE}|{OPEN_STRING}|fused<")
+_NAMED = re.compile(rf" loc\((?!unknown\)|{STRING}:\d)")
 _NAME = re.compile(STRING)
 _METADATA_TYPE = re.compile(rf"\btype = ({STRING})")
 _CALLSITE_TOKEN = re.compile(rf"{OPEN_STRING}|[()\[\]]| at ")
@@ -39,6 +40,11 @@ def _last_opening(text: str) -> int:
 def is_anonymous(location: str) -> bool:
     """Whether the location is unknown, or a bare position in a file."""
     return _ANONYMOUS.fullmatch(location) is not None
+
+
+def has_named_location(ir: str) -> bool:
+    """Whether any location in this IR is more than a file position."""
+    return _NAMED.search(ir) is not None
 
 
 def trail(location: str) -> list[str]:

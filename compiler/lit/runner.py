@@ -13,8 +13,10 @@ from typing import Literal
 from msgspec import Struct
 
 from compiler.backends.companions import file_check
+from compiler.backends.private_files import PrivateFiles
 from compiler.backends.program import Compiler
 from compiler.commands.run_lines import compiler_name, run_lines
+from compiler.commands.stages import is_called_opt
 from compiler.config import LitSettings
 from compiler.host.process import Command, Finished
 from compiler.host.scratch import scratch_folder
@@ -54,6 +56,7 @@ class LitTest(Struct, frozen=True):
 class LitResult(Struct, frozen=True, tag="lit"):
     status: Literal["green", "red", "not-run"]
     detail: str = ""
+    is_unsupported: bool = False  # the test or its suite says that it is not to be run here
 
 
 def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: float) -> LitResult:
@@ -62,11 +65,17 @@ def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: 
         suite, output = scratch / "suite", scratch / "output"
         root = suite / "tests"
         output.mkdir()
+        if test.tool and compiler.runs_among_users_files:  # it has the flags of the user's command
+            protect = PrivateFiles(scratch).protect
+            first, _, rest = text.partition("\n")
+            text = " ".join(map(protect, first.split(" "))) + f"\n{rest}"
         _write_files(root, {**test.inputs, test.name: text.encode()})
         recorded = restore(compiler, test.name, root)
         own = recorded or Configuration()
         if own.unsupported:
-            return LitResult("not-run", "the project's LIT configuration marks it unsupported")
+            return LitResult(
+                "not-run", "the project's LIT configuration marks it unsupported", True
+            )
         if unknown := _unknown_substitution(text, [*settings.substitutions, *own.names]):
             return LitResult("not-run", f"it uses {unknown}, which [lit] substitutions lacks")
         tools = _configure(suite, output, compiler, test, settings, own)
@@ -166,7 +175,7 @@ def _configure(
 
 def _stands_in(compiler: Compiler, name: str, folders: list[str]) -> bool:
     """For the test's `opt`, whatever the test calls that. A driver leaves it to the real one."""
-    if not re.search(r"opt(-\d+)?$", name):
+    if not is_called_opt(name):
         return False
     return shutil.which(name, path=":".join(folders)) is None or compiler.features.may_be_opt_tool
 
@@ -180,7 +189,9 @@ def _interpret(finished: Finished, folder: str) -> LitResult:
     if status in ("PASS", "XFAIL"):
         return LitResult("green", "it is expected to fail, and does" if status == "XFAIL" else "")
     if status == "UNSUPPORTED":
-        return LitResult("not-run", "its REQUIRES or UNSUPPORTED line rules out [lit] features")
+        return LitResult(
+            "not-run", "its REQUIRES or UNSUPPORTED line rules out [lit] features", True
+        )
     if missing := _MISSING_TOOL.search(output):
         return LitResult("not-run", f"it needs {missing.group(1)}, which [lit] path lacks")
     if status == "XPASS":

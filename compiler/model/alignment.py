@@ -97,7 +97,8 @@ class Alignment:
         new = self.head.findings[index]
         position = self.matches.get(new.first_seen, 0)
         for old in self.base.findings:
-            if old.check == new.check and old.count_at(position) > old.count_at(position - 1) > 0:
+            is_alike = old.check == new.check and (new.is_remark or not old.is_remark)
+            if is_alike and old.count_at(position) > old.count_at(position - 1) > 0:
                 return old
         return None
 

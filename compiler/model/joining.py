@@ -29,7 +29,9 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
     whole.behind = {name: offset + position for name, position in part.behind.items()}
     whole.options |= {offset + position: each for position, each in part.options.items()}
     whole.diffs += [replace(each, position=offset + each.position) for each in part.diffs]
-    lasting = {each.check: each for each in whole.findings if each.at_end}
+    # The next stage counts all that it is given as one finding, which a problem takes over first.
+    by_importance = sorted(whole.findings, key=lambda each: not each.is_remark)
+    lasting = {each.check: each for each in by_importance if each.at_end}
     for finding in part.findings:
         _take(
             whole,

@@ -69,7 +69,12 @@ def match(problem: Sighting, trace: Trace) -> Match:
     if own is not None:
         return Match(True, Sighting(problem_of(own), trace, trace.index_of(own)))
     position = sides.base_position(observed.first_seen)
-    is_hidden = position and trace.count_at(observed.check, position - 1)  # by an earlier origin
+    # An earlier origin hides a later one, but a remark hides no problem.
+    is_hidden = position and any(
+        each.count_at(position - 1)
+        for each in trace.findings
+        if each.check == observed.check and (observed.is_remark or not each.is_remark)
+    )
     is_free = sides.base_got_through(observed.first_seen, observed.function) and not is_hidden
     return Match(False if is_free else None)
 
@@ -100,7 +105,7 @@ def problem_of(it: Finding | Outcome) -> Problem:
 
 def problems_in(trace: Trace) -> list[Problem]:
     """In pipeline order, so the failure is last."""
-    found: list[Finding | Outcome] = [*trace.findings]
+    found: list[Finding | Outcome] = [each for each in trace.findings if not each.is_remark]
     found += [trace.outcome] if trace.outcome.failed else []
     return list(dict.fromkeys(map(problem_of, found)))
 
@@ -117,16 +122,19 @@ def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
     return (replace(problem, pass_name=other.pass_name) if is_renamed else problem) == other
 
 
-def sightings_in(trace: Trace) -> list[Sighting]:
+def sightings_in(trace: Trace, with_remarks: bool = False) -> list[Sighting]:
     """The most telling first."""
-    return [Sighting(problem_of(each), trace, trace.index_of(each)) for each in trace.problems]
+    found = trace.ranked if with_remarks else trace.problems
+    return [Sighting(problem_of(each), trace, trace.index_of(each)) for each in found]
 
 
 def by_importance(trace: Trace) -> list[Problem]:
     return list(dict.fromkeys(each.problem for each in sightings_in(trace)))
 
 
-def rises(head: Trace, differences: Sequence[Difference], fully: bool = True) -> list[Sighting]:
+def rises(
+    head: Trace, differences: Sequence[Difference], fully: bool = True, with_remarks: bool = False
+) -> list[Sighting]:
     """The counts that rose. A run has one at the head's count; unless `fully`, at any rise."""
     return [
         Sighting(
@@ -142,7 +150,7 @@ def rises(head: Trace, differences: Sequence[Difference], fully: bool = True) ->
             (each.head_count or 0) if fully else (each.base_count or 0) + 1,
         )
         for each in differences
-        if each.how == "higher" and each.check
+        if each.how == "higher" and each.check and (with_remarks or not each.is_remark)
     ]
 
 

@@ -20,7 +20,17 @@ Kind = Literal[
 ]
 ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
 
-_NO_RESULT = ("cannot-run", "input-fails", "result-varies", "not-run-after", "wrong-only-once")
+# The notes that say why a program's result is not known, and the gist of each.
+NO_RESULT = {
+    "cannot-run": "the runner cannot run this module",
+    "input-fails": "even the input does not run to its end",
+    "result-varies": "the input's own result varies from run to run",
+    "result-undefined": "the input's own result changes with the optimisation level",
+    "may-reassociate": "the input allows its floating-point arithmetic to be reordered",
+    "not-run-after": "the IR after the later passes cannot be run",
+    "wrong-only-once": "it differed once, and never again",
+    "unknown-runner": "the last program of the command is not known as a runner",
+}
 
 
 class Pass(Struct, frozen=True):
@@ -40,6 +50,16 @@ class Note(Struct, frozen=True):
 
     code: str
     detail: str = ""
+
+
+class Unchecked(Struct, frozen=True):
+    """Something that was in question, and was not looked at."""
+
+    what: str
+    why: str
+    kind: Literal["reproducer", "test", "stage", "check", "passes", "result", "time"]
+    is_asked_for: bool  # the user asked for it and none of it was checked, so the status is 2
+    reproducer: str | None = None  # in a report on several, the one that this is a part of
 
 
 class Replay(Struct, frozen=True, kw_only=True):
@@ -149,6 +169,7 @@ class Finding(Struct, kw_only=True):
     origin: Literal["pass", "input", "unknown"]  # unknown: a log has it in its first dump
     pass_: Pass | None = field(default=None, name="pass")  # None also where no dump tells which
     count: int
+    is_remark: bool = False  # healthy compiles have it too, so it is shown but is no problem
     at_end: bool | None = True
     pattern: str | None = None
     rewrite: Rewrite | None = None
@@ -240,6 +261,7 @@ class Trace(Struct, kw_only=True):
     flaky: bool = False
     partial: bool = False  # the compile succeeds, but the checks saw only the start of it
     notes: list[Note] = []
+    unchecked: list[Unchecked] = []
     diffs: list[Diff] = []
     input_ir: Diff | None = None  # its start and its offending ops, where diffs are kept
     output_digests: dict[str, str] = {}  # of the final IR, in each form that a run printed it in
@@ -248,11 +270,20 @@ class Trace(Struct, kw_only=True):
 
     @property
     def has_problem(self) -> bool:
-        return self.outcome.failed or bool(self.findings)
+        return self.outcome.failed or not all(each.is_remark for each in self.findings)
+
+    @property
+    def remarks(self) -> list[Finding]:
+        return [each for each in self.findings if each.is_remark]
 
     @property
     def problems(self) -> list[Finding | Outcome]:
-        """The most telling first. Every report, bisection and reduction leads by this order.
+        """The failure and the findings that are no remarks, the most telling first."""
+        return [each for each in self.ranked if isinstance(each, Outcome) or not each.is_remark]
+
+    @property
+    def ranked(self) -> list[Finding | Outcome]:
+        """The failure and all findings. Every report, bisection and reduction leads by this order.
 
         A cause comes before its effect. Duplicate locations are common in healthy pipelines, so
         they come last, unless the failure speaks of them.
@@ -265,7 +296,7 @@ class Trace(Struct, kw_only=True):
                 return 1, False, False
             is_common = (it.check == "duplicate-location") != blames_duplicates
             if not it.reaches(outcome) or outcome.compiles:
-                return 3, is_common, it.at_end is False
+                return 3 + it.is_remark, is_common, it.at_end is False
             is_cause = it.pass_ is not None and (blames_duplicates or not is_common)
             return 0 if is_cause else 2, is_common, False
 
@@ -275,7 +306,7 @@ class Trace(Struct, kw_only=True):
     @property
     def leading_finding(self) -> Finding | None:
         """The one that a headline names. Beside a failure, only one that may have caused it."""
-        findings = [each for each in self.problems if isinstance(each, Finding)]
+        findings = [each for each in self.ranked if isinstance(each, Finding)]
         if (outcome := self.outcome).failed:
             findings = [
                 each
@@ -296,7 +327,7 @@ class Trace(Struct, kw_only=True):
     @property
     def why_not_run(self) -> Note | None:
         """Why the program's result, which was to be checked, is not known."""
-        return next((note for note in self.notes if note.code in _NO_RESULT), None)
+        return next((note for note in self.notes if note.code in NO_RESULT), None)
 
     @property
     def is_log(self) -> bool:

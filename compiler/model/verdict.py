@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from compiler.model.alignment import Alignment
 from compiler.model.signature import signature
@@ -32,18 +33,21 @@ class Difference(Struct, frozen=True, kw_only=True):
     pass_: Pass | None = field(default=None, name="pass")  # where the counts differ
     base_count: int | None = None
     head_count: int | None = None
+    is_remark: bool = False  # of a remark, so it decides no verdict
 
 
 def judge(base: Trace, head: Trace) -> tuple[Verdict, list[Difference]]:
     sides = Alignment(base, head)
     differences = [*_failures(sides), *_findings(sides)]
-    hows = {difference.how for difference in differences}
+    hows = {each.how for each in differences if not each.is_remark}
+    # A stored trace may be older than remarks, so the head says what a finding of both sides is.
+    had_problem = base.outcome.failed or bool(hows)
     rows: list[tuple[Verdict, object]] = [
         ("newly-rejected", head.outcome.kind == "rejected" and base.outcome.kind != "rejected"),
         ("regressed", hows & {"new", "higher"}),
-        ("clean", not base.has_problem and not head.has_problem),
-        ("fixed", not head.has_problem),
+        ("clean", not had_problem and not head.has_problem),
         ("masked", "masking" in hows),
+        ("fixed", not head.has_problem),
         ("shifted", hows & {"uncovered", "different"}),
         ("improved", hows & {"gone", "lower"}),
     ]
@@ -93,18 +97,26 @@ def _findings(sides: Alignment) -> list[Difference]:
         old = sides.base_finding(index)
         if old is None:
             how = _newness(sides, new.first_seen, new.function)
-            differences.append(Difference(how=how, check=new.check, finding=index))
-            continue
-        differences.append(_compare_counts(sides, old, new, index))
-        failure = sides.base.outcome
-        is_failure_gone = old.reaches(failure) and not (sides.is_same_failure or failure.compiles)
-        if index in sides.same_findings and is_failure_gone:
+            found = Difference(how=how, check=new.check, finding=index)
+        else:
+            found = _compare_counts(sides, old, new, index)
+        differences.append(replace(found, is_remark=new.is_remark))
+        if old and index in sides.same_findings and _outlives_its_failure(sides, old):
             differences.append(Difference(how="masking", check=new.check, finding=index))
     return differences + [
-        Difference(how="gone", check=old.check, finding=index)
+        Difference(how="gone", check=old.check, finding=index, is_remark=old.is_remark)
         for index, old in enumerate(sides.base.findings)
         if index not in sides.same_findings.values()
     ]
+
+
+def _outlives_its_failure(sides: Alignment, old: Finding) -> bool:
+    """Whether a finding that the head still has may have caused a failure that the head lacks."""
+    failure = sides.base.outcome
+    if sides.is_same_failure or failure.compiles or not old.reaches(failure):
+        return False
+    # To cope with what the input holds, or with duplicates that did no harm, is a true fix.
+    return not old.is_remark or (old.pass_ is not None and old is sides.base.leading_finding)
 
 
 def _newness(sides: Alignment, position: int, function: str | None) -> How:

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.git import Entry, Repository
-from compiler.project.files import changed_tests, configured_files, load_reproducers, recipe_of
+from compiler.project.files import (
+    changed_tests,
+    configured_files,
+    load_reproducers,
+    recipe_of,
+    unmatched_globs,
+)
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
 
@@ -69,6 +75,9 @@ class Change:
         )
 
         reproducers, skipped = load_reproducers(repository, list(own.values()), args, config)
+        asked_for = {each.path for each in configured}
+        skipped = [replace(each, is_asked_for=each.name in asked_for) for each in skipped]
+        skipped += unmatched_globs(repository, [self.head, self.tip], config)
         expecting, newer_names = [each for each in reproducers if each.expected_errors], []
         for entry in bases:
             path = entry.path
@@ -81,7 +90,8 @@ class Change:
                 errors = each.expected_errors + expected
                 reproducers.append(replace(each, name=name, expected_errors=errors))
                 newer_names += [name] if path in newer else []
-            skipped += [Skipped(label, each.reason) for each in unusable]
+            # A change that mends or deletes a file that cannot be run is not held up by it.
+            skipped += [Skipped(label, each.reason, is_asked_for=False) for each in unusable]
         return Selection(reproducers, skipped, changes, newer_names)
 
     def config_change(self, base_was_used: bool = True) -> ConfigChange | None:

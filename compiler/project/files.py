@@ -14,6 +14,7 @@ from compiler.support.errors import PassblameError
 from compiler.support.text import decode
 
 _MOST_INPUTS = 20
+_NO_MATCH = "no committed file matches this entry of [reproducers] paths."
 
 
 def config_at(repository: Repository, sha: str) -> Config | None:
@@ -32,6 +33,15 @@ def recipe_of(config: Config) -> Recipe:
 
 def configured_files(repository: Repository, sha: str, config: Config) -> list[Entry]:
     return repository.matching(sha, config.reproducers.paths)
+
+
+def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config) -> list[Skipped]:
+    """Those of the configuration that name no file in any of these commits."""
+    return [
+        Skipped(glob, _NO_MATCH)
+        for glob in config.reproducers.paths
+        if not any(repository.matching(sha, [glob]) for sha in shas)
+    ]
 
 
 def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
@@ -62,16 +72,16 @@ def load_reproducers(
         except PassblameError as error:
             skipped.append(Skipped(entry.path, str(error).removeprefix(f"{entry.path}: ")))
             continue
-        if parts[0].args is None:
-            skipped.append(Skipped(entry.path, "it has no RUN line that compiles %s."))
-        else:
+        if parts[0].args is not None:
             reproducers += parts
+        elif "Inputs" not in Path(entry.path).parts:  # where LIT suites keep what tests read
+            skipped.append(Skipped(entry.path, "it has no RUN line that compiles %s."))
     return reproducers, skipped
 
 
 def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
-    if skipped:
-        return f"{skipped[0].name} cannot be run: {skipped[0].reason}"
+    if files := [each for each in skipped if each.reason != _NO_MATCH]:
+        return f"{files[0].name} cannot be run: {files[0].reason}"
     if config.reproducers.paths:
         return (
             f"no committed file matches [reproducers] paths: {', '.join(config.reproducers.paths)}."
@@ -80,10 +90,20 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
 
 
 def lit_tests(repository: Repository, base: str, head: str) -> list[LitTest]:
-    """The LIT tests that the head adds or changes, each with the files that it names through %S."""
-    entries = [
-        each for each in changed_tests(repository, base, head) if each.size <= LARGEST_IN_MEMORY
-    ]
+    """The LIT tests that the head adds or changes."""
+    return _lit_tests_at(repository, head, changed_tests(repository, base, head))
+
+
+def earlier_versions(repository: Repository, base: str, tests: Sequence[LitTest]) -> list[LitTest]:
+    """Those of these tests that the base has too, as it has them."""
+    names = {each.name for each in tests}
+    entries = repository.entries(base, where=lambda it: it.path in names) if names else []
+    return _lit_tests_at(repository, base, [each for each in entries if each.is_file])
+
+
+def _lit_tests_at(repository: Repository, sha: str, entries: Sequence[Entry]) -> list[LitTest]:
+    """Each comes with the files that it names through %S."""
+    entries = [each for each in entries if each.size <= LARGEST_IN_MEMORY]
     tests = []
     for entry, data in zip(entries, repository.read_all(entries), strict=True):
         if commands := " ".join(run_lines(decode(data))):
@@ -91,7 +111,7 @@ def lit_tests(repository: Repository, base: str, head: str) -> list[LitTest]:
             named = re.findall(r"%[Sp]/([\w./-]+)", commands)[:_MOST_INPUTS]
             paths = [posixpath.normpath(posixpath.join(folder, name)) for name in named]
             inside = [path for path in paths if not path.startswith(("..", "/"))]
-            found = repository.entries(head, *inside) if inside else []
+            found = repository.entries(sha, *inside) if inside else []
             found = [e for e in found if e.is_file and e.size <= LARGEST_IN_MEMORY][:_MOST_INPUTS]
             inputs = dict(zip((e.path for e in found), repository.read_all(found), strict=True))
             tests.append(LitTest(entry.path, data, inputs))

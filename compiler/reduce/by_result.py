@@ -12,7 +12,8 @@ from compiler.model.results import is_alike
 from compiler.model.trace import Outcome, Printed, Trace
 from compiler.reduce.by_passes import ByPasses
 from compiler.support.errors import PassblameError
-from compiler.trace.programs import executors_for
+from compiler.trace.programs import executors_for, with_installed_jits
+from compiler.trace.well_defined import changes_with_optimisation
 
 _RUNS_OF_THE_INPUT = 3
 # A smaller input that hangs by itself costs this much. The result is checked with the full limit.
@@ -22,7 +23,7 @@ _SHARE_OF_THE_LIMIT = 0.1
 @dataclass
 class ByResult(ByPasses):
     def start(self) -> str | None:
-        _ = self._executor  # once, before the trials are copied
+        _ = self._jits  # found once, before the trials are copied
         return super().start()
 
     def shows_problem(self, text: str) -> bool:
@@ -46,7 +47,10 @@ class ByResult(ByPasses):
             if bool(actual.ending) != bool(self.target.wrong.actual.ending):
                 return False
             again = (self._run(before[1]) for _ in range(_RUNS_OF_THE_INPUT - 1))
-            return all(self._is_alike(expected, each) for each in again)
+            is_steady = all(self._is_alike(expected, each) for each in again)
+            return is_steady and not changes_with_optimisation(
+                self._jits, before[1], self._executor[1], self.options.tolerance
+            )
         return False
 
     def _is_good(self, text: str) -> bool | None:
@@ -70,6 +74,10 @@ class ByResult(ByPasses):
 
     def _is_alike(self, first: Printed, second: Printed) -> bool:
         return is_alike(first, second, self.options.tolerance)
+
+    @cached_property
+    def _jits(self) -> list[Executor]:
+        return with_installed_jits(self._executor[:1], self.tool.runner)
 
     @cached_property
     def _executor(self) -> tuple[Executor, float]:

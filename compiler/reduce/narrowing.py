@@ -119,4 +119,5 @@ def _alone(whole: Subject, stage: Stage, content: bytes, later: list[Stage]) -> 
         stages=tuple(later),
         program=stage.name if later else "",
         is_own_command=whole.reproducer.is_own_command,
+        inherits=whole.reproducer.inherits,
     )

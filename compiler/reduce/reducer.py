@@ -1,6 +1,7 @@
 """Reduce a reproducer: first its command, as a rule to one pass, and then its IR."""
 
 import contextlib
+import functools
 import itertools
 import shutil
 import time
@@ -49,7 +50,8 @@ def reduce(
     """With a `good` compiler, the result is one that it compiles without the problem."""
     shrinker, runs = Shrinker(jobs, time.monotonic() + seconds), itertools.count()
     launch = compiler.launch
-    compiler = replace(compiler, launch=lambda command: (next(runs), launch(command))[1])
+    counting = functools.wraps(launch)(lambda command: (next(runs), launch(command))[1])
+    compiler = replace(compiler, launch=counting)
     with scratch_folder() as folder:
         reducer = _Reducer(options, folder, shrinker, on_better, progress)
         result = reducer.run(Subject(compiler, good, reproducer), for_test)
@@ -66,9 +68,9 @@ class _Reducer:
 
     def run(self, whole: Subject, for_test: bool) -> Reduction:
         found = self._trace(whole)
-        if not found.problems or found.outcome.kind == "rejected" or found.flaky:
+        if not found.ranked or found.outcome.kind == "rejected" or found.flaky:
             refusal: Status = "flaky" if found.flaky else "rejected"
-            return Reduction(status=refusal if found.problems else "no-problem", trace=found)
+            return Reduction(status=refusal if found.ranked else "no-problem", trace=found)
         if (target := self._target(whole, found)) is None:
             return Reduction(status="fails-on-good", trace=found)
         wrong = target.wrong if isinstance(target, Outcome) else None
@@ -111,11 +113,12 @@ class _Reducer:
         return trace(subject.compiler, subject.reproducer, self.options, save, self.progress)
 
     def _target(self, whole: Subject, found: Trace) -> Finding | Outcome | None:
+        candidates = found.problems or found.ranked  # a remark only where there is nothing else
         if whole.good is None:
-            return found.problems[0]
+            return candidates[0]
         quick = msgspec.structs.replace(self.options, evidence=False)
         known = trace(whole.good, whole.reproducer, quick, lambda file, _: file, self.progress)
-        for each in found.problems:
+        for each in candidates:
             if not match(Sighting(problem_of(each), found), known).is_present:
                 return each
         return None

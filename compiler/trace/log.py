@@ -24,6 +24,7 @@ from compiler.dumps.stack import program_arguments, telling_frames
 from compiler.host.process import REPORTED_FAILURE
 from compiler.host.scratch import scratch_folder
 from compiler.model.trace import Note, Outcome, Trace
+from compiler.model.unchecked import unchecked_in
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress
 from compiler.trace.next_pass import pass_after_last_dump
@@ -32,6 +33,7 @@ from compiler.trace.saved_ir import SaveFile, save_ir
 from compiler.trace.tracker.dump_record import DumpRecord
 from compiler.trace.tracker.messages import Messages
 from compiler.trace.tracker.tracker import FoundFirst, Tracker
+from compiler.trace.unapplied import unapplied_checks
 
 _LOG = Dumping("log")
 _MOST_COMPILES = 200
@@ -47,7 +49,7 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
             tracker = Tracker(
                 selected, folder, _LOG, keeps_diffs=options.diffs, first_only=options.first
             )
-            return DumpRecord(tracker, Messages())
+            return DumpRecord(tracker, Messages(), command="")
 
         record, is_whole = begin(), False
 
@@ -74,6 +76,8 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
                 f"{' '.join(AROUND_EVERY_PASS)}."
             )
         traces.append(_concluded(record, name, save, is_whole))
+    for each in traces:
+        each.unchecked = unchecked_in(each, unapplied_checks(each, options), False)
     for number, each in enumerate(traces if traces[1:] else (), 1):
         each.reproducer += f" (compile {number})"
     return traces
@@ -104,6 +108,8 @@ def _concluded(record: DumpRecord, name: str, save: SaveFile, is_whole: bool) ->
     outcome = Outcome(kind="stopped")
     with contextlib.suppress(FoundFirst):
         outcome = _outcome(record, save, notes) if is_whole else outcome
+    is_inferred = outcome.pass_ is not None and record.messages.at_failure is None
+    notes += record.withdraw_unproven_origins(is_inferred)
     result = tracker.timeline.as_trace(outcome, tracker.passes)
     for finding in result.findings:
         if outcome.kind == "stopped" and (not is_whole or finding.at_end):
@@ -141,7 +147,8 @@ def _outcome(record: DumpRecord, save: SaveFile, notes: list[Note]) -> Outcome:
         outcome = describe(REPORTED_FAILURE, str(said))
         if is_verifier_error(outcome.message, lambda: None):
             outcome = replace(outcome, kind="verifier")
-        notes.append(Note("failure-inferred", suspect.pass_.name))
+        if not record.is_of_chosen_passes:
+            notes.append(Note("failure-inferred", suspect.pass_.name))
     elif not is_diagnostic(words) and (message := other_programs_error(words)):
         record.close(has_failed=False)
         return Outcome(kind="stage-failure", message=message)

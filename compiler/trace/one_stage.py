@@ -57,10 +57,12 @@ class StageTracer:
         # With the verifier off, a plain run does not notice the invalid IR that it leaves.
         if self._verifier(run).needs_plain_runs(outcome) and not result.note("verifier-off"):
             self.watcher.progress("confirming with a plain run")
-            with contextlib.suppress(OutOfTime):
+            try:
                 outcome, flaky, note = confirm(
                     backend, outcome, run.finished, options.plain_runs, self._plain
                 )
+            except OutOfTime:
+                note = None if outcome.failed else Note("no-plain-run")
         for _ in range(
             _TRIES_TO_CATCH_A_FLAKE if flaky and not backend.runner.has_large_input else 0
         ):

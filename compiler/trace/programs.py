@@ -1,19 +1,22 @@
 """Which program runs each stage of a reproducer's command."""
 
+import dataclasses
+import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from compiler.backends.companions import companion
-from compiler.backends.executor import Executor, Script, jits
+from compiler.backends.executor import Executor, Jit, Script, jits
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
 from compiler.backends.upstream import UPSTREAM, runners, with_own_libraries
 from compiler.commands.reproducer import Reproducer
-from compiler.commands.stages import Stage, without_version
+from compiler.commands.stages import Stage, is_called_opt, without_version
 from compiler.model.trace import Note
 from compiler.support.errors import PassblameError
 from compiler.trace.options import RunSettings
@@ -32,11 +35,13 @@ class Program(NamedTuple):
 
 def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Program], list[Note]]:
     """Up to the first that cannot be run; and what is left out."""
-    stages = [Stage(reproducer.program, reproducer.args or (), reproducer.env), *reproducer.stages]
+    if reproducer.inherits:
+        inherited = {name: os.environ.get(name, "") for name in reproducer.inherits}
+        compiler = dataclasses.replace(compiler, inherited=inherited)
+    first = Stage(reproducer.program, reproducer.args or (), reproducer.env)
+    stages = [replace(first, is_runnable=reproducer.is_runnable), *reproducer.stages]
     names = [without_version(each.program) for each in stages]
-    # The tool stands in for the program of its name, or else for the first.
-    own = without_version(compiler.name)
-    own = own if own in names and (own == names[0] or companion(compiler, names[0])) else names[0]
+    own = _replaced_by(compiler, names, reproducer.is_own_command)
     programs: list[Program] = []
     left_out = [reproducer.later_stage] * bool(reproducer.later_stage)
     ignored: list[str] = []
@@ -48,6 +53,8 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         found = compiler if is_own else _other(compiler, stage, reproducer.is_own_command)
         if found is None and reproducer.is_own_command:
             raise PassblameError(f"the command's '{stage.program}' was not found. Put it on PATH.")
+        if not programs and (found is None or not stage.is_runnable):
+            raise PassblameError(_why_not_started(compiler, stage))
         if found is None or not stage.is_runnable:
             left_out.insert(0, " | ".join(map(str, stages[len(programs) :])))
             break
@@ -59,6 +66,37 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         programs.append(Program(found, stage, is_own))
     notes = [Note("later-stage", "; ".join(left_out))] if left_out else []
     return programs, notes + ([Note("variables-ignored", ", ".join(ignored))] if ignored else [])
+
+
+def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str | None:
+    """The name of the stages that the tool runs: its own, or the first that it can stand for."""
+    own = without_version(tool.name)
+    fitting = [each for each in names if _can_stand_for(tool, each)]
+    # The tool that a user gives with a command is meant for it, whatever the two are called.
+    first = fitting[0] if fitting else names[0] if is_own_command else None
+    if own in names and (first == own or companion(tool, names[0])):
+        return own
+    return first
+
+
+def _can_stand_for(tool: Compiler, name: str) -> bool:
+    if name in tool.name or name.startswith("%") or is_called_opt(name):
+        return True
+    is_opt_tool = bool(tool.features.passes) or tool.features.may_be_opt_tool
+    is_same_kind = not is_opt_tool and ("translate" in name) == ("translate" in tool.name)
+    return is_same_kind and companion(tool, name) is None
+
+
+def _why_not_started(tool: Compiler, stage: Stage) -> str:
+    if not stage.is_runnable:
+        return (
+            f"the RUN line of {stage.name} has a substitution with no value. "
+            "Give it one in the [lit.substitutions] table of .passblame.toml."
+        )
+    return (
+        f"the RUN line is for {stage.name}, which is not {tool.name} and does not lie beside it. "
+        "Name it with --tool, or list it under [build] artifacts."
+    )
 
 
 def _names_another(stage: Stage, first: Stage) -> bool:
@@ -108,6 +146,13 @@ def executors_for(like: Runner, run: RunSettings | None, runner: Program | None)
             "on PATH or beside the tool. Debian has them in mlir-22-tools and libmlir-22-dev."
         )
     return list(found)
+
+
+def with_installed_jits(executors: Sequence[Executor], like: Runner) -> list[Executor]:
+    """A user's script has no optimisation levels, so MLIR's JIT is asked about those."""
+    if any(isinstance(each, Jit) for each in executors):
+        return list(executors)
+    return [jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)]
 
 
 def _release(program: Compiler | None) -> int:

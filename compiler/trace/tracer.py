@@ -17,6 +17,7 @@ from compiler.backends.default_options import without_lacking
 from compiler.backends.executor import Jit
 from compiler.backends.no_passes import NoPasses
 from compiler.backends.opt_tool import OptTool
+from compiler.backends.private_files import mirror_in
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
 from compiler.commands.reproducer import Reproducer
@@ -24,6 +25,7 @@ from compiler.dumps.diagnostics import describe, is_unknown_syntax
 from compiler.host.scratch import scratch_folder
 from compiler.model.joining import append_stage
 from compiler.model.trace import Note, Outcome, Stage, Trace
+from compiler.model.unchecked import unchecked_in
 from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
 from compiler.trace.one_stage import StageTracer
@@ -31,6 +33,7 @@ from compiler.trace.options import TraceOptions
 from compiler.trace.programs import Program, executors_for, programs_of, without_own_runner
 from compiler.trace.questions.unreadable import unparsable
 from compiler.trace.saved_ir import SaveFile
+from compiler.trace.unapplied import unapplied_checks
 from compiler.trace.watch import Watcher
 
 
@@ -47,7 +50,7 @@ def trace(
     with scratch_folder() as folder:
         source = reproducer.materialize(folder)
         # The compiler reads copies, or an absolute path. Users know the files by other names.
-        names = {str(source): reproducer.file_name}
+        names = {str(mirror_in(folder)): "", str(source): reproducer.file_name}
         command = _Command(
             reproducer, options, folder, _renaming(save, names, reproducer), progress
         )
@@ -62,6 +65,10 @@ def trace(
         and result.outcome.kind not in ("ok", "crash", "wrong-result")
     ):
         reproducer.require_arguments()  # so it did need some
+    # A project's runner is for those of its tests that are programs.
+    asks_for_result = options.run is None or options.run.is_asked_for
+    unapplied = unapplied_checks(result, options, compiler.features.passes)
+    result.unchecked = unchecked_in(result, unapplied, asks_for_result)
     document = msgspec.json.encode(result)
     for path, name in names.items():
         old, new = (msgspec.json.encode(each)[1:-1] for each in (path, name))
@@ -136,6 +143,16 @@ class _Command:
             finished, final = backends[-1].result()
             if finished.ok and not result.partial:
                 self._ask_for_result(result, backends, final, None)
+        is_judged = result.result is not None or result.why_not_run is not None
+        has_passes = not isinstance(backends[-1], NoPasses)
+        if (
+            result.outcome.kind == "ok"
+            and not is_judged
+            and len(backends) == len(programs)
+            and (programs[1:] or not has_passes)
+            and programs[-1].stage.may_run_the_program(has_passes)
+        ):
+            result.notes.append(Note("unknown-runner", programs[-1].stage.name))
         if result.outcome.failed and programs[1:]:
             position, guilty = len(result.stage_ends), result.outcome.pass_
             if result.outcome.compiles:
@@ -242,7 +259,7 @@ def _renaming(save: SaveFile, names: dict[str, str], reproducer: Reproducer) -> 
     """Saved IR must not point into the scratch folder, which is about to go."""
 
     def rename_and_save(file: Path, name: str) -> Path:
-        for path in (each for each in names if each != reproducer.path):
+        for path in (each for each in names if each != reproducer.path and names[each]):
             known_as = json.dumps(names[path].encode("ascii", "replace").decode()).encode()
             file.write_bytes(file.read_bytes().replace(f'"{path}"'.encode(), known_as))
         return save(file, name)

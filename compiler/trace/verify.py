@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from compiler.backends.backend import Backend
 from compiler.backends.choose import opt_tool_for
+from compiler.backends.no_passes import PLAIN
 from compiler.backends.opt_tool import CHANGES, HEADERS, OptTool
 from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.events import LostDumps
@@ -117,12 +118,12 @@ class Verifier:
         return found
 
     def needs_plain_runs(self, outcome: Outcome) -> bool:
-        """A large input, or a driver's, is not compiled again merely to be thorough."""
+        """Dumping changes a command, so nothing succeeds until it has been run as it was given."""
         if self.run.finished is None or self.options.plain_runs != 1:
             return self.run.finished is not None and self.options.plain_runs > 1
         if outcome.failed:
             return not (outcome.kind == "crash" and self.takes_plain_replay)
-        return isinstance(self.backend, OptTool) and not self.backend.runner.has_large_input
+        return self.run.dumping is not PLAIN
 
     def _must_show_alone(self, suspect: Suspect) -> bool:
         dumping = self.run.dumping

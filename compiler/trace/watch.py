@@ -89,6 +89,7 @@ class Watcher:
                 self._place_failure(run, listener.last_pass, timeout)
         except FoundFirst:
             run.finished = None
+            listener.stop()
         except OutOfTime:
             run.finished, run.failing = TIMED_OUT, None
         except LimitExceeded as error:
@@ -249,9 +250,15 @@ class _Listener:
         elif last := record.close(has_failed=True):
             is_told_apart = not (dumping.in_files and tracker.pipeline)
             _note_failure(run, last, run.messages if is_told_apart else None)
-        run.notes += record.notes(is_log=False)
+        elif record.is_one_sided and not finished.timed_out:
+            run.notes.append(Note("failing-pass-unknown", "".join(tracker.passes[-1:])))
+        run.notes += [*record.withdraw_unproven_origins(), *record.notes(is_log=False)]
         if dumping.name == "files" and not finished.timed_out:
             self._require_answer_from_files(tracker, finished)
+
+    def stop(self) -> None:
+        """The run was ended at its first finding."""
+        self.run.notes += self._record.withdraw_unproven_origins() if self._record else []
 
     def _hold(self, event: Dump | bytes, size: int) -> None:
         """Dumps of functions wait here until one of the module shows what is around them."""
@@ -274,7 +281,7 @@ class _Listener:
             if module is None and self._dumping.has_pipeline:
                 raise LostDumps("the compiler refuses the input")
         self.run.tracker = self._watcher.tracker(self._dumping, module, self._passes)
-        self._record = DumpRecord(self.run.tracker, self.run.messages)
+        self._record = DumpRecord(self.run.tracker, self.run.messages, self._backend.dump_settings)
         self.run.options, self.run.names = self._record.options, self._record.names
         self.run.tracker.stop_at_finding()
         for event in held:

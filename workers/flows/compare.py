@@ -5,17 +5,18 @@ from functools import partial
 from typing import get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from compiler.build.revision import Revision
 from compiler.commands.arguments import without_printing
-from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.commands.reproducer import Reproducer, Skipped, file_name
 from compiler.commands.stages import stages_in
 from compiler.config import LitSettings
 from compiler.lit.runner import LitTest
 from compiler.model.drift import which
 from compiler.model.pipeline_changes import PipelineChange
-from compiler.model.trace import Finding, Outcome
+from compiler.model.trace import Finding, Outcome, Unchecked
+from compiler.model.unchecked import exit_status
 from compiler.model.verdict import Verdict
 from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.trace.options import TraceOptions
@@ -25,6 +26,7 @@ from workers.flows.pair import Pair, compare_all
 from workers.flows.result import Doubt, Result
 from workers.flows.sides import Side, build_all, confirm_builds
 from workers.flows.trace_report import BuiltSide
+from workers.flows.unchecked import unchecked_results
 from workers.steps import (
     Built,
     Definitions,
@@ -43,6 +45,7 @@ class CompareSpec(Struct, frozen=True, kw_only=True, tag="compare"):
     options: TraceOptions
     skipped: list[Skipped] = []
     tests: list[LitTest] = []  # those that the head adds or changes
+    earlier_tests: list[LitTest] = []  # the base's versions of those
     lit: LitSettings = LitSettings()
     offers_test: bool = False  # for a fix that comes without one
     pasted: list[str] = []  # the reproducers that came with the question, by name
@@ -68,6 +71,25 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     reproducer_changes: ReproducerChanges = ReproducerChanges()
     config_change: ConfigChange | None = None
     pipeline_changes: list[PipelineChange] = []
+    unchecked: list[Unchecked] = []
+
+    def __post_init__(self) -> None:
+        """The list follows from the rest, so a report that an earlier release stored has it too."""
+        is_tested = any(proof.head.status == "green" for proof in self.tests)
+        found = unchecked_results(self.results, self.skipped, is_tested)
+        unsupported = {proof.name for proof in self.tests if proof.head.is_unsupported}
+        found = [
+            replace(each, is_asked_for=False)
+            if file_name(each.reproducer or each.what) in unsupported
+            else each
+            for each in found
+        ]
+        found += filter(None, (proof.unchecked for proof in self.tests))
+        force_setattr(self, "unchecked", found)
+
+    @property
+    def red_tests(self) -> list[Proof]:
+        return [proof for proof in self.tests if proof.is_worse]
 
     @property
     def proving_tests(self) -> list[Proof]:
@@ -80,7 +102,13 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
         is_fix = not any(result.intended or result.is_worse for result in self.results)
-        return bool(self.proving_tests) and is_alike and is_fix and not self.pasted
+        return (
+            bool(self.proving_tests)
+            and is_alike
+            and is_fix
+            and not self.pasted
+            and not self.red_tests
+        )
 
     @property
     def ranked(self) -> list[Result]:
@@ -96,17 +124,9 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         return min(worse or doubtful, key=_rank, default=None) if self.pasted else None
 
     @property
-    def ran_nothing(self) -> bool:
-        """Both compilers reject every input, and no test expects that."""
-        traces = [each for result in self.results for each in (result.base, result.head) if each]
-        is_tested = any(proof.head.status == "green" for proof in self.tests)
-        return not is_tested and all(each.outcome.kind == "rejected" for each in traces)
-
-    @property
     def exit_status(self) -> int:
-        if any(result.is_worse for result in self.results):
-            return 1
-        return 2 if any(result.verdict == "inconclusive" for result in self.results) else 0
+        is_worse = any(result.is_worse for result in self.results) or bool(self.red_tests)
+        return exit_status(is_worse, self.unchecked)
 
 
 def _rank(result: Result) -> tuple[int, bool]:
@@ -140,8 +160,10 @@ def _run_all(
         return [Result(reproducer=name, verdict="inconclusive", doubt=doubt) for name in names]
     old, new = _builds(spec, base, head)
     pair = Pair(old, new, spec.options, spec.expects_same, spec.compares_times)
+    earlier, timeout = {each.name: each for each in spec.earlier_tests}, spec.options.timeout
     proofs = [
-        partial(prove, it, old, new, spec.lit, spec.options.timeout, observed) for it in spec.tests
+        partial(prove, it, earlier.get(it.name), old, new, spec.lit, timeout, observed)
+        for it in spec.tests
     ]
     parts: list[Callable[[], Sequence[Result | Proof]]] = [
         partial(compare_all, pair, spec.reproducers, observed),
@@ -194,7 +216,7 @@ def _without_too_new(
         and (each.doubt.reason, each.doubt.side) == ("refused", "both")
     }
     kept = [each for each in results if each.reproducer not in too_new]
-    return (kept, [Skipped(*each) for each in too_new.items()]) if kept else (results, [])
+    return (kept, [Skipped(*each, False) for each in too_new.items()]) if kept else (results, [])
 
 
 def _with_offer(
@@ -205,7 +227,7 @@ def _with_offer(
         return report
     report, base = replace(report, untested_fix=fixes[0].reproducer), fixes[0].base
     assert base is not None
-    gone = [each.finding for each in fixes[0].differences if each.how == "gone"]
+    gone = [it.finding for it in fixes[0].differences if it.how == "gone" and not it.is_remark]
     findings = [base.findings[index] for index in gone if index is not None]
     problem: Finding | Outcome = findings[0] if findings else base.outcome
     replay = problem.replay

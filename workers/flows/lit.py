@@ -10,7 +10,7 @@ from compiler.commands.stages import Invocation
 from compiler.config import LitSettings
 from compiler.lit.runner import LitResult, LitTest
 from compiler.lit.writer import as_test
-from compiler.model.trace import Finding, Outcome
+from compiler.model.trace import Finding, Outcome, Unchecked
 from workers.flows.observations import Observations
 from workers.steps import Built, LitStep, Refused
 
@@ -20,6 +20,19 @@ class Proof(Struct, frozen=True, kw_only=True):
     verdict: Literal["red-to-green", "green-on-both", "red-on-head", "not-run"]
     base: LitResult
     head: LitResult
+    was_red: bool = False  # the base's own version of the test is red on the base
+
+    @property
+    def is_worse(self) -> bool:
+        """The change leaves a test red that was green before it, or was not there."""
+        return self.verdict == "red-on-head" and not self.was_red
+
+    @property
+    def unchecked(self) -> Unchecked | None:
+        """A test that says it is not for this configuration was never in question."""
+        if self.head.status != "not-run" or self.head.is_unsupported:
+            return None
+        return Unchecked(self.name, self.head.detail, "test", True)
 
 
 class GeneratedTest(Struct, frozen=True, kw_only=True):
@@ -30,21 +43,26 @@ class GeneratedTest(Struct, frozen=True, kw_only=True):
 
 def prove(
     test: LitTest,
+    earlier: LitTest | None,
     base: Built,
     head: Built,
     settings: LitSettings,
     timeout: float,
     observed: Observations,
 ) -> Proof:
+    """`earlier` is the base's version of the test, if it has one."""
     old, new = _run(test, [base, head], settings, timeout, observed)
     if old.status != new.status:
         again = _run(test, [base, head], settings, timeout, observed, attempt=1)
         if [each.status for each in again] != [old.status, new.status]:
             new = LitResult("not-run", "its result changes from run to run")
+    if new.status == "red":
+        bases = [base] if old.status == "red" else []
+        before = _run(earlier, bases, settings, timeout, observed) if earlier else []
+        was_red = any(each.status == "red" for each in before)
+        return Proof(name=test.name, verdict="red-on-head", base=old, head=new, was_red=was_red)
     if "not-run" in (old.status, new.status):
         return Proof(name=test.name, verdict="not-run", base=old, head=new)
-    if new.status == "red":
-        return Proof(name=test.name, verdict="red-on-head", base=old, head=new)
     is_proof = old.status == "red"
     return Proof(
         name=test.name, verdict="red-to-green" if is_proof else "green-on-both", base=old, head=new

@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from compiler.build.revision import Build
 from compiler.commands.reproducer import Skipped
-from compiler.model.trace import Trace
+from compiler.model.trace import Trace, Unchecked
+from compiler.model.unchecked import exit_status, unchecked_among
 
 
 class BuiltSide(Struct, frozen=True):
@@ -20,15 +21,19 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
 
     @property
     def ranked(self) -> list[Trace]:
-        def rank(it: Trace) -> tuple[bool, bool, bool]:
-            return not it.outcome.failed, it.outcome.kind == "rejected", not it.findings
+        def rank(it: Trace) -> tuple[bool, ...]:
+            is_rejected = it.outcome.kind == "rejected"
+            is_whole = not any(each.is_asked_for for each in it.unchecked)
+            return not it.outcome.failed, is_rejected, not it.has_problem, is_whole, not it.findings
 
         return sorted(self.traces, key=rank)
 
     @property
+    def unchecked(self) -> list[Unchecked]:
+        found = unchecked_among([(each.reproducer, each.unchecked) for each in self.traces])
+        return [*found, *(each.unchecked for each in self.skipped)]
+
+    @property
     def exit_status(self) -> int:
-        if any(each.has_problem for each in self.traces):
-            return 1
-        # A log that breaks off is no clean result, and neither are passes that were not seen.
-        is_whole = not any(each.outcome.kind == "stopped" or each.partial for each in self.traces)
-        return 0 if self.traces and is_whole else 2
+        is_wrong = any(each.has_problem for each in self.traces)
+        return exit_status(is_wrong, self.unchecked) if self.traces else 2

@@ -81,11 +81,11 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
 
 
 def _problem_in(trace: Trace) -> Problem | None:
-    """An input that is refused shows nothing, and healthy compiles have duplicate locations."""
+    """An input that is refused shows nothing, and neither does a remark."""
     if trace.outcome.failed:
         return None if trace.outcome.kind == "rejected" else problem_of(trace.outcome)
     lead = trace.leading_finding
-    return problem_of(lead) if lead and lead.check != "duplicate-location" else None
+    return problem_of(lead) if lead and not lead.is_remark else None
 
 
 def _reduced(

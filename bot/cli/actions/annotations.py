@@ -5,7 +5,7 @@ import re
 from bot.cli.actions.runner import Annotation, Level
 from bot.report.render import render
 from bot.report.styles import Terminal
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import file_name
 from workers.flows.compare import CompareReport
 from workers.flows.result import Result
 
@@ -18,13 +18,18 @@ def annotations(report: CompareReport) -> list[Annotation]:
     if report.base.build.error or report.head.build.error:
         return [Annotation("error", _headline(ranked[0]))]  # no reproducer is at fault
     found = [_on_its_file(each) for each in [r for r in ranked if r.has_changed][:_MOST]]
-    if report.ran_nothing and not report.exit_status:
-        found.append(Annotation("error", render("actions/ran_nothing", _PLAIN).strip()))
+    for proof in report.red_tests[:_MOST]:
+        text = render("actions/red_test", _PLAIN, proof=proof).strip()
+        found.append(Annotation("error", text, proof.name, 1))
+    # A reproducer that is inconclusive has its own.
+    shown = {each.reproducer for each in ranked if each.has_changed}
+    if missed := [it for it in report.unchecked if it.is_asked_for and it.what not in shown]:
+        found.append(Annotation("error", render("actions/unchecked", _PLAIN, items=missed).strip()))
     return found
 
 
 def _on_its_file(result: Result) -> Annotation:
-    file = Reproducer(name=result.reproducer, args=None).file_name
+    file = file_name(result.reproducer)
     part = re.search(r":(\d+)", result.reproducer.removeprefix(file))
     return Annotation(_level(result), _headline(result), file, int(part[1]) if part else 1)
 

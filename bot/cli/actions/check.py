@@ -69,7 +69,7 @@ def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
     (folder / runner.REPORT_FILE).write_text(
         render_report(report, Markdown(), remote=True), "utf-8"
     )
-    return report.exit_status or (2 if report.ran_nothing else 0), annotations(report)
+    return report.exit_status, annotations(report)
 
 
 def _arguments() -> list[str]:

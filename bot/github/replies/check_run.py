@@ -98,4 +98,4 @@ def _conclusion(context: Context, job: Job, command: Command) -> str:
     report = context.jobs.report(job.id)
     if not isinstance(report, CompareReport):
         return "action_required"
-    return "failure" if report.exit_status or report.ran_nothing else "success"
+    return "failure" if report.exit_status else "success"

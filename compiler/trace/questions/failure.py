@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from compiler.backends.flags import ONE_THREAD
 from compiler.backends.no_passes import NoPasses
 from compiler.backends.opt_tool import OptTool
+from compiler.commands import arguments
 from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.diagnostics import (
     describe,
@@ -140,16 +141,27 @@ def _fails_to_read(tool: OptTool, message: str) -> bool:
 
 def _between_passes(verifier: Verifier, finished: Finished) -> Outcome:
     """No pass was running. The module is verified only when a group of nested passes ends."""
-    run, tool = verifier.run, verifier.backend
-    if not isinstance(tool, OptTool):
-        return describe(finished, str(run.messages.last), "stage-failure")
-    outcome = describe(finished, str(run.messages.last), "verifier")
+    run, tool, words = verifier.run, verifier.backend, str(verifier.run.messages.last)
+    # The verifier points at an op. Anything else is the printer's, a wrapper's or a linker's.
+    if not isinstance(tool, OptTool) or not is_diagnostic(words):
+        return describe(finished, words, "stage-failure")
+    outcome = describe(finished, words, "verifier")
     pipeline = run.tracker.pipeline if run.tracker else None
     if outcome.kind != "verifier" or pipeline is None or not (last := pipeline.last_position):
         return outcome
     passes = tool.as_typed(pipeline.passes) or pipeline.passes
-    for position in range(pipeline.group_start(last), last + 1):
-        prefix, _ = tool.compile(passes[:position], [ONE_THREAD])
-        if not prefix.ok and normalize(outcome.message) in normalize(prefix.output):
-            return replace(outcome, pass_=Pass(passes[position - 1].name, position))
-    return outcome
+
+    def fails_alike_after(position: int, form: Sequence[str] = ()) -> bool:
+        prefix, _ = tool.compile(passes[:position], [ONE_THREAD, *form])
+        return not prefix.ok and normalize(outcome.message) in normalize(prefix.output)
+
+    if arguments.turns_verifier_off(tool.args):  # `unreadable` looks for the pass
+        return outcome
+    start = pipeline.group_start(last)
+    if not passes[last - 1].anchors[1:] or fails_alike_after(start - 1):
+        return replace(outcome, kind="stage-failure")
+    position = next(filter(fails_alike_after, range(start, last + 1)), None)
+    # A wrapper's next program can refuse valid IR. Only the verifier's error goes away without it.
+    if position is None or fails_alike_after(position, tool.unverified(())):
+        return replace(outcome, kind="stage-failure")
+    return replace(outcome, pass_=Pass(passes[position - 1].name, position))

@@ -34,9 +34,11 @@ from compiler.support.progress import Progress
 from compiler.trace.expectation import Expectation
 from compiler.trace.first_wrong import NoBlame, Search
 from compiler.trace.options import TraceOptions
+from compiler.trace.programs import with_installed_jits
 from compiler.trace.replay import NotRun, run_alone
 from compiler.trace.saved_ir import SaveFile, save_ir
 from compiler.trace.snapshots import NoSnapshots, Snapshots
+from compiler.trace.well_defined import changes_with_optimisation, may_be_reordered
 
 _FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_FOR_REPEATS = 2, 7, 3.0
 
@@ -75,7 +77,7 @@ class ResultQuestion:
         try:
             trace.outcome = self._answer(trace) or trace.outcome
         except NoBlame as reason:
-            self._notes.append(reason.note)
+            self._notes = [reason.note]  # the others qualify a blame, and there is none
             trace.partial |= bool(self.options.run and self.options.run.is_asked_for)
             is_failing = trace.result is None or bool(trace.result.ending)
             trace.result = None
@@ -116,13 +118,44 @@ class ResultQuestion:
                 Note("not-run-before", self.snapshots.passes[reference.position - 1])
             )
         if actual and self._is_alike(reference.result, actual):
-            if self.expectation is None and (shared := reference.executor.shares(trace.passes)):
+            if self.expectation is None and (shared := self._shared(reference, trace.passes)):
                 self._notes.append(Note("shared-lowering", ", ".join(shared)))
             return None
         is_right = self._judge(reference)
         if actual and is_right(actual):
             return None
-        return self._blame(reference, is_right, actual)
+        outcome = self._blame(reference, is_right, actual)
+        assert outcome.wrong is not None
+        self._require_one_right_result(reference, actual or outcome.wrong.actual)
+        return outcome
+
+    def _shared(self, reference: _Reference, passes: Sequence[str]) -> list[str]:
+        """The passes whose bugs the reference would have too, unless another lowering agrees."""
+        ir = self._file_of(reference).read_bytes().decode("latin-1")
+        shared = reference.executor.shares(passes, ir)
+        for other in (each for each in self.executors if shared and not each.shares(passes, ir)):
+            with contextlib.suppress(CannotRun):
+                result = other.run(self._file_of(reference), reference.timeout)
+                if self._is_alike(result, reference.result):
+                    return []
+        return shared
+
+    def _require_one_right_result(self, reference: _Reference, actual: Printed) -> None:
+        """A test's CHECK lines say what is right. Otherwise the program itself must."""
+        if self.expectation and self.expectation.source == "check-lines":
+            return
+        file, like = self._file_of(reference), self.backends[0].runner
+        jits = with_installed_jits([reference.executor], like)
+        if changes_with_optimisation(jits, file, reference.timeout, self.options.tolerance):
+            raise NoBlame("result-undefined")
+        if may_be_reordered(file.read_bytes().decode("latin-1"), reference.result, actual):
+            raise NoBlame("may-reassociate")
+
+    def _file_of(self, reference: _Reference) -> Path:
+        if not reference.position:
+            return self.backends[0].runner.source
+        snapshots = self.snapshots
+        return snapshots.printed(reference.position) or snapshots.dump(reference.position).file
 
     @property
     def snapshots(self) -> Snapshots:
@@ -234,6 +267,8 @@ class ResultQuestion:
         run, first = (reference.run, reference.result) if reference else (run_final, actual)
         if not self._stays(run, first, partial(self._is_alike, first)):
             raise NoBlame("result-varies")
+        if reference:
+            self._require_one_right_result(reference, self.expectation.shown)
         is_input = reference is not None and reference.position == 0
         self._notes.append(Note("input-wrong-too" if is_input else "wrong-when-first-run"))
         shown = self.expectation.shown

@@ -16,10 +16,8 @@ def ask(verifier: Verifier, result: Trace) -> None:
     if run.tracker is None:
         return
     timeline = run.tracker.timeline
-    if run.finished is None:
-        result.findings = [
-            f for f in result.findings if f.first_seen == result.findings[0].first_seen
-        ]
+    if run.finished is None and (first := timeline.first_problem):
+        result.findings = [each for each in result.findings if each.first_seen <= first.first_seen]
     checks = {check.name: check for check in timeline.checks}
     for finding in result.findings:
         if run.finished is None or (finding.at_end and run.timed_out and not result.outcome.pass_):

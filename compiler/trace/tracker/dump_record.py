@@ -1,11 +1,14 @@
 """A run's dumps and messages together: what they can and cannot show, and where it stopped."""
 
-from compiler.dumps.diagnostics import is_diagnostic, pass_named_in
+from compiler.commands import arguments
+from compiler.dumps.diagnostics import is_from_a_pass, pass_named_in
 from compiler.dumps.events import Dump
+from compiler.dumps.stack import crashed_in_a_pass, program_arguments
 from compiler.host.process import Excerpt
 from compiler.ir.scanner import is_generic
 from compiler.model.trace import Note, Pass
 from compiler.trace.tracker import likeness
+from compiler.trace.tracker.chosen_passes import leaves_passes_out
 from compiler.trace.tracker.messages import Messages
 from compiler.trace.tracker.positions import LastPass
 from compiler.trace.tracker.tracker import Tracker
@@ -14,7 +17,10 @@ from compiler.trace.tracker.tracker import Tracker
 class DumpRecord:
     """Feeds a tracker, and keeps beside it what else the events tell."""
 
-    def __init__(self, tracker: Tracker, messages: Messages) -> None:
+    def __init__(self, tracker: Tracker, messages: Messages, command: str | None = None) -> None:
+        """`command` is what is known of how somebody else asked for the dumps. None if we did."""
+        self._command = command
+        self._has_locations = False
         self.tracker = tracker
         self.messages = messages
         self.dumps = 0
@@ -33,11 +39,12 @@ class DumpRecord:
         tracker = self.tracker
         may_tell = b"error: " in data and not tracker.positions.has_after and not tracker.pipeline
         if may_tell and self.complaint is None:
-            running = tracker.running_now() if is_diagnostic(data.decode("latin-1")) else None
+            running = tracker.running_now() if is_from_a_pass(data.decode("latin-1")) else None
             self._complaint = (running, self.messages.last) if running else None
 
     def on_dump(self, dump: Dump) -> None:
         self.dumps += 1
+        self._has_locations = self._has_locations or " loc(" in dump.text
         self._first = self._first or (None if self.tracker.pipeline else dump)
         self.names[dump.class_name.rpartition("::")[2]] = dump.pass_name
         if dump.options and len(spellings := self.options.setdefault(dump.pass_name, {})) < 100:
@@ -82,11 +89,50 @@ class DumpRecord:
         if last and not last.reported and (is_unsure or not has_failed):
             last = None
         if has_failed and not (last and last.reported) and not tracker.pipeline:
-            last = self._named_by_message(last) or suspect or last
+            seen = suspect or (last if self._shows_failure_in_last_pass() else None)
+            last = self._named_by_message(last) or (None if self.is_of_chosen_passes else seen)
         if last or not tracker.pipeline:
             # The checks see what the failing pass saw, even if later functions never came that far.
             tracker.settle_through(last.pass_.position - 1 if last else len(tracker.passes))
         return last
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether somebody else chose the dumps, and they do not show each pass begin and end."""
+        return self._command is not None and not self.tracker.positions.is_paired
+
+    @property
+    def is_of_chosen_passes(self) -> bool:
+        passes, findings = self.tracker.passes, self.tracker.timeline.findings
+        return self.is_one_sided and leaves_passes_out(passes, findings, self._known_command)
+
+    @property
+    def _known_command(self) -> str:
+        """A stack dump repeats the command, and so does a script that runs under `set -x`."""
+        return f"{self._command} {self.messages.all}"
+
+    def withdraw_unproven_origins(self, has_inferred_failure: bool = False) -> list[Note]:
+        """Among chosen passes, one that is left out may have done what the dumps show."""
+        if not self.is_of_chosen_passes:
+            timeline = self.tracker.timeline
+            first = timeline.first_problem
+            has_blame = has_inferred_failure or (first is not None and first.pass_ is not None)
+            is_unsaid = arguments.dumps_every_pass(self._known_command.split()) is None
+            return [Note("may-omit-passes")] * (self.is_one_sided and has_blame and is_unsaid)
+        for finding in self.tracker.timeline.findings:
+            finding.pass_, finding.before, finding.inner = None, [], None
+        return [Note("chosen-passes")]
+
+    def _shows_failure_in_last_pass(self) -> bool:
+        """With no dumps after passes, the last one may have ended long before the failure."""
+        if not self.is_one_sided:
+            return True
+        words = str(self.messages.last)
+        if (is_in_a_pass := crashed_in_a_pass(words)) is not None:
+            return is_in_a_pass
+        if command := program_arguments(words):  # it is the program that dumped, or a later one
+            return arguments.dumps_every_pass(command.split()) is True
+        return is_from_a_pass(words)
 
     def notes(self, is_log: bool) -> list[Note]:
         tracker, positions = self.tracker, self.tracker.positions
@@ -99,6 +145,8 @@ class DumpRecord:
             "no-input-dump": not positions.has_before,
             "no-dump-after": not positions.has_after and is_log,
             "threads": positions.is_threaded and positions.is_paired and is_log,
+            "locations-not-printed": not self._has_locations
+            and any(check.needs_locations for check in tracker.timeline.checks),
             "no-module-dump": not tracker.locator.has_module,
             "inside-inliner": tracker.is_inliner_unclear and is_unblamed,
             "custom-form": self.has_custom_form

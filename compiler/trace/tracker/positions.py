@@ -99,10 +99,10 @@ class Positions:
         return self._in_last_pass(units[0]) if len(units) == 1 else None
 
     def straggler(self) -> LastPass | None:
-        """The function that began these nested passes, and stopped sooner than the latest one.
+        """The function that began these nested passes, and stopped sooner than its siblings.
 
         With threads, errors are held back until every function is done; the one that failed is
-        the one that did not get to the end.
+        the one that did not get to the end, whichever of them left the last dump.
         """
         latest = self.latest
         parent = latest.parent if latest else None
@@ -111,7 +111,8 @@ class Positions:
         siblings = parent.latest.by_name.get(latest.key[0], ())
         stopped = [unit for unit in siblings if unit.running and parent.cursor < unit.ran]
         first = min(stopped, key=lambda unit: unit.ran, default=latest)
-        return self._in_last_pass(first) if first.ran < latest.ran else None
+        is_behind = any(first.ran < unit.ran for unit in stopped)
+        return self._in_last_pass(first) if is_behind else None
 
     def _in_last_pass(self, unit: Unit) -> LastPass:
         return self.at(unit, unit.running[-1])

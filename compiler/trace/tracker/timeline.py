@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from msgspec import Struct
 from compiler.checks.base import Check, Tally
 from compiler.checks.duplicate_location import DuplicateLocation
 from compiler.dumps.events import UnexpectedDump
+from compiler.ir.locations import has_named_location
 from compiler.ir.scanner import Ir, Key, identify
 from compiler.model.trace import Finding, Note, Outcome, Pass, Trace
 from compiler.trace.tracker.counts import CheckCount
@@ -57,11 +58,14 @@ class Timeline:
         self.root = Unit(identify(module), None, None)
         self.root.add_version(0, module, folder)
         self._counts = [CheckCount(check, self.root.text_at) for check in checks]
-        self._diffs = DiffKeeper(self._counts) if keeps_diffs else None
+        # A remark on the input must not hide what a pass makes elsewhere, so that is counted apart.
+        self._apart = [CheckCount(check, self.root.text_at) for check in checks]
+        self._independent: dict[str, Container[str]] = {}  # the lineages that are, by check
+        self._diffs = DiffKeeper([*self._counts, *self._apart]) if keeps_diffs else None
         self._folder = folder
         self._notes: dict[Note, None] = {}
         self._steps: dict[int, _Step] = {}
-        self._listed: dict[str, Finding] = {}
+        self._listed: dict[CheckCount, Finding] = {}
         self._last: Pass | None = None
         self._has_locations = False
         self._measured: tuple[int, list[Tally]] | None = None
@@ -71,9 +75,15 @@ class Timeline:
     def unviolated(self) -> list[Check]:
         return [count.check for count in self._counts if count.open is None]
 
+    @property
+    def first_problem(self) -> Finding | None:
+        checks = {check.name: check for check in self.checks}
+        return next((it for it in self.findings if not checks[it.check].is_remark(it)), None)
+
     def measure(self, text: str) -> list[Tally]:
         if self._measured is None or self._measured[0] != hash(text):
             ir = Ir(text)
+            self._has_locations = self._has_locations or has_named_location(text)
             self._measured = hash(text), [check.tally(ir) for check in self.checks]
         return self._measured[1]
 
@@ -145,9 +155,13 @@ class Timeline:
         """Close the next position: its pass has run on every unit."""
         if self._diffs and not self.settled:  # a driver's input is known only from its first dump
             self._diffs.add_input(self.root.text_at(0))
+        for count in () if self.settled else self._counts:
+            if count.open and count.check.is_remark(count.open):
+                source = Ir(self.root.text_at(0))
+                self._independent[count.check.name] = count.check.independent_lineages(source)
         self.settled += 1
         self._last = Pass(pass_name, self.settled)
-        for count in self._counts:
+        for count in (*self._counts, *self._apart):
             count.range.advance(pass_name)
         step = self._steps.pop(self.settled, None) or _Step([Counter() for _ in self.checks])
         self._apply(step, is_cause=True)
@@ -172,12 +186,16 @@ class Timeline:
         notes = list(self._notes)
         if self._diffs and self._diffs.input is None:
             self._diffs.add_input(self.root.text_at(0))
-        for count in self._counts:
+        checks = {check.name: check for check in self.checks}
+        for finding in self.findings:
+            finding.is_remark = checks[finding.check].is_remark(finding)
+        for count in (*self._counts, *self._apart):
             if count.open and outcome.pass_:
                 module = self.root.text_at(self.settled)
                 count.open.beside_failure = is_beside_failure(
                     count.check, count.tally, module, outcome
                 )
+        for count in self._counts:
             if isinstance(count.check, DuplicateLocation) and not self._has_locations:
                 notes.append(Note("no-locations"))
             missing = count.range.missing
@@ -200,13 +218,23 @@ class Timeline:
         if not self.checks:
             return []
         if unit is self.root:
-            before = [count.tally for count in self._counts]
+            pairs = zip(self._counts, self._apart, strict=True)
+            before = [own.tally + apart.tally if apart.tally else own.tally for own, apart in pairs]
         else:
             before = unit.tallies = unit.tallies or self.measure(unit.text_at(math.inf))
         return list(map(_difference, self.measure(text), before))
 
+    def _shares(self, deltas: list[Tally]) -> Iterator[tuple[CheckCount, Tally]]:
+        """Each count, with its part of its check's change."""
+        for count, apart, delta in zip(self._counts, self._apart, deltas, strict=True):
+            if lineages := self._independent.get(count.check.name):
+                is_apart = {key: count.check.lineage(key) in lineages for key in delta}
+                yield apart, Counter({key: n for key, n in delta.items() if is_apart[key]})
+                delta = Counter({key: n for key, n in delta.items() if not is_apart[key]})
+            yield count, delta
+
     def _apply(self, step: _Step, is_cause: bool) -> None:
-        for count, delta in zip(self._counts, step.deltas, strict=True):
+        for count, delta in self._shares(step.deltas):
             name, was_open = count.check.name, count.open
             is_sure = is_cause and name not in step.doubted
             if delta and count.apply(delta, self._last, is_sure):
@@ -215,17 +243,16 @@ class Timeline:
                 if count.open and not was_open and count.open.pass_:
                     count.open.inner = step.inner.get(name)
                     self._keep_checkpoint(name, step.units[0])
-            if isinstance(count.check, DuplicateLocation):
-                self._has_locations |= bool(count.tally)
-                if was_open and not count.tally and self._last:
-                    self._notes[Note("locations-stripped", self._last.name)] = None
+            is_stripped = isinstance(count.check, DuplicateLocation) and not count.tally
+            if is_stripped and was_open and self._last:
+                self._notes[Note("locations-stripped", self._last.name)] = None
             self._list(count)
 
     def _list(self, count: CheckCount) -> None:
         """A finding is reported once it exists within its check's stretch."""
         finding = count.open
-        if finding and count.range.has_begun and self._listed.get(finding.check) is not finding:
-            self._listed[finding.check] = finding
+        if finding and count.range.has_begun and self._listed.get(count) is not finding:
+            self._listed[count] = finding
             if len(self.findings) == _MOST_FINDINGS:
                 self._notes[Note("too-many-findings", str(_MOST_FINDINGS))] = None
                 self.findings.pop()

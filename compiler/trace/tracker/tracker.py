@@ -144,8 +144,8 @@ class Tracker:
                 self.stop_at_finding()
 
     def stop_at_finding(self) -> None:
-        first = self.timeline.findings[:1] if self._first_only else []
-        if first and (not self.pipeline or self.pipeline.is_certain(first[0].first_seen)):
+        first = self.timeline.first_problem if self._first_only else None
+        if first and (not self.pipeline or self.pipeline.is_certain(first.first_seen)):
             raise FoundFirst
 
     def _add_unless_inner(self, dump: Dump) -> bool:

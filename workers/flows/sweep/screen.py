@@ -36,7 +36,14 @@ def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
     running = (
         [options.run, options.tolerance] if options.run or options.tolerance is not None else []
     )
-    given = [replace(reproducer, base_result=None), options.checks, options.settings, *running]
+    # Earlier releases kept no name for a command's only program.
+    program = reproducer.program if reproducer.stages else ""
+    given = [
+        replace(reproducer, base_result=None, program=program),
+        options.checks,
+        options.settings,
+        *running,
+    ]
     return digest(stable_bytes(given))
 
 
@@ -171,7 +178,7 @@ def run_all(
     reproducers: Sequence[Reproducer],
     observed: Observations,
 ) -> Found:
-    options = replace(spec.options, evidence=False, plain_runs=0, diffs=False, patterns=False)
+    options = replace(spec.options, evidence=False, diffs=False, patterns=False)
     options = replace(options, output="as-seen", is_timed=spec.compares_times)
     batches = [list(reproducers[at : at + _BATCH]) for at in range(0, len(reproducers), _BATCH)]
     steps = [BatchStep(revision, build.key, batch, options) for batch in batches]

@@ -1,0 +1,52 @@
+"""Keep the values of the user's variables out of commands that are shown, saved and posted.
+
+A command holds `${NAME}` in their place, and the value goes in only as the compiler starts.
+"""
+
+import re
+import shlex
+from collections.abc import Container, Mapping
+
+_REFERENCE = re.compile(r"\$\{(\w++)\}")
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(?:API)?KEY|PAT|AUTH)(?:_|$)", re.I
+)
+# A shorter value is no secret, and would be found in text that has nothing to do with it.
+_SHORTEST_SECRET = 8
+
+
+def reference(name: str) -> str:
+    return f"${{{name}}}"
+
+
+def references_in(text: str) -> list[str]:
+    return _REFERENCE.findall(text)
+
+
+def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those whose names say that they are secret, and that have a value of their own."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and not references_in(value)
+    }
+
+
+def with_references(text: str, variables: Mapping[str, str]) -> str:
+    for name, value in variables.items():
+        text = text.replace(value, reference(name))
+    return text
+
+
+def with_values(text: str, variables: Mapping[str, str]) -> str:
+    return _REFERENCE.sub(lambda it: variables.get(it[1], it[0]), text)
+
+
+def quoted(word: str, names: Container[str]) -> str:
+    """Quote a word for a shell, which is to fill in these variables and no others."""
+    pieces, start = [], 0
+    for found in (each for each in _REFERENCE.finditer(word) if each[1] in names):
+        before = word[start : found.start()]
+        pieces += [before and shlex.quote(before), f'"{found[0]}"']
+        start = found.end()
+    return "".join(pieces) + (shlex.quote(word[start:]) if word[start:] or not pieces else "")

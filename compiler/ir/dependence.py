@@ -1,0 +1,57 @@
+"""Which ops of a module a value's shape could spread to, as passes fold and inline."""
+
+import re
+from collections.abc import Callable
+
+from compiler.ir.locations import trail
+from compiler.ir.scanner import Ir, Op, is_function
+from compiler.ir.types import shape
+
+_VALUE = re.compile(r"%[\w$.-]++")
+_SYMBOL = re.compile(r"@([\w$.-]++)")
+
+
+def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[str]:
+    """The names and file positions of the ops that no source's shape can spread to.
+
+    A source is an op whose text `is_source` accepts. Its shape spreads to the ops that define its
+    operands, into regions, along calls, and along every value that has no static shape of its own.
+    """
+    reached: set[Op] = set()
+    while more := _spread(ir, reached, is_source) - reached:
+        reached |= more
+    values = {(op.function, name) for op in reached for name in _VALUE.findall(op.text)}
+    reached |= {op for op in ir.ops if any((op.function, name) in values for name in _results(op))}
+    return _locations(set(ir.ops) - reached) - _locations(reached)
+
+
+def _spread(ir: Ir, known: set[Op], is_source: Callable[[str], bool]) -> set[Op]:
+    """One walk forwards. What it finds about callers and callees takes effect in the next."""
+    holders = {op.function for op in known}
+    callees = {name for op in known if op.labels is None for name in _SYMBOL.findall(op.text)}
+    reached: set[Op] = set()
+    values: set[tuple[str | None, str]] = set()
+    for op in ir.ops:
+        function, text, parent = op.function, op.text, op.parent
+        for label in (text, *(op.labels or ())) if is_function(op.name) else ():
+            arguments = re.findall(rf"({_VALUE.pattern}): ([^%]*+)", label)
+            values |= {(function, name) for name, type_ in arguments if is_source(type_)}
+        if (
+            is_source(" ".join((text, *(op.labels or ()))))
+            or function in callees
+            or (parent in reached and parent is not None and parent.symbol is None)
+            or (op.labels is None and not holders.isdisjoint(_SYMBOL.findall(text)))
+            or any((function, name) in values for name in _VALUE.findall(text))
+        ):
+            reached.add(op)
+            if any("?" in (shape(type_) or "?") or is_source(type_) for type_ in op.value_types()):
+                values |= {(function, name) for name in _results(op)}
+    return reached
+
+
+def _results(op: Op) -> list[str]:
+    return _VALUE.findall(op.text.partition(" = ")[0]) if op.text.startswith("%") else []
+
+
+def _locations(ops: set[Op]) -> set[str]:
+    return {part for op in ops for part in trail(op.location or "")}

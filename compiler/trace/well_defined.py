@@ -1,0 +1,33 @@
+"""Whether a program has one right result, so that a pass that changes it is at fault."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from compiler.backends.executor import CannotRun, Executor, Jit
+from compiler.model.results import NUMBER, is_alike
+from compiler.model.trace import Printed
+
+_ALLOWS_REORDERING = re.compile(r"fastmath<[\w, ]*\b(?:reassoc|fast)\b")
+
+
+def changes_with_optimisation(
+    executors: Sequence[Executor], file: Path, timeout: float, tolerance: float | None
+) -> bool:
+    """Undefined behaviour, such as a read of poison, seldom gives one result at -O0 and at -O3.
+
+    The first of these that is MLIR's JIT, and can run the file, is asked.
+    """
+    for jit in (each for each in executors if isinstance(each, Jit)):
+        with contextlib.suppress(CannotRun):
+            plain, optimised = (jit.at_level(level).run(file, timeout) for level in (0, 3))
+            # LLVM folds a math function with the host's library, which may round otherwise.
+            return not is_alike(plain, optimised, tolerance or None)
+    return False
+
+
+def may_be_reordered(ir: str, expected: Printed, actual: Printed) -> bool:
+    """Whether only numbers differ, in a program that lets its sums be done in any order."""
+    old, new = (re.sub(NUMBER, "0", each.text).split() for each in (expected, actual))
+    return (old, expected.ending) == (new, actual.ending) and bool(_ALLOWS_REORDERING.search(ir))

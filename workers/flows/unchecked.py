@@ -1,0 +1,72 @@
+"""What a report on several reproducers did not check."""
+
+from collections.abc import Sequence
+
+from compiler.commands.reproducer import Skipped
+from compiler.model.trace import Unchecked
+from compiler.model.unchecked import unchecked_among
+from workers.flows.result import Compared
+
+_DOUBTS = {
+    "build": "{side} does not build",
+    "refused": "it cannot be run on {side}",
+    "flaky": "repeated runs on {side} disagree",
+    "partial": "the checks could not see every pass on {side}",
+    "slow": "neither side finishes in time",
+    "same-binary": "the results differ although both sides are one compiler",
+    "not-run": "the program's result could not be checked on {side}",
+    "output": "nothing shows that its output stays the same",
+}
+
+
+def unchecked_results(
+    results: Sequence[Compared], skipped: Sequence[Skipped], is_tested: bool = False
+) -> list[Unchecked]:
+    """`is_tested` says that a LIT test has passed, which a compiler that does nothing would not."""
+    settled = [each for each in results if not each.doubt]
+    is_idle = not is_tested and all(map(_is_rejected, settled))
+    return [
+        *(_of_doubt(each) for each in results if each.doubt),
+        *(each.unchecked for each in skipped),
+        *(
+            Unchecked(
+                each.reproducer,
+                "its input is rejected, and no other gets to a pass",
+                "reproducer",
+                True,
+            )
+            for each in settled
+            if is_idle
+        ),
+        *unchecked_among(
+            [
+                (each.reproducer, _within(each))
+                for each in settled
+                if each.head and not each.head.outcome.failed
+            ]
+        ),
+    ]
+
+
+def _is_rejected(result: Compared) -> bool:
+    traces = filter(None, (result.base, result.head))
+    return all(each.outcome.kind == "rejected" for each in traces)
+
+
+def _of_doubt(result: Compared) -> Unchecked:
+    assert result.doubt is not None
+    doubt = result.doubt
+    side = "either side" if doubt.side == "both" else f"the {doubt.side}"
+    why = _DOUBTS[doubt.reason].format(side=side) + (f": {doubt.detail}" if doubt.detail else "")
+    return Unchecked(result.reproducer, why, "reproducer", True)
+
+
+def _within(result: Compared) -> list[Unchecked]:
+    assert result.head is not None
+    found = result.head.unchecked
+    # The base's result is a reference that owes nothing to the head's lowering.
+    if result.base and result.base.result and result.head.result:
+        found = [each for each in found if each.kind != "result"]
+    if result.timing and result.timing.verdict == "unsettled":
+        return [*found, Unchecked("the compile's time", "the runs are too noisy", "time", False)]
+    return found
