@@ -56,7 +56,10 @@ class PrivateFiles:
             path = Path(os.path.abspath(name))  # noqa: PTH100 - links are mirrored, not resolved
             if not self._is_at_risk(name, path, is_output) or (only_files and not _is_file(path)):
                 continue
-            self._open(next(each for each in path.parents if each.is_dir()))
+            # A `..` after a link would lead out of the mirror, so every step is opened.
+            for step in map(os.path.abspath, Path(name).absolute().parents):
+                if os.path.isdir(step):  # noqa: PTH112
+                    self._open(Path(step))
             self._copy(path, is_output)
             if name.startswith("/"):
                 own = str(self._mirrored(path))

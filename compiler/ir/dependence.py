@@ -20,7 +20,9 @@ def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[st
     reached: set[Op] = set()
     while more := _spread(ir, reached, is_source) - reached:
         reached |= more
-    values = {(op.function, name) for op in reached for name in _VALUE.findall(op.text)}
+    # An op with no results, such as a return, does not tie its operands' shapes together.
+    users = (op for op in reached if _results(op) or is_source(op.text))
+    values = {(op.function, name) for op in users for name in _VALUE.findall(op.text)}
     reached |= {op for op in ir.ops if any((op.function, name) in values for name in _results(op))}
     return _locations(set(ir.ops) - reached) - _locations(reached)
 

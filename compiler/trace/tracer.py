@@ -63,6 +63,7 @@ def trace(
         reproducer.args is None
         and not compiler.own_args
         and result.outcome.kind not in ("ok", "crash", "wrong-result")
+        and not (result.outcome.kind == "stage-failure" and result.passes)
     ):
         reproducer.require_arguments()  # so it did need some
     # A project's runner is for those of its tests that are programs.

@@ -279,7 +279,8 @@ class _Listener:
         if module is None and self._dumping.has_ir:
             module = self._backend.read_input()
             if module is None and self._dumping.has_pipeline:
-                raise LostDumps("the compiler refuses the input")
+                # A wrapper may fail after each compile. Its passes can be counted as they run.
+                raise UnexpectedDump("the compiler does not print the input")
         self.run.tracker = self._watcher.tracker(self._dumping, module, self._passes)
         self._record = DumpRecord(self.run.tracker, self.run.messages, self._backend.dump_settings)
         self.run.options, self.run.names = self._record.options, self._record.names

@@ -15,6 +15,7 @@ from compiler.dumps.diagnostics import (
     describe,
     first_error,
     is_diagnostic,
+    is_from_a_pass,
     is_verifier_error,
     usage_error,
 )
@@ -143,7 +144,7 @@ def _between_passes(verifier: Verifier, finished: Finished) -> Outcome:
     """No pass was running. The module is verified only when a group of nested passes ends."""
     run, tool, words = verifier.run, verifier.backend, str(verifier.run.messages.last)
     # The verifier points at an op. Anything else is the printer's, a wrapper's or a linker's.
-    if not isinstance(tool, OptTool) or not is_diagnostic(words):
+    if not isinstance(tool, OptTool) or not is_from_a_pass(words):
         return describe(finished, words, "stage-failure")
     outcome = describe(finished, words, "verifier")
     pipeline = run.tracker.pipeline if run.tracker else None

@@ -1,6 +1,7 @@
 """A run's dumps and messages together: what they can and cannot show, and where it stopped."""
 
 from compiler.commands import arguments
+from compiler.commands.stages import is_called_opt
 from compiler.dumps.diagnostics import is_from_a_pass, pass_named_in
 from compiler.dumps.events import Dump
 from compiler.dumps.stack import crashed_in_a_pass, program_arguments
@@ -128,10 +129,14 @@ class DumpRecord:
         if not self.is_one_sided:
             return True
         words = str(self.messages.last)
+        program, *args = (program_arguments(words) or "").split() or [""]
+        is_the_one_that_dumps = arguments.dumps_every_pass(args) is True
+        if is_called_opt(program) and not is_the_one_that_dumps:  # only its flags make it dump
+            return False
         if (is_in_a_pass := crashed_in_a_pass(words)) is not None:
             return is_in_a_pass
-        if command := program_arguments(words):  # it is the program that dumped, or a later one
-            return arguments.dumps_every_pass(command.split()) is True
+        if program:
+            return is_the_one_that_dumps
         return is_from_a_pass(words)
 
     def notes(self, is_log: bool) -> list[Note]:
