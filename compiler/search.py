@@ -4,6 +4,7 @@ On one side of a boundary, runs show the problem at some unknown rate; on the ot
 The posterior is over the boundary and the rate together.
 """
 
+import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 
 CONFIDENCE = 0.99
 MOST_RUNS = 200  # of one revision
+_PROBES_AFTER_THE_BOUNDARY = 2
+_BEYOND_DOUBT = 1000  # as odds
 
 # Half of all bugs are deterministic; the rest have any rate from 5% up.
 _RATES = np.append(np.linspace(0.05, 0.95, 19), 1 - 1e-9)
@@ -53,6 +56,7 @@ class Conclusion(NamedTuple):
     confidence: float
     probabilities: list[float]  # of each revision being that one
     rate: float
+    runs_to_settle: int  # so many quiet runs put it beyond doubt that a revision is good
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Search:
     workers: int = 1
     builds_left: float = math.inf
     is_steady: bool = False  # one answer settles a revision
+    confidence: float = CONFIDENCE  # that an answer needs
 
 
 def next_move(search: Search) -> list[Probe] | Conclusion:
@@ -87,10 +92,10 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     at_good = _evidence(search, good)
     if not at_good.runs:
         return belief.conclude("rare")
-    if at_good.misses < (needed := belief.runs_to_settle(odds=1000)):
+    if at_good.misses < (needed := belief.runs_to_settle(odds=_BEYOND_DOUBT)):
         return [Probe(good, needed - at_good.misses)]
     first, last, confidence = belief.likeliest_range()
-    if confidence >= CONFIDENCE:
+    if confidence >= search.confidence:
         # Each side of the boundary must say the same on a rerun.
         unconfirmed = [at for at in (first - 1, last) if _needs_confirming(search, at)]
         if unconfirmed and not search.is_steady:
@@ -102,6 +107,19 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
 def range_left(search: Search) -> list[int]:
     """The revisions that may still be the answer."""
     return _Belief(search).conclude("unsure").candidates
+
+
+def in_widest_gaps(tested: Sequence[int]) -> list[int]:
+    """Choose the probes that look for a second change among these ascending, tested revisions.
+
+    Each goes to the gap with the longest untested stretch, and a gap's probes divide it evenly.
+    """
+    widths = {start: end - start for start, end in itertools.pairwise(tested)}
+    parts = dict.fromkeys(widths, 1)
+    for _ in range(_PROBES_AFTER_THE_BOUNDARY):
+        start = max(widths, key=lambda at: (math.ceil(widths[at] / parts[at]), widths[at], at))
+        parts[start] += parts[start] < widths[start]
+    return [at + round(widths[at] * n / parts[at]) for at in widths for n in range(1, parts[at])]
 
 
 def _evidence(search: Search, index: int) -> Evidence:
@@ -218,7 +236,7 @@ class _Belief:
     def conclude(self, status: Literal["found", "range", "unsure", "both", "rare"]) -> Conclusion:
         first, last, confidence = self.likeliest_range()
         if status == "unsure":
-            tail = (1 - CONFIDENCE) / 2
+            tail = (1 - self._search.confidence) / 2
             first, last = map(int, np.searchsorted(np.cumsum(self._boundary), [tail, 1 - tail]))
             confidence = float(self._boundary[first : last + 1].sum())
         is_answer = status in ("found", "range", "unsure")
@@ -228,6 +246,7 @@ class _Belief:
             confidence if is_answer else 0,
             self._boundary.tolist(),
             float(self._joint.sum(axis=0) @ _RATES),
+            self.runs_to_settle(odds=_BEYOND_DOUBT),
         )
 
 

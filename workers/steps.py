@@ -133,6 +133,16 @@ class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
     within: Within | None = None
 
 
+class RevertsStep(msgspec.Struct, frozen=True, tag="reverts"):
+    """Which commits after `old` revert one of the suspects?"""
+
+    repository: str
+    suspects: list[str]
+    old: str
+    new: str
+    within: Within | None = None
+
+
 class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
     """Which of these commits, each trusted or not, have a build already?"""
 
@@ -141,7 +151,7 @@ class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
     from_empty: bool = False
 
 
-GitStep = HistoryStep | ChangesStep | DefinitionsStep
+GitStep = HistoryStep | ChangesStep | RevertsStep | DefinitionsStep
 Step = (
     BuildStep
     | TraceStep

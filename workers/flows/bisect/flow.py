@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from compiler.build.revision import Revision
 from compiler.host.history import Changes
-from compiler.search import Conclusion
+from workers.flows.bisect.boundary import Boundary, last_boundary
 from workers.flows.bisect.ends import compare_ends, past_old_failures, step_back
 from workers.flows.bisect.inside import look_inside
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
-from workers.flows.bisect.narrow import budget_left, narrow, sample
+from workers.flows.bisect.narrow import budget_left, sample
 from workers.flows.bisect.prober import NoHistory, Point, Prober
 from workers.flows.bisect.problem import compared
 from workers.flows.bisect.target import NoTarget, Target
@@ -22,6 +22,7 @@ from workers.flows.sides import Side
 from workers.steps import ChangesStep, Refused
 
 _RUNS_TO_CHECK_A_REVERT = 30
+_MOST_UNTESTED = 50
 
 
 def bisect(spec: BisectSpec, observed: Observations) -> BisectReport:
@@ -62,7 +63,7 @@ def _grounds(prober: Prober, report: BisectReport) -> list[str]:
     names = report.candidates[-1:] if report.status == "unsure" else report.candidates
     # A merge is blamed on the word of its branch's tip.
     commit = prober.points[report.culprit].commit if report.culprit else None
-    names = [report.parent, *names, *(commit.parents if commit else ())]
+    names = [report.parent, *names, *(commit.parents if commit else ()), *sorted(prober.confirming)]
     return [name for name in dict.fromkeys(names) if name in prober.builds]
 
 
@@ -133,7 +134,8 @@ def _unanswered(prober: Prober, found: NoTarget) -> BisectReport:
 
 def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     ends = [line[0], line[-1]]
-    conclusion = narrow(prober, target, line, budget_left(prober, ends))
+    found = last_boundary(prober, target, line, ends)
+    conclusion, candidates = found.conclusion, found.candidates
     report = BisectReport(
         status="both" if conclusion.status == "both" else "not-reproducible",
         direction=target.direction,
@@ -144,23 +146,17 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     if conclusion.status in ("both", "rare"):
         return report
 
-    confidence, merge = conclusion.confidence, None
-    while conclusion.status == "found" and (
-        inner := _descend(prober, target, line, conclusion, ends)
-    ):
-        merge = merge or line[conclusion.candidates[0]]
-        line, conclusion = inner
-        confidence *= conclusion.confidence
-    candidates = [line[index] for index in conclusion.candidates]
-    before, after = line[conclusion.candidates[0] - 1], candidates[-1]
+    before, after = found.line[conclusion.candidates[0] - 1], candidates[-1]
     assert conclusion.status in ("found", "range", "unsure")
     report = replace(
         report,
         status=conclusion.status,
         candidates=[point.name for point in candidates],
         parent=before.name,
-        confidence=round(confidence, 4),
+        confidence=round(found.confidence, 4),
         is_budget_spent=conclusion.status == "unsure" and budget_left(prober, ends) < 1,
+        untested=_untested(prober, found),
+        undone=[point.name for point in found.undone],
     )
     if conclusion.status == "unsure":
         return report
@@ -168,28 +164,16 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     if report.status != "found":
         return report
     return _with_commit(
-        prober, target, replace(report, culprit=after.name), before, after, merge, ends[1]
+        prober, target, replace(report, culprit=after.name), before, after, found.merge, ends[1]
     )
 
 
-def _descend(
-    prober: Prober, target: Target, line: list[Point], found: Conclusion, ends: list[Point]
-) -> tuple[list[Point], Conclusion] | None:
-    """If the culprit is a merge, search the branch that it merged. None leaves it the blame."""
-    before, merge = line[found.candidates[0] - 1], line[found.candidates[0]]
-    for parent in merge.commit.parents if merge.commit else ():
-        if parent == before.name:
-            continue
-        try:
-            branch = prober.line(before.name, parent, (*merge.order[:-1], merge.order[-1] - 1))
-        except NoHistory:
-            continue
-        if len(branch) > 1:
-            inner = narrow(prober, target, branch, budget_left(prober, ends))
-            if inner.candidates:
-                prober.record(merge).probability = 0
-                return branch, inner
-    return None
+def _untested(prober: Prober, found: Boundary) -> list[ProbeRecord]:
+    return [
+        replace(point.new_record(), probability=round(found.conclusion.probabilities[index], 4))
+        for index, point in zip(found.conclusion.candidates, found.candidates, strict=True)
+        if point.name not in prober.records
+    ][:_MOST_UNTESTED]
 
 
 def _with_commit(

@@ -108,6 +108,7 @@ def _search_one(report: BisectReport, prober: Prober, move: Move, search: Search
         commit=found.commit if is_found else None,
         candidates=found.candidates,
         confidence=found.confidence,
+        untested=found.untested,
         held_at=held,
         may_be_outside=may_be_outside,
     )

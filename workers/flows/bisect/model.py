@@ -109,6 +109,7 @@ class Inside(Struct, frozen=True, kw_only=True):
     may_be_outside: bool = False  # the project could not be held at one commit across them
     drops_commits: bool = False  # the old commit is no ancestor of the new, so the line forks
     history: list[ProbeRecord] = []
+    untested: list[ProbeRecord] = []
 
 
 class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="command"):
@@ -134,6 +135,8 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     counts: tuple[int, int] | None = None  # before and after, where a count is followed
     had_stale_builds: bool = False  # warm builds misled the search, so it was made on clean ones
     history: list[ProbeRecord] = []  # in the order of probing
+    untested: list[ProbeRecord] = []  # the first of the candidates that were never probed
+    undone: list[str] = []  # earlier revisions by which the same change had come, and was undone
     failed_build: Build | None = None
     inside: Inside | None = None
     follow: Follow | None = None

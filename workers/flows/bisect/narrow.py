@@ -12,7 +12,9 @@ from workers.flows.observations import gather
 _RUNS_AT_ONCE = 4
 
 
-def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: float) -> Conclusion:
+def narrow(
+    prober: Prober, target: Target, line: Sequence[Point], builds_left: float, confidence: float
+) -> Conclusion:
     evidence: dict[int, Evidence] = {}
     built = {index for index, point in enumerate(line) if point.name in prober.builds}
     free = {0, len(line) - 1, *built, *prober.cached(line)}
@@ -20,7 +22,14 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
         spent = len(evidence.keys() - free)
         seeks_fix, workers = target.direction == "fix", prober.spec.workers
         search = Search(
-            len(line), seeks_fix, evidence, free, workers, builds_left - spent, target.is_steady
+            len(line),
+            seeks_fix,
+            evidence,
+            free,
+            workers,
+            builds_left - spent,
+            target.is_steady,
+            confidence,
         )
         move = next_move(search)
         prober.narrowing = line, search
@@ -41,6 +50,15 @@ def narrow(prober: Prober, target: Target, line: Sequence[Point], builds_left: f
             )
         for (_, index), results in zip(calls, gather(list(calls.values())), strict=True):
             evidence[index] = _tally(prober, line[index], evidence.get(index), results)
+
+
+def probe_clean(prober: Prober, target: Target, points: Sequence[Point], runs: int) -> None:
+    """Probe outside a search. A used checkout could keep the very files that a revert deletes."""
+    builds = prober.build(points, from_empty=True)
+    built = [point for point, build in zip(points, builds, strict=True) if not build.error]
+    calls = [partial(sample, prober, target, point, runs, prober.new_batch()) for point in built]
+    for point, answers in zip(built, gather(calls), strict=True):
+        _tally(prober, point, None, answers)
 
 
 def sample(prober: Prober, target: Target, point: Point, runs: int, batch: int) -> list[Answer]:
@@ -73,5 +91,5 @@ def _tally(prober: Prober, point: Point, old: Evidence | None, answers: list[Ans
 def budget_left(prober: Prober, ends: Sequence[Point]) -> float:
     if prober.spec.max_builds is None:
         return math.inf
-    names = prober.builds.keys() - {point.name for point in ends}
+    names = prober.builds.keys() - {point.name for point in ends} - prober.confirming
     return prober.spec.max_builds - sum(not prober.builds[name].cached for name in names)

@@ -25,10 +25,13 @@ from workers.steps import (
     Listing,
     Prebuilt,
     Refused,
+    RevertsStep,
     Traced,
     TraceStep,
     Within,
 )
+
+_MOST_SUSPECTS = 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Point:
     @property
     def name(self) -> str:
         return self.side.label
+
+    def new_record(self) -> ProbeRecord:
+        subject = self.commit.subject if self.commit else ""
+        return ProbeRecord(revision=self.name, subject=subject, order=list(self.order))
 
 
 class NoHistory(Exception):
@@ -57,6 +64,8 @@ class Prober:
     # The revisions whose builds may come from a used checkout. None: any.
     warm: Collection[str] | None = None
     points: dict[str, Point] = field(default_factory=dict)
+    # The revisions after a culprit that were probed to confirm it. The budget does not count them.
+    confirming: set[str] = field(default_factory=set)
     cut_at: str | None = None  # where a shallow clone's history stops
     narrowing: tuple[Sequence[Point], Search] | None = None  # the latest state of the search
     _batches: int = 0
@@ -93,6 +102,15 @@ class Prober:
                 Point(Side(commit.sha, source), commit, (*within, index - len(line.commits)))
             )
         return points
+
+    def reverts(self, suspects: Sequence[Point], old: Point, new: Point) -> list[str]:
+        """The commits from `old` to `new` that seem to revert a suspect."""
+        if not isinstance(self.spec.line, Commits):
+            return []
+        names = [each.name for each in suspects[-_MOST_SUSPECTS:]]
+        step = RevertsStep(self.spec.line.new.repository, names, old.name, new.name, self.within)
+        [found] = self.observed.need([step], Listing)
+        return [] if isinstance(found, Refused) else found.names
 
     def cached(self, points: Sequence[Point]) -> list[int]:
         """The indices of the points that need no build."""
@@ -155,9 +173,7 @@ class Prober:
         return replace(found, range=(line[left[0]].name, line[left[-1]].name), candidates=len(left))
 
     def record(self, point: Point) -> ProbeRecord:
-        subject = point.commit.subject if point.commit else ""
-        new = ProbeRecord(revision=point.name, subject=subject, order=list(point.order))
-        return self.records.setdefault(point.name, new)
+        return self.records.setdefault(point.name, point.new_record())
 
     def new_batch(self) -> int:
         """The first of some attempt numbers that no other run has, so that each run counts once."""
