@@ -21,6 +21,7 @@ from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import Changes, changes, first_parents
 from compiler.host.home import cache_folder, save_evidence
+from compiler.host.reverts import reverts
 from compiler.lit.runner import run_test
 from compiler.reduce.model import Reduction
 from compiler.reduce.reducer import reduce
@@ -45,6 +46,7 @@ from workers.steps import (
     Prebuilt,
     ReduceStep,
     Refused,
+    RevertsStep,
     Source,
     Step,
     TimeStep,
@@ -213,6 +215,8 @@ def read_git(repository: Repository, step: GitStep) -> Observation:
         return Definitions(find_definitions(repository, step.new, step.passes, step.patterns))
     if isinstance(step, ChangesStep):
         return changes(repository, step.parent, step.new, step.pass_name, step.with_patch)
+    if isinstance(step, RevertsStep):
+        return Listing(reverts(repository, step.suspects, step.old, step.new))
     commits = first_parents(repository, step.old, step.new)
     if step.trusted_from is None:
         return Line(commits, 0, commits[0].sha in repository.shallow_commits())
