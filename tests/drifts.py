@@ -61,3 +61,22 @@ SLOW = f"func.func(cse,affine-loop-unroll{{unroll-factor=-1}}),lower-affine,{BUF
 RIGHT = "func.func(cse),symbol-dce"
 WRONG = "func.func(cse,affine-loop-invariant-code-motion),symbol-dce"
 OTHER_OUTPUT = "func.func(cse,lower-affine),symbol-dce"
+
+
+def logging_compiler(log):
+    """The files of a `Project` whose compiler logs each run's start and end, and if it is timed."""
+    text = f"""#!/bin/sh
+grep -q passblame-meter /proc/$PPID/cmdline && kind=timed || kind=other
+echo start $kind >> {log}; mlir-opt-22 "$@"; status=$?; echo end $kind >> {log}; exit $status
+"""
+    tests = {f"tests/{n}.mlir": f"// RUN: opt %s --cse\n{loops_in_a_row(n)}" for n in (1, 2, 3)}
+    return with_pipeline(RIGHT) | {"opt.sh": text} | tests
+
+
+def runs_at_once_while_timing(log):
+    running, counts = [], set()
+    for event, kind in map(str.split, log.read_text().splitlines()):
+        (running.append if event == "start" else running.remove)(kind)
+        if "timed" in running:
+            counts.add(len(running))
+    return counts

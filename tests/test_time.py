@@ -12,8 +12,10 @@ from tests.drifts import (
     QUICK,
     SLOW,
     compiler_text,
+    logging_compiler,
     loop_of_inserts,
     loops_in_a_row,
+    runs_at_once_while_timing,
     with_pipeline,
 )
 from tests.helpers import passblame, script
@@ -32,6 +34,17 @@ def verdicts(ratio, count):
 def test_noise_is_not_slower_and_a_half_more_is():
     assert verdicts(1, 2000).count("slower") <= 10
     assert verdicts(1.5, 200).count("slower") >= 190
+
+
+def test_nothing_else_of_a_comparison_runs_beside_a_timing(project, tmp_path):
+    files = logging_compiler(tmp_path / "log")
+    base = project.commit(files=files)
+    head = project.commit(files={name: files[name] + "\n" for name in ("opt.sh", "tests/1.mlir")})
+    ends = ["--repo", project.folder, "--base", base, "--head", head]
+    report = passblame("compare", *ends, "--time", "--jobs", "3", "--json").json
+
+    assert all(each["timing"] for each in report["results"]) and report["tests"]
+    assert runs_at_once_while_timing(tmp_path / "log") == {1}
 
 
 @pytest.mark.extended

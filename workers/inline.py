@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from compiler.host.process import cancellation
 from workers.flows.observations import Observations, Pending
 from workers.perform import Machine
-from workers.steps import Observation, Step, key_of
+from workers.steps import Observation, Step, in_turns
 
 Report = TypeVar("Report")
 
@@ -45,19 +45,20 @@ def drive(
             try:
                 return flow(Observations(known))
             except Pending as pending:
-                steps = {key_of(step): step for step in pending.steps}
-            started = set(running.values())
-            running |= {
-                pool.submit(perform, s): key for key, s in steps.items() if key not in started
-            }
-            # Asking the flow again costs as much as its steps are many, so let the queue drain.
-            while True:
-                for future in wait(
-                    list(islice(running, 2 * jobs)), return_when=FIRST_COMPLETED
-                ).done:
-                    known[running.pop(future)] = future.result()
-                if len(running) < jobs:
-                    break
+                turns = in_turns(pending.steps)
+            for steps in turns:
+                started = set(running.values())
+                running |= {
+                    pool.submit(perform, s): key for key, s in steps.items() if key not in started
+                }
+                # Asking the flow again costs as much as its steps are many, so let the queue drain.
+                while True:
+                    for future in wait(
+                        list(islice(running, 2 * jobs)), return_when=FIRST_COMPLETED
+                    ).done:
+                        known[running.pop(future)] = future.result()
+                    if len(running) < jobs:
+                        break
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

@@ -1,6 +1,7 @@
 """The steps that flows are made of. Each is idempotent, and keyed by its inputs."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import PurePath
 
 import msgspec
@@ -208,6 +209,18 @@ Observation = (
     | Listing
     | Refused
 )
+
+
+def in_turns(steps: Iterable[Step]) -> list[dict[str, Step]]:
+    """Group the steps that a job waits for, by key. A group starts when the one before has ended.
+
+    Work beside a timing would skew it, so each timing runs alone, once no other step is left.
+    """
+    by_key = {key_of(step): step for step in steps}
+    others: dict[str, Step] = {
+        key: step for key, step in by_key.items() if not isinstance(step, TimeStep)
+    }
+    return [others] if others else [{key: step} for key, step in by_key.items()]
 
 
 def key_of(step: Step) -> str:

@@ -27,7 +27,7 @@ from workers.steps import (
     Step,
     TimeStep,
     TraceStep,
-    key_of,
+    in_turns,
 )
 
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
@@ -65,8 +65,8 @@ class Driver:
             self._jobs.finish(job_id, decide(spec, Observations(observed), RedisShelf(self._redis)))
             return
         except Pending as pending:
-            steps = {key_of(step): step for step in pending.steps}
-            search = pending.search
+            turns, search = in_turns(pending.steps), pending.search
+        steps = turns[0]  # the job advances again when these are done
         self._jobs.await_steps(job_id, steps)
         for key, step in steps.items():
             is_new_waiter = self._jobs.add_waiter(job_id, key)
@@ -74,7 +74,8 @@ class Driver:
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"
                 self._ledger.submit(queue, "step", key, msgspec.json.encode(step))
-        self._tell_progress(job_id, list(steps.values()), len(observed), search)
+        left = [step for turn in turns for step in turn.values()]
+        self._tell_progress(job_id, left, len(observed), search)
 
     def perform(self, item: Item) -> None:
         key = item.subject
