@@ -13,12 +13,12 @@ from compiler.backends.backend import Backend
 from compiler.commands import arguments
 from compiler.drift.boundaries import Boundaries, Boundary
 from compiler.ir.canonical import without_locations
-from compiler.ir.diff import hunks
+from compiler.ir.diff import abridged, hunks
+from compiler.ir.excerpt import DiffExcerpt
 from compiler.ir.scanner import Ir
 from compiler.model.drift import Parting, Varies, which
 from compiler.model.trace import DiffLine, Pass
 from compiler.support.errors import OutOfTime, PassblameError
-from compiler.support.text import shorten
 from compiler.trace.options import TraceOptions
 from compiler.trace.questions.output import digest, digest_of_ir
 from compiler.trace.snapshots import NoSnapshots, Snapshots
@@ -27,7 +27,7 @@ Stages = Sequence[Backend]
 
 # Output that is one of two by chance passes for steady, on both sides, once in 4 ** 7 times.
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 3, 8, 2.0
-_MOST_DIFF_LINES, _MOST_OP_NAMES = 80, 5
+_MOST_DIFF_LINES, _LONGEST_LINE, _MOST_OP_NAMES = 80, 300, 5
 
 
 def parting(base: Stages, head: Stages, options: TraceOptions) -> Parting:
@@ -119,18 +119,14 @@ def _with_diff(found: Parting, sides: Boundaries, boundary: Boundary) -> Parting
     old, new = map(_lines, (sides.base, sides.head), sides.printed(boundary) or dumps)
     if not arguments.prints_locations(sides.head.stages[-1].backend.args):
         old, new = (list(map(without_locations, lines)) for lines in (old, new))
+    all_hunks = hunks("\n".join(old), "\n".join(new))
+    shown = abridged(all_hunks, _MOST_DIFF_LINES)
+    excerpt = DiffExcerpt(old, new, shown, _LONGEST_LINE)
     lines: list[DiffLine] = []
-    for hunk in hunks("\n".join(old), "\n".join(new)):
-        lines.append(DiffLine("@", f"line {hunk[0].new + 1}"))
-        for each in hunk[: _MOST_DIFF_LINES + 1]:
-            lines.append(
-                DiffLine(
-                    each.sign, shorten(old[each.old] if each.sign == "-" else new[each.new], 300)
-                )
-            )
-        if len(lines) > _MOST_DIFF_LINES:
-            break
-    return replace(found, diff=lines[:_MOST_DIFF_LINES], is_diff_cut=len(lines) > _MOST_DIFF_LINES)
+    for stretch in shown:
+        lines.append(DiffLine("@", f"line {stretch[0].new + 1}"))
+        lines += [DiffLine(each.sign, excerpt.text(each)) for each in stretch]
+    return replace(found, diff=lines, is_diff_cut=shown != all_hunks)
 
 
 def _lines(side: Snapshots, file: Path) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from msgspec.structs import replace
 
 from compiler.model.trace import ExpectedFrom, Outcome, Pass, Printed, WrongResult
-from compiler.support.text import shorten
+from compiler.support.text import Span, differing_spans, shorten
 
 DEFAULT_TOLERANCE = 1e-4
 ADDRESS = "0x..."
@@ -16,7 +16,7 @@ _ADDRESS = r"(?<=base@ = )0x[0-9a-f]+|\b0x[0-9a-f]{9,12}\b"
 # Terms that cancel leave a rest, which no relative tolerance lets pass for zero.
 _REST_PER_TOLERANCE = 1e-3
 _LARGEST_KEPT = 16 << 10
-_LINES_BEFORE, _LINES_SHOWN, _LONGEST_LINE = 3, 40, 400
+_LINES_BEFORE, _LINES_SHOWN, _LONGEST_LINE, _LONGEST_QUOTE = 3, 40, 400, 60
 
 
 def masked(text: str) -> str:
@@ -57,12 +57,18 @@ def wrong_result(
     expected: Printed, actual: Printed, source: ExpectedFrom, tolerance: float | None
 ) -> WrongResult:
     if source == "check-lines":
-        old, new = (_excerpts(each, each, None)[0] for each in (expected, actual))
+        old, new = (_excerpts(each, each, 0, None)[0] for each in (expected, actual))
         return WrongResult(expected=old, actual=new, expected_from=source)
-    old, new, line = _excerpts(expected, actual, tolerance)
-    lines = _differing_lines(old, new, tolerance) if old.ending == new.ending else None
+    spans = _difference(expected, actual, tolerance, is_cut=False)
+    line = expected.text.count("\n", 0, spans[0][0] if spans else 0)
+    is_short = all(each.text.count("\n") < _LINES_SHOWN for each in (expected, actual))
+    start = 0 if is_short else max(line - _LINES_BEFORE, 0)
+    old, new = _excerpts(expected, actual, start, tolerance)
+    lines = (
+        _differing_lines(expected, actual, start, tolerance) if old.ending == new.ending else None
+    )
     return WrongResult(
-        expected=old, actual=new, expected_from=source, first_line=line, first_difference=lines
+        expected=old, actual=new, expected_from=source, first_line=start + 1, first_difference=lines
     )
 
 
@@ -81,40 +87,45 @@ def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
 
 
 def _excerpts(
-    expected: Printed, actual: Printed, tolerance: float | None
-) -> tuple[Printed, Printed, int]:
-    """The lines of each around their first difference, and the number of the first of those."""
-    offset = _difference(expected, actual, tolerance, is_cut=False) or 0
-    line = expected.text.count("\n", 0, offset)
-    column = offset - expected.text.rfind("\n", 0, offset) - 1
-    is_short = all(each.text.count("\n") < _LINES_SHOWN for each in (expected, actual))
-    start = 0 if is_short else max(line - _LINES_BEFORE, 0)
-    margin = max(column - _LONGEST_LINE // 4, 0) if column > _LONGEST_LINE // 2 else 0
+    expected: Printed, actual: Printed, start: int, tolerance: float | None
+) -> tuple[Printed, Printed]:
+    """The lines of each from `start` on. A long line keeps the place where the two differ."""
+    sides = _lines(expected, start), _lines(actual, start)
+    pairs = itertools.zip_longest(*sides, fillvalue="")
+    shortened = [_shortened(old, new, _LONGEST_LINE, tolerance) for old, new in pairs]
 
-    def excerpt(result: Printed) -> Printed:
-        lines = result.text.split("\n", start + _LINES_SHOWN)[start : start + _LINES_SHOWN]
-        text = "\n".join(
-            shorten(f"… {each[margin:]}" if margin and each[margin:] else each, _LONGEST_LINE)
-            for each in lines
-        )
+    def excerpt(result: Printed, side: int) -> Printed:
+        text = "\n".join(pair[side] for pair in shortened[: len(sides[side])])
         return replace(result, text=text, is_cut=result.is_cut or text != result.text)
 
-    return excerpt(expected), excerpt(actual), start + 1
+    return excerpt(expected, 0), excerpt(actual, 1)
 
 
 def _differing_lines(
-    expected: Printed, actual: Printed, tolerance: float | None
+    expected: Printed, actual: Printed, start: int, tolerance: float | None
 ) -> tuple[str, str]:
-    pairs = itertools.zip_longest(expected.text.split("\n"), actual.text.split("\n"), fillvalue="")
+    pairs = itertools.zip_longest(_lines(expected, start), _lines(actual, start), fillvalue="")
     unlike = ((a, b) for a, b in pairs if not is_alike(Printed(a), Printed(b), tolerance))
-    old, new = (shorten(" ".join(each.split()), 60) for each in next(unlike, ("", "")))
-    return old, new
+    old, new = (" ".join(each.split()) for each in next(unlike, ("", "")))
+    return _shortened(old, new, _LONGEST_QUOTE, tolerance)
+
+
+def _lines(result: Printed, start: int) -> list[str]:
+    return result.text.split("\n", start + _LINES_SHOWN)[start : start + _LINES_SHOWN]
+
+
+def _shortened(old: str, new: str, limit: int, tolerance: float | None) -> tuple[str, str]:
+    is_long = max(len(old), len(new)) > limit and old != new
+    spans = _difference(Printed(old), Printed(new), tolerance, is_cut=False) if is_long else None
+    return shorten(old, limit, spans[:1] if spans else ()), shorten(
+        new, limit, spans[1:] if spans else ()
+    )
 
 
 def _difference(
     first: Printed, second: Printed, tolerance: float | None, is_cut: bool
-) -> int | None:
-    """Where in the first text the two part. Of texts that are cut, only the common start counts."""
+) -> tuple[Span, Span] | None:
+    """In each text, the first number or word that differs. Of cut texts only the start counts."""
     old, new = (re.split(f"({NUMBER})", each.text) for each in (first, second))
     length = min(len(old), len(new)) - is_cut
     numbers = [at for at in range(1, length, 2) if old[at] != new[at]]
@@ -133,7 +144,21 @@ def _difference(
         ),
         *([length] if len(old) != len(new) and not is_cut else []),
     ]
-    return sum(map(len, old[: min(unlike)])) if unlike else None
+    if not unlike:
+        return None
+    at = min(unlike)
+    return _first_unlike_word(old, new, at), _first_unlike_word(new, old, at)
+
+
+def _first_unlike_word(pieces: list[str], others: list[str], at: int) -> Span:
+    """Where in the joined pieces the piece `at` first differs from the other text's."""
+    start, own = sum(map(len, pieces[:at])), "".join(pieces[at : at + 1])
+    theirs = itertools.chain("".join(others[at : at + 1]).split(), itertools.repeat(""))
+    for word, other in zip(re.finditer(r"\S+", own), theirs, strict=False):
+        if word[0] != other:
+            first, last = (0, len(own)) if at % 2 else differing_spans(word[0], other)[0]
+            return start + word.start() + first, start + word.start() + last
+    return start + len(own), start + len(own)
 
 
 def _is_whole(*numbers: str) -> bool:

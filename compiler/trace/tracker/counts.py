@@ -8,8 +8,13 @@ from compiler.checks.base import Check, Tally
 from compiler.config import CheckSettings
 from compiler.ir.scanner import Ir
 from compiler.model.trace import Change, Finding, Pass, Successor
-from compiler.support.text import shorten
-from compiler.trace.tracker.evidence import offenders, predecessor, view
+from compiler.trace.tracker.evidence import (
+    offenders,
+    offending_words,
+    predecessor,
+    subject_view,
+    view,
+)
 
 # Bounds for a log of millions of passes.
 _MOST_CHANGES = 10_000
@@ -55,25 +60,26 @@ class CheckCount:
 
     def _begin(self, last: Pass | None, is_cause: bool) -> None:
         position = last.position if last else 0
-        subject, ops = offenders(self.check, self.tally, Ir(self._module_at(position)))
+        key, ops = offenders(self.check, self.tally, Ir(self._module_at(position)))
+        has_cause = last and is_cause and ops
+        earlier = predecessor(ops[0], Ir(self._module_at(position - 1))) if has_cause else None
         self.open = Finding(
             check=self.check.name,
             origin="pass" if last else "input",
             pass_=last if is_cause else None,
             count=self.check.count(self.tally),
             first_seen=position,
-            subject=shorten(subject, 300),
-            after=[view(op) for op in ops],
+            subject=subject_view(self.check, key),
+            before=[view(earlier, other=ops[0])] if earlier else [],
+            after=[view(op, offending_words(self.check, key), earlier) for op in ops],
         )
         self._lineages = set(map(self.check.lineage, self.tally))
-        if last and is_cause and ops:
-            earlier = predecessor(ops[0], Ir(self._module_at(position - 1)))
-            self.open.before = [view(earlier)] if earlier else []
 
     def _look_for_successor(self, finding: Finding, at: Pass) -> None:
         if self._lineages.isdisjoint(map(self.check.lineage, self.tally)):
-            ops = offenders(self.check, self.tally, Ir(self._module_at(at.position)))[1]
-            finding.successor = Successor(at, view(ops[0])) if ops else None
+            key, ops = offenders(self.check, self.tally, Ir(self._module_at(at.position)))
+            if ops:
+                finding.successor = Successor(at, view(ops[0], offending_words(self.check, key)))
 
 
 class PassRange:

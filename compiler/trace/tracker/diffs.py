@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from compiler.ir.diff import Line, hunks
+from compiler.checks.base import Check
+from compiler.ir.diff import Line, abridged, hunks, stretches_of
+from compiler.ir.excerpt import DiffExcerpt
 from compiler.ir.outline import outline, plain_lines
 from compiler.ir.scanner import Ir, identify, is_function
 from compiler.model.trace import Diff, DiffLine, DiffPart
-from compiler.support.text import shorten
 from compiler.trace.tracker.counts import CheckCount
+from compiler.trace.tracker.evidence import as_text, offending_words
 from compiler.trace.tracker.units import Unit
 
 _LONGEST_LINE = 400
@@ -28,11 +30,12 @@ class _Function:
     name: str | None
     old: str
     new: str
-    marks: dict[int, list[str]] = field(default_factory=dict)  # checks, by line of `new`
+    # By line of `new`: the checks that it offends, each with its first offending key.
+    marks: dict[int, dict[Check, str]] = field(default_factory=dict)
 
     @cached_property
     def lines(self) -> tuple[list[str], list[str]]:
-        return self.old.split("\n"), self.new.split("\n")
+        return as_text(self.old).split("\n"), as_text(self.new).split("\n")
 
     def mark(self, count: CheckCount) -> list[int]:
         """The lines of the check's offending ops."""
@@ -42,9 +45,8 @@ class _Function:
                 breaks = breaks or [match.start() for match in re.finditer("\n", self.new)]
                 # An op with regions has its types and its location on its last line.
                 for line in {bisect.bisect(breaks, op.start), bisect.bisect(breaks, op.end - 1)}:
-                    checks = self.marks.setdefault(line, [])
-                    checks += [check.name] * (check.name not in checks)
-        return sorted(line for line, checks in self.marks.items() if check.name in checks)
+                    self.marks.setdefault(line, {}).setdefault(check, key)
+        return sorted(line for line, checks in self.marks.items() if check in checks)
 
 
 class _Builder:
@@ -60,21 +62,16 @@ class _Builder:
         offends: bool,
         left_out: int = 0,
     ) -> None:
-        start, (old, new) = len(self.lines), function.lines
-        for stretch in filter(None, stretches):
+        start, shown = len(self.lines), list(filter(None, stretches))
+        excerpt = DiffExcerpt(*function.lines, shown, _LONGEST_LINE)
+        for stretch in shown:
             self.lines.append(DiffLine("@", f"line {stretch[0].new + 1} of the dump"))
             for line in stretch:
-                checks = [] if line.sign == "-" else function.marks.get(line.new, [])
+                checks = {} if line.sign == "-" else function.marks.get(line.new, {})
                 for check in checks:
-                    self.marks.setdefault(check, []).append(len(self.lines))
-                text = shorten(old[line.old] if line.sign == "-" else new[line.new], _LONGEST_LINE)
-                self.lines.append(
-                    DiffLine(
-                        line.sign,
-                        text.encode("latin-1", "replace").decode("utf-8", "replace"),
-                        bool(checks),
-                    )
-                )
+                    self.marks.setdefault(check.name, []).append(len(self.lines))
+                words = (word for each in checks.items() for word in offending_words(*each))
+                self.lines.append(DiffLine(line.sign, excerpt.text(line, words), bool(checks)))
         self.parts.append(DiffPart(function.name, start, len(self.lines), offends, left_out))
 
     def diff(self, position: int, more_functions: int) -> Diff:
@@ -95,6 +92,7 @@ class DiffKeeper:
     def add_input(self, module: str) -> None:
         builder, whole = _Builder(), _Function(None, module, module)
         self._add_offenders(builder, list(_functions(module, module)), 0)
+        self._mark(whole)
         length = len(whole.lines[1])
         start = [Line(" ", at, at) for at in range(min(length, _LINES_OF_THE_INPUT))]
         builder.add(whole, [start], offends=False, left_out=length - len(start))
@@ -124,6 +122,10 @@ class DiffKeeper:
             self.diffs.append(builder.diff(position, unseen))
             self._bytes += sum(len(line.text) + 20 for line in builder.lines)
 
+    def _mark(self, function: _Function) -> None:
+        for count in (each for each in self._counts if each.open):
+            function.mark(count)
+
     def _add_offenders(self, builder: _Builder, functions: list[_Function], position: int) -> None:
         for count in self._counts:
             left = _OFFENDERS_SHOWN if count.open and count.open.first_seen == position else 0
@@ -137,17 +139,11 @@ class DiffKeeper:
         self, builder: _Builder, function: _Function, found: list[list[Line]], room: int
     ) -> int:
         """Returns the lines that it took."""
-        for count in (each for each in self._counts if each.open):
-            function.mark(count)
-        shown, left = [], room
-        for hunk in found:
-            if left <= 0:
-                break
-            shown.append(hunk if len(hunk) <= left else _start_of(hunk, left))
-            left -= len(shown[-1]) + 1
+        self._mark(function)
+        shown = abridged(found, room)
         left_out = _changes_in(found) - _changes_in(shown)
         builder.add(function, shown, offends=False, left_out=left_out)
-        return room - left
+        return sum(len(stretch) + 1 for stretch in shown)
 
 
 def _functions(old: str, new: str) -> Iterator[_Function]:
@@ -193,23 +189,7 @@ def _around(found: list[list[Line]], offending: list[int]) -> Iterator[list[Line
             removed = next((at for at in range(added, -1, -1) if hunk[at].sign != "-"), -1)
             if added - removed <= _LINES_REPLACED and hit - added <= 2 * _LINES_REPLACED:
                 near.update(range(removed + 1, hit))
-        stretch: list[Line] = []
-        for at, line in enumerate(hunk):
-            if at in near:
-                stretch.append(line)
-            elif stretch:
-                yield stretch
-                stretch = []
-        yield stretch
-
-
-def _start_of(hunk: list[Line], room: int) -> list[Line]:
-    """Of a long replacement, the start of what went and the start of what came."""
-    removed = [line for line in hunk[:room] if line.sign == "-"]
-    if len(removed) <= room // 2 or not any(line.sign == "+" for line in hunk[room:]):
-        return hunk[:room]
-    first_added = next(at for at in range(room // 2, len(hunk)) if hunk[at].sign != "-")
-    return [*hunk[: room // 2], *hunk[first_added : first_added + room // 2]]
+        yield from stretches_of(hunk, near)
 
 
 def _changes_in(found: Iterable[Iterable[Line]]) -> int:

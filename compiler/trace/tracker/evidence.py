@@ -1,17 +1,22 @@
 """The ops that a report shows for a finding."""
 
 import re
+from collections.abc import Sequence
 
 from compiler.checks.base import Check, Tally
 from compiler.dumps.diagnostics import error_location
+from compiler.ir.diff import difference
+from compiler.ir.excerpt import places_of, shorten_op
 from compiler.ir.lexer import STRING
-from compiler.ir.locations import split_location, trail
+from compiler.ir.locations import trail
 from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op, identify
 from compiler.model.trace import OpView, Outcome
 from compiler.support.text import shorten
 
 _MOST_OPS = 4
+_LONGEST_OP, _LONGEST_LOCATION, _LONGEST_SUBJECT = 400, 300, 300
+_START_OF_A_TYPE = re.compile(r"(?<![\w!.$])[\w!.$]++<[^<>]*+>?")
 
 
 def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
@@ -21,7 +26,7 @@ def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
     if first is None:
         return subject, []
     alike = {op.start: op for key, op in check.marks(ir, check.literal(subject)) if key == subject}
-    return check.subject(subject), list(alike.values())[:_MOST_OPS]
+    return subject, list(alike.values())[:_MOST_OPS]
 
 
 def predecessor(op: Op, before: Ir) -> Op | None:
@@ -44,12 +49,29 @@ def predecessor(op: Op, before: Ir) -> Op | None:
     return best
 
 
-def view(op: Op) -> OpView:
-    text, location = split_location(op.text)
-    text = text.encode("latin-1").decode("utf-8", "replace")
-    text = shorten(text, 400) + (f" loc({shorten(op.location or '', 300)})" if location else "")
+def as_text(ir: str) -> str:
+    """Dumps are read a byte to a character. They are decoded before a cut can split a character."""
+    return ir if ir.isascii() else ir.encode("latin-1", "replace").decode("utf-8", "replace")
+
+
+def offending_words(check: Check, key: str) -> list[str]:
+    """The subject must stay in a shortened op, and above all the types in it that offend."""
+    subject = as_text(check.subject(key))
+    inner = _START_OF_A_TYPE.findall(subject) if len(subject) > _LONGEST_OP // 8 else []
+    return [*[each for each in inner if check.may_apply(each)][:2], subject]
+
+
+def subject_view(check: Check, key: str) -> str:
+    subject = check.subject(key)
+    return shorten(subject, _LONGEST_SUBJECT, places_of(offending_words(check, key)[:-1], subject))
+
+
+def view(op: Op, words: Sequence[str] = (), other: Op | None = None) -> OpView:
+    """A long op keeps these words, and the place where it differs from the other op."""
+    text = as_text(op.text)
+    keep = [*places_of(words, text), *([difference(text, as_text(other.text))] if other else [])]
     names = [shorten(name, 120) for name in trail(op.location or "")[:24]]
-    return OpView(text, names, op.function)
+    return OpView(shorten_op(text, _LONGEST_OP, keep, _LONGEST_LOCATION), names, op.function)
 
 
 def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome) -> bool:
