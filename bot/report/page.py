@@ -19,6 +19,7 @@ from bot.report.styles import PageMarkdown, printable
 from bot.report.time_line import time_line
 from compiler.build.failures import read_log
 from compiler.build.revision import Build
+from compiler.support.text import shorten
 from workers.flows.bisect.model import BisectReport
 from workers.flows.trace_report import BuiltSide
 from workers.flows.triage import TriageReport
@@ -81,6 +82,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.tests["holds"] = operator.contains
     environment.filters["check_class"] = _check_class
+    environment.filters["shorten"] = shorten
     environment.globals |= {"lead": None}
     environment.globals |= {
         "WIDTH": WIDTH,

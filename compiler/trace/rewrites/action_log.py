@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
+from compiler.ir.excerpt import shorten_op
 from compiler.ir.lexer import closing
 from compiler.model.trace import Rewrite
-from compiler.support.text import shorten
 from compiler.trace.rewrites.search import Case
 
 _BEGINS = re.compile(r"begins .*?Action `apply-pattern pattern: (.*)")
@@ -58,7 +58,7 @@ class Log:
 def pattern_rewrite(name: str, op: str, is_conversion: bool) -> Rewrite:
     return Rewrite(
         name=name or None,
-        op=shorten(op, 400),
+        op=shorten_op(op, 300),
         kind="conversion" if is_conversion else "pattern",
         absent=None if name else "unnamed",
     )

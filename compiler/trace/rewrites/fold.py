@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from compiler.ir.excerpt import shorten_op
 from compiler.ir.scanner import Ir, Op
 from compiler.model.trace import Rewrite
-from compiler.support.text import shorten
 from compiler.trace.rewrites.search import Case, find_onset
 
 # An op of an unknown name has no folder, and the LLVM dialect takes any name.
@@ -35,7 +35,7 @@ def fold_at_fault(case: Case) -> Rewrite | None:
     if around != [False, True]:
         return None
     op = groups[onset.steps - 1][0]
-    return Rewrite(name=op.name, op=shorten(op.text, 400), kind="fold")
+    return Rewrite(name=op.name, op=shorten_op(op.text, 300), kind="fold")
 
 
 def _groups(ir: Ir) -> list[list[Op]]:

@@ -3,10 +3,10 @@
 import re
 
 from compiler.commands.pipeline import PipelinePass
+from compiler.ir.excerpt import shorten_op
 from compiler.ir.locations import split_location, trail
 from compiler.ir.scanner import Ir, Op
 from compiler.model.trace import Rewrite
-from compiler.support.text import shorten
 from compiler.trace.rewrites.search import Case, find_onset
 
 _INTERPRETER = re.compile(r"transform.*interpreter")
@@ -33,7 +33,7 @@ def transform_at_fault(case: Case) -> Rewrite | None:
     # A script has many ops of one name, so the place comes first, as in a diagnostic.
     return Rewrite(
         name=op.name,
-        op=": ".join([*trail(location or "")[:1], shorten(text, 400)]),
+        op=": ".join([*trail(location or "")[:1], shorten_op(text, 300)]),
         kind="transform",
     )
 
