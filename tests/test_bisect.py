@@ -129,13 +129,14 @@ def bisect(project, *flags):
 
 @pytest.mark.extended
 @pytest.mark.parametrize(("old", "new", "direction"), [(GOOD, BAD, "cause"), (BAD, GOOD, "fix")])
-def test_it_builds_no_more_than_git_bisect(project, old, new, direction):
+def test_it_builds_what_git_bisect_does_and_two_later_commits(project, old, new, direction):
     commits = history(project, [old] * 11 + [new] * 6)
     found = bisect(project, "--old", commits[0], "--json").json
 
     assert (found["direction"], found["culprit"]) == (direction, commits[11])
-    assert found["probes"] == len(set(builds())) == 2 + 4
-    assert sorted(builds()[6:]) == sorted(commits[10:12])  # again, from empty folders
+    assert found["probes"] == len(set(builds())) == 2 + 4 + 2
+    assert set(builds()[6:8]) < set(commits[12:])
+    assert sorted(builds()[8:]) == sorted(commits[10:12])  # again, from empty folders
 
 
 @pytest.mark.extended

@@ -29,7 +29,7 @@ def test_a_bump_of_fifty_commits_is_traced_to_the_inner_one(project, tmp_path):
     assert (inside["culprit"], inside["candidates"]) == (commits[31], [commits[31]])
     assert (inside["commit"]["subject"], inside["held_at"]) == ("Change 31 (#931)", [new, new])
     assert inside["commit"]["pull_request"] is None
-    assert inside["probes"] <= 2 + 6
+    assert inside["probes"] <= 2 + 6 + 2
     assert project.git("status", "--porcelain") == ""
 
 

@@ -63,7 +63,9 @@ def _grounds(prober: Prober, report: BisectReport) -> list[str]:
     names = report.candidates[-1:] if report.status == "unsure" else report.candidates
     # A merge is blamed on the word of its branch's tip.
     commit = prober.points[report.culprit].commit if report.culprit else None
-    names = [report.parent, *names, *(commit.parents if commit else ()), *sorted(prober.confirming)]
+    names = [report.parent, *names, *(commit.parents if commit else ())]
+    # A stale build can feign an earlier arrival, or hide a revert.
+    names += [*report.undone, *sorted(prober.confirming)]
     return [name for name in dict.fromkeys(names) if name in prober.builds]
 
 
