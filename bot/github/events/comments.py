@@ -106,15 +106,18 @@ def parse_command(line: str) -> Command:
     except ValueError as error:
         raise PassblameError(f"{str(error).lower()} in the command.") from None
     name, *rest = words or ["help"]
-    operands, checks, ends = [], [], {}
+    operands, checks, ends = list[str](), [], {}
     if name in _HELP or set(rest[:1]) & _HELP:
         return Command("help")
+    cut = rest.index("--") if "--" in rest else len(rest)
+    rest, after_dashes, args = rest[:cut], rest[cut + 1 :], list[str]()
     switches = [each in rest for each in _SWITCHES]
     rest = [word for word in rest if word not in _SWITCHES]
-    while rest and (not rest[0].startswith("-") or rest[0].partition("=")[0] in _WITH_VALUE):
+    while rest:
         flag, equals, value = (word := rest.pop(0)).partition("=")
         if flag not in _WITH_VALUE:
-            operands.append(word)
+            # A word after one of the compiler's flags may be that flag's value.
+            (args if args or word.startswith("-") else operands).append(word)
             continue
         value = value if equals or not rest else rest.pop(0)
         if flag == "--check":
@@ -125,7 +128,6 @@ def parse_command(line: str) -> Command:
             ends[flag] = value
     if ends:  # as on the command line
         operands.append(f"{ends.get('--old', '')}..{ends.get('--new', '')}")
-    args = rest[1:] if rest[:1] == ["--"] else rest
     name = name.lower()
     words = [each for each in operands if each in _KINDS.get(name, ())]
     verify_revert, descend, expects_same, compares_times = switches
@@ -133,7 +135,7 @@ def parse_command(line: str) -> Command:
         name,
         [each for each in operands if each not in words],
         checks,
-        args or None,
+        [*args, *after_dashes] or None,
         verify_revert,
         descend,
         expects_same or "same" in words,
