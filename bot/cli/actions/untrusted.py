@@ -12,9 +12,9 @@ from bot.report.truncate import LONGEST, truncate
 _DEEPEST = 10  # the parser does not look into what is nested much deeper
 # All the markup that `Markdown` makes.
 _OUR_HTML = re.compile(
-    r"<br>|</details>|<details><summary>[A-Za-z ,:]+(?:<code>[^<>\n]*</code>)?</summary>"
+    r"<br>|</details>|<details><summary>(?P<title>[^<>&\n]+)(?:<code>[^<>\n]*</code>)?</summary>"
 )
-_OUR_LANGUAGES = ("", "mlir", "sh")  # GitHub draws some others, with links
+_OUR_LANGUAGES = ("", "diff", "mlir", "sh")  # GitHub draws some others, with links
 # What GitHub makes a mention or a link of, and what other bots take for a command.
 _ACTIVE = re.compile(r"@|#\d|\bGH-\d|://|www\.|^\s*/\w", re.IGNORECASE)
 
@@ -37,7 +37,8 @@ def _is_inert(token: Token) -> bool:
     if token.level > _DEEPEST:
         return False
     if token.type in ("html_block", "html_inline"):
-        return bool(_OUR_HTML.fullmatch(token.content.strip()))
+        ours = _OUR_HTML.fullmatch(token.content.strip())
+        return ours is not None and not _ACTIVE.search(ours["title"] or "")
     if token.type == "fence":
         return token.info in _OUR_LANGUAGES
     if token.type == "text":
