@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from github import Github, GithubException
 
+from bot.cli.ignore_files import ignore_everywhere
 from bot.github.app_manifest import manifest
 from bot.settings import Settings
 from compiler.support.errors import PassblameError
@@ -22,6 +23,7 @@ def run(options: Namespace) -> int:
     api = Settings.read().github_url
     if existing := [str(file) for file in _FILES if file.exists()]:
         raise PassblameError(f"{existing[0]} exists already. Move it away to register a new App.")
+    ignore_everywhere([file.name for file in _FILES])
     code = _ask_in_browser(options, api.removesuffix("/api/v3").replace("//api.", "//"))
     try:
         requester = Github(base_url=api, retry=None, api_version="2022-11-28").requester
@@ -32,6 +34,7 @@ def run(options: Namespace) -> int:
         "APP_ID": app["id"],
         "APP_KEY_FILE": _FILES[1].absolute(),
         "WEBHOOK_SECRET": app["webhook_secret"],
+        "REDIS_PASSWORD": secrets.token_hex(32),
         "GITHUB_URL": api,
         "PUBLIC_URL": options.url,
     }

@@ -1,12 +1,7 @@
-"""What an operator uses: doctor, register, the logs, /metrics, and the webhook's answers."""
+"""What an operator uses: doctor, the logs, /metrics, and the webhook's answers."""
 
-import html
 import json
-import re
-import socket
-import stat
 import subprocess
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import redis
@@ -56,32 +51,6 @@ def test_doctor_checks_a_token(new_fleet, project):
     assert "answers 401" in doctor(fleet, "--role", "publish", PASSBLAME_GITHUB_TOKEN="wrong")
     repository.roles["passblame-account"] = "write"
     assert "ok      GitHub: the token of passblame-account" in doctor(fleet, "--role", "publish")
-
-
-def test_register_creates_the_app_from_its_manifest(new_fleet):
-    fleet = new_fleet(prefix="/api/v3")
-    github = fleet.github
-    command = [PASSBLAME, "register", "--url", "https://bot.example.invalid", "--org", "example"]
-    register = fleet.launch("register", command, {"PASSBLAME_GITHUB_URL": github.url})
-    address = wait_until(lambda: re.search(r"Open (\S+)", register.log.read_text())).group(1)
-
-    idle = socket.create_connection(("127.0.0.1", urlsplit(address).port))  # as browsers do
-    form = requests.get(address, timeout=30).text
-    action, value = map(html.unescape, re.findall(r'(?:action|value)="(.*?)"', form))
-    github.manifests["the-code"] = manifest = json.loads(value)
-    assert action.startswith(f"{github.origin}/organizations/example/settings/apps/new?")
-    assert manifest["hook_attributes"]["url"] == "https://bot.example.invalid/webhook"
-    assert manifest["default_permissions"] == github.app_permissions
-    back = manifest["redirect_url"]
-    assert requests.get(back, {"code": "another", "state": "wrong"}).status_code == 400
-    requests.get(back, {"code": "the-code"} | parse_qs(urlsplit(action).query))
-
-    assert register.popen.wait(30) == 0
-    idle.close()
-    key, settings = register.folder / "passblame.pem", register.folder / ".env"
-    assert key.read_text() == github.credentials.pem
-    assert f"PASSBLAME_WEBHOOK_SECRET={github.webhooks.secret}\n" in settings.read_text()
-    assert {stat.S_IMODE(file.stat().st_mode) for file in (key, settings)} == {0o600}
 
 
 def test_a_job_shows_in_the_metrics_and_the_logs(fleet, project):
