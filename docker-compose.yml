@@ -2,7 +2,8 @@
 name: passblame
 
 x-environment: &environment
-  PASSBLAME_REDIS_URL: redis://redis:6379/0
+  PASSBLAME_REDIS_URL: unix:///run/redis/redis.sock
+  PASSBLAME_REDIS_PASSWORD: &password ${PASSBLAME_REDIS_PASSWORD:?set it in .env to the output of `openssl rand -hex 32`}
   PASSBLAME_RETENTION_DAYS:
   PASSBLAME_LEASE_SECONDS:
   PASSBLAME_WRITES_PER_HOUR:
@@ -15,6 +16,8 @@ x-store: &store
   AWS_DEFAULT_REGION:
   AWS_ENDPOINT_URL:
 
+x-socket: &socket redis-socket:/run/redis:ro
+
 x-service: &service
   build: .
   user: "10001"
@@ -22,6 +25,7 @@ x-service: &service
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  volumes: [*socket]
   depends_on:
     redis: { condition: service_healthy }
   # A worker ends when one of its processes dies, so only its link to Redis needs a check.
@@ -36,10 +40,22 @@ services:
     user: redis
     restart: unless-stopped
     cap_drop: [ALL]
-    command: redis-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
-    volumes: ["redis:/data"]
+    # A project's `fetch` command has the worker's network, but not its files. So Redis is on no
+    # network, and answers on a socket file.
+    network_mode: none
+    # The shell fills the password in, or `docker ps` would show it.
+    command:
+      - sh
+      - -c
+      - >-
+        exec redis-server --port 0 --unixsocket /run/redis/redis.sock --unixsocketperm 777
+        --requirepass "$$REDISCLI_AUTH"
+        --appendonly yes --appendfsync always --maxmemory-policy noeviction
+    environment:
+      REDISCLI_AUTH: *password
+    volumes: ["redis:/data", "redis-socket:/run/redis"]
     healthcheck:
-      test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
+      test: [CMD-SHELL, "redis-cli -s /run/redis/redis.sock ping | grep -q PONG"]
       interval: 5s
 
   web:
@@ -72,11 +88,12 @@ services:
       PASSBLAME_REPOSITORIES:
       PASSBLAME_PUBLIC_URL:
     secrets: [app-key]
-    volumes: ["publisher:/var/lib/passblame", "artifacts:/var/lib/passblame-artifacts"]
+    volumes: [*socket, "publisher:/var/lib/passblame", "artifacts:/var/lib/passblame-artifacts"]
 
   scheduler:
     <<: *service
     command: passblame worker --role schedule
+    network_mode: none
     environment:
       <<: *environment
       PASSBLAME_CATCH_UP_SECONDS:
@@ -84,6 +101,8 @@ services:
   worker:
     <<: *service
     command: passblame worker --role build --role run
+    # It reaches the internet, for `fetch` and S3, but no other service.
+    networks: [builds]
     environment:
       <<: [*environment, *store]
       PASSBLAME_ALLOWED_MOUNTS:
@@ -95,7 +114,7 @@ services:
       - apparmor=unconfined
       - systempaths=unconfined
     # The first has no name, so that each replica gets its own.
-    volumes: ["/var/lib/passblame", "artifacts:/var/lib/passblame-artifacts"]
+    volumes: ["/var/lib/passblame", "artifacts:/var/lib/passblame-artifacts", *socket]
     healthcheck:
       test: [CMD, passblame, doctor, --role, run]
       interval: 60s
@@ -105,7 +124,12 @@ secrets:
   app-key:
     file: ${PASSBLAME_APP_KEY_FILE:-/dev/null}
 
+networks:
+  builds:
+
 volumes:
   redis:
+  redis-socket:
+    driver_opts: { type: tmpfs, device: tmpfs, o: "size=1m,mode=1777" }
   publisher:
   artifacts:

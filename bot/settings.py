@@ -9,6 +9,7 @@ import msgspec
 
 from compiler.host.home import cache_folder
 from compiler.support.errors import PassblameError
+from workers.fleet.broker import checked_url
 
 
 class Positive(float):
@@ -21,6 +22,7 @@ class Positive(float):
 
 class Settings(msgspec.Struct, rename=lambda name: f"PASSBLAME_{name.upper()}"):
     redis_url: str = "redis://127.0.0.1:6379/0"
+    redis_password: str = ""
     webhook_secret: str = ""
     github_url: str = "https://api.github.com"
     github_token: str = ""
@@ -51,8 +53,7 @@ class Settings(msgspec.Struct, rename=lambda name: f"PASSBLAME_{name.upper()}"):
             ) from None
 
     def __post_init__(self) -> None:
-        if not self.redis_url.startswith(("redis://", "rediss://", "unix://")):
-            raise PassblameError("PASSBLAME_REDIS_URL must look like redis://HOST:PORT/0.")
+        self.redis_url = checked_url(self.redis_url, self.redis_password)
         self.github_url, self.public_url = self.github_url.rstrip("/"), self.public_url.rstrip("/")
         # Workers leave the folder that they were started in.
         self.app_key_file = self.app_key_file and str(Path(self.app_key_file).absolute())

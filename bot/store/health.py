@@ -13,7 +13,7 @@ def check_server(url: str) -> str:
     try:
         info = cast(dict[str, object], client.info())
     except redis.RedisError as error:
-        raise PassblameError(f"{error} Check PASSBLAME_REDIS_URL.") from None
+        raise PassblameError(f"{error} Check PASSBLAME_REDIS_URL and its password.") from None
     check_version(str(info.get("redis_version")))
     if not info.get("aof_enabled"):
         raise PassblameError("a restart would lose jobs. Start it with `--appendonly yes`.")

@@ -3,18 +3,47 @@
 import contextlib
 import threading
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 import redis
 from celery import Celery
 from redis.backoff import ExponentialBackoff, NoBackoff
 from redis.retry import Retry
 
+from compiler.support.errors import PassblameError
 from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Queue
 
 WAKE_TASK = "passblame.wake"
 # A woken worker drains its queue, so more of them would only fill Redis while workers are busy.
 MOST_WAITING = 16
+_VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+
+
+def checked_url(url: str, password: str = "") -> str:
+    """Return the URL with the password before its host. No message repeats any part of it."""
+    try:
+        parts, options = urlsplit(url), redis.ConnectionPool.from_url(url).connection_kwargs
+    except ValueError:
+        parts = None
+    # After a password with a bare `/`, `?` or `#`, the rest would show up as a host or a path.
+    if parts is None or (parts.netloc and "@" in parts.path + parts.query + parts.fragment):
+        raise PassblameError(
+            "PASSBLAME_REDIS_URL must look like redis://HOST:PORT/0. "
+            "Give a password in PASSBLAME_REDIS_PASSWORD."
+        )
+    if any(options.get(name, value) != value for name, value in _VERIFIED.items()):
+        raise PassblameError(
+            "PASSBLAME_REDIS_URL turns off the check of the server's certificate. "
+            "To trust your own authority, end it with ?ssl_ca_certs=/PATH/TO/ca.pem."
+        )
+    given = (options.get("username", ""), password or options.get("password", ""))
+    login = ":".join(quote(each, safe="") for each in given) + "@" if any(given) else ""
+    query = "&".join(
+        each for each in parts.query.split("&") if not each.startswith(("username=", "password="))
+    )
+    host = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{login}{host}{parts.path}{'?' * bool(query)}{query}"
 
 
 def connect(url: str, patient: bool) -> redis.Redis:
@@ -25,7 +54,7 @@ def connect(url: str, patient: bool) -> redis.Redis:
         url,
         socket_timeout=timeout,
         socket_connect_timeout=timeout,
-        socket_keepalive=True,
+        **({} if url.startswith("unix://") else {"socket_keepalive": True}),
         retry=retry,
         retry_on_error=[redis.ConnectionError, redis.TimeoutError],
         max_connections=1000,
@@ -39,6 +68,8 @@ def broker_queue(queue: Queue) -> str:
 def make_celery(url: str) -> Any:
     app = Celery("passblame", broker=url.replace("unix://", "redis+socket://"))
     app.conf.update(
+        # Without options of TLS, Celery takes any certificate.
+        broker_use_ssl=_VERIFIED if url.startswith("rediss://") else False,
         task_ignore_result=True,
         task_acks_late=False,
         task_publish_retry=False,
