@@ -9,7 +9,8 @@ from compiler.build.revision import Revision
 from compiler.config import Recipe
 from compiler.model.verdict import judge
 from compiler.trace.options import TraceOptions
-from tests.helpers import Project, corpus_test, passblame
+from tests.drifts import HOISTS, OTHER_OUTPUT, PIPELINE, RIGHT, with_pipeline
+from tests.helpers import Project, corpus_case, corpus_test, passblame
 from tests.test_verdict import B, run
 from workers.flows.sweep.model import SweepResult, SweepSpec, SweepState
 from workers.flows.sweep.tracking import track
@@ -190,3 +191,46 @@ def test_a_bug_that_leaves_one_reproducer_for_another_is_not_gone():
     state = SweepState(sha="1", problems=[replace(bug, state="raised", bad="1")])
     [bug], [event] = events(state, a=(run("d"), run()), b=(run(), run("d")))
     assert (bug.state, event.kind, event.reproducers) == ("raised", "spread", ["b"])
+
+
+def crashing_earlier(test):
+    """The same pipeline behind a pass that crashes on the new input, in every release."""
+    run_line = test.partition("\n")[0].replace("module(", "module(func.func(affine-loop-unroll),")
+    return f"{run_line}\n{corpus_case('unroll-zero-step')[0].read_text()}"
+
+
+def kinds(project, *flags):
+    return [each["kind"] for each in sweep(project, "--json", *flags).json["events"]]
+
+
+def test_a_problem_does_not_hide_behind_the_crash_of_an_edited_reproducer(project):
+    project.commit(22, {"tests/a.mlir": CRASH})
+    sweep(project)
+    project.commit(19)
+    assert kinds(project) == ["new"]
+    project.commit(files={"tests/a.mlir": f"{CRASH}// Still the same\n"})
+    assert kinds(project) == []
+    project.commit(files={"tests/a.mlir": crashing_earlier(CRASH)})
+    assert kinds(project) == ["lost"]
+
+
+def test_an_edit_does_not_fix_a_problem_when_something_else_changes_too(project):
+    project.commit(22, {"tests/a.mlir": CRASH})
+    sweep(project)
+    project.commit(19)
+    sweep(project)
+    project.commit(22, {"tests/a.mlir": INVALID})  # which 22 mends too
+    assert kinds(project) == ["lost"]
+
+
+def test_a_changed_output_is_followed_through_an_edit_while_it_shows(project):
+    def commit(source, passes):
+        test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{source}"}
+        project.commit(files=test | with_pipeline(passes))
+        return kinds(project, "--expect-same")
+
+    edited, without_loop = f"{HOISTS}\nfunc.func @more() {{ return }}", "func.func @f() { return }"
+    assert commit(HOISTS, RIGHT) + commit(HOISTS, OTHER_OUTPUT) == ["new"]
+    assert commit(edited, OTHER_OUTPUT) == []
+    assert commit(edited, RIGHT) + commit(edited, OTHER_OUTPUT) == ["gone", "returned"]
+    assert commit(without_loop, OTHER_OUTPUT) == ["lost"]

@@ -1,5 +1,7 @@
 """Changed output, wrong results and slow compiles, through comments and sweeps."""
 
+import re
+
 import pytest
 
 from tests.drifts import (
@@ -14,8 +16,8 @@ from tests.drifts import (
     loop_of_inserts,
     with_pipeline,
 )
-from tests.helpers import Project
-from tests.service.conversation import ask
+from tests.helpers import Project, wait_until
+from tests.service.conversation import BUG, BUGGY, ask
 from tests.service.test_sweeping import EVERY_TWO_SECONDS, issues, repository_page, swept
 
 KINDS = {
@@ -84,3 +86,18 @@ def test_a_sweep_opens_an_issue_and_closes_it(sweeping, project, kind):
     assert "<polyline" in repository_page(sweeping, repository)
     swept(sweeping, repository, project.commit(files=with_pipeline(good)))
     assert (issues(repository), issue.state) == ([issue], "closed")
+
+
+def test_failures_and_changed_outputs_share_the_cap_on_new_issues(sweeping, project):
+    def with_compiler(passes, release):
+        files = with_pipeline(passes)
+        choice = f'case "$*" in *duplicate-func*) exec mlir-opt-{release} "$@";; esac\nfor arg;'
+        return files | {"opt.sh": files["opt.sh"].replace("for arg;", choice)}
+
+    settings = f"{EVERY_TWO_SECONDS}expect-same = true\nmax-new-issues = 1"
+    repository = start(sweeping, project, "output", settings)
+    swept(sweeping, repository, project.commit(files={"tests/bug.mlir": BUG}))
+    swept(sweeping, repository, project.commit(files=with_compiler(OTHER_OUTPUT, BUGGY)))
+
+    wait_until(lambda: len(issues(repository)) == 2)
+    assert len({re.search(r"/jobs/\w+", each.body).group() for each in issues(repository)}) == 2

@@ -9,19 +9,25 @@ from msgspec.structs import replace
 from compiler.model.drift import SLOWDOWN
 from compiler.trace.questions.duration import WORTH_TIMING
 from workers.flows.observations import Observations, gather
+from workers.flows.result import Compared
 from workers.flows.sweep.blame import compare_between, with_blame
 from workers.flows.sweep.model import Drift, Event, SweepResult, SweepSpec, problem_id
+from workers.flows.sweep.tracking import edited_reproducers
 
 _MOST_GONE_REMEMBERED = 100
 
 
 def track_drifts(
-    spec: SweepSpec, results: Sequence[SweepResult], observed: Observations
+    spec: SweepSpec, results: Sequence[SweepResult], room: int, observed: Observations
 ) -> tuple[list[Drift], list[Event], list[SweepResult]]:
-    """Also the results: an output that comes back to what it was has not got worse."""
+    """Raise up to `room` new drifts, and follow the old ones.
+
+    The results are returned too, since an output that comes back to what it was has not got worse.
+    """
     by_name = {each.reproducer: each for each in results}
     earlier = spec.previous.drifts if spec.previous else []
-    followed = gather([partial(_follow, spec, each, by_name, observed) for each in earlier])
+    edited = edited_reproducers(spec)
+    followed = gather([partial(_follow, spec, each, by_name, edited, observed) for each in earlier])
     drifts = {
         drift.id: drift for drift, _ in followed if drift.reproducers or drift.state == "gone"
     }
@@ -37,7 +43,10 @@ def track_drifts(
     for result in by_name.values():
         _add(spec, result, drifts)
     waiting = [it for it in drifts.values() if it.state == "waiting" and it.id not in spec.known]
-    raised = gather([partial(_raise, spec, each, observed) for each in waiting[: spec.most_new]])
+    # One that has only grown has its issue already, so it takes no room.
+    has_issue = {each.id for each in earlier if each.state == "raised"}
+    put_off = [each for each in waiting if each.id not in has_issue][room:]
+    raised = gather([partial(_raise, spec, it, observed) for it in waiting if it not in put_off])
     for event in raised:
         # The bisection has measured it anew, and more than once.
         holds = event.bisect is not None and bool(event.bisect.candidates)
@@ -49,9 +58,9 @@ def track_drifts(
 
 
 def _add(spec: SweepSpec, result: SweepResult, drifts: dict[str, Drift]) -> None:
-    name, good = result.reproducer, spec.base_of(result.reproducer)
+    good = spec.base_of(result.reproducer)
     for problem in result.drifts if good and result.base and not result.doubt else ():
-        assert good and result.base
+        assert good
         known = drifts.get(key := problem_id(problem))
         drift = Drift(id=key, problem=problem, state="waiting", good=good, bad=spec.head.sha)
         if known and known.state == "gone":
@@ -60,13 +69,17 @@ def _add(spec: SweepSpec, result: SweepResult, drifts: dict[str, Drift]) -> None
             drift = known
         elif known:  # it has grown, and the issue is told
             drift = replace(drift, seconds=known.seconds, outputs=known.outputs)
-        if problem.kind == SLOWDOWN and result.timing:
-            halfway = round(math.sqrt(math.prod(result.timing.seconds)), 3)
-            drifts[key] = replace(drift, seconds={name: halfway, **drift.seconds})
-        else:
-            drifts[key] = replace(
-                drift, outputs={name: result.base.output_digests, **drift.outputs}
-            )
+        drifts[key] = _with_reproducer(drift, result)
+
+
+def _with_reproducer(drift: Drift, result: Compared) -> Drift:
+    """Note what the reproducer must come back to, unless that is known already."""
+    assert result.base
+    name = result.reproducer
+    if drift.problem.kind == SLOWDOWN and result.timing:
+        halfway = round(math.sqrt(math.prod(result.timing.seconds)), 3)
+        return replace(drift, seconds={name: halfway, **drift.seconds})
+    return replace(drift, outputs={name: result.base.output_digests, **drift.outputs})
 
 
 def _raise(spec: SweepSpec, drift: Drift, observed: Observations) -> Event:
@@ -84,11 +97,16 @@ def _raise(spec: SweepSpec, drift: Drift, observed: Observations) -> Event:
 
 
 def _follow(
-    spec: SweepSpec, drift: Drift, results: Mapping[str, SweepResult], observed: Observations
+    spec: SweepSpec,
+    drift: Drift,
+    results: Mapping[str, SweepResult],
+    edited: set[str],
+    observed: Observations,
 ) -> tuple[Drift, Event | None]:
     if drift.state == "gone":
         return drift, None
-    names = {*results, *(each.name for each in spec.skipped)}
+    names = {*results, *(each.name for each in spec.skipped)} - edited
+    changed = [it for it in spec.reproducers if it.name in edited and it.name in drift.reproducers]
     event = Event(
         kind="lost", id=drift.id, problem=drift.problem, showing=[], reproducers=drift.reproducers
     )
@@ -97,6 +115,11 @@ def _follow(
         seconds={name: it for name, it in drift.seconds.items() if name in names},
         outputs={name: it for name, it in drift.outputs.items() if name in names},
     )
+    if changed:  # their old times and outputs no longer apply, so the drift is measured anew
+        ends = replace(spec.head, sha=drift.good), replace(spec.head, sha=drift.bad)
+        for result in compare_between(spec, drift.problem, ends, changed, observed):
+            if drift.problem in result.drifts:
+                drift = _with_reproducer(drift, result)
     if not drift.reproducers:
         return drift, event if drift.state == "raised" else None
     if not all(_is_back(drift, results.get(name)) for name in drift.reproducers):

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from compiler.model.trace import Printed
+from compiler.model.trace import Printed, Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.blame import with_blame
@@ -21,7 +21,7 @@ from workers.flows.sweep.model import (
     Tracked,
 )
 from workers.flows.sweep.screen import inputs_of, screen, with_base_results
-from workers.flows.sweep.tracking import track, without_evidence
+from workers.flows.sweep.tracking import edited_reproducers, track, without_evidence
 
 _STEADY_RATE = 0.85
 _MOST_OLD_BUGS_BISECTED = 20
@@ -54,7 +54,8 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         is_flaky = any(event.id == bug.id for event in flaky)
         updated[bug.id] = replace(bug, state="flaky" if is_flaky else "raised")
 
-    drifts, more, results = track_drifts(spec, results, observed)
+    room = spec.most_new - sum(event.kind in ("new", "returned") for event in events)
+    drifts, more, results = track_drifts(spec, results, room, observed)
     events += more
 
     by_reproducer = {name: e.bisect for e in reversed(events) if e.bisect for name in e.reproducers}
@@ -114,6 +115,24 @@ def _brief(bisection: BisectReport | None) -> BisectReport | None:
     return bisection and replace(bisection, change=None, overall=None, history=[])
 
 
+def _past(
+    old: Record | None, result: SweepResult, is_repeat: bool, is_edited: bool
+) -> tuple[str, list[float | None], dict[int, Trace | None]]:
+    """A record's `history`, `times` and `earlier` after this sweep. A commit has one entry."""
+    if old is None:
+        return result.mark, [result.seconds], {}
+    if is_repeat:
+        if not is_edited:
+            return old.history, old.times, old.earlier
+        # A watched reproducer can be replaced while the branch stands still.
+        return old.history[:-1] + result.mark, old.times, {1: old.trace} | old.earlier
+    earlier = {age + 1: it for age, it in old.earlier.items() if age + 1 < SWEEPS_REMEMBERED}
+    if is_edited or result.has_changed or not old.history.endswith(result.mark):
+        earlier[1] = None if old.history.endswith("?") else old.trace
+    history, times = old.history + result.mark, [*old.times, result.seconds]
+    return history[-SWEEPS_REMEMBERED:], times[-SWEEPS_REMEMBERED:], earlier
+
+
 def _next_state(
     spec: SweepSpec, binary: str, results: Sequence[SweepResult], bugs: list[Tracked]
 ) -> SweepState:
@@ -122,13 +141,12 @@ def _next_state(
     inputs = {each.name: inputs_of(spec, each) for each in spec.reproducers}
     expected = {each.name: each.base_result for each in spec.reproducers}
     unrun = {each.name for each in spec.skipped}
+    edited = edited_reproducers(spec)
     records = {name: record for name, record in previous.records.items() if name in unrun}
     for result in results:
         old = previous.records.get(result.reproducer)
-        history = old.history if old else ""
-        history = history if is_repeat and old else (history + result.mark)[-SWEEPS_REMEMBERED:]
-        times = old.times if old else []
-        times = times if is_repeat and old else [*times, result.seconds][-SWEEPS_REMEMBERED:]
+        is_edited = result.reproducer in edited
+        history, times, earlier = _past(old, result, is_repeat, is_edited)
         # Where this sweep could not judge, the next compares with the last that could.
         if (
             old
@@ -137,7 +155,7 @@ def _next_state(
             and result.doubt.side == "head"
             and not result.is_flaky
         ):
-            records[result.reproducer] = replace(old, history=history, times=times)
+            records[result.reproducer] = replace(old, history=history, times=times, earlier=earlier)
             continue
         trace = without_evidence(result.head) if result.head else None
         records[result.reproducer] = Record(
@@ -146,6 +164,7 @@ def _next_state(
             trace=trace,
             history=history,
             times=times,
+            earlier=earlier,
             base_result=_base_result(result, expected[result.reproducer]),
         )
     commits = previous.commits if is_repeat else [*previous.commits, spec.head.sha]

@@ -65,6 +65,8 @@ class Record(Struct, frozen=True, kw_only=True):
     trace: Trace | None
     history: str  # a letter for each sweep, the latest last: see `mark`
     times: list[float | None] = []  # in seconds, for the last of those sweeps
+    # The traces from before each change or edit, by how many sweeps ago each last held.
+    earlier: dict[int, Trace | None] = {}
     base_result: Printed | None = None  # what its program printed before it went wrong
 
 

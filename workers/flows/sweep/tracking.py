@@ -16,6 +16,7 @@ from compiler.model.problem import (
 )
 from compiler.model.trace import Trace
 from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, problem_id
+from workers.flows.sweep.screen import inputs_of
 
 
 def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked], list[Event]]:
@@ -24,13 +25,13 @@ def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked
     old_bugs = spec.previous.problems if spec.previous else []
     bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
     sightings, arrivals = _sort_into_bugs(spec, results, bugs)
-    unrun = {each.name for each in spec.skipped}
+    unrun, edited = {each.name for each in spec.skipped}, edited_reproducers(spec)
     events = []
     for old in old_bugs:
         bug = bugs[old.id]
         if bug.state == "gone" or bug.bad != old.bad:
             continue
-        bugs[bug.id], event = _follow(bug, by_name, sightings.pop(bug.id, {}), unrun)
+        bugs[bug.id], event = _follow(bug, by_name, sightings.pop(bug.id, {}), unrun, edited)
         if bug.state == "raised" and (names := arrivals.get(bug.id)):
             event = Event(
                 kind="spread",
@@ -43,6 +44,16 @@ def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked
     for key, observed in sightings.items():
         bugs[key] = replace(bugs[key], reproducers=list(observed))
     return list(bugs.values()), events
+
+
+def edited_reproducers(spec: SweepSpec) -> set[str]:
+    """Those whose text, arguments or checks are not the ones that their record was made with."""
+    records = spec.previous.records if spec.previous else {}
+    return {
+        each.name
+        for each in spec.reproducers
+        if each.name in records and records[each.name].inputs != inputs_of(spec, each)
+    }
 
 
 def without_evidence(trace: Trace) -> Trace:
@@ -104,17 +115,26 @@ def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Sighting], bool
 
 
 def _follow(
-    bug: Tracked, results: Mapping[str, SweepResult], observed: dict[str, Trace], unrun: set[str]
+    bug: Tracked,
+    results: Mapping[str, SweepResult],
+    observed: dict[str, Trace],
+    unrun: set[str],
+    edited: set[str],
 ) -> tuple[Tracked, Event | None]:
     unknown, hidden, healed = [], [], []
     for name in bug.reproducers:
         result = results.get(name)
         if name in observed or (result is None and name not in unrun):
             continue
+        forms = [bug.rises[name]] if name in bug.rises else bug.forms
+        # An edited reproducer can neither hide nor heal a bug that neither compiler shows in it.
+        if result and name in edited:
+            traces = filter(None, (result.base, result.head))
+            if not any(match(form, trace).is_present for trace in traces for form in forms):
+                continue
         if result is None or result.head is None or result.verdict == "inconclusive":
             unknown.append(name)
             continue
-        forms = [bug.rises[name]] if name in bug.rises else bug.forms
         verdicts = {match(form, result.head).is_present for form in forms}
         if True in verdicts:
             observed[name] = result.head
