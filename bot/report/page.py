@@ -33,12 +33,13 @@ def report_page(
     remote: bool = False,
     log_of: Callable[[Build], str] = read_log,
     site: str | None = None,
+    previous: object = None,
     **context: object,
 ) -> str:
     """The report's own words, with its pipelines and probes drawn between answer and evidence."""
     drawn = gallery(report)
     style = PageMarkdown({each.reproducer: each.id for each in drawn.pictures})
-    text = render_report(report, style, remote=remote, site=site, is_page=True)
+    text = render_report(report, style, remote=remote, site=site, is_page=True, previous=previous)
     answer, fold, evidence = text.partition("\n<details>")
     return page(
         "report",
