@@ -35,6 +35,8 @@ class GitHub:
                 "the publisher has no GitHub credentials. Set PASSBLAME_GITHUB_TOKEN, or "
                 "PASSBLAME_APP_ID and PASSBLAME_APP_KEY_FILE."
             )
+        # The keys in links are derived from this.
+        self.secret = Path(settings.app_key_file).read_text() if self._app else self._token
         self._options: dict[str, Any] = {
             "base_url": settings.github_url,
             "api_version": "2022-11-28",

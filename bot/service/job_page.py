@@ -5,15 +5,25 @@ from datetime import UTC, datetime
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
-from bot.github.replies.links import Links
 from bot.report.page import fragment, page, report_page
+from bot.service.access import Access
 from bot.store.records import Records
 from bot.store.repos import current_name
-from bot.store.requests import Repo, SweepRequest, command_of, request_of
+from bot.store.requests import (
+    FollowUpRequest,
+    IssueRequest,
+    Repo,
+    SweepRequest,
+    command_of,
+    request_of,
+)
 from workers.fleet.failed_builds import shared_log
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.status import wait_of
+from workers.flows.catalog import Report
+from workers.flows.sweep.model import SweepReport
 
 
 @dataclass(frozen=True)
@@ -21,19 +31,15 @@ class Site:
     """One repository's pages, for a reader who may see them."""
 
     repo: Repo
-    links: Links
+    access: Access
     jobs: Jobs
     records: Records
 
-    def link(self, below: str = "", **query: str | int) -> str:
-        return self.links.address(self.repo, Links.repo_path(self.repo.name) + below, **query)
-
-    def job_link(self, job: str) -> str:
-        return self.links.address(self.repo, Links.job_path(job))
-
     @property
-    def home(self) -> dict[str, str]:
-        return {"name": current_name(self.repo), "link": self.link()}
+    def home(self) -> dict[str, str] | None:
+        if self.access.is_for_one_job:
+            return None
+        return {"name": current_name(self.repo), "link": self.access.repo_link()}
 
     def report_page(self, report: msgspec.Struct, **context: object) -> str:
         log_of = partial(shared_log, self.jobs.ledger)
@@ -45,17 +51,19 @@ class Site:
             "request": request_of(job),
             "wait": wait_of(self.jobs, job),
             "command": command_of(request_of(job)),
-            "link": self.job_link(job.id),
+            "link": self.access.job_link(job.id),
             "site": self.repo.site,
             "started": f"{datetime.fromtimestamp(job.created, UTC):%Y-%m-%d %H:%M} UTC",
         }
 
 
 def job_page(site: Site, job: Job) -> str:
-    if report := site.jobs.report(job.id):
-        return site.report_page(report)
-    request, summary = request_of(job), site.summary(job)
-    progress = None
+    request, report = request_of(job), site.jobs.report(job.id)
+    if isinstance(report, SweepReport):
+        return _sweep_page(site, job, report)
+    if report and not isinstance(request, SweepRequest):
+        return _answer_page(site, request, report)
+    summary, progress = site.summary(job), None
     if job.is_active:
         pull = None if isinstance(request, SweepRequest) else request.pull
         progress = fragment(
@@ -67,3 +75,30 @@ def job_page(site: Site, job: Job) -> str:
             link=None,
         )
     return page("job", title=f"Job {job.id}", home=site.home, job=summary, progress=progress)
+
+
+def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
+    """The report with all that its comment adds, and with any push that has come since."""
+    reported = request.pull.head if request.pull else None
+    current = site.records.head(site.repo.name, request.number)
+    has_moved = current not in (None, reported)
+    lead = fragment(
+        "job_warnings",
+        has_moved=has_moved,
+        reported=reported,
+        current=current,
+        ignored=request.ignored,
+        follow_up=request.follow_up if isinstance(request, FollowUpRequest) else None,
+        link=None,
+    )
+    title = {"title": "The head has moved"} if has_moved else {}
+    return site.report_page(report, lead=lead, previous=request.previous, **title)
+
+
+def _sweep_page(site: Site, job: Job, report: SweepReport) -> str:
+    """The report without the bisections that a maintainer has marked as wrong."""
+    sweeps = site.records.sweeps(site.repo.name)
+    wrong = [each for each in report.events if sweeps.problem(each.id).is_wrong(job.id)]
+    events = [replace(each, bisect=None) if each in wrong else each for each in report.events]
+    lead = fragment("withdrawn", events=wrong)
+    return site.report_page(replace(report, events=events), lead=lead)

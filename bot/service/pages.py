@@ -6,13 +6,13 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from bot.github.replies.links import Links
 from bot.report.page import page
+from bot.service.access import admit
 from bot.service.job_page import Site, job_page
 from bot.service.repository_pages import problem_page, repository_page, reproducer_page
 from bot.settings import Settings
 from bot.store.records import Records, Unavailable
-from bot.store.requests import request_of
+from bot.store.requests import Repo, request_of
 from workers.fleet.jobs import Jobs
 
 _HEADERS = {
@@ -43,33 +43,32 @@ class Pages:
         job_id = request.path_params["id"]
         if (job := self._jobs.get(job_id) if job_id.isalnum() else None) is None:
             return None
-        site = self._site(request, request_of(job).repo.name, Links.job_path(job_id))
+        site = self._site(request, self._records.repo(request_of(job).repo.name), job_id)
         return job_page(site, job) if site else None
 
     def _repository(self, request: Request) -> str | None:
         asked = request.query_params.get("page", "")
         number = int(asked) if asked.isascii() and asked.isdecimal() and len(asked) < 7 else 1
-        site = self._repository_site(request, "")
+        site = self._repository_site(request)
         return repository_page(site, max(number, 1)) if site else None
 
     def _problem(self, request: Request) -> str | None:
-        site = self._repository_site(request, f"/problems/{request.path_params['id']}")
+        site = self._repository_site(request)
         return problem_page(site, request.path_params["id"]) if site else None
 
     def _reproducer(self, request: Request) -> str | None:
-        site, query = self._repository_site(request, "/reproducer"), request.query_params
+        site, query = self._repository_site(request), request.query_params
         return reproducer_page(site, query.get("name", ""), query.get("at")) if site else None
 
-    def _repository_site(self, request: Request, below: str) -> Site | None:
-        repo = self._records.identities.find("{owner}/{name}".format_map(request.path_params))
-        return self._site(request, repo.name, Links.repo_path(repo.name) + below) if repo else None
+    def _repository_site(self, request: Request) -> Site | None:
+        name = "{owner}/{name}".format_map(request.path_params)
+        return self._site(request, self._records.identities.find(name))
 
-    def _site(self, request: Request, name: str, path: str) -> Site | None:
-        links, repo = Links(self._settings, self._records), self._records.repo(name)
+    def _site(self, request: Request, repo: Repo | None, job: str | None = None) -> Site | None:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if repo is None or not links.opens(repo, path, request.query_params.get("key", bearer)):
-            return None
-        return Site(repo, links, self._jobs, self._records)
+        key = request.query_params.get("key", bearer)
+        access = admit(self._settings, self._records.grants, repo, key, job) if repo else None
+        return Site(access.repo, access, self._jobs, self._records) if access else None
 
 
 def _as_page(show: Callable[[Request], str | None]) -> Callable[[Request], Response]:
@@ -79,9 +78,10 @@ def _as_page(show: Callable[[Request], str | None]) -> Callable[[Request], Respo
         except Unavailable:
             text = page("unavailable", title="Not available")
             return HTMLResponse(text, 503, _HEADERS | {"Retry-After": "10"})
+        if text:
+            return HTMLResponse(text, 200, _HEADERS)
         # A page that may not be seen looks like one that is not there.
-        return HTMLResponse(
-            text or page("missing", title="Not found"), 200 if text else 404, _HEADERS
-        )
+        text = page("missing", title="Not found", has_key="key" in request.query_params)
+        return HTMLResponse(text, 404, _HEADERS)
 
     return respond

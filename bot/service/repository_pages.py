@@ -10,6 +10,7 @@ from bot.report.page import fragment, page
 from bot.service.job_page import Site
 from bot.store.repos import current_name
 from bot.store.requests import request_of
+from compiler.model.problem import match, problems_in
 from compiler.model.trace import Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.sweep.model import Drift, Record, SweepReport, SweepResult, SweepState, Tracked
@@ -46,14 +47,14 @@ def repository_page(site: Site, number: int) -> str:
         title=current_name(site.repo),
         is_unheard=bool(site.records.outages(name).unposted()),
         site=site.repo.site,
-        link=site.link,
+        link=site.access.repo_link,
         running=list(map(site.summary, running)),
         latest=latest and site.summary(latest),
         state=state,
         problems=[_problem(site, bug) for bug in state.tracked if bug.state != "gone"],
         rows=rows[(number - 1) * _ROWS : number * _ROWS],
         total=len(rows),
-        more=rows[number * _ROWS :] and site.link(page=number + 1),
+        more=rows[number * _ROWS :] and site.access.repo_link(page=number + 1),
     )
 
 
@@ -63,14 +64,23 @@ def problem_page(site: Site, problem_id: str) -> str | None:
     if (bug := next((each for each in state.tracked if each.id == problem_id), None)) is None:
         return None
     problem = _problem(site, bug)
-    lead = Markup(page("problem", problem=problem, site=site.repo.site, link=site.link))
-    records = (state.records.get(name) for name in bug.reproducers)
-    trace = next((each.trace for each in records if each and each.trace), None)
+    lead = Markup(page("problem", problem=problem, site=site.repo.site, link=site.access.repo_link))
+    trace = _evidence(bug, state)
     if problem.blame or trace:
         return site.report_page(
             problem.blame or TraceReport(traces=[trace] if trace else []), lead=lead
         )
     return page("lead_only", title="A problem", home=site.home, lead=lead)
+
+
+def _evidence(bug: Tracked | Drift, state: SweepState) -> Trace | None:
+    """A reproducer's latest trace, unless that shows another problem in place of this one."""
+    records = (state.records.get(name) for name in bug.reproducers)
+    traces = (each.trace for each in records if each and each.trace)
+    if isinstance(bug, Drift):
+        return next((each for each in traces if not each.outcome.failed), None)
+    having = (each for each in traces if any(match(form, each).is_present for form in bug.forms))
+    return next(having, bug.forms[0].reference)
 
 
 def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
@@ -95,9 +105,9 @@ def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
         index=index,
         has_trace=trace is not None,
         has_changed=changed_at is not None,
-        sweep=site.job_link(job) if job and site.jobs.get(job) else None,
+        sweep=site.access.job_link(job) if job and site.jobs.get(job) else None,
         site=site.repo.site,
-        link=site.link,
+        link=site.access.repo_link,
     )
     if trace is None:
         return page("lead_only", title=name, home=site.home, lead=Markup(lead))
@@ -107,17 +117,27 @@ def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
 def _trace_at(
     index: int, record: Record, results: Sequence[Callable[[], SweepResult | None]]
 ) -> tuple[Trace | None, int | None]:
-    """And the sweep in which it became so. A sweep's report has a trace only where it changed."""
+    """The trace of a sweep, and the sweep in which it became so.
+
+    The record keeps traces without their evidence. A sweep's report has a whole one where it
+    changed, until the job expires.
+    """
     marks = record.history[-len(results) :]
-    first = len(marks[:index].rstrip(marks[index]))
+    changes = [len(marks) - age for age in record.earlier]  # each is the first sweep after one
+    first = max([len(marks[:index].rstrip(marks[index])), *(at for at in changes if at <= index)])
     end = len(marks) - len(marks[index:].lstrip(marks[index]))
+    end = min([end, *(at for at in changes if at > index)])
+    is_latest = end == len(marks) and marks[index] != "?"
+    kept = record.trace if is_latest else record.earlier.get(len(marks) - end)
     for at in range(index, first - 1, -1):
         if (result := results[at]()) and result.head:
             return result.head, at
     for at in range(index + 1, min(end + 1, len(marks))):
-        if (result := results[at]()) and result.base:
-            return result.base, None
-    return record.trace if end == len(marks) else None, None
+        # If the reproducer was edited, that sweep ran its new text on the base.
+        base = result.base if (result := results[at]()) else None
+        if base and (kept is None or problems_in(base) == problems_in(kept)):
+            return base, None
+    return kept, None
 
 
 def _state(site: Site) -> SweepState:
@@ -138,7 +158,7 @@ def _problem(site: Site, bug: Tracked | Drift) -> _Problem:
     return _Problem(
         bug,
         fragment("problem", bug=bug),
-        site.link(f"/problems/{bug.id}"),
+        site.access.repo_link(f"/problems/{bug.id}"),
         record.issue(),
         record.is_known(),
         is_withdrawn,

@@ -1,12 +1,10 @@
 """The way in to the store, and the records that are too small for a file of their own."""
 
-import secrets
-from typing import cast
-
 import msgspec
 import redis
 
 from bot.store.budget import Budget
+from bot.store.grants import Grants
 from bot.store.outages import OutageRecords
 from bot.store.replies import ReplyRecord
 from bot.store.repos import Repos
@@ -19,11 +17,17 @@ from workers.fleet.jobs import Jobs
 Unavailable = redis.RedisError
 
 
+class _Head(msgspec.Struct):
+    sha: str
+    format: int = 1
+
+
 class Records:
     def __init__(self, jobs: Jobs) -> None:
         self._redis = jobs.redis
         self._retention = jobs.retention
         self.identities = Repos(jobs.redis)
+        self.grants = Grants(jobs.redis)
 
     def now(self) -> int:
         """Machines' clocks differ, so schedules go by Redis's."""
@@ -85,6 +89,15 @@ class Records:
         data = msgspec.json.encode(verdicts)
         self._redis.set(f"{keys.VERDICTS}{repo}:{number}", data, ex=self._retention)
 
+    def note_head(self, repo: str, number: int, sha: str) -> None:
+        """The web process cannot ask GitHub, so the publisher notes each head that it sees."""
+        data = msgspec.json.encode(_Head(sha))
+        self._redis.set(f"{keys.HEAD}{repo}:{number}", data, ex=self._retention)
+
+    def head(self, repo: str, number: int) -> str | None:
+        seen = record(self._redis.get(f"{keys.HEAD}{repo}:{number}"), _Head)
+        return seen.sha if seen else None
+
     def pause(self, installation: int | None, seconds: float) -> None:
         self._redis.set(f"{keys.PAUSED}{installation}", 1, px=int(seconds * 1000))
 
@@ -94,9 +107,3 @@ class Records:
     def claim_period(self, kind: str, seconds: float) -> bool:
         """Of several schedulers, the first to ask has this period."""
         return bool(self._redis.set(keys.TICKED + kind, 1, nx=True, px=int(seconds * 1000)))
-
-    def page_secret(self) -> bytes:
-        """Made once, and shared through Redis, so that nobody has to configure it."""
-        if not self._redis.exists(keys.PAGE_SECRET):
-            self._redis.set(keys.PAGE_SECRET, secrets.token_hex(32), nx=True)
-        return cast(bytes, self._redis.get(keys.PAGE_SECRET))

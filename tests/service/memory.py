@@ -7,7 +7,7 @@ from workers.fleet.broker import MOST_WAITING
 
 # There is one of each for the service, a queue, a repository or a problem that a sweep found.
 LASTING = (
-    *(keys.COUNTERS, keys.FAILED_BUILDS, keys.DELIVERIES_CHECKED, keys.PAGE_SECRET, keys.WORKERS),
+    *(keys.COUNTERS, keys.FAILED_BUILDS, keys.DELIVERIES_CHECKED, keys.WORKERS),
     *(keys.HANDLES, keys.REPO, keys.REPOS, keys.SCHEDULES, keys.SLOTS, keys.LATEST_SWEEPS),
     *(keys.SWEEP, keys.SWEPT_BY, keys.WATCHED, keys.PROBLEM, keys.ABOUT),
     *(keys.OUTAGE, keys.OUTAGE_ISSUE, keys.UNPOSTED),

@@ -98,8 +98,8 @@ def test_the_repositorys_page_leads_to_every_report(sweeping, project):
     [issue] = issues(repository)
     assert "Cause" not in issue.title and culprit[:10] in follow(sweeping, issue.body)
 
-    pages = crawl(sweeping, links_in(sweeping, issue.body)[0][1])
-    [home] = [url for url in pages if re.search(r"/repos/[^/]+/[^/]+\?", url)]
+    [(_, home)] = links_in(sweeping, ask(issue, "/passblame pages"))
+    pages = crawl(sweeping, home)
     with chromium() as browser:
         page = browser.new_page(**PHONE)
         for url in pages:

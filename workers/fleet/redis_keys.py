@@ -33,12 +33,13 @@ REPO = _family("repo")  # repository
 REPOS = f"{_PREFIX}repos"  # for each repository, up to when its comments were read
 REPLY = _family("thread")  # reply: one comment of the bot, and the job that it shows
 VERDICTS = _family("verdicts")  # repository:number: a pull request's last comparison
+HEAD = _family("head")  # repository:number: a pull request's head, as it was last seen
 PAUSED = _family("paused")  # installation: there while its rate limit lasts
 WRITES = _family("writes")  # installation: its writes of the last hour, by time
 PACED = _family("paced")  # reply: there until it may show progress again
 TURNED_AWAY = _family("turned-away")  # comment: the one job that answers a stranger
 DELIVERIES_CHECKED = f"{_PREFIX}deliveries-checked"
-PAGE_SECRET = f"{_PREFIX}page-secret"
+LINK = _family("link")  # digest of a link's key: the page that it opens, until it expires
 TICKED = _family("ticked")  # kind of periodic work: there until it is due again
 
 # Sweeps

@@ -32,5 +32,6 @@ COMMANDS = {
     "known": Entry(reply=marks.known),
     "wrong": Entry(reply=marks.wrong),
     "cancel": Entry(reply=cancel.reply),
+    "pages": Entry(reply=lambda *_: Answer("pages")),
     "help": Entry(reply=lambda *_: Answer("help")),
 }

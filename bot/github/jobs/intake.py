@@ -37,6 +37,7 @@ def intake(context: Context, job: Job, request: CommentRequest | PushRequest) ->
         pull = _read_pull(repository, request)
         if pull.head == request.before:  # the API lags behind its webhook
             pull = replace(pull, head=request.pushed)
+        context.records.note_head(request.repo.name, request.number, pull.head)
         if pull.head != request.pushed:  # a later push has its own job
             return context.answer(job.id, request, None)
         return _accept(context, job, replace(request, pull=pull))
@@ -66,6 +67,8 @@ def _obey(context: Context, job: Job, request: CommentRequest, repository: Repos
     if not request.is_pull and not entry.works_on_issues:
         return context.answer(job.id, request, Answer("needs-pull"))
     pull = _read_pull(repository, request) if request.is_pull else _default_branch(request)
+    if request.is_pull:
+        context.records.note_head(request.repo.name, request.number, pull.head)
     pinned = _pin(pull, command) if entry.plan else pull
     if isinstance(pinned, Answer):
         return context.answer(job.id, request, pinned)

@@ -104,6 +104,7 @@ def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
     if is_on_plain_issue(request):
         return None
     head = context.github.repository(request.repo).get_pull(request.number).head.sha
+    context.records.note_head(request.repo.name, request.number, head)
     return None if head == request.pull.head else head
 
 

@@ -1,47 +1,36 @@
 """The addresses of pages. A private repository's carry a key, which only GitHub shows."""
 
-import hashlib
-import hmac
-from functools import cached_property
+import time
 from urllib.parse import urlencode
 
+from bot.github.context import Context
 from bot.settings import Settings
-from bot.store.records import Records
-from bot.store.requests import (
-    Repo,
-)
+from bot.store.grants import Grant
+from bot.store.requests import Repo
+
+_LONGEST_LIFE = 30 * 86400
 
 
-class Links:
-    def __init__(self, settings: Settings, records: Records) -> None:
-        self._settings = settings
-        self._records = records
+def job_path(job: str) -> str:
+    return f"/jobs/{job}"
 
-    @staticmethod
-    def job_path(job: str) -> str:
-        return f"/jobs/{job}"
 
-    @staticmethod
-    def repo_path(name: str) -> str:
-        return f"/repos/{name}"
+def repo_path(repo: Repo) -> str:
+    return f"/repos/{repo.name}"
 
-    def address(self, repo: Repo, path: str, **query: str | int) -> str:
-        query = {"key": self._key(path), **query} if repo.private else query
-        return f"{self._settings.public_url}{path}{'?' * bool(query)}{urlencode(query)}"
 
-    def absolute(self, repo: Repo, path: str) -> str | None:
-        """For a comment: None unless the operator has said where the pages are."""
-        return self.address(repo, path) if self._settings.public_url else None
+def address(settings: Settings, path: str, key: str | None, **query: str | int) -> str:
+    query = {"key": key, **query} if key else query
+    return f"{settings.public_url}{path}{'?' * bool(query)}{urlencode(query)}"
 
-    def opens(self, repo: Repo, path: str, given: str) -> bool:
-        keys = filter(None, [self._key(path), self._settings.operator_token])
-        return not repo.private or any(
-            hmac.compare_digest(given.encode(), k.encode()) for k in keys
-        )
 
-    def _key(self, path: str) -> str:
-        return hmac.new(self._secret, path.encode(), hashlib.sha256).hexdigest()[:32]
-
-    @cached_property
-    def _secret(self) -> bytes:
-        return self._records.page_secret()
+def link_to(context: Context, repo: Repo, job: str, path: str | None = None) -> str | None:
+    """The link that a job posts, by default to its own page. None if the pages have no address."""
+    settings, path, key = context.settings, path or job_path(job), None
+    if not settings.public_url:
+        return None
+    if repo.private:
+        grant = Grant(path, time.time() + min(settings.retention, _LONGEST_LIFE))
+        # Only the publisher has this secret, so no other process can work the key out.
+        key = context.records.grants.issue(f"{context.github.secret} {job}", grant)
+    return address(settings, path, key)

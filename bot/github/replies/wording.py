@@ -3,7 +3,7 @@
 import re
 
 from bot.github.context import Context
-from bot.github.replies.links import Links
+from bot.github.replies.links import link_to, repo_path
 from bot.report.render import render, render_report
 from bot.report.styles import Markdown
 from bot.report.truncate import LONGEST, truncate
@@ -26,6 +26,8 @@ def comment_body(
     if report is None:
         pasteable = _with_commit(request.line, request.answer.detail) if request.answer else ""
         has_ir = isinstance(request, CommentRequest) and bool(request.blocks or request.untagged)
+        if request.answer and request.answer.code == "pages":
+            link = link_to(context, request.repo, job.id, repo_path(request.repo))
         status = render(
             "status",
             Markdown(),
@@ -59,7 +61,7 @@ def comment_body(
 
 
 def job_link(context: Context, job: Job, request: IssueRequest) -> str | None:
-    return Links(context.settings, context.records).absolute(request.repo, Links.job_path(job.id))
+    return link_to(context, request.repo, job.id)
 
 
 def is_on_plain_issue(request: IssueRequest) -> bool:

@@ -8,7 +8,7 @@ from bot.github.api import rate_limit_wait
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
 from bot.github.replies.comment import find_comment
-from bot.github.replies.links import Links
+from bot.github.replies.links import link_to
 from bot.github.sweeps.posting import open_once, post, unless_locked
 from bot.report.render import render
 from bot.report.styles import Markdown
@@ -102,7 +102,6 @@ class _Writer:
         return f"{MARKER}{self._record.id}{'' if is_body else f':{update.job}'} -->"
 
     def _text(self, update: Update, template: str, is_body: bool = False) -> str:
-        links = Links(self._context.settings, self._context.records)
         text = render(
             template,
             Markdown(),
@@ -111,7 +110,7 @@ class _Writer:
             is_body=is_body,
             is_wrong=self._record.is_wrong(update.job),
             issue=self._record.issue(),
-            link=links.absolute(self._repo, links.job_path(update.job)),
+            link=link_to(self._context, self._repo, update.job),
             remote=True,
         )
         return f"{self._marker(update, is_body)}\n{truncate(text)}"

@@ -3,7 +3,7 @@
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
 from bot.github.replies.comment import find_comment
-from bot.github.replies.links import Links
+from bot.github.replies.links import link_to
 from bot.github.sweeps.posting import open_once, post, unless_locked
 from bot.report.render import render
 from bot.report.styles import Markdown
@@ -56,8 +56,7 @@ def _catch_up(context: Context, repo: Repo) -> None:
             _close(context, repo, shown)
         records.forget_issue()
     if outage:
-        links, marker = Links(context.settings, context.records), _marker(outage.job)
-        link = links.absolute(repo, links.job_path(outage.job))
+        link, marker = link_to(context, repo, outage.job), _marker(outage.job)
         title, _, body = render(OUTAGE, Markdown(), outage=outage, link=link).partition("\n")
         number = open_once(context, repo, marker, title, f"{marker}\n{truncate(body.lstrip())}")
         records.set_issue(OutageIssue(outage.job, number))

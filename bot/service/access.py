@@ -1,0 +1,52 @@
+"""Which pages of a repository a reader may see, and the links that lead them on."""
+
+import hmac
+import time
+from dataclasses import dataclass
+
+from bot.github.replies.links import address, job_path, repo_path
+from bot.settings import Settings
+from bot.store.grants import Grant, Grants
+from bot.store.requests import Repo
+
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Access:
+    settings: Settings
+    grants: Grants
+    repo: Repo
+    key: str | None = None  # None where the repository is public
+    grant: Grant | None = None
+
+    @property
+    def is_for_one_job(self) -> bool:
+        return self.grant is not None and self.grant.path != repo_path(self.repo)
+
+    def repo_link(self, below: str = "", **query: str | int) -> str:
+        return address(self.settings, repo_path(self.repo) + below, self.key, **query)
+
+    def job_link(self, job: str) -> str:
+        """A job's address gets passed on, so its key opens nothing else and outlives no other."""
+        key, path = self.key, job_path(job)
+        if key and self.grant and not self.is_for_one_job:
+            key = self.grants.issue(key, Grant(path, self.grant.expires))
+        return address(self.settings, path, key)
+
+
+def admit(
+    settings: Settings, grants: Grants, repo: Repo, key: str, job: str | None = None
+) -> Access | None:
+    """None unless `key` opens that job's page, or with no job the repository's pages."""
+    if not repo.private:
+        return Access(settings, grants, repo)
+    token = settings.operator_token
+    if token and hmac.compare_digest(key.encode(), token.encode()):
+        # The token must not get into a page, so the links have a key that lasts until tomorrow.
+        today = time.time() // _DAY
+        key = grants.issue(f"{token} {today}", Grant(repo_path(repo), (today + 2) * _DAY))
+    grant = grants.find(key)
+    if grant is None or grant.path not in (repo_path(repo), job and job_path(job)):
+        return None
+    return Access(settings, grants, repo, key, grant)
