@@ -173,7 +173,7 @@ class Repository:
         self, sha: str, *paths: str, where: Callable[[Entry], bool] = lambda _: True
     ) -> list[Entry]:
         """`where` chooses before sizes are known, since a partial clone must fetch to know one."""
-        entries = list(filter(where, self._listing(sha, *paths)))
+        entries = list(filter(where, self.listing(sha, *paths)))
         blobs = list({entry.sha for entry in entries if entry.is_file})
         if not blobs:
             return entries
@@ -206,7 +206,7 @@ class Repository:
         """In one request. Left to itself, git makes one for each file, and none for a borrower."""
         if self._promisor is None:
             return
-        self._listing(sha)  # brings the trees, if those were left out too
+        self.listing(sha)  # brings the trees, if those were left out too
         listing = self.text("rev-list", "--objects", "--no-walk", "--missing=print", sha)
         missing = {line[1:] for line in listing.split("\n") if line.startswith("?")}
         if wanted := missing if only is None else missing & only:
@@ -220,7 +220,7 @@ class Repository:
                     f"'{self._promisor}' does not give them: {error}. Check that you can fetch."
                 ) from None
 
-    def _listing(self, sha: str, *paths: str) -> list[Entry]:
+    def listing(self, sha: str, *paths: str) -> list[Entry]:
         listing = self.text("--literal-pathspecs", "ls-tree", "-r", "-z", sha, "--", *paths)
         entries = []
         for line in filter(None, listing.split("\0")):
@@ -254,7 +254,7 @@ class Repository:
         if not any(b"filter=lfs" in text for text in self.read_all(attributes)):
             return ()
         excluded = ""
-        if self._listing(sha, ".lfsconfig"):
+        if self.listing(sha, ".lfsconfig"):
             blob = f"--blob={sha}:.lfsconfig"
             excluded = self.text("config", blob, "--default=", "lfs.fetchexclude")
         entries = [e for e in self.entries(sha) if e.large and not lfs.is_among(e.path, excluded)]
@@ -279,7 +279,7 @@ class Repository:
         return [name for name in names.split("\0") if name]
 
     def submodules(self, sha: str) -> list[Submodule]:
-        if not self._listing(sha, ".gitmodules"):
+        if not self.listing(sha, ".gitmodules"):
             return []
         listing = self.text("config", "-z", "--blob", f"{sha}:.gitmodules", "--list")
         settings = dict(item.partition("\n")[::2] for item in listing.split("\0") if item)
@@ -290,7 +290,7 @@ class Repository:
         }
         return [
             Submodule(name, entry.path, settings.get(f"submodule.{name}.url", ""), entry.sha)
-            for entry in (self._listing(sha, *names) if names else ())
+            for entry in (self.listing(sha, *names) if names else ())
             if entry.mode == "160000" and (name := names.get(entry.path))
         ]
 

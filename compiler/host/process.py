@@ -47,7 +47,7 @@ class Command(Struct, frozen=True):
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
     network: bool = False
-    spares_daemons: bool = False  # after a normal end; a build may share a cache's server
+    spares_daemons: bool = False  # those that left `cwd`, after a normal end: a cache's server
 
 
 class Finished(Struct, frozen=True):
@@ -141,7 +141,7 @@ def supervise(
             raise PassblameError(f"cannot run '{argv[0]}': {reason}.") from None
         finally:
             os.close(writer)
-        stack.callback(_end_with_children, process, mark, older, command.spares_daemons)
+        stack.callback(_end_with_children, process, mark, older, command)
         with contextlib.suppress(AttributeError, OSError):
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
         output = Excerpt()
@@ -189,12 +189,15 @@ def _follow(
 
 
 def _end_with_children(
-    process: subprocess.Popen[bytes], mark: str, older: set[int], spares_daemons: bool
+    process: subprocess.Popen[bytes], mark: str, older: set[int], command: Command
 ) -> None:
+    only_in = command.cwd if command.spares_daemons and process.poll() is not None else None
     # A child may have left the process group, and its parent. It still inherits the mark.
-    for pid in set(psutil.pids()) - older if process.poll() is None or not spares_daemons else ():
+    for pid in set(psutil.pids()) - older:
         with contextlib.suppress(psutil.Error):
-            if (other := psutil.Process(pid)).environ().get(_MARK) == mark:
+            other = psutil.Process(pid)
+            is_spared = only_in and not Path(other.cwd()).is_relative_to(only_in)
+            if not is_spared and other.environ().get(_MARK) == mark:
                 other.kill()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Sequence
 
 from compiler.build.artifacts import warm_key
-from compiler.build.checkout import remove_tree
 from compiler.build.revision import Build
 from compiler.host.home import cache_folder
+from compiler.host.scratch import remove_tree
 
 
 def use_ccache() -> None:
