@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from compiler.config import Limits
+from compiler.host.disk import DiskWatchdog
 from compiler.support.errors import LimitExceeded
 
 _GIB = 1 << 30
@@ -64,13 +65,17 @@ class SandboxWatchdog:
     exempt from the limit on processes.
     """
 
-    def __init__(self, memory: int, processes: int, also: Callable[[int], None] | None) -> None:
+    def __init__(
+        self, memory: int, processes: int, disk: DiskWatchdog, also: Callable[[int], None] | None
+    ) -> None:
         self._memory = memory
         self._processes = processes
+        self._disk = disk
         self._also = also
         self._next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
 
     def __call__(self, pid: int) -> None:
+        self._disk.look()
         if self._also:
             self._also(pid)
         started = time.monotonic()

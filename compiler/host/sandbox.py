@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.host.disk import DiskWatchdog
 from compiler.host.limits import SandboxWatchdog
 from compiler.host.process import Command, Finished, supervise
 from compiler.support.errors import PassblameError
@@ -37,16 +38,19 @@ class Sandbox:
     file_size: int = 32 << 30
     processes: int = 4096
     scratch: int = 4 << 30
+    stored_build: Path | None = None  # it is shown at `CHECKOUT`, where its files were made
 
     def __call__(self, command: Command) -> Finished:
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             raise SandboxError("bwrap is not installed (Debian's package is bubblewrap)")
-        watchdog = SandboxWatchdog(self.memory, self.processes, command.watchdog)
+        written = [command.cwd, command.stdout and command.stdout.parent, *command.writable]
+        disk = DiskWatchdog(folder for folder in written if folder and folder.exists())
+        watchdog = SandboxWatchdog(self.memory, self.processes, disk, command.watchdog)
         reader, writer = os.pipe()
         with os.fdopen(reader, "rb") as status:
             try:
-                argv = [bwrap, "--json-status-fd", str(writer), *self._arguments(command)]
+                argv = [bwrap, "--json-status-fd", str(writer), *self._arguments(command, disk)]
                 # The sandbox can read bwrap's own environment, so it gets none.
                 finished = supervise(replace(command, watchdog=watchdog), argv, {}, [writer])
             finally:
@@ -63,7 +67,7 @@ class Sandbox:
         if not finished.ok:
             raise SandboxError(finished.output.strip()[-500:] or "it cannot run `true`")
 
-    def _arguments(self, command: Command) -> list[str]:
+    def _arguments(self, command: Command, disk: DiskWatchdog) -> list[str]:
         args = list(_ISOLATION)
         for folder in ("/tmp", "/dev/shm"):  # their files are memory too
             args += ["--size", str(self.scratch), "--tmpfs", folder]
@@ -79,11 +83,15 @@ class Sandbox:
         args += [*_binds("--ro-bind", readable), *_binds("--bind", command.writable)]
         if command.cwd is not None:
             args += ["--bind", str(command.cwd), str(CHECKOUT)]
+        elif self.stored_build is not None:
+            args += ["--ro-bind", str(self.stored_build), str(CHECKOUT)]
         args += ["--remount-ro", "/dev", "--remount-ro", "/"]
         args += ["--chdir", str(CHECKOUT) if command.cwd else "/tmp"]
         for name, value in {**_ENVIRONMENT, **command.env}.items():
             args += ["--setenv", name, value]
-        limits = [f"--fsize={self.file_size}", f"--nproc={self.processes}"]
+        # Only a build's limit shrinks with the disk. A compiler that met it would seem to crash.
+        file_size = disk.largest_file(self.file_size) if command.cwd else self.file_size
+        limits = [f"--fsize={file_size}", f"--nproc={self.processes}"]
         return [*args, "--", "/usr/bin/prlimit", *limits, "--core=0", "--", *command.argv]
 
 
