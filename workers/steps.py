@@ -34,6 +34,7 @@ def tool_name(source: Source) -> str:
 class BuildStep(msgspec.Struct, frozen=True, tag="build"):
     source: Source
     from_empty: bool = False  # a build from a used checkout will not do
+    refuses_stale: bool = False  # nor will one in which another commit's build may show
 
 
 class TraceStep(msgspec.Struct, frozen=True, kw_only=True, tag="trace"):

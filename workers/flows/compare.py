@@ -24,7 +24,7 @@ from workers.flows.lit import Proof, generate, prove
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
 from workers.flows.result import Doubt, Result
-from workers.flows.sides import Side, build_all, confirm_builds
+from workers.flows.sides import Side, build_all
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
 from workers.steps import (
@@ -137,13 +137,7 @@ def _rank(result: Result) -> tuple[int, bool]:
 
 
 def compare(spec: CompareSpec, observed: Observations) -> CompareReport:
-    sides = [spec.base, spec.head]
-    base, head = build_all(sides, observed)
-    # What was made from a file that is gone can bring a problem to either side, or hide one.
-    if base.build.may_be_stale:
-        [base] = confirm_builds(sides[:1], [base], observed)
-    if head.build.may_be_stale:
-        [head] = confirm_builds(sides[1:], [head], observed)
+    base, head = build_all([spec.base, spec.head], observed)
     return _report(spec, base, head, _run_all(spec, base, head, observed), observed)
 
 

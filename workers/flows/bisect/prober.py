@@ -132,7 +132,7 @@ class Prober:
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
             for side in self.ways_to_build(point):
-                [built] = build_all([side], self.observed, from_empty)
+                [built] = build_all([side], self.observed, from_empty, allows_stale=True)
                 if not built.build.error:
                     break
             self.builds[point.name] = built.build
