@@ -43,12 +43,13 @@ def sweep(repo, commit):
 
 @pytest.mark.extended
 def test_a_file_of_a_later_commit_does_not_move_the_blame(repo):
-    commits = make_history(repo, [GOOD] * 8 + [BAD] * 4)
+    # The old end differs in two files, so the first probe is built in a copy of the new end's tree.
+    commits = make_history(repo, [State(duplicates=2)] + [GOOD] * 7 + [BAD] * 4)
     found = bisect(repo, commits[0], "--json").json
 
     assert (found["culprit"], found["had_stale_builds"]) == (commits[8], True)
     # The first commit to be probed was built beside the new end's files. That build is gone.
-    assert compare(repo, commits[0], builds(repo)[2])["results"][0]["verdict"] == "clean"
+    assert compare(repo, commits[1], builds(repo)[2])["results"][0]["verdict"] == "clean"
 
 
 def test_a_fix_that_deletes_a_file_is_not_taken_for_no_change(repo):

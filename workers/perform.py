@@ -11,6 +11,7 @@ from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.build.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
 from compiler.build.builder import Builder
+from compiler.build.environment import script_words
 from compiler.build.identity import prebuilt_digest
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer
@@ -69,13 +70,13 @@ class Machine:
     ) -> None:
         self._jobs = jobs  # compiler runs at once, within a reduction
         self._on_better = on_better
-        self.builder = builder or Builder(BuildCache(cache_folder("builds")))
+        self.builder = builder or Builder(BuildCache(cache_folder("builds")), None, script_words)
         self._compilers: dict[str, Compiler] = {}  # so that each is probed once
 
     def perform(self, step: Step, progress: Progress) -> Observation:
         try:
             if isinstance(step, BuildStep):
-                return self.build(step.source, progress, step.from_empty)
+                return self.build(step.source, progress, step.from_empty, not step.refuses_stale)
             if isinstance(step, GitStep):
                 return self._read_git(step)
             if isinstance(step, CachedStep):
@@ -146,16 +147,26 @@ class Machine:
             [
                 sha
                 for sha, trusted in step.commits
-                if stored.intersection(keys_that_serve(key(sha, trusted), step.from_empty))
+                if stored.intersection(keys_that_serve(key(sha, trusted), step.from_empty, True))
             ]
         )
 
-    def build(self, source: Source, progress: Progress, from_empty: bool = False) -> Build:
+    def build(
+        self,
+        source: Source,
+        progress: Progress,
+        from_empty: bool = False,
+        allows_stale: bool = False,
+    ) -> Build:
         if isinstance(source, Prebuilt):
             with self.compiler(source, "") as compiler:
                 return Build(digest=prebuilt_digest(compiler), cached=True, is_clean=True)
         return self.builder.build(
-            source, lambda sha: self.trees(replace(source, sha=sha)), progress, from_empty
+            source,
+            lambda sha: self.trees(replace(source, sha=sha)),
+            progress,
+            from_empty,
+            allows_stale,
         )
 
     def repository(self, name: str, sha: str) -> Repository:
@@ -178,9 +189,9 @@ class Machine:
             revision.sha, open_local_submodule, revision.pin
         )
 
-    def restore(self, revision: Revision, key: str) -> None:
-        """Get back a build that has been evicted."""
-        self.build(revision, silent, is_clean_key(key))
+    def restore(self, revision: Revision, key: str) -> str:
+        """Get back a build that was evicted, or is of an old format. Returns its present key."""
+        return self.build(revision, silent, is_clean_key(key)).key or key
 
     @contextlib.contextmanager
     def compiler(self, source: Source, key: str) -> Iterator[Compiler]:
@@ -188,10 +199,9 @@ class Machine:
             yield self._compilers.setdefault(source.command, Compiler.from_command(source.command))
             return
         cache = self.builder.cache
-        keys = dict.fromkeys([key, clean_key(key)])  # a clean build replaces the warm one
-        if not any(map(cache.manifest, keys)):
-            self.restore(source, key)
-        for each in keys:
+        if not cache.manifest(key) and not cache.manifest(clean_key(key)):
+            key = self.restore(source, key)
+        for each in dict.fromkeys([key, clean_key(key)]):  # a clean build replaces the warm one
             with cache.using(each) as manifest:
                 if manifest is not None:
                     label = f"{source.recipe.tool.rpartition('/')[2]} at {source.label}"

@@ -17,11 +17,13 @@ from compiler.support.errors import PassblameError
 from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.inline import drive
+from workers.journal import Journal
 from workers.perform import Machine
 from workers.plan import Project
 from workers.steps import (
     BatchStep,
     BuildStep,
+    Listing,
     Observation,
     PartingStep,
     ReduceStep,
@@ -31,6 +33,7 @@ from workers.steps import (
 )
 
 Report = TypeVar("Report")
+_BUILD_KEY = "build-key"
 
 
 def project_at(options: Namespace, repository: Repository, sha: str) -> Project:
@@ -73,6 +76,20 @@ def file_or_committed(
     for reproducer in reproducers:
         reproducer.require_arguments()
     return reproducers
+
+
+def journal_for(file: Path, newest: Revision | None) -> Journal:
+    """An interrupted command's steps, unless the toolchain or a variable has changed since."""
+    journal = Journal(file)
+    if newest is None:
+        return journal
+    key = Listing([Machine().builder.key(newest)])
+    if journal and journal.get(_BUILD_KEY, key) == key:
+        return journal
+    journal.discard()
+    journal = Journal(file)
+    journal[_BUILD_KEY] = key
+    return journal
 
 
 def run_flow(

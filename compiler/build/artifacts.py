@@ -1,28 +1,25 @@
-"""Finished builds on this machine: their declared files, and nothing else."""
+"""Finished builds on this machine: the tool and the files that it needs, and nothing else."""
 
 import contextlib
 import os
-import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from compiler.build.checkout import has_lost_files
 from compiler.build.eviction import Stored, evict
-from compiler.build.identity import digest, file_digest
-from compiler.config import Recipe
+from compiler.build.relocation import padded, replace_path
 from compiler.host.locks import locked, try_lock
 from compiler.host.scratch import scratch_folder
-from compiler.support.errors import PassblameError
 
+# A build of format 1 may lack its libraries or hold another commit's settings. It is made again.
+FORMAT = 2
 DEFAULT_CAPACITY = 20 << 30
-_LARGEST_BUILD = 16 << 30
-_MOST_FILES = 20_000
 _MANIFEST = "manifest.json"
 _LIT_RECORD = "lit.json"
-_CLEAN = "-clean"
+_CLEAN, _STALE = "-clean", "-stale"
 
 
 def clean_key(key: str) -> str:
@@ -30,21 +27,23 @@ def clean_key(key: str) -> str:
     return warm_key(key) + _CLEAN
 
 
+def stale_key(key: str) -> str:
+    return warm_key(key) + _STALE
+
+
 def warm_key(key: str) -> str:
-    return key.removesuffix(_CLEAN)
+    return key.removesuffix(_CLEAN).removesuffix(_STALE)
 
 
 def is_clean_key(key: str) -> bool:
     return key.endswith(_CLEAN)
 
 
-def keys_that_serve(key: str, from_empty: bool) -> list[str]:
+def keys_that_serve(key: str, from_empty: bool, allows_stale: bool = False) -> list[str]:
     """The better first."""
-    return [clean_key(key)] if from_empty else [clean_key(key), warm_key(key)]
-
-
-class BadArtifact(PassblameError):
-    """A build did not leave what its recipe declares."""
+    if from_empty:
+        return [clean_key(key)]
+    return [clean_key(key), warm_key(key), *([stale_key(key)] if allows_stale else [])]
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -52,7 +51,9 @@ class Manifest(msgspec.Struct, frozen=True):
     digest: str  # of every file's name and content: equal digests are the same binary
     size: int
     library_folders: list[str]
-    after_deletion: bool = True  # made in a checkout that had lost source files, or not known
+    links: dict[str, str] = {}  # each to a stored file
+    top: str = ""  # the path that the files in `naming_top` have for their own top folder
+    naming_top: list[str] = []
     format: int = 1
 
 
@@ -71,13 +72,12 @@ class BuildCache:
         return self.root / key / _LIT_RECORD
 
     def manifest(self, key: str) -> Manifest | None:
-        try:
-            manifest = msgspec.json.decode(
-                (self.root / key / _MANIFEST).read_bytes(), type=Manifest
-            )
-        except (OSError, msgspec.DecodeError):
+        """None unless the build is there, and can run from its own files."""
+        manifest = _read_manifest(self.root / key)
+        if manifest is None or manifest.format < FORMAT:
             return None
-        return manifest if (self.files(key) / manifest.tool).is_file() else None
+        has_moved = manifest.naming_top and Path(manifest.top) != self.files(key)
+        return manifest if not has_moved and (self.files(key) / manifest.tool).is_file() else None
 
     @contextlib.contextmanager
     def using(self, key: str) -> Iterator[Manifest | None]:
@@ -95,39 +95,25 @@ class BuildCache:
             staged = incoming / key
             staged.mkdir()
             yield staged
+            self._settle(staged, key)
             if self.manifest(key) is None:
                 shutil.rmtree(self.root / key, ignore_errors=True)
                 staged.rename(self.root / key)
         self._evict(keep=key)
 
-    def collect(
-        self,
-        key: str,
-        checkout: Path,
-        recipe: Recipe,
-        follow_links: bool,
-        record_lit: Callable[[Path], None] = lambda _: None,
-    ) -> None:
-        """Copy the declared files out of a checkout in which nothing is running any more."""
-        names = _declared(checkout, recipe, follow_links)
-        size = sum((checkout / name).stat().st_size for name in names)
-        if size > _LARGEST_BUILD or len(names) > _MOST_FILES:
-            raise BadArtifact(f"the artifacts are over the limit of 16 GiB or {_MOST_FILES} files.")
-        with self.adding(key) as staged:
-            contents = []
-            for name in names:
-                copy = staged / "files" / name
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(checkout / name, copy)
-                copy.chmod(0o755 if (checkout / name).stat().st_mode & 0o100 else 0o644)
-                contents.append((str(name), file_digest(copy)))
-            libraries = {str(name.parent) for name in names if re.search(r"\.so\b", name.name)}
-            manifest = Manifest(
-                recipe.tool, digest(contents), size, sorted(libraries), has_lost_files(checkout)
-            )
-            (staged / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
-            # Last, because it runs the project's code, which could change the files.
-            record_lit(staged / _LIT_RECORD)
+    def _settle(self, staged: Path, key: str) -> None:
+        """Make the links, and lead the files' own paths to where the build is about to be."""
+        manifest, files = _read_manifest(staged), staged / "files"
+        if manifest is None:
+            return
+        for name, target in manifest.links.items():
+            (files / name).parent.mkdir(parents=True, exist_ok=True)
+            (files / name).symlink_to(os.path.relpath(files / target, (files / name).parent))
+        if manifest.naming_top:
+            top = padded(self.files(key), like=manifest.top)
+            for name in manifest.naming_top:
+                replace_path(files / name, manifest.top, top)
+            write_manifest(staged, replace(manifest, top=top))
 
     def discard(self, key: str) -> bool:
         """False if the build is in use, and so stays."""
@@ -140,29 +126,17 @@ class BuildCache:
         builds = []
         for folder in self.root.iterdir():
             with contextlib.suppress(OSError):
-                if manifest := self.manifest(folder.name):
+                if manifest := _read_manifest(folder):
                     builds.append(Stored(folder.stat().st_mtime, folder.name, manifest.size))
         evict(builds, self._capacity, keep, self.discard)
 
 
-def _declared(checkout: Path, recipe: Recipe, follow_links: bool) -> list[Path]:
-    checkout = checkout.resolve()
-    pending = [checkout / recipe.tool]
-    pending += [path for pattern in recipe.artifacts for path in checkout.glob(pattern)]
-    if not os.path.lexists(pending[0]):
-        raise BadArtifact(f"the build left no '{recipe.tool}'. Check [build] tool.")
-    names: set[Path] = set()
-    while pending and len(names) <= _MOST_FILES:
-        path = pending.pop()
-        name = path.relative_to(checkout)
-        if not follow_links and Path(os.path.realpath(path)) != path:
-            raise BadArtifact(f"the artifact '{name}' is a symbolic link, or behind one.")
-        if path.is_file():
-            names.add(name)
-        elif path.is_dir() and not path.is_symlink():
-            pending += path.iterdir()
-        elif not path.is_dir():
-            raise BadArtifact(f"the artifact '{name}' is not a regular file.")
-    if not os.access(checkout / recipe.tool, os.X_OK) or Path(recipe.tool) not in names:
-        raise BadArtifact(f"'{recipe.tool}' is not an executable file. Check [build] tool.")
-    return sorted(names)
+def _read_manifest(folder: Path) -> Manifest | None:
+    try:
+        return msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Manifest)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    (folder / _MANIFEST).write_bytes(msgspec.json.encode(manifest))

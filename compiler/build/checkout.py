@@ -1,20 +1,19 @@
-"""Kept checkouts. A build folder that outlives its revision makes the next build incremental."""
+"""The folders in which builds run, and how a commit gets into one."""
 
 import contextlib
 import itertools
-import os
-import shutil
-import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
 from compiler.host.locks import try_lock
+from compiler.host.orphans import without_orphans
 from compiler.host.pin import Pin
+from compiler.host.process import Command, run_directly
+from compiler.host.scratch import remove_tree
 
-_LOST_FILES = ".git/lost-files"
-# What an old rule made stays, and so does a value that CMake has cached.
-_BUILD_RULES = "'*CMakeLists.txt' '*.cmake' '*Makefile' '*.mk' '*.ninja' '*meson.build'"
+_SECONDS_TO_COPY = 7200
 # Borrows the objects, and rewrites only the files that differ, so that the rest keep their times.
 # It runs wherever the build does: a build can leave hooks and settings in `.git`.
 _SCRIPT = f"""
@@ -33,9 +32,6 @@ while [ $# -gt 0 ]; do
     [ ! -f "$3/shallow" ] || cp -- "$3/shallow" .git/shallow
     printf '%s\\n' "$2" > .git/HEAD
     git update-index -q --refresh > /dev/null || true
-    git diff-index --cached --quiet --diff-filter=A "$2" -- . ':!*.mlir' ':!*.md' &&
-        git diff-index --cached --quiet --diff-filter=M "$2" -- {_BUILD_RULES} ||
-        : > "$top/{_LOST_FILES}"
     git read-tree --reset -u --no-recurse-submodules "$2"
     # git-lfs finds its objects beside the borrowed ones, and downloads nothing here.
     if [ -d "$3/lfs/objects" ] && git grep --cached -q filter=lfs -- '*.gitattributes'; then
@@ -60,51 +56,39 @@ def pin_command(pin: Pin) -> list[str]:
     return ["env", *unset, "git", "update-index", "--cacheinfo", f"160000,{pin.sha},{pin.path}"]
 
 
-def has_lost_files(folder: Path) -> bool:
-    """Whether a source file or a build rule has gone since the folder was empty."""
-    return os.path.lexists(folder / _LOST_FILES)
+@dataclass(frozen=True)
+class Checkout:
+    """A folder that one build has to itself."""
+
+    slot: int
+    folder: Path
+    mark: dict[str, str]  # the variable that every process which writes there must have
+
+    def empty(self) -> None:
+        remove_tree(self.folder)
+        self.folder.mkdir(parents=True)
+
+    def copy_from(self, tree: Path) -> bool:
+        argv = ["cp", "-aT", "--reflink=auto", str(tree), str(self.folder)]
+        return run_directly(Command(argv, _SECONDS_TO_COPY, self.mark)).ok
 
 
 @contextlib.contextmanager
-def free_slot(root: Path) -> Iterator[Path]:
-    """The first of a project's checkouts that no other build is using."""
-    root.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count():
+def free_checkout(root: Path, slot: int | None = None) -> Iterator[Checkout | None]:
+    """An empty checkout, which is removed after use. None only if the given slot is in use."""
+    slots: Iterable[int] = itertools.count() if slot is None else [slot]
+    for number in slots:
         with try_lock(root / f"{number}.lock") as is_held:
-            if is_held:
-                slot = root / str(number)
-                slot.mkdir(exist_ok=True)
-                yield slot
-                return
-
-
-@contextlib.contextmanager
-def throwaway(root: Path, is_copy: bool) -> Iterator[Path]:
-    """For a build that must leave nothing for the next: a copy of a kept checkout, or empty."""
-    with free_slot(root / "throwaway") as folder:
-        empty(folder)  # a killed worker may have left one
-        if is_copy:
-            with free_slot(root) as slot:
-                copy = ["cp", "-aT", "--reflink=auto", str(slot), str(folder)]
-                if subprocess.run(copy, capture_output=True).returncode:
-                    empty(folder)
-        try:
-            yield folder
-        finally:
-            remove_tree(folder)
-
-
-def empty(folder: Path) -> None:
-    remove_tree(folder)
-    folder.mkdir()
-
-
-def remove_tree(folder: Path) -> None:
-    try:
-        shutil.rmtree(folder)
-    except FileNotFoundError:
-        pass
-    except (PermissionError, RecursionError):
-        # A build can leave folders that their owner may not enter.
-        subprocess.run(["chmod", "-R", "u+rwX", folder], capture_output=True)
-        subprocess.run(["rm", "-rf", folder], check=True, capture_output=True)
+            if not is_held:
+                continue
+            # `relocation` needs a path that is longer than a stored build's, and ends like it.
+            folder = root.resolve() / f"slot-for-building-{number}" / "files"
+            with without_orphans(root / f"{number}.mark") as mark:
+                checkout = Checkout(number, folder, mark)
+                checkout.empty()  # a killed build may have left files
+                try:
+                    yield checkout
+                finally:
+                    remove_tree(folder)
+            return
+    yield None

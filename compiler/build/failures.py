@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from compiler.build.revision import Build
-from compiler.host.home import save_evidence
+from compiler.host.disk import has_room
+from compiler.host.home import cache_root, save_evidence
 from compiler.host.process import Finished
 from compiler.support.text import shorten, without_colour
 
@@ -68,7 +69,8 @@ class BuildLog:
     def _keep(self) -> str | None:
         with contextlib.suppress(OSError):
             self._copy.flush()
-            return str(save_evidence(Path(self._copy.name), "build.log"))
+            if has_room(cache_root(), self._copy.tell()):
+                return str(save_evidence(Path(self._copy.name), "build.log"))
         return None
 
 

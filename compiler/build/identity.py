@@ -33,21 +33,20 @@ def toolchain(recipe: Recipe) -> str:
     # A relative path is a file of the checkout, which the commit accounts for.
     names = [word for word in (*_BUILD_TOOLS, *words) if word[0] == "/" or "/" not in word]
     programs = filter(None, (shutil.which(name, path=env.get("PATH")) for name in names))
-    folders = [
-        Path(each) for each in (*recipe.mounts, *recipe.env.values(), *words) if each[:1] == "/"
-    ]
-    packages = [
-        folder / name
-        for folder in folders
-        for name in ("MLIRConfig.cmake", "LLVMConfig.cmake", "lib/cmake/mlir/MLIRConfig.cmake")
-    ]
-    return digest(platform.machine(), variables, _stamps([*map(Path, programs), *packages]))
+    packages = mlir_packages([*recipe.mounts, *recipe.env.values(), *words])
+    return digest(platform.machine(), variables, stamps([*map(Path, programs), *packages]))
+
+
+def mlir_packages(words: Iterable[str]) -> list[Path]:
+    """Where a prebuilt LLVM would have its CMake package, if one of the words is its folder."""
+    names = ("MLIRConfig.cmake", "LLVMConfig.cmake", "lib/cmake/mlir/MLIRConfig.cmake")
+    return [Path(word, name) for word in words if word.startswith("/") for name in names]
 
 
 def prebuilt_digest(compiler: Compiler) -> str:
     """A compiler's program, arguments and shared libraries: its passes often live in the last."""
     program = Path(shutil.which(compiler.program) or compiler.program)
-    return digest(file_digest(program), list(compiler.own_args), _stamps(_libraries(program)))
+    return digest(file_digest(program), list(compiler.own_args), stamps(_libraries(program)))
 
 
 def _libraries(program: Path) -> list[Path]:
@@ -58,6 +57,6 @@ def _libraries(program: Path) -> list[Path]:
     return [Path(os.fsdecode(path)) for path in re.findall(rb"=> (/.*) \(0x", listing)]
 
 
-def _stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
     files = {path.resolve() for path in paths if os.path.isfile(path)}  # noqa: PTH113
     return sorted((str(file), file.stat().st_size, int(file.stat().st_mtime)) for file in files)

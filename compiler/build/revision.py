@@ -33,7 +33,7 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
     digest: str = ""
     cached: bool = False
     is_clean: bool = False  # no other revision's files can have had a part in it
-    may_be_stale: bool = False  # its checkout had held source files that this revision lacks
+    may_be_stale: bool = False  # another commit's build may show in it; only a bisection takes that
     seconds: float = 0
     error: str | None = None
     log: str = ""  # its end, if the build failed

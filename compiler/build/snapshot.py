@@ -36,6 +36,9 @@ def write_snapshot(trees: Sequence[Tree], archive: Path) -> None:
 
 def read_snapshot(archive: Path, folder: Path) -> list[Tree]:
     unpack(archive, folder)
+    # With these, git takes the folder for a repository, and can list a commit's files.
+    (folder / "refs").mkdir()
+    (folder / "HEAD").write_text("ref: refs/heads/none\n")
     contents = msgspec.json.decode((folder / "contents.json").read_bytes(), type=_Contents)
     return [Tree(path, sha, folder) for path, sha in contents.trees]
 
@@ -43,7 +46,7 @@ def read_snapshot(archive: Path, folder: Path) -> list[Tree]:
 def pack(folder: Path, archive: Path) -> None:
     with tarfile.open(archive, "w") as tar:
         for path in sorted(folder.rglob("*")):
-            if path.is_file():
+            if not path.is_symlink() and path.is_file():  # a build's manifest lists its links
                 tar.add(path, str(path.relative_to(folder)))
 
 

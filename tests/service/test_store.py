@@ -85,7 +85,9 @@ def test_a_stale_build_leaves_the_store_and_is_served_no_more(new_fleet, project
     # The bug is a file, which the build keeps once it has seen it.
     build = f"mkdir -p build; cp bug build; [ -e build/bug ] && echo {BUGGY} > release\n"
     files = {"build.sh": build + Project.BUILD, "tests/bug.mlir": BUG}
-    commits = [project.commit(FIXED, files), project.commit(), project.commit()]
+    # With this edit, the third commit is nearer to the bug's trees than to the first two.
+    edit = {"build.sh": f"{files['build.sh']}\ntrue", "other": ""}
+    commits = [project.commit(FIXED, files), project.commit(), project.commit(files=edit)]
     commits += [project.commit(files={"bug": ""}), project.commit()]
     fleet = new_fleet().start("publish", "build", "run")
     repository = fleet.github.create_repository(project.folder)
@@ -93,7 +95,7 @@ def test_a_stale_build_leaves_the_store_and_is_served_no_more(new_fleet, project
     project.commit()
     pull = repository.open_pull(by="maintainer")
 
-    # These leave every commit built but one, and the bug's file in the checkout.
+    # These leave every commit built but one, and the bug's file in two clean trees.
     ask(pull, f"/passblame bisect {commits[0]}..{commits[1]}")
     ask(pull, f"/passblame bisect {commits[3]}..{commits[4]}")
     found = ask(pull, f"/passblame bisect {commits[0]}..{commits[4]}")

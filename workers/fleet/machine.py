@@ -8,7 +8,7 @@ from typing import NoReturn, Protocol, cast
 import msgspec
 from msgspec.structs import replace
 
-from compiler.build.artifacts import is_clean_key, keys_that_serve
+from compiler.build.artifacts import is_clean_key, keys_that_serve, stale_key
 from compiler.build.builder import Builder
 from compiler.build.identity import digest
 from compiler.build.revision import Build, Revision
@@ -80,32 +80,43 @@ class FleetMachine(Machine):
     def has(self, step: BuildStep) -> bool:
         """Whether the step is only a look-up."""
         assert isinstance(step.source, Revision)
-        return self._download_best(self.builder.key(step.source), step.from_empty)
+        key = self.builder.key(step.source)
+        return bool(self._download_best(key, step.from_empty, not step.refuses_stale))
 
-    def build(self, source: Source, progress: Progress, from_empty: bool = False) -> Build:
+    def build(
+        self,
+        source: Source,
+        progress: Progress,
+        from_empty: bool = False,
+        allows_stale: bool = False,
+    ) -> Build:
         assert isinstance(source, Revision)
         check_mounts(source.recipe.mounts, self._allowed_mounts)
         key = self.builder.key(source)
-        self._download_best(key, from_empty)
+        self._download_best(key, from_empty, allows_stale)
         with transfer_folder() as folder:
             build = self.builder.build(
                 source,
                 lambda sha: self._trees(replace(source, sha=sha), folder),
                 progress,
                 from_empty,
+                allows_stale,
             )
             if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
                 with self.builder.cache.using(build.key):
                     pack(self.builder.cache.root / build.key, folder / "build.tar")
                 self._store.put(f"build-{build.key}.tar", folder / "build.tar")
         if build.is_clean:
-            self._store.remove(f"build-{key}.tar")
+            for replaced in (key, stale_key(key)):
+                self._store.remove(f"build-{replaced}.tar")
         return build
 
-    def restore(self, revision: Revision, key: str) -> None:
+    def restore(self, revision: Revision, key: str) -> str:
         check_mounts(revision.recipe.mounts, self._allowed_mounts)
-        if not self._download_best(key, is_clean_key(key)):
-            self._wait_for("build", "rebuild", key, revision)
+        kind = is_clean_key(key), key == stale_key(key)
+        found = self._download_best(key, *kind)
+        found = found or self._download_best(self.builder.key(revision), *kind)
+        return found or self._wait_for("build", "rebuild", key, revision)
 
     def rebuild(self, item: Item) -> None:
         """Make again a build that was evicted while a job still needed it."""
@@ -127,9 +138,9 @@ class FleetMachine(Machine):
             self._wait_for("source", EXPORT, name, revision)
         return read_snapshot(folder / name, folder / revision.sha)
 
-    def _download_best(self, key: str, from_empty: bool) -> bool:
+    def _download_best(self, key: str, from_empty: bool, allows_stale: bool) -> str | None:
         """A clean build in the store outranks a warm one that this worker holds."""
-        return any(map(self._download, keys_that_serve(key, from_empty)))
+        return next(filter(self._download, keys_that_serve(key, from_empty, allows_stale)), None)
 
     def _download(self, key: str) -> bool:
         cache = self.builder.cache
@@ -141,7 +152,7 @@ class FleetMachine(Machine):
                     return False
                 with cache.adding(key) as staged:
                     unpack(folder / "build.tar", staged)
-        return True
+        return cache.manifest(key) is not None
 
     def _wait_for(self, queue: Queue, kind: str, subject: str, revision: Revision) -> NoReturn:
         redis = self._ledger.redis

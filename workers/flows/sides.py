@@ -21,9 +21,15 @@ class Side(Struct, frozen=True):
 
 
 def build_all(
-    sides: Sequence[Side], observed: Observations, from_empty: bool = False
+    sides: Sequence[Side],
+    observed: Observations,
+    from_empty: bool = False,
+    allows_stale: bool = False,
 ) -> list[BuiltSide]:
-    builds = observed.need([BuildStep(side.source, from_empty) for side in sides], Build)
+    """Only a caller that later confirms its answer with `confirm_builds` may allow stale builds."""
+    refuses_stale = not from_empty and not allows_stale
+    steps = [BuildStep(side.source, from_empty, refuses_stale) for side in sides]
+    builds = observed.need(steps, Build)
     return [
         BuiltSide(
             side.label,
