@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from bot.cli.building import file_or_committed, project_at, project_options, run_flow
+from bot.cli.building import file_or_committed, journal_for, project_at, project_options, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.backends.program import Compiler
@@ -21,7 +21,6 @@ from compiler.trace.options import TraceOptions
 from workers import plan
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
-from workers.journal import Journal
 from workers.keys import stable_bytes
 
 _Asked = tuple[Commits | Tools, list[Reproducer], TraceOptions]
@@ -38,8 +37,9 @@ def run(options: Namespace) -> int:
         descend=options.descend,
         follow=options.follow,
     )
-    journal = Journal(state_folder("bisections") / f"{_identity(spec)}.jsonl")
-    if journal:
+    newest = spec.line.new if isinstance(spec.line, Commits) else None
+    journal = journal_for(state_folder("bisections") / f"{_identity(spec)}.jsonl", newest)
+    if len(journal) > 1:
         print("Going on with the bisection that was interrupted.", file=sys.stderr)
     report = run_flow(lambda observed: bisect(spec, observed), options, journal)
     show(report, options)
