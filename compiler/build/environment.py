@@ -38,7 +38,7 @@ _SETTING = re.compile(
     re.VERBOSE,
 )
 # CMake looks for these, or for the LLVM around them, on PATH.
-_SOUGHT_PROGRAMS = {"llvm-config", "llvm-tblgen", "mlir-tblgen", "python3", "ld.lld"}
+_SOUGHT_PROGRAMS = {"llvm-config", "llvm-tblgen", "python3", "ld.lld"}
 _PARALLELISM = re.compile(r"\s*(?:-j\d*|--jobserver\S+)")
 _WORD = re.compile(r"\w+")
 _PROGRAM = re.compile(r"\w[\w+.-]*")
