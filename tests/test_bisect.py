@@ -254,13 +254,13 @@ def test_it_goes_on_after_an_interrupt(project, tmp_path):
     commits = history(project, [GOOD] * 3 + ["broken"] + [GOOD] + [BAD] * 2)
     config = Project.CONFIG.replace("sh build.sh", f"sh build.sh && sh {tmp_path}/pause")
     commits.append(project.commit(files={".passblame.toml": config}))
-    pause = script("pause", f"[ $(wc -l < {tmp_path}/builds) -lt 5 ] || sleep 600")
+    script("pause", f"cd {tmp_path}; [ -e go -o $(wc -l < builds) -lt 5 ] || sleep 600")
     command = ["bisect", "crash.mlir", "--repo", project.folder, "--old", commits[0], "--json"]
     process = start_passblame(*command)
     wait_until(lambda: len(builds()) == 5)
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
-    pause.write_text("")
+    Path("go").touch()
 
     run = passblame(*command)
     assert (run.json["culprit"], "Going on" in run.err) == (commits[5], True)
