@@ -17,7 +17,7 @@ demo-bot:
 	@scripts/set-up demo-bot
 	@$(BIN)/python -m tests.service.demo
 
-test: ONLY := -m "not extended"
+test: ONLY := -m "not soak and not large_download"
 
 # One process more than there are cores: the tests of the service spend much time waiting.
 test test-all:

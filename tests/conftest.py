@@ -1,5 +1,4 @@
 import subprocess
-from collections import Counter
 
 import pytest
 from hypothesis import settings
@@ -13,12 +12,6 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    seen = Counter()
-    for item in items:
-        if sampled := item.get_closest_marker("sampled"):
-            seen[item.function] += 1
-            if (seen[item.function] - 1) % sampled.kwargs["one_in"]:
-                item.add_marker("extended")
     # Start the long tests first, or the run ends with one core on them.
     longest = [item for item in items if item.get_closest_marker("long")]
     others = [item for item in items if item not in longest]

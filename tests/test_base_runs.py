@@ -27,7 +27,6 @@ def compare(project, base, head):
     return run.json["results"][0]["verdict"], set(Path("runs").read_text().split())
 
 
-@pytest.mark.extended
 def test_a_second_push_does_not_run_the_base_and_a_repeat_does(logging):
     base = logging.commit(19, {"tests/bug.mlir": BUG})
     assert compare(logging, base, logging.commit(22)) == ("fixed", {"19", "22"})

@@ -23,7 +23,6 @@ CRASH = {"crash.mlir": corpus_test("dead-values-external-call")}
 RELEASES = ["mlir-opt-16", "mlir-opt-19", "mlir-opt-22"]
 
 
-@pytest.mark.extended
 def test_it_finds_the_commit_that_introduced_the_zero_dim(quantc):
     args = ["bisect", "test/regressions/language_model.mlir", "--repo", quantc]
     args += ["--old", "v0.1", "--new", "pr-base", "--verify-revert"]
@@ -42,7 +41,6 @@ def test_it_finds_the_commit_that_introduced_the_zero_dim(quantc):
     )
 
 
-@pytest.mark.extended
 def test_it_finds_the_commit_that_hid_the_duplicates(quantc):
     file = "test/regressions/shared_scale.mlir"
     run = passblame("bisect", file, "--repo", quantc, "--old", "pr-base", "--new", "main")
@@ -52,7 +50,6 @@ def test_it_finds_the_commit_that_hid_the_duplicates(quantc):
     assert "leave the bug in it" in run.out
 
 
-@pytest.mark.extended
 def test_it_says_when_the_problem_only_changed_form(quantc):
     ends = ["--old", "pr-base", "--new", "pr/guard-zero-dim"]
     run = passblame("bisect", "test/regressions/language_model.mlir", "--repo", quantc, *ends)
@@ -83,7 +80,6 @@ def over_releases(name, tools, *flags):
     return passblame("bisect", file, *flags, "--timeout", timeout, "--", pipeline)
 
 
-@pytest.mark.sampled(one_in=5)
 @pytest.mark.parametrize(("name", "tools", "culprit", "direction"), list(release_cases()))
 def test_it_names_the_release(name, tools, culprit, direction):
     found = over_releases(name, tools, "--json").json
@@ -95,7 +91,6 @@ def test_a_release_that_rejects_the_input_says_nothing():
     assert (run.status, run.json["culprit"], run.json["candidates"]) == (0, None, RELEASES[1:])
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("name", "answer"),
     [("unroll-zero-step", "Fails on both"), ("dead-values-error-exit-zero", "Fails on neither")],
@@ -127,7 +122,6 @@ def bisect(project, *flags):
     return passblame("bisect", "crash.mlir", "--repo", project.folder, *flags)
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(("old", "new", "direction"), [(GOOD, BAD, "cause"), (BAD, GOOD, "fix")])
 def test_it_builds_what_git_bisect_does_and_two_later_commits(project, old, new, direction):
     commits = history(project, [old] * 11 + [new] * 6)
@@ -139,7 +133,6 @@ def test_it_builds_what_git_bisect_does_and_two_later_commits(project, old, new,
     assert sorted(builds()[8:]) == sorted(commits[10:12])  # again, from empty folders
 
 
-@pytest.mark.extended
 def test_several_workers_probe_at_once(project):
     commits = history(project, [GOOD] * 9 + [BAD] * 8)
     found = bisect(project, "--old", commits[0], "--parallel", "3", "--json").json
@@ -147,7 +140,6 @@ def test_several_workers_probe_at_once(project):
     assert set(builds()[2:5]) == {commits[4], commits[8], commits[12]}
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("old", "new"), [(GOOD, BAD), (BAD, GOOD)])
 def test_it_steps_back_to_find_an_old_end(project, old, new):
     commits = history(project, [old] * 6 + [new] * 2)
@@ -175,7 +167,6 @@ def test_swapped_ends_are_named(project):
     assert (run.status, "swapped" in run.err) == (2, True)
 
 
-@pytest.mark.extended
 def test_equal_binaries_that_behave_alike_are_named(project):
     commits = history(project, [GOOD] * 5 + [BAD] * 4, distinct=False)
     found = bisect(project, "--old", commits[0], "--json").json
@@ -199,7 +190,6 @@ def test_it_goes_into_a_merged_branch(project):
     assert (found["commit"]["merged_by"], found["commit"]["pull_request"]) == (merge, 12)
 
 
-@pytest.mark.extended
 def test_a_merge_that_is_itself_at_fault_is_blamed(project):
     [start] = history(project, [GOOD])
     project.git("switch", "--create", "side")
@@ -211,7 +201,6 @@ def test_a_merge_that_is_itself_at_fault_is_blamed(project):
     assert bisect(project, "--old", start, "--json").json["culprit"] == merge
 
 
-@pytest.mark.extended
 def test_a_flaky_crash_is_followed(tmp_path):
     def tool(number, is_bad):
         # Crashes on every third run that it makes.
@@ -242,7 +231,6 @@ def test_fetched_binaries_need_no_build_and_only_the_new_ends_script_runs(projec
     assert not Path("old-script-ran").exists()
 
 
-@pytest.mark.extended
 def test_a_budget_of_builds_gives_a_range(project):
     commits = history(project, [GOOD] * 6 + [BAD] * 11)
     run = bisect(project, "--old", commits[0], "--max-builds", "2")

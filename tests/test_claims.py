@@ -58,7 +58,6 @@ def test_an_error_from_a_compile_that_succeeds_leads_the_report():
     )
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("anchored", ["func.func(canonicalize,{})", "canonicalize,{}"])
 def test_a_finding_in_another_function_does_not_explain_a_failure(anchored):
     file, _ = corpus_case("alloca-scope-multi-block")
@@ -105,7 +104,6 @@ def test_a_log_with_threads_blames_the_function_that_stopped(when):
     assert outcome["message"] == "failed to legalize operation 'tosa.minimum'"
 
 
-@pytest.mark.extended
 def test_a_log_calls_an_illegal_op_what_the_live_trace_does():
     file = CORPUS / "compilers/iree-nested-pass-alone/input.mlir"
     command = [BIN / "iree-compile", file, "--iree-hal-target-device=local"]

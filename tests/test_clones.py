@@ -26,9 +26,7 @@ def compare(folder, base, *more):
     return passblame("compare", "--repo", folder, "--base", base, "--head", "HEAD", *more)
 
 
-@pytest.mark.parametrize(
-    "left_out", ["blob:none", pytest.param("tree:0", marks=pytest.mark.extended)]
-)
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
 def test_a_partial_clone_with_reproducers_and_sources_in_lfs(project, clone, left_out):
     use_lfs(project, "*.mlir", "release")
     base = project.commit(GOOD, {"tests/a, [b].mlir": BUG})
@@ -40,7 +38,6 @@ def test_a_partial_clone_with_reproducers_and_sources_in_lfs(project, clone, lef
     assert result["head"]["outcome"]["pass"]["name"] == "duplicate-function-elimination"
 
 
-@pytest.mark.extended
 def test_a_kept_checkout_follows_the_files_in_lfs(project):
     use_lfs(project, "release")
     commits = [project.commit(each, {"tests/bug.mlir": BUG}) for each in [GOOD] * 3 + [BAD] * 4]
@@ -63,7 +60,6 @@ def test_a_file_that_lfs_has_lost_is_named_unless_it_is_excluded(project, clone)
     assert [entry.size for entry in repository.entries(lost, "models")] == [len("weights")]
 
 
-@pytest.mark.extended
 def test_a_pointer_on_disk_is_not_taken_for_the_reproducer(project, clone):
     use_lfs(project, "*.mlir")
     base = project.commit(GOOD, {"tests/bug.mlir": BUG})
@@ -72,7 +68,6 @@ def test_a_pointer_on_disk_is_not_taken_for_the_reproducer(project, clone):
     assert (run.status, "Run `git lfs pull`" in run.err) == (2, True)
 
 
-@pytest.mark.extended
 def test_a_shallow_clone_gets_the_command_that_deepens_it(project, clone):
     commits = [project.commit(each, {"tests/bug.mlir": BUG}) for each in (GOOD, BAD, BAD)]
     folder = clone("--depth=2")

@@ -82,7 +82,6 @@ def test_a_crash_that_only_the_commands_own_dump_flags_cause_is_reported():
     assert (found["outcome"]["kind"], found["outcome"]["pass"]) == ("crash", None)
 
 
-@pytest.mark.extended
 def test_an_old_release_that_cannot_parse_the_input_is_passed_over():
     Path("a.mlir").write_text(PIPED_CRASH.read_text().split("\n", 3)[3])
     old = script(
@@ -118,7 +117,6 @@ def test_a_run_line_starts_no_other_program_and_loads_no_code():
     assert not Path("ran").exists()
 
 
-@pytest.mark.extended
 def test_a_later_stages_failure_is_compared_and_bisected():
     tools = ["--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"]
     [result] = passblame("compare", PIPED_CRASH, *tools, "--json").json["results"]
@@ -128,7 +126,6 @@ def test_a_later_stages_failure_is_compared_and_bisected():
     assert passblame("bisect", PIPED_CRASH, *line, "--json").json["culprit"] == "mlir-opt-22"
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("case", "tool", "run_line"),
     [
@@ -146,7 +143,6 @@ def test_a_command_is_reduced_to_the_part_that_fails(case, tool, run_line):
     assert Path("t.mlir").read_text().partition("\n")[0].endswith(run_line)
 
 
-@pytest.mark.extended
 def test_a_drivers_pasted_command_becomes_a_test_of_one_pass():
     file = CORPUS / "compilers/iree-nested-pass-alone/input.mlir"
     flags = "--iree-hal-target-device=local --iree-hal-local-target-device-backends=vmvx"
@@ -177,7 +173,6 @@ def test_a_drivers_input_is_reduced_whole_where_no_pass_shows_it_alone():
     assert "@f(" not in report["ir"]
 
 
-@pytest.mark.extended
 def test_a_test_is_verified_whatever_the_two_tools_are_called():
     bad, good = (script(name, f'exec mlir-opt-{n} "$@"') for name, n in (("new", 22), ("old", 19)))
     tools = ["--tool", bad, "--good-tool", good, "--budget", "1"]

@@ -22,7 +22,6 @@ def compare_tools(name, base, head, *flags):
     )
 
 
-@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(
     ("name", "base", "head", "verdict", "status"),
     [

@@ -4,19 +4,11 @@ import pytest
 
 from tests.recorded import answer, case_of, recorded, report_of, runs, with_keys_of
 
-# The rest are left to `make test-all`.
-IN_EVERY_RUN = {
-    "mlir-opt-16": ["stream"],
-    "mlir-opt-19": ["files"],
-    "mlir-opt-22": ["stream"],
-}
-
 
 def cases(kind):
     for name, tool, way in runs():
         if case_of(name)[0].parent.name == kind:
-            marks = () if way in IN_EVERY_RUN[tool] else pytest.mark.extended
-            yield pytest.param(name, tool, way, marks=marks, id=f"{name}-{tool}-{way}")
+            yield pytest.param(name, tool, way, id=f"{name}-{tool}-{way}")
 
 
 def traced_as_recorded(name, tool, way):

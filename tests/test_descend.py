@@ -33,7 +33,6 @@ def test_a_bump_of_fifty_commits_is_traced_to_the_inner_one(project, tmp_path):
     assert project.git("status", "--porcelain") == ""
 
 
-@pytest.mark.extended
 def test_it_is_offered_and_a_setting_makes_it_automatic(project, tmp_path):
     commits, old, new = bumped(project, tmp_path, [(GOOD, 1), (BAD, 1), (BAD, 1)])
     assert "It moves llvm. --descend goes on" in " ".join(bisect(project, old).out.split())
@@ -45,7 +44,6 @@ def test_it_is_offered_and_a_setting_makes_it_automatic(project, tmp_path):
     assert f"with the project held at `{new[:10]}`" in said
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(("first_bad", "side"), [(2, 0), (5, 1)])
 def test_the_project_is_held_at_the_side_that_builds(project, tmp_path, first_bad, side):
     states = [(BAD if n >= first_bad else GOOD, 1 if n < 4 else 2) for n in range(7)]
@@ -55,7 +53,6 @@ def test_the_project_is_held_at_the_side_that_builds(project, tmp_path, first_ba
     assert (inside["culprit"], inside["held_at"]) == (commits[first_bad], [ends[side]] * 2)
 
 
-@pytest.mark.extended
 def test_commits_that_neither_side_builds_leave_a_range(project, tmp_path):
     states = [(GOOD, 1), (GOOD, 1), (GOOD, 2), (BAD, 2), (BAD, 3), (BAD, 3)]
     commits, old, _ = bumped(project, tmp_path, states, {"takes": "3\n"})
@@ -66,7 +63,6 @@ def test_commits_that_neither_side_builds_leave_a_range(project, tmp_path):
     assert f"within 3 commits, from `{commits[2][:10]}` to `{commits[4][:10]}`." in said
 
 
-@pytest.mark.extended
 def test_the_projects_own_bug_is_not_laid_on_a_change_of_api(project, tmp_path):
     states = [(GOOD, 1), (GOOD, 2), (GOOD, 2)]
     commits, old, new = bumped(project, tmp_path, states, {"takes": "2\n", "release": str(BAD)})
@@ -76,7 +72,6 @@ def test_the_projects_own_bug_is_not_laid_on_a_change_of_api(project, tmp_path):
     assert f"the other changes of `{new[:10]}` may be what did it" in said
 
 
-@pytest.mark.extended
 def test_a_bug_that_came_beside_the_bump_blames_no_inner_commit(project, tmp_path):
     _, old, new = bumped(project, tmp_path, [(GOOD, 1)] * 3, {"release": str(BAD)})
 
@@ -86,7 +81,6 @@ def test_a_bug_that_came_beside_the_bump_blames_no_inner_commit(project, tmp_pat
     assert "no commit is blamed" in bisect(project, old, "--descend", "--markdown").out
 
 
-@pytest.mark.extended
 def test_neither_ci_binaries_nor_the_builds_own_update_undo_the_search(project, tmp_path):
     llvm, commits = llvm_history(tmp_path / "llvm", [(GOOD, 1)] * 2 + [(BAD, 1)] * 2)
     add_llvm(project, llvm, commits[0])
@@ -101,7 +95,6 @@ def test_neither_ci_binaries_nor_the_builds_own_update_undo_the_search(project, 
     assert bisect(project, old, "--descend", "--json").json["inside"]["culprit"] == commits[2]
 
 
-@pytest.mark.extended
 def test_a_shallow_submodule_gets_the_command_that_deepens_it(project, tmp_path):
     commits, old, _ = bumped(project, tmp_path, [(GOOD, 1), (GOOD, 1), (BAD, 1)])
     (project.folder / "llvm/.git/shallow").write_text(f"{commits[-1]}\n")
@@ -118,7 +111,6 @@ def test_prebuilt_compilers_have_no_submodules(tmp_path):
     assert (run.status, "--descend needs commits" in run.err) == (2, True)
 
 
-@pytest.mark.extended
 def test_a_sweep_descends_too(project, tmp_path):
     llvm, commits = llvm_history(tmp_path / "llvm", [(GOOD, 1), (BAD, 1), (BAD, 1)])
     project.write({".passblame.toml": f"{Project.CONFIG}\n[bisect]\ndescend = true"})

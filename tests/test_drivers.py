@@ -108,7 +108,6 @@ def test_a_project_says_how_its_driver_dumps(model, dumps, settings):
     assert run.json["findings"][0]["pass"] == {"name": "canonicalize", "position": 3}
 
 
-@pytest.mark.extended
 def test_drivers_are_compared_and_bisected(model):
     Path(".passblame.toml").write_text(doc_block("your-compiler.md", "[driver]"))
     old, older = (driver(name, TO_FILE, "--cse") for name in ("old", "older"))
@@ -133,7 +132,6 @@ def test_a_drivers_dump_file_may_not_point_elsewhere(model):
     assert (run.status, "cannot be read" in run.err) == (2, True)
 
 
-@pytest.mark.extended
 def test_a_drivers_threaded_log_keeps_its_nameless_modules_apart():
     text = (INPUTS / "matmul.mlir").read_text()
     Path("two.mlir").write_text(text + text.replace("@main", "@other").replace("16x", "24x"))

@@ -23,11 +23,8 @@ def _sections(page):
     """Those that show a command. Each must stand alone."""
     for text in re.split(r"(?m)^#+ (?=.*\n\n)", page.read_text()):
         if "```console" in text:
-            # Other tests build the README's two revisions anyway.
-            builds = page is GUIDE and "--repo .demo/quantc" in text
-            marks = [pytest.mark.extended] if builds else []
             name = re.sub(r"\W+", "-", text.partition("\n")[0].lower()).strip("-")
-            yield pytest.param(page, text, id=name, marks=marks)
+            yield pytest.param(page, text, id=name)
 
 
 def _pattern(line):

@@ -87,13 +87,12 @@ def check(seeds, tmp_path):
     assert tally["exact"] >= 0.95 * (tally["exact"] + len(missed)), missed
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("seed", range(4))
 def test_a_history_gets_no_wrong_blame(seed, tmp_path):
     check([seed], tmp_path)
 
 
-@pytest.mark.extended
+@pytest.mark.soak
 @pytest.mark.parametrize("start", range(0, HISTORIES, CHUNK))
 def test_many_histories_get_no_wrong_blame(start, tmp_path):
     check(range(start, start + CHUNK), tmp_path)

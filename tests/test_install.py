@@ -9,7 +9,6 @@ import pytest
 from tests.helpers import ROOT, corpus_case, git, passblame
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("source", ["git", "wheel"])
 def test_it_works_when_installed(tmp_path, source):
     copy, target = tmp_path / "copy", tmp_path / "venv"

@@ -87,13 +87,11 @@ def test_a_slow_compile_is_no_hang_in_the_pass_that_was_being_dumped():
     assert "slow-not-stuck" in [note["code"] for note in found["notes"]]
 
 
-@pytest.mark.extended
 def test_dumps_that_never_end_give_a_partial_answer_and_no_clean_one():
     run = trace_slow(slow_dumps(600, 0))
     assert (run.status, run.json["outcome"]["kind"], run.json["partial"]) == (2, "ok", True)
 
 
-@pytest.mark.extended
 def test_unrolls_whose_dumps_outlast_the_timeout_are_not_blamed():
     Path("loops.mlir").write_text("""
         func.func @f(%m: memref<512x512xf32>, %x: f32) {

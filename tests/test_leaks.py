@@ -131,3 +131,14 @@ def test_reduce_writes_over_nothing_that_it_reads(line):
     line = line.format(reduce=f"{PASSBLAME} reduce --tool mlir-opt-19", preload=preload)
     done = subprocess.run(["sh", "-c", line], capture_output=True, text=True)
     assert (done.returncode, "so that nothing is lost" in done.stderr, files()) == (2, True, before)
+
+
+@pytest.mark.parametrize("command", [["compare", "--base", "HEAD~", "--head", "HEAD"], ["sweep"]])
+def test_arguments_for_a_projects_reproducers_keep_their_secret(project, monkeypatch, command):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    args = ["--", "-cse", "-remove-dead-values", f"--mlir-debug-counter={TOKEN}-skip=1"]
+    project.commit(22, {"tests/a.mlir": CRASHES_19})
+    passblame("sweep", "--repo", project.folder, *args)
+    project.commit(19)
+    run = passblame(*command, "--repo", project.folder, "--json", *args)
+    assert (run.status, TOKEN in run.out, "HF_TOKEN" in run.out) == (1, False, True)

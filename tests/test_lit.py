@@ -1,7 +1,5 @@
 """What a change's own LIT tests prove."""
 
-import pytest
-
 from compiler.backends.program import Compiler
 from compiler.config import LitSettings
 from compiler.lit.runner import LitTest, run_test
@@ -95,7 +93,6 @@ CONFIGURED = {
 }
 
 
-@pytest.mark.extended
 def test_tests_run_under_the_projects_own_configuration(project):
     configuration = {
         ".passblame.toml": Project.CONFIG + SETTINGS,

@@ -54,7 +54,6 @@ def test_a_before_and_after_log_gives_the_pass_that_a_trace_gives(name):
             assert counts == case["counts"]
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("name", CASES)
 def test_a_log_that_shows_less_never_blames_another_pass(name):
     case = CASES[name]

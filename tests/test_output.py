@@ -72,7 +72,6 @@ def test_sides_that_meet_again_have_the_same_output():
     assert (run.status, run.json["results"][0]["verdict"]) == (1, "regressed")
 
 
-@pytest.mark.extended
 def test_a_pass_that_is_gone_is_named_as_that():
     run = compare("cse,symbol-privatize", "symbol-privatize")
     assert "because cse (pass 1 of the base) no longer runs" in run.first_line
@@ -90,7 +89,6 @@ def test_the_same_output_costs_no_run(dumps):
     assert len(Path("c.runs").read_text()) == len(Path("a.runs").read_text()) + 1
 
 
-@pytest.mark.extended
 def test_releases_that_print_the_same_have_the_same_output():
     Path("a.mlir").write_text(HOISTS)
     sides = ["--base-tool", "mlir-opt-16", "--head-tool", "mlir-opt-22", "--json", "--"]
@@ -102,7 +100,6 @@ def test_releases_that_print_the_same_have_the_same_output():
     assert output(run) == ("changed", ("arith-expand", 2))
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("flags", [(), ("--dumps", "files", "--check", "none")])
 def test_a_change_in_a_large_constant_is_seen(flags):
     text = f"""func.func @f() -> tensor<300xi32> {{
@@ -116,7 +113,6 @@ def test_a_change_in_a_large_constant_is_seen(flags):
     assert (run.status, output(run)[0]) == (1, "changed")
 
 
-@pytest.mark.extended
 def test_output_that_varies_is_reported_as_that_with_its_pass():
     attach = "nvvm-attach-target{triple=t'$n'}"
     counter = 'n=$(od -An -N2 -tu2 /dev/urandom | tr -d " ")\n'
@@ -135,7 +131,6 @@ def test_output_that_varies_is_reported_as_that_with_its_pass():
     assert (run.status, "varies from run to run on the head" in run.first_line) == (2, True)
 
 
-@pytest.mark.extended
 def test_a_drivers_output():
     driver = f"{BIN / 'iree-compile'} {' '.join(FOR_THE_CPU)}"
     command = [
@@ -155,7 +150,6 @@ def test_a_drivers_output():
     assert (changed, "data-tiling" in guilty[0]) == ("changed", True)
 
 
-@pytest.mark.extended
 def test_bisect_and_sweep_follow_the_output(project):
     test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{HOISTS}"}
     first = project.commit(files=test | with_pipeline(RIGHT))

@@ -49,7 +49,6 @@ def test_base_stands_above_head_and_a_click_shows_the_diff(show, quantc):
     assert "tensor<0x1024xf32>" in page.locator(".diff:visible pre .offends").first.inner_text()
 
 
-@pytest.mark.extended
 def test_750_passes_fit_the_window_and_the_origin_can_be_clicked(show):
     args = ["--cse"] * 700 + ["--canonicalize"] + ["--cse"] * 49
     page = show("trace", ZERO, "--tool", "mlir-opt-22", "--dumps", "files", "--", *args, **PHONE)
@@ -74,9 +73,7 @@ def test_ir_stays_text(show):
     assert page.locator("img, b, script").count() == 0
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(("scheme", "colour"), [("light", "255, 255, 255"), ("dark", "14, 18, 24")])
-@pytest.mark.extended
 def test_a_bisection_shows_its_probes_in_light_and_dark(show, scheme, colour):
     file, pipeline = corpus_case("unroll-yields-outer-value")
     tools = [word for release in (16, 19, 22) for word in ("--tool", f"mlir-opt-{release}")]
@@ -117,7 +114,6 @@ def test_a_diff_leads_with_the_offending_op_and_says_what_it_leaves_out(show, co
     assert off_screen(page) == []
 
 
-@pytest.mark.extended
 def test_on_a_drivers_trace_each_check_has_its_colour_and_every_pass_opens(show):
     args = ["--tool", BIN / "iree-compile", "--", *FOR_THE_CPU]
     page = show("trace", INPUTS / "empty_tail.mlir", *args, **PHONE)
@@ -137,7 +133,6 @@ def test_on_a_drivers_trace_each_check_has_its_colour_and_every_pass_opens(show)
 
 
 @pytest.mark.long
-@pytest.mark.extended
 def test_the_page_of_a_model_of_100000_ops_is_small(show):
     Path("a.mlir").write_text("\n".join(big_model.model(800, 8, "late", 0)))
     page = show(
@@ -176,14 +171,12 @@ def test_a_changed_output_shows_where_the_sides_part(show):
     assert off_screen(page) == []
 
 
-@pytest.mark.extended
 def test_a_wrong_result_shows_both_results(show):
     page = compare(show, drifts.HOISTS, drifts.RIGHT, drifts.WRONG, "--run", "upstream")
     assert page.locator(".results pre").all_inner_texts() == ["4", "9"]
     assert off_screen(page) == []
 
 
-@pytest.mark.extended
 def test_a_slow_compile_shows_its_time_by_pass(show):
     page = compare(show, drifts.loop_of_inserts(200), drifts.QUICK, drifts.SLOW, "--time")
     assert "one-shot-bufferize" in page.locator(".time-by-pass .slow").first.inner_text()
@@ -193,7 +186,6 @@ def test_a_slow_compile_shows_its_time_by_pass(show):
     assert off_screen(page) == []
 
 
-@pytest.mark.extended
 def test_rows_lead_to_their_strips_and_the_page_says_which_it_lacks(show):
     files = [f"model-{n}.mlir" for n in range(36)]
     page = compare(show, layers(1), "cse", "cse,canonicalize", files=files)
@@ -213,7 +205,6 @@ def test_a_check_that_never_ran_is_not_drawn_as_none(show):
     assert "no.such_op" in page.locator(".diff:visible").inner_text()
 
 
-@pytest.mark.extended
 def test_a_reductions_page_shows_the_test(show):
     page = show("reduce", ZERO, "--tool", "mlir-opt-22", "--lit", "-o", "out.mlir", "--", PIPELINE)
     assert Path("out.mlir").read_text().strip() in page.inner_text(".answer")

@@ -48,7 +48,6 @@ def test_the_pass_that_computed_the_value_is_named():
     assert outcome["rewrite"]["absent"] == "not-one-rewrite"
 
 
-@pytest.mark.extended
 def test_the_patterns_behind_a_crash_and_invalid_ir_are_named(quantc):
     ends = ["--repo", quantc, "--base", "pr-base", "--head", "pr/fix-unpack"]
     files = ["test/regressions/language_model.mlir", "test/decompose-unpack-dynamic.mlir"]

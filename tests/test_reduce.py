@@ -31,7 +31,6 @@ def failures_with_a_pass():
             yield pytest.param(folder.name, failing[-1], id=folder.name)
 
 
-@pytest.mark.sampled(one_in=10)
 @pytest.mark.parametrize(("name", "expected"), list(failures_with_a_pass()))
 def test_a_failure_keeps_its_signature(name, expected):
     file, pipeline = corpus_case(name)
@@ -97,7 +96,6 @@ def test_the_tree_prints_the_ir_that_it_read(name):
     assert text and reprint(render(parse(text))) == text
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(
     ("model", "fix"),
     [("language_model", "pr/fix-zero-dim"), ("shared_scale", "pr/unique-slice-locations")],

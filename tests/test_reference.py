@@ -165,7 +165,6 @@ def test_a_real_trace_fits_the_schema():
     assert found["parts"][1]["findings"] and found["diffs"]
 
 
-@pytest.mark.extended
 def test_real_documents_of_every_command_fit_the_schema(project):
     old = project.commit(22, {"tests/a.mlir": corpus_test("dead-values-external-call")})
     file, repo = project.folder / "tests/a.mlir", ["--repo", project.folder]

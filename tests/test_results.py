@@ -27,18 +27,8 @@ def cases():
     for folder in sorted(CORPUS.glob("results/*/")):
         for run in json.loads((folder / "case.json").read_text())["runs"]:
             for runner in (RUN, "upstream"):
-                is_sample = (run["tool"], runner) == (
-                    "mlir-opt-19",
-                    RUN,
-                ) or "rounding" in folder.name
                 name = f"{folder.name}-{run['tool']}-{Path(runner).name}"
-                yield pytest.param(
-                    folder.name,
-                    run,
-                    runner,
-                    id=name,
-                    marks=() if is_sample else pytest.mark.extended,
-                )
+                yield pytest.param(folder.name, run, runner, id=name)
 
 
 def trace(text, *flags, passes=WRONG, tool="mlir-opt-22"):
@@ -100,7 +90,6 @@ def test_a_command_that_ends_in_a_runner_needs_no_run():
     )
 
 
-@pytest.mark.extended
 def test_an_input_whose_own_result_varies_gets_no_blame():
     run = trace(
         HOISTS.replace("affine.store %start, %cell[0] : memref<1xi32>", ""), "--run", "upstream"
@@ -109,7 +98,6 @@ def test_an_input_whose_own_result_varies_gets_no_blame():
     assert "own result varies" in run.out
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(
     ("deed", "ending"), [("kill -SEGV $$", "SIGSEGV"), ("sleep 60", "hang"), ("yes", "flood")]
 )
@@ -120,7 +108,6 @@ def test_a_crash_or_a_hang_of_the_program_is_a_result(deed, ending):
     assert run.json["outcome"]["wrong"]["actual"]["ending"] == ending
 
 
-@pytest.mark.extended
 def test_ir_that_cannot_be_run_midway_gives_a_range():
     empty_loop = """grep -A1 -E '(affine|scf).for' "$1" | grep -qE '^ *(}|"affine.yield.*)$'"""
     runner = script(
@@ -133,7 +120,6 @@ def test_ir_that_cannot_be_run_midway_gives_a_range():
     assert (names[0], names[-1]) == (HOISTING, "convert-scf-to-cf")
 
 
-@pytest.mark.extended
 def test_large_constants_are_run_whole():
     table = f'memref.global "private" constant @t : memref<300xi32> = dense<{list(range(300))}>\n'
     read = """%t = memref.get_global @t : memref<300xi32>
@@ -150,7 +136,6 @@ SAME_BUG = f"""lowered=$(mktemp)
 """
 
 
-@pytest.mark.extended
 def test_only_an_expected_output_shows_a_bug_that_the_lowering_shares():
     file, pipeline = corpus_case("ceildiv-smallest-int")
     runner = script("run", SAME_BUG)
@@ -175,7 +160,6 @@ def test_only_an_expected_output_shows_a_bug_that_the_lowering_shares():
     )
 
 
-@pytest.mark.extended
 def test_check_lines_allow_for_rounding():
     source = corpus_case("rounding-only")[0].read_text()
     runner = "mlir-cpu-runner -e main -entry-point-result=void -shared-libs=%mlir_c_runner_utils"
@@ -194,7 +178,6 @@ def test_a_module_that_cannot_be_run_is_not_cleared():
     assert (run.status, "the runner 'no-such-runner' was not found" in run.err) == (2, True)
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("runner", ["upstream", RUN])
 def test_reduce_keeps_the_wrong_result_and_writes_a_test(runner):
     padding = (
@@ -219,7 +202,6 @@ def test_reduce_keeps_the_wrong_result_and_writes_a_test(runner):
     assert f"// CHECK: {printed}" in Path("out.mlir").read_text()
 
 
-@pytest.mark.extended
 def test_bisect_and_sweep_follow_a_wrong_result(project):
     config = f'{project.CONFIG}\nrun = "tools/run.sh"'
     files = {
@@ -240,7 +222,6 @@ def test_bisect_and_sweep_follow_a_wrong_result(project):
     assert f"with {fix[:10]}" in passblame("sweep", "--repo", project.folder).first_line
 
 
-@pytest.mark.extended
 def test_the_examples_wrong_result(quantc):
     ends = ["--base", "with-interpreter", "--head", "pr/slice-scale-once"]
     run = passblame("compare", "test/regressions/small_projection.mlir", "--repo", quantc, *ends)
@@ -249,7 +230,6 @@ def test_the_examples_wrong_result(quantc):
     )
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(
     ("tool", "guilty"), [("mlir-opt-19", ("arith-expand", 1)), ("mlir-opt-22", None)]
 )
@@ -269,7 +249,6 @@ def test_an_old_runners_lowering_does_not_turn_the_verdict_around(tool, guilty):
     assert blame(passblame("trace", "--json", "--command", command))[1] == guilty
 
 
-@pytest.mark.extended
 def test_the_ready_runner_takes_tosa_and_prints_tensors():
     text = """func.func private @printMemrefF32(tensor<*xf32>)
     func.func @main() {

@@ -55,7 +55,6 @@ def test_a_sanitizers_report_is_a_crash_of_its_own_kind(sanitized):
     ]
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("dumps", ["files", "stream"])
 def test_a_sanitizers_report_is_traced_to_its_pass(dumps):
     file, pipeline = corpus_case("alloca-unmapped-memory-space")

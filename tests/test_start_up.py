@@ -25,7 +25,6 @@ def strict(quantc, monkeypatch):
     return tool
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("args", [[INIT, *PASSES], ["--arch=q2", "--quantc-pipeline"]])
 def test_one_pass_runs_and_patterns_keep_what_it_needs(strict, args):
     flags = ["--profile", "npu", "--patterns", "--check", "zero-dim", "--json"]
@@ -37,8 +36,6 @@ def test_one_pass_runs_and_patterns_keep_what_it_needs(strict, args):
     assert finding["pattern"].endswith("SplitRowsIntoGroups")
 
 
-@pytest.mark.sampled(one_in=2)
-@pytest.mark.extended
 def test_a_reduction_keeps_what_it_needs(strict):
     flags = ["--lit", "-o", "out.mlir", "--json", "--", INIT, *PASSES]
     found = passblame("reduce", "model.mlir", "--tool", strict, *flags).json

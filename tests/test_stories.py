@@ -1,7 +1,5 @@
 """The five cases behind the project, replayed on the example compiler."""
 
-import pytest
-
 from tests.helpers import passblame
 
 LANGUAGE_MODEL = "test/regressions/language_model.mlir"
@@ -40,13 +38,11 @@ def test_the_true_fix_is_a_fix(quantc):
     assert results(quantc, "pr/fix-zero-dim")[LANGUAGE_MODEL]["verdict"] == "fixed"
 
 
-@pytest.mark.extended
 def test_the_zero_dim_coming_back_is_a_regression(quantc):
     result = results(quantc, "pr/speed-up-split", base="zero-dim-fixed", status=1)[LANGUAGE_MODEL]
     assert result["verdict"] == "regressed"
 
 
-@pytest.mark.extended
 def test_forty_duplicates_go_and_a_later_failure_shows(quantc):
     result = results(quantc, "pr/unique-slice-locations")[SHARED_SCALE]
 
@@ -58,7 +54,6 @@ def test_forty_duplicates_go_and_a_later_failure_shows(quantc):
     assert "go from 40 to 0" in compare(quantc, "pr/unique-slice-locations").first_line
 
 
-@pytest.mark.extended
 def test_once_the_base_moves_only_the_new_test_shows_the_duplicates(quantc):
     found = results(quantc, "pr/unique-slice-locations-rebased", base="duplicates-hidden")
 
@@ -66,7 +61,6 @@ def test_once_the_base_moves_only_the_new_test_shows_the_duplicates(quantc):
     assert found["test/unroll-group-quantize-locations.mlir"]["verdict"] == "fixed"
 
 
-@pytest.mark.extended
 def test_a_pass_no_longer_emits_invalid_ir(quantc):
     result = results(quantc, "pr/fix-unpack")["test/decompose-unpack-dynamic.mlir"]
 
@@ -76,7 +70,6 @@ def test_a_pass_no_longer_emits_invalid_ir(quantc):
     assert "incorrect number of dynamic sizes" in outcome["message"]
 
 
-@pytest.mark.extended
 def test_a_stricter_verifier_is_intended_where_the_test_expects_it(quantc):
     found = results(quantc, "pr/strict-pack-verifier")
 
@@ -87,7 +80,6 @@ def test_a_stricter_verifier_is_intended_where_the_test_expects_it(quantc):
     assert "clean" in [part["verdict"] for part in parts]
 
 
-@pytest.mark.extended
 def test_the_same_rejection_is_worse_without_such_a_test(quantc):
     run = compare(
         quantc, "pr/strict-pack-verifier", "test/pack-invalid.mlir", "--", "--canonicalize"
@@ -96,7 +88,6 @@ def test_the_same_rejection_is_worse_without_such_a_test(quantc):
     assert run.first_line.startswith("Newly rejected: the head refuses the input")
 
 
-@pytest.mark.extended
 def test_rank_zero_is_no_zero_dim(quantc):
     file = "test/fold-extract-rank-zero.mlir"
     result = results(quantc, "pr/fold-rank-zero")[file]
@@ -109,13 +100,11 @@ def test_rank_zero_is_no_zero_dim(quantc):
     assert asked["results"][0]["base"]["findings"][0]["origin"] == "input"
 
 
-@pytest.mark.extended
 def test_a_commit_of_docs_gives_the_same_binary(quantc):
     run = compare(quantc, "pr-base", base="pr-base~1")
     assert run.first_line.startswith("Identical binaries")
 
 
-@pytest.mark.extended
 def test_a_build_that_fails_blames_nothing(quantc):
     run = compare(quantc, "pr-base~2")
 

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pytest
 from msgspec.structs import replace
 
 from compiler.build.revision import Revision
@@ -58,7 +57,6 @@ def test_a_head_that_does_not_build_is_not_the_next_base(project):
     assert sweep(project, "--json").json["base"] == base
 
 
-@pytest.mark.extended
 def test_a_reproducer_that_comes_with_its_bug_is_run_on_the_base_too(project):
     project.commit(22, {"tests/a.mlir": INVALID})
     sweep(project)
@@ -68,7 +66,6 @@ def test_a_reproducer_that_comes_with_its_bug_is_run_on_the_base_too(project):
     assert len(found["events"]) == 2
 
 
-@pytest.mark.extended
 def test_a_flaky_problem_is_marked_not_raised(project, tmp_path):
     project.commit(22, {"tests/a.mlir": CRASH})
     sweep(project)
@@ -139,7 +136,6 @@ def test_an_old_finding_does_not_keep_a_fixed_crash_open():
     assert follow(run(finds=B), run("d", B), run(finds=B)) == [["new"], ["gone"]]
 
 
-@pytest.mark.extended
 def test_a_reproducer_that_another_commit_broke_does_not_share_the_blame(project):
     # The compiler is one release or another, by a flag that only one reproducer has.
     picky = 'case "$*" in *allow-unreg*) r=$(sed -n 2p "$0".txt);; *) r=$(head -1 "$0".txt);; esac'
@@ -163,7 +159,6 @@ def test_a_reproducer_that_another_commit_broke_does_not_share_the_blame(project
     ]
 
 
-@pytest.mark.extended
 def test_neither_a_dead_compiler_nor_an_edited_test_hides_a_bug(project):
     project.commit(22, {"tests/a.mlir": CRASH})
     sweep(project)

@@ -4,8 +4,6 @@ import json
 import random
 from pathlib import Path
 
-import pytest
-
 from compiler.drift.timing import Usage, compare_times
 from tests.drifts import (
     PIPELINE,
@@ -47,7 +45,6 @@ def test_nothing_else_of_a_comparison_runs_beside_a_timing(project, tmp_path):
     assert runs_at_once_while_timing(tmp_path / "log") == {1}
 
 
-@pytest.mark.extended
 def test_a_pass_that_got_slower_is_named():
     Path("a.mlir").write_text(loops_in_a_row(45))
     sides = ["--base-tool", "mlir-opt-16", "--head-tool", "mlir-opt-22"]
@@ -63,7 +60,6 @@ def test_a_pass_that_got_slower_is_named():
     assert min(result["timing"]["peak_memory"]) > 20 << 20
 
 
-@pytest.mark.extended
 def test_a_pass_that_feeds_the_slow_one_is_named():
     Path("a.mlir").write_text(loop_of_inserts(256))
     base, head = (script(name, compiler_text(each)) for name, each in (("b", QUICK), ("h", SLOW)))
@@ -77,7 +73,6 @@ def test_a_pass_that_feeds_the_slow_one_is_named():
     assert "Peak memory goes from" in run.out
 
 
-@pytest.mark.extended
 def test_bisect_and_sweep_follow_the_time(project, tmp_path):
     test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{loop_of_inserts(200)}"}
     first = project.commit(files=test | with_pipeline(QUICK))

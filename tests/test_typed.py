@@ -9,7 +9,7 @@ import pytest
 from tests.helpers import BIN, CORPUS, ROOT, passblame
 
 CASES = [
-    pytest.param(folder, id=folder.name, marks=[pytest.mark.extended] * is_foreign)
+    pytest.param(folder, id=folder.name, marks=[pytest.mark.large_download] * is_foreign)
     for folder in sorted([*CORPUS.glob("typed/*"), *CORPUS.glob("compilers/*")])
     for is_foreign in [folder.parent.name == "compilers" and not folder.name.startswith("iree")]
 ]
@@ -26,7 +26,6 @@ def value_at(document, path):
     return document
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("folder", CASES)
 def test_a_case_gets_its_answer(folder):
     case = json.loads((folder / "case.json").read_text())

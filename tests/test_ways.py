@@ -43,7 +43,6 @@ def story(found):
     return found.outcome.kind, found.outcome.pass_, found.outcome.function, findings
 
 
-@pytest.mark.extended
 @settings(max_examples=25, suppress_health_check=list(HealthCheck))
 @given(pipelines, st.booleans(), st.sampled_from([{}, {"first": True}, {"checks": ("none",)}]))
 def test_any_pipeline_gets_the_same_story(groups, crashes, options):

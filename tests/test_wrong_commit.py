@@ -41,7 +41,6 @@ def sweep(repo, commit):
     return passblame("sweep", "--repo", repo, "--rev", commit, "--jobs", 1, "--json").json
 
 
-@pytest.mark.extended
 def test_a_file_of_a_later_commit_does_not_move_the_blame(repo):
     # The old end differs in two files, so the first probe is built in a copy of the new end's tree.
     commits = make_history(repo, [State(duplicates=2)] + [GOOD] * 7 + [BAD] * 4)
@@ -64,7 +63,6 @@ def test_a_warm_build_that_fails_is_tried_from_empty(repo):
     assert compare(repo, commits[0], commits[2])["results"][0]["verdict"] == "clean"
 
 
-@pytest.mark.extended
 def test_confirming_costs_two_builds_once_even_if_no_two_builds_are_alike(repo):
     commits = make_history(repo, [GOOD] * 5 + [State(duplicates=1)] * 4)
     config = Path("stamped.toml")
@@ -78,7 +76,6 @@ def test_confirming_costs_two_builds_once_even_if_no_two_builds_are_alike(repo):
     assert len(builds(repo)) == found["probes"] + 2
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("bug", "name"),
     [({"zero_dim": True}, "canonicalize"), ({"crash": "late"}, "remove-dead-values")],
@@ -92,7 +89,6 @@ def test_a_later_rename_of_the_pass_is_not_blamed(repo, bug, name):
     assert bisect(repo, commits[1], "--json").json["status"] == "both"
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("bug", [{"zero_dim": True}, {"crash": "late"}])
 def test_a_sweep_keeps_a_bug_open_over_a_rename(repo, bug):
     states = [State(**bug), State(**bug, is_renamed=True), State(is_renamed=True)]
@@ -145,7 +141,6 @@ def test_nothing_is_blamed_across_which_the_comparison_sees_no_change():
     assert render("bisect", Markdown(), report=report).startswith("**Inconclusive:** the search")
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize(
     ("old", "new", "direction", "words"),
     [(1, 5, "cause", "Cause: {} raises"), (5, 1, "fix", "Gone: {} lowers")],
@@ -161,7 +156,6 @@ def test_a_count_is_bisected(repo, old, new, direction, words):
     )
 
 
-@pytest.mark.extended
 def test_a_sweep_raises_a_count_that_rose_until_it_is_back(repo):
     commits = make_history(repo, [State(duplicates=count) for count in (1, 1, 5, 5, 3, 1)])
     _, [new], kept, lower, [gone] = (sweep(repo, commits[at])["events"] for at in (0, 2, 3, 4, 5))

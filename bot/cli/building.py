@@ -5,7 +5,7 @@ from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TypeVar
 
-from bot.cli.inputs import read_config, reproducers_in, trace_options
+from bot.cli.inputs import made_safe, read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
 from compiler.commands.reproducer import Reproducer, parse_reproducers
@@ -72,7 +72,8 @@ def file_or_committed(
     if data is None:
         reproducers = reproducers_in(file, options, project.config)
     else:
-        reproducers = parse_reproducers(file, data, options.args, project.config)
+        parsed = parse_reproducers(file, data, options.args, project.config)
+        reproducers = made_safe(parsed, options)
     for reproducer in reproducers:
         reproducer.require_arguments()
     return reproducers

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from bot.cli.building import file_or_committed, project_at, project_options, run_flow
-from bot.cli.inputs import nearest_config, reproducers_in, trace_options
+from bot.cli.inputs import made_safe, nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from bot.report.styles import printable
 from compiler.host.git import Repository
@@ -68,6 +68,8 @@ def _of_revisions(options: Namespace) -> CompareSpec:
         selection = Selection([reproducer for found in named for reproducer in found])
     else:
         selection = change.select(options.args, project.config)
+        if options.args is not None:
+            selection = replace(selection, reproducers=made_safe(selection.reproducers, options))
     if not selection.reproducers:
         raise PassblameError(no_reproducer(project.config, selection.skipped))
     return plan.compare_commits(

@@ -55,7 +55,12 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
     else:
         refuse_pointer(Path(file))
         data, found = b"", read_reproducers(file, options.args, config)
-    require_unread(options, found, data)
+    return made_safe(found, options, data)
+
+
+def made_safe(found: list[Reproducer], options: Namespace, piped: bytes = b"") -> list[Reproducer]:
+    """Refuse outputs that would replace what the reproducers read, and take their secrets out."""
+    require_unread(options, found, piped)
     return list(map(without_secrets, found))
 
 

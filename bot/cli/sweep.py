@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from bot.cli.building import project_at, project_options, run_flow
+from bot.cli.inputs import made_safe
 from bot.cli.output import show
 from compiler.build.identity import digest
 from compiler.host.git import Repository
@@ -38,8 +39,10 @@ def run(options: Namespace) -> int:
             print(f"passblame: {warning}", file=sys.stderr)
         wanted = project_options(options, project)
         spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
+        reproducers = spec.reproducers
         spec = msgspec.structs.replace(
             spec,
+            reproducers=reproducers if options.args is None else made_safe(reproducers, options),
             expects_same=spec.expects_same or options.expect_same,
             compares_times=spec.compares_times if options.time is None else options.time,
         )

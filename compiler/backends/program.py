@@ -1,7 +1,6 @@
 """A compiler binary: what it can do, and how to run it."""
 
 import dataclasses
-import inspect
 import re
 import shlex
 import shutil
@@ -39,6 +38,7 @@ class Compiler:
     env: Mapping[str, str] = field(default_factory=dict)
     launch: Launcher = run_directly
     readable: Sequence[Path] = ()
+    is_sandboxed: bool = False  # then it must be shown no file that a stranger's command names
     inherited: Mapping[str, str] = field(default_factory=dict)  # what each `${NAME}` stands for
     # Shared with its copies and the programs beside it, so that each is probed once.
     probed: dict[tuple[str, ...], Features] = field(default_factory=dict, compare=False)
@@ -82,11 +82,6 @@ class Compiler:
         command = Command(["--version"], _PROBE_SECONDS, merge_stdout=True)
         found = re.search(r"LLVM version (\d+)", self.run(command).output)
         return found.group(1) if found else None
-
-    @property
-    def runs_among_users_files(self) -> bool:
-        """False in a sandbox, which must be shown no file that a stranger's command names."""
-        return inspect.unwrap(self.launch) is run_directly
 
     @property
     def can_dump_ir(self) -> bool:

@@ -113,7 +113,7 @@ class Runner:
         """The arguments and the variables for a run that overwrites none of the user's files."""
         args = list(map(self.filled, args))
         env = {name: self.filled(value) for name, value in self.env.items()}
-        if not self.compiler.runs_among_users_files:
+        if self.compiler.is_sandboxed:
             return args, env
         protect = self._private_files.protect
         # These are part of the tool, as an interpreter's script is.

@@ -14,7 +14,6 @@ from compiler.build.relocation import padded, replace_path
 from compiler.host.locks import locked, try_lock
 from compiler.host.scratch import scratch_folder
 
-# A build of format 1 may lack its libraries or hold another commit's settings. It is made again.
 FORMAT = 2
 DEFAULT_CAPACITY = 20 << 30
 _MANIFEST = "manifest.json"
@@ -73,7 +72,7 @@ class BuildCache:
 
     def manifest(self, key: str) -> Manifest | None:
         """None unless the build is there, and can run from its own files."""
-        manifest = _read_manifest(self.root / key)
+        manifest = read_manifest(self.root / key)
         if manifest is None or manifest.format < FORMAT:
             return None
         has_moved = manifest.naming_top and Path(manifest.top) != self.files(key)
@@ -103,7 +102,7 @@ class BuildCache:
 
     def _settle(self, staged: Path, key: str) -> None:
         """Make the links, and lead the files' own paths to where the build is about to be."""
-        manifest, files = _read_manifest(staged), staged / "files"
+        manifest, files = read_manifest(staged), staged / "files"
         if manifest is None:
             return
         for name, target in manifest.links.items():
@@ -126,12 +125,12 @@ class BuildCache:
         builds = []
         for folder in self.root.iterdir():
             with contextlib.suppress(OSError):
-                if manifest := _read_manifest(folder):
+                if manifest := read_manifest(folder):
                     builds.append(Stored(folder.stat().st_mtime, folder.name, manifest.size))
         evict(builds, self._capacity, keep, self.discard)
 
 
-def _read_manifest(folder: Path) -> Manifest | None:
+def read_manifest(folder: Path) -> Manifest | None:
     try:
         return msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Manifest)
     except (OSError, msgspec.DecodeError):

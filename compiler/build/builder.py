@@ -28,6 +28,7 @@ from compiler.build.clean_trees import CleanTree, CleanTrees, Inputs, Risk
 from compiler.build.collect import collect
 from compiler.build.environment import Environment
 from compiler.build.failures import BuildLog, FailedBuilds, last_lines
+from compiler.build.format_1 import take_over
 from compiler.build.identity import digest, toolchain
 from compiler.build.lit_configuration import record_configuration
 from compiler.build.missing_files import refusing_missing_files
@@ -68,13 +69,16 @@ class Builder:
     def keyer(self, like: Revision) -> Callable[[str, bool], str]:
         """The keys of commits that are built as this one is, by commit and trust."""
         setting = (FORMAT, self._recipe_key(like.recipe), self._fingerprint(like))
+        return partial(self._key, like, setting)
 
-        def key(sha: str, trusted: bool) -> str:
-            # In the service, nothing passes between repositories, or from a PR to the base.
-            scope = (like.repository, trusted) if self.sandbox or not trusted else ()
-            return digest(sha, setting, scope, like.revert, *like.pin_key)
+    def format_1_key(self, revision: Revision) -> str:
+        setting = self._recipe_key(revision.recipe)
+        return self._key(revision, setting, revision.sha, revision.trusted)
 
-        return key
+    def _key(self, like: Revision, setting: object, sha: str, trusted: bool) -> str:
+        # In the service, nothing passes between repositories, or from a PR to the base.
+        scope = (like.repository, trusted) if self.sandbox or not trusted else ()
+        return digest(sha, setting, scope, like.revert, *like.pin_key)
 
     def build(
         self,
@@ -88,6 +92,8 @@ class Builder:
         key, started = self.key(revision), time.monotonic()
         keys = keys_that_serve(key, from_empty, allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
+            if self._stored(keys) is None:
+                take_over(self.cache, self.format_1_key(revision), key, self.sandbox is not None)
             build = self._stored(keys)
             if build is None:
                 made = self._produce(key, keys, revision, trees_of, progress)
@@ -110,7 +116,8 @@ class Builder:
             readable.append(record)
         sandbox = self.sandbox and dataclasses.replace(self.sandbox, stored_build=files)
         launch = refusing_missing_files(sandbox or run_directly, files, self._seen_as(files), label)
-        return Compiler(str(files / manifest.tool), (), label, env, launch, readable)
+        tool, is_sandboxed = str(files / manifest.tool), sandbox is not None
+        return Compiler(tool, (), label, env, launch, readable, is_sandboxed)
 
     def _stored(self, keys: Sequence[str]) -> Build | None:
         for key in keys:

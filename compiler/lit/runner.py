@@ -65,7 +65,7 @@ def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: 
         suite, output = scratch / "suite", scratch / "output"
         root = suite / "tests"
         output.mkdir()
-        if test.tool and compiler.runs_among_users_files:  # it has the flags of the user's command
+        if test.tool and not compiler.is_sandboxed:  # it has the flags of the user's command
             protect = PrivateFiles(scratch).protect
             first, _, rest = text.partition("\n")
             text = " ".join(map(protect, first.split(" "))) + f"\n{rest}"

@@ -132,7 +132,7 @@ def sample_checks(compiler: Compiler, root: Path, found: Survey) -> Sample:
             continue
         if not result.outcome.failed:
             healthy += 1
-            broken.update({finding.check for finding in result.findings})
+            broken.update({each.check for each in result.findings if not each.is_remark})
     enough = max(_FEWEST_BROKEN, _SHARE_BROKEN * healthy)
     return Sample(healthy, {check: n for check, n in sorted(broken.items()) if n >= enough})
 

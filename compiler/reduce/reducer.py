@@ -1,7 +1,6 @@
 """Reduce a reproducer: first its command, as a rule to one pass, and then its IR."""
 
 import contextlib
-import functools
 import itertools
 import shutil
 import time
@@ -50,8 +49,7 @@ def reduce(
     """With a `good` compiler, the result is one that it compiles without the problem."""
     shrinker, runs = Shrinker(jobs, time.monotonic() + seconds), itertools.count()
     launch = compiler.launch
-    counting = functools.wraps(launch)(lambda command: (next(runs), launch(command))[1])
-    compiler = replace(compiler, launch=counting)
+    compiler = replace(compiler, launch=lambda command: (next(runs), launch(command))[1])
     with scratch_folder() as folder:
         reducer = _Reducer(options, folder, shrinker, on_better, progress)
         result = reducer.run(Subject(compiler, good, reproducer), for_test)

@@ -94,7 +94,6 @@ def test_a_python_that_will_not_do_is_named(tmp_path):
     assert job.status == 2 and "needs Linux and Python 3.11" in message
 
 
-@pytest.mark.extended
 def test_the_actions_install_their_own_copy(project, tmp_path, api):
     project.commit(19, {"tests/dedupe.mlir": corpus_test("dedupe-function-constant")})
     ref, head = open_pull(project, 7, 22)

@@ -1,7 +1,5 @@
 """Bisections on a pull request: asked for, and not."""
 
-import pytest
-
 from tests.helpers import Project
 from tests.histories import PIPELINE, REPRODUCER
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, report_for, text_of
@@ -17,7 +15,6 @@ def open_regression(fleet, project, releases, base=None, fork=False):
     return repository.open_pull(by="contributor" if fork else "maintainer", fork=fork), commits
 
 
-@pytest.mark.extended
 def test_a_regression_of_several_commits_is_bisected_unasked(fleet, project):
     pull, commits = open_regression(fleet, project, [FIXED, FIXED, BUGGY, BUGGY])
 
@@ -27,7 +24,6 @@ def test_a_regression_of_several_commits_is_bisected_unasked(fleet, project):
     assert [run["conclusion"] for run in pull.check_runs] == ["failure"]
 
 
-@pytest.mark.extended
 def test_the_repository_sets_the_budget(fleet, project):
     base = config("[bisect]\nautomatic-builds = 1")
     pull, _ = open_regression(fleet, project, [FIXED] * 2 + [BUGGY] * 6, base)
@@ -35,7 +31,6 @@ def test_the_repository_sets_the_budget(fleet, project):
     assert "the budget of builds is spent" in pull.wait_for("started by itself").body
 
 
-@pytest.mark.extended
 def test_a_forks_commits_are_bisected_only_on_request(fleet, project):
     pull, commits = open_regression(fleet, project, [FIXED, BUGGY, BUGGY], fork=True)
     ask(pull, f"/passblame compare {pull.head}")
@@ -57,7 +52,6 @@ def test_a_range_cannot_reach_another_pull_requests_code(fleet, project):
     )
 
 
-@pytest.mark.extended
 def test_a_bisection_survives_a_killed_worker(new_fleet, project):
     fleet = new_fleet().start("publish", "build run")
     gate = Gate(fleet, "gate")
@@ -74,7 +68,6 @@ def test_a_bisection_survives_a_killed_worker(new_fleet, project):
     assert fleet.metrics()['steps_total{queue="build"}'] <= 4 + 2  # and two to confirm the blame
 
 
-@pytest.mark.extended
 def test_a_count_that_rises_is_bisected_unasked(fleet, project):
     def unrolling(factor):
         passes = f"builtin.module(func.func(affine-loop-unroll{{unroll-factor={factor}}}))"
@@ -93,7 +86,6 @@ def test_a_count_that_rises_is_bisected_unasked(fleet, project):
     )
 
 
-@pytest.mark.extended
 def test_three_dots_start_from_the_merge_base(fleet, project):
     pull, commits = open_regression(fleet, project, [FIXED, BUGGY])
     project.git("checkout", "--quiet", "main")

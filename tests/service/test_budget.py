@@ -1,7 +1,6 @@
 """GitHub allows 500 writes an hour and 80 a minute, and reports must not wait for chatter."""
 
 import msgspec
-import pytest
 
 from bot.store.budget import Budget
 from tests.helpers import wait_until
@@ -39,7 +38,6 @@ def test_a_strangers_comment_draws_one_reply(fleet, project):
     assert len(pull.replies) == 1
 
 
-@pytest.mark.extended
 def test_twenty_long_jobs_and_a_stranger_stay_within_githubs_limits(new_fleet, project):
     fleet = new_fleet(PASSBLAME_WRITES_PER_HOUR=500).start("publish")
     github, jobs, pull = fleet.github, fleet.jobs(), open_fix(fleet, project)

@@ -36,7 +36,6 @@ def sweep(fleet, repository):
     fleet.settle()
 
 
-@pytest.mark.sampled(one_in=2)
 @pytest.mark.parametrize("why", ["locked", "archived"])
 def test_a_job_that_cannot_be_answered_ends(fleet, project, why):
     gate = Gate(fleet, why)
@@ -70,7 +69,6 @@ def test_schedules_are_read_without_cloning(fleet, project):
     assert fleet.github.times_of("git") == fetches
 
 
-@pytest.mark.extended
 def test_a_branch_that_cannot_be_swept_has_one_issue_until_it_can(fleet, project):
     project.commit(FIXED, YEARLY | {"tests/bug.mlir": BUG})
     repository = fleet.github.create_repository(project.folder)
@@ -99,7 +97,6 @@ def test_a_branch_that_cannot_be_swept_has_one_issue_until_it_can(fleet, project
     assert second.title == "Sweeps have stopped: the configuration does not work"
 
 
-@pytest.mark.extended
 def test_findings_wait_for_issues_to_be_turned_on_and_a_locked_issue_still_closes(fleet, project):
     project.commit(FIXED, YEARLY | {"tests/bug.mlir": BUG})
     repository = fleet.github.create_repository(project.folder)

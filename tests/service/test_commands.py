@@ -1,6 +1,5 @@
 """What the bot obeys, whom, and what it answers."""
 
-import pytest
 import requests
 
 from tests.helpers import Project, corpus_case, corpus_test, wait_until
@@ -199,7 +198,6 @@ def test_a_head_that_does_not_build_blames_nothing(fleet, project):
     assert [check["conclusion"] for check in pull.check_runs] == ["failure"]
 
 
-@pytest.mark.extended
 def test_reduce_answers_with_a_test_that_both_builds_have_run(fleet, project):
     report = ask(open_fix(fleet, project), "/passblame reduce")
 

@@ -58,7 +58,6 @@ def test_it_refuses_to_start_without_a_secret(tmp_path, missing):
         services(tmp_path, SECRETS | {missing: ""})
 
 
-@pytest.mark.extended
 def test_its_commands_make_a_healthy_service_as_plain_processes(new_fleet, project, tmp_path):
     fleet = new_fleet()
     settings = fleet.github.environment()

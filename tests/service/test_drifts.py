@@ -31,9 +31,6 @@ KINDS = {
     "output": (HOISTS, RIGHT, OTHER_OUTPUT, "same", "the change of output from `lower-affine`"),
     "time": (loop_of_inserts(200), QUICK, SLOW, "time", "the slowdown from `affine-loop-unroll`"),
 }
-EVERY_KIND = [
-    pytest.param(kind, marks=() if kind == "output" else pytest.mark.extended) for kind in KINDS
-]
 
 
 def start(fleet, project, kind, settings=""):
@@ -48,7 +45,7 @@ def start(fleet, project, kind, settings=""):
     return fleet.github.create_repository(project.folder)
 
 
-@pytest.mark.parametrize("kind", EVERY_KIND)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_comment_names_the_pass_and_a_bisection_the_commit(fleet, project, kind):
     _, good, bad, word, problem = KINDS[kind]
     repository = start(fleet, project, kind)
@@ -61,7 +58,6 @@ def test_a_comment_names_the_pass_and_a_bisection_the_commit(fleet, project, kin
     pull.wait_for(f"**Cause:** `{commits[1][:10]}` introduces {problem}", seconds=180)
 
 
-@pytest.mark.extended
 def test_a_title_that_says_nfc_expects_the_same_output(fleet, project):
     repository = start(fleet, project, "output")
     pull = repository.open_pull(project.commit(files=with_pipeline(OTHER_OUTPUT)))
@@ -71,7 +67,6 @@ def test_a_title_that_says_nfc_expects_the_same_output(fleet, project):
     assert "change of output" in ask(pull, "/passblame bisect output")
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_sweep_opens_an_issue_and_closes_it(sweeping, project, kind):
     _, good, bad, word, problem = KINDS[kind]

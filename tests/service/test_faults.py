@@ -71,7 +71,6 @@ def test_a_deleted_comment_is_posted_again(fleet, project):
     assert_answered_once(fleet, command)
 
 
-@pytest.mark.sampled(one_in=3)
 @pytest.mark.parametrize(("status", "primary"), [(403, True), (403, False), (429, False)])
 def test_github_limits_the_rate(fleet, project, status, primary):
     pull = open_fix(fleet, project)
@@ -82,7 +81,6 @@ def test_github_limits_the_rate(fleet, project, status, primary):
     assert accepted - refused >= 2
 
 
-@pytest.mark.extended
 def test_github_fails_while_the_command_is_read_and_fetched(fleet, project):
     pull = open_fix(fleet, project)
     fleet.settle()
@@ -92,7 +90,6 @@ def test_github_fails_while_the_command_is_read_and_fetched(fleet, project):
     assert_answered_once(fleet, pull.say("/passblame compare"))
 
 
-@pytest.mark.extended
 def test_a_worker_is_killed_in_the_middle_of_a_build(new_fleet, project):
     fleet = new_fleet().start("publish run", "build", "build")
     gate = Gate(fleet, "killed")
@@ -121,7 +118,6 @@ def test_the_publisher_is_killed_just_after_posting(new_fleet, project):
     assert_answered_once(fleet, command)
 
 
-@pytest.mark.extended
 def test_redis_is_restarted_and_a_delivery_missed_meanwhile_is_fetched_again(new_fleet, project):
     fleet = new_fleet(PASSBLAME_CATCH_UP_SECONDS=1).start("publish schedule", "build run")
     gate = Gate(fleet, "restart")
@@ -143,7 +139,6 @@ def test_redis_is_restarted_and_a_delivery_missed_meanwhile_is_fetched_again(new
     assert requests.get(f"{fleet.url}/healthz").status_code == 200
 
 
-@pytest.mark.extended
 def test_webhooks_are_answered_without_workers_and_with_a_frozen_redis(new_fleet, project):
     fleet = new_fleet().start()
     pull = open_fix(fleet, project)
@@ -157,7 +152,6 @@ def test_webhooks_are_answered_without_workers_and_with_a_frozen_redis(new_fleet
     assert_answered_once(fleet, command)
 
 
-@pytest.mark.extended
 def test_a_job_that_keeps_failing_says_so(new_fleet, project):
     fleet = new_fleet().start("")
     pull = open_fix(fleet, project)

@@ -72,7 +72,6 @@ def test_a_label_gets_one_comment_with_the_pass_the_commit_and_a_test(fleet, pro
     assert len(issue.replies) == 1
 
 
-@pytest.mark.extended
 def test_triage_names_an_open_issue_with_the_same_signature(fleet, project):
     repository, _ = repository_with(fleet, project, [19, 22])
     first, second = (repository.open_issue("A crash", REPORT) for _ in range(2))
@@ -82,7 +81,6 @@ def test_triage_names_an_open_issue_with_the_same_signature(fleet, project):
     second.wait_for(f"#{first.number} is open", seconds=120)
 
 
-@pytest.mark.extended
 def test_triage_finds_the_commit_that_already_fixed_it(fleet, project):
     repository, commits = repository_with(fleet, project, [22, 22, 19, 19])
     report = report_for(repository.open_issue("A crash", REPORT).say("/passblame triage"), 120)
@@ -92,7 +90,6 @@ def test_triage_finds_the_commit_that_already_fixed_it(fleet, project):
     assert f"to pass on `{commits[3][:10]}`" in report
 
 
-@pytest.mark.extended
 def test_commands_on_an_issue_take_what_they_lack_from_its_text(fleet, project):
     repository, _ = repository_with(fleet, project, [22])
     issue, empty = repository.open_issue("A crash", REPORT), repository.open_issue("Help", "No IR")
@@ -103,7 +100,6 @@ def test_commands_on_an_issue_take_what_they_lack_from_its_text(fleet, project):
     assert "neither the comment nor the issue has IR" in ask(empty, "/passblame trace")
 
 
-@pytest.mark.extended
 def test_an_edit_a_path_and_a_rerun_give_commands(fleet, project):
     pull = open_fix(fleet, project)
     typo = pull.say("/pasblame trace tests/bug.mlir")
@@ -168,7 +164,6 @@ def test_a_range_can_be_given_as_on_the_command_line():
     assert parse_command("bisect --old main --new=fix").operands == ["main..fix"]
 
 
-@pytest.mark.extended
 def test_triage_runs_every_command_that_an_issue_shows(fleet, project):
     repository, commits = repository_with(fleet, project, [19, 22])
     report = REPORT.replace(IR, f"// RUN: mlir-opt %s --canonicalize\n{IR}")
@@ -176,7 +171,6 @@ def test_triage_runs_every_command_that_an_issue_shows(fleet, project):
     assert f"**Cause:** `{commits[1][:10]}`" in report_for(issue.say("/passblame triage"), 120)
 
 
-@pytest.mark.extended
 def test_triage_takes_neither_new_syntax_nor_a_finding_for_the_reported_crash(fleet, project):
     repository, _ = repository_with(fleet, project, [16, 22])
     source = """func.func @f(%a: i32, %t: tensor<0xf32>) -> i32 {

@@ -45,7 +45,6 @@ def lfs_server(monkeypatch):
     monkeypatch.setattr(Handler, "do_POST", answer)
 
 
-@pytest.mark.extended
 def test_a_bump_is_traced_to_the_inner_commit(fleet, project, tmp_path, lfs_server):
     llvm, commits = llvm_history(tmp_path / "llvm", [(GOOD, 1)] * 31 + [(BAD, 1)] * 20)
     fleet.github.create_repository(llvm.folder, name="example/bumped-llvm", private=True)

@@ -90,7 +90,6 @@ def test_a_mirror_recovers_from_a_killed_git(project):
     assert mirror_with(f"{url}/.git", newer).resolve("main") == newer
 
 
-@pytest.mark.extended
 def test_a_post_that_outlives_its_lease_is_deleted(fleet, project):
     pull = open_fix(fleet, project)
     fleet.settle()
@@ -105,7 +104,6 @@ def test_a_post_that_outlives_its_lease_is_deleted(fleet, project):
     assert pull.replies == [first]
 
 
-@pytest.mark.extended
 def test_a_publisher_that_has_lost_its_lease_makes_no_second_check_run(fleet, project):
     pull = open_fix(fleet, project)
     fleet.settle()
@@ -123,7 +121,6 @@ def test_a_publisher_that_has_lost_its_lease_makes_no_second_check_run(fleet, pr
     assert [run["conclusion"] for run in pull.check_runs] == ["success"]
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(
     ("deaths", "start"), [(MOST_LAPSES - 1, "**Fixed:**"), (MOST_LAPSES, "**Failed:**")]
 )
@@ -137,7 +134,6 @@ def test_a_job_fails_only_if_many_workers_in_a_row_die_on_it(new_fleet, project,
     assert report_for(command).startswith(start)
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize(("status", "conclusions"), [(502, ["success"]), (422, [])])
 def test_a_check_run_outlasts_an_outage_but_not_a_refusal(fleet, project, status, conclusions):
     pull = open_fix(fleet, project)

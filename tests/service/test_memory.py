@@ -1,15 +1,11 @@
 """Redis never evicts, so nothing in it may grow without bound."""
 
-import pytest
-
 from bot.store.records import Records
 from tests.helpers import wait_until
 from tests.service.conversation import ask, open_fix
 from tests.service.memory import unbounded_keys
 from workers.fleet import redis_keys as keys
 from workers.fleet.broker import MOST_WAITING
-
-pytestmark = pytest.mark.extended
 
 
 def test_wake_ups_do_not_pile_up_while_no_worker_listens(new_fleet, project):

@@ -4,8 +4,6 @@ from argparse import Namespace
 from functools import partial
 from types import SimpleNamespace
 
-import pytest
-
 from bot.cli.building import run_flow
 from bot.github.api import GitHub
 from bot.github.sources import pull_requests_of
@@ -21,7 +19,6 @@ from workers.flows.bisect.flow import bisect
 from workers.perform import Machine
 
 
-@pytest.mark.extended
 def test_only_the_pull_request_that_merged_the_commit_is_linked(project, tmp_path, monkeypatch):
     old = project.commit(GOOD)
     with StandIn(tmp_path / "github") as stand_in:

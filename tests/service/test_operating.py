@@ -22,7 +22,6 @@ def doctor(fleet, *flags, **changes):
     return done.stdout
 
 
-@pytest.mark.extended
 def test_doctor_checks_an_app(new_fleet, project):
     fleet = new_fleet()
     fleet.start_redis()
@@ -40,7 +39,6 @@ def test_doctor_checks_an_app(new_fleet, project):
     assert "--appendonly yes" in ailing and "set PASSBLAME_WEBHOOK_SECRET" in ailing
 
 
-@pytest.mark.extended
 def test_doctor_checks_a_token(new_fleet, project):
     fleet = new_fleet(as_app=False)
     repository = open_fix(fleet, project).repository
@@ -91,7 +89,6 @@ def test_the_webhook_refuses_what_github_did_not_send(fleet, event, body, change
         assert (logged["status"], logged["delivery"]) == (status, "guid")
 
 
-@pytest.mark.extended
 def test_a_missing_builder_shows_everywhere(new_fleet, project):
     fleet = new_fleet().start("publish run schedule")
     pull = open_fix(fleet, project)

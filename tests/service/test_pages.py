@@ -3,7 +3,6 @@
 import html
 import re
 
-import pytest
 import requests
 
 from tests.browser import PHONE, chromium, dead_links, off_screen
@@ -47,7 +46,6 @@ def crawl(fleet, start):
     return pages
 
 
-@pytest.mark.extended
 def test_a_job_has_a_page_from_the_moment_that_it_is_queued(sweeping, project):
     gate = Gate(sweeping, "queued")
     pull = open_fix(sweeping, project, gate.config, gate.build, private=True)
@@ -66,7 +64,6 @@ def test_a_job_has_a_page_from_the_moment_that_it_is_queued(sweeping, project):
     assert "// RUN:" in get(links_in(sweeping, ask(pull, "/passblame reduce"))[0][1])
 
 
-@pytest.mark.extended
 def test_a_running_bisection_shows_its_probes_and_its_range(sweeping, project):
     gate = Gate(sweeping, "probing")
     project.commit(FIXED, {"tests/bug.mlir": BUG} | gate.config)
@@ -87,7 +84,6 @@ def test_a_running_bisection_shows_its_probes_and_its_range(sweeping, project):
     assert commits[2][:10] in follow(sweeping, report_for(command, 120))
 
 
-@pytest.mark.extended
 def test_the_repositorys_page_leads_to_every_report(sweeping, project):
     files = {"tests/bug.mlir": BUG, "tests/old #1 & more.mlir": corpus_test("unroll-zero-step")}
     first = project.commit(FIXED, files | config(EVERY_TWO_SECONDS))

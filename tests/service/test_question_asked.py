@@ -1,7 +1,5 @@
 """A report answers the question that was asked, and only a full answer turns the check green."""
 
-import pytest
-
 from tests.helpers import corpus_test
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, open_fix, report_for
 
@@ -60,7 +58,6 @@ def test_the_base_branchs_reproducers_and_configuration_hold(fleet, project):
     assert "the base's was used" in report and "unknown key 'bild'" in report
 
 
-@pytest.mark.extended
 def test_what_is_pasted_is_used_and_leads_or_is_said_to_be_ignored(fleet, project):
     pull = open_regression(fleet, project)
     attachment = "https://github.com/user-attachments/files/1/@all.mlir.txt"
@@ -99,7 +96,6 @@ input.mlir:3:5: error: **no** IR
     assert traced.startswith("**Found:** `canonicalize`")
 
 
-@pytest.mark.extended
 def test_a_report_says_first_that_the_head_has_moved(fleet, project):
     gate = Gate(fleet, "moved")
     pull = open_fix(fleet, project, gate.config, gate.build)

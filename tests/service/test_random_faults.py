@@ -178,7 +178,7 @@ LANES = [
 
 
 @pytest.mark.long
-@pytest.mark.extended
+@pytest.mark.soak
 def test_random_faults_lose_nothing_double_nothing_and_change_no_answer(new_fleet):
     fleet = new_fleet(PASSBLAME_LEASE_SECONDS=2, PASSBLAME_CATCH_UP_SECONDS=4)
     fleet.start("publish schedule", "build run", "build run")

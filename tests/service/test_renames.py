@@ -96,7 +96,6 @@ def test_a_fork_that_takes_the_former_name_is_still_a_fork(fleet, project):
     assert "comes from a fork" in ask(pull, "/passblame compare")
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("is_webhook_first", [False, True])
 def test_old_records_follow_a_rename_from_before_the_upgrade(new_fleet, tmp_path, is_webhook_first):
     commits = old_state.make_history(tmp_path / "project")

@@ -1,7 +1,5 @@
 """Which commits are compared, and how they get to the workers."""
 
-import pytest
-
 from tests.helpers import Project, wait_until
 from tests.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, open_fix, text_of
 
@@ -26,7 +24,6 @@ def test_the_base_is_the_merge_base(fleet, project):
     assert merge_base[:10] in report and tip[:10] not in report
 
 
-@pytest.mark.extended
 def test_a_second_push_runs_only_the_head(fleet, project):
     def runs_for(pull):
         before = fleet.metrics().get('steps_total{queue="run"}', 0)
@@ -42,7 +39,6 @@ def test_a_second_push_runs_only_the_head(fleet, project):
     assert repeat - second_push >= 3  # a trace, and two reruns
 
 
-@pytest.mark.extended
 def test_when_the_base_moves_the_report_says_which_verdicts_changed(fleet, project):
     pull = open_fix(fleet, project)
     assert "has moved" not in ask(pull, "/passblame compare")
@@ -93,7 +89,6 @@ def test_a_push_to_a_fork_only_gets_the_command_to_paste(fleet, project):
     assert f"/passblame compare {pull.head}" in reply.body
 
 
-@pytest.mark.extended
 def test_two_jobs_share_a_build_and_a_build_holds_up_no_short_job(fleet, project):
     fleet.settle()
     gate = Gate(fleet, "shared")
@@ -144,7 +139,6 @@ def test_a_pull_request_cannot_use_the_bots_access_to_another_repository(fleet, 
     assert "a URL that the default branch does not have" in ask(pull, "/passblame compare")
 
 
-@pytest.mark.extended
 def test_a_token_on_github_enterprise_with_one_worker(new_fleet, project):
     fleet = new_fleet(as_app=False, prefix="/api/v3", PASSBLAME_CATCH_UP_SECONDS=1).start("")
     pull = open_fix(fleet, project, fork=True, private=True)
@@ -165,7 +159,6 @@ def test_a_token_on_github_enterprise_with_one_worker(new_fleet, project):
     assert {request.headers["X-GitHub-Api-Version"] for request in api_calls} == {"2022-11-28"}
 
 
-@pytest.mark.extended
 def test_a_push_is_compared_although_the_api_lags_behind_its_webhook(fleet, project):
     pull = open_fix(fleet, project, config(ON_PUSH))
     pull.wait_for("**Fixed:**")

@@ -10,7 +10,6 @@ from tests.service.s3 import BUCKET, start_s3
 from workers.fleet.store import open_store
 
 
-@pytest.mark.extended
 @pytest.mark.long
 def test_builds_go_through_s3_and_are_evicted(new_fleet, project, tmp_path, monkeypatch):
     """One test, because SeaweedFS takes a quarter of a minute to accept its first write."""
@@ -47,7 +46,6 @@ def assert_evicts_the_least_recently_used(url, tmp_path):
     assert not store.get("build-unused", copy)
 
 
-@pytest.mark.extended
 def test_a_job_survives_the_eviction_of_a_build_that_it_needs(new_fleet, project):
     fleet = new_fleet().start("publish", "build", "build", "run")
     gate = Gate(fleet, "evicted")
@@ -63,7 +61,6 @@ def test_a_job_survives_the_eviction_of_a_build_that_it_needs(new_fleet, project
     assert base.exists()
 
 
-@pytest.mark.extended
 def test_the_store_stays_under_its_cap(new_fleet, project):
     cap = 150_000
     fleet = new_fleet(PASSBLAME_ARTIFACTS_MAX_GB=cap / 2**30).start("")
@@ -80,7 +77,6 @@ def test_the_store_stays_under_its_cap(new_fleet, project):
     assert not all(file.exists() for file in seen)
 
 
-@pytest.mark.extended
 def test_a_stale_build_leaves_the_store_and_is_served_no_more(new_fleet, project):
     # The bug is a file, which the build keeps once it has seen it.
     build = f"mkdir -p build; cp bug build; [ -e build/bug ] && echo {BUGGY} > release\n"

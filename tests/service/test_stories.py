@@ -7,7 +7,6 @@ from tests.service.stories import duplicate_locations, say, zero_sized_dimension
 
 
 @pytest.mark.long
-@pytest.mark.extended
 def test_the_stories_take_one_comment_each(new_fleet, quantc):
     fleet = new_fleet(PASSBLAME_LEASE_SECONDS=20).start("")
     repository = fleet.github.create_repository(quantc, main="pr-base")

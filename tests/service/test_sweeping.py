@@ -29,7 +29,6 @@ def issues(repository):
 
 
 @pytest.mark.long
-@pytest.mark.extended
 def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, monkeypatch):
     monkeypatch.setenv("FILTER_BRANCH_SQUELCH_WARNING", "1")
     # The example's history as it is, but for a schedule in its configuration.
@@ -60,7 +59,6 @@ def test_an_issue_opens_once_and_closes_on_the_fix(sweeping, quantc, tmp_path, m
 
 
 @pytest.mark.long
-@pytest.mark.extended
 def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     many = {f"tests/bug-{n}.mlir": BUG.replace("@handlers", f"@h{n}") for n in range(4)}
     project.commit(FIXED, config(EVERY_TWO_SECONDS) | many)
@@ -102,7 +100,6 @@ def test_a_problem_is_followed_through_marks_and_a_return(sweeping, project):
     assert (issues(repository), states) == ([issue], ["closed", "open", "closed", "closed"])
 
 
-@pytest.mark.extended
 def test_a_watched_reproducers_issue_opens_once_and_closes_on_the_fix(sweeping, project):
     project.commit(FIXED, config(EVERY_TWO_SECONDS))
     repository = sweeping.github.create_repository(project.folder)
@@ -129,7 +126,6 @@ def test_a_watched_reproducers_issue_opens_once_and_closes_on_the_fix(sweeping, 
     assert ask(pull, "/passblame unwatch").startswith("No longer watching 1 reproducer")
 
 
-@pytest.mark.extended
 def test_with_pages_a_comment_holds_only_the_answer(sweeping, project):
     project.commit(BUGGY, {"tests/bug.mlir": BUG})
     repository = sweeping.github.create_repository(project.folder)

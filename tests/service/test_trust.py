@@ -161,7 +161,6 @@ def test_errors_logs_pass_names_and_commands_stay_plain_text(fleet, project):
     assert_is_plain_text(ask(pull, f"/passblame compare {HOSTILE}"))
 
 
-@pytest.mark.extended
 def test_a_report_too_long_for_github_is_cut_with_care(fleet, project):
     deep = "/".join(["é" * 120] * 12)
     pull = open_fix(fleet, project, head={f"other/{deep}/{n}.mlir": BUG for n in range(4)})

@@ -93,7 +93,9 @@ class FleetMachine(Machine):
         assert isinstance(source, Revision)
         check_mounts(source.recipe.mounts, self._allowed_mounts)
         key = self.builder.key(source)
-        self._download_best(key, from_empty, allows_stale)
+        if not self._download_best(key, from_empty, allows_stale):
+            # An earlier release's incremental build will only ever serve as a stale one.
+            self._download_best(self.builder.format_1_key(source), not allows_stale, False)
         with transfer_folder() as folder:
             build = self.builder.build(
                 source,

@@ -46,6 +46,11 @@ class Compared(Struct, frozen=True, kw_only=True):
         return self.verdict not in (None, "clean", "unchanged")
 
     @property
+    def differs(self) -> bool:
+        """Like `has_changed`, but a change in the remarks counts too."""
+        return self.has_changed or any(each.how != "kept" for each in self.differences)
+
+    @property
     def has_other_output(self) -> bool:
         return self.output == "changed" or self.varies is not None
 

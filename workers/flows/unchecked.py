@@ -49,8 +49,7 @@ def unchecked_results(
 
 
 def _is_rejected(result: Compared) -> bool:
-    traces = filter(None, (result.base, result.head))
-    return all(each.outcome.kind == "rejected" for each in traces)
+    return {each.outcome.kind for each in (result.base, result.head) if each} == {"rejected"}
 
 
 def _of_doubt(result: Compared) -> Unchecked:

@@ -1,6 +1,7 @@
 """Check both ends, and choose the one problem to follow between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,8 +26,23 @@ _WAVES_WITH_FAILURE = (2,)
 _NEEDS_PLAIN_RUNS = {"only-with-threads", "changed-by-observing", "only-when-observed"}
 
 
+class _Look(Enum):
+    """How hard to look for a difference. Each is tried only if those before it found none."""
+
+    ONCE = auto()
+    FOR_FLAKY_FAILURES = auto()  # this takes many runs
+    FOR_REMARKS = auto()
+
+
+_FOR_PROBLEMS = (_Look.ONCE, _Look.FOR_FLAKY_FAILURES)
+
+
 def compare_ends(
-    prober: Prober, old: Point, new: Point, is_last_try: bool = True
+    prober: Prober,
+    old: Point,
+    new: Point,
+    is_last_try: bool = True,
+    looks: Iterable[_Look] = _Look,
 ) -> Target | NoTarget:
     reproducers = prober.spec.reproducers
     # The ends decide what is followed, and whether anything is.
@@ -34,15 +50,15 @@ def compare_ends(
         return NoTarget("no-ends", reproducers[0])
     if prober.spec.follow:
         return drift_between(prober, old, new)
-    # Many runs are spent only on looking for a flaky failure, so only if nothing plain differs.
-    for is_patient in (False, True):
-        calls = [
-            partial(_examine, prober, old, new, r, is_patient, is_last_try) for r in reproducers
-        ]
+    misses: list[NoTarget] = []
+    for look in looks:
+        calls = [partial(_examine, prober, old, new, r, look, is_last_try) for r in reproducers]
         results = gather(calls)
         if targets := [each for each in results if isinstance(each, ProblemTarget)]:
             return min(targets, key=lambda it: it.rank)
-    misses = [each for each in results if isinstance(each, NoTarget)]
+        # Only the many runs of this look show whether a failure comes and goes at both ends.
+        if look is _Look.FOR_FLAKY_FAILURES or not misses:
+            misses = [each for each in results if isinstance(each, NoTarget)]
     return min(misses, key=lambda it: (it.status == "no-ends", it.status == "neither"))
 
 
@@ -50,13 +66,24 @@ def step_back(
     prober: Prober, line: Sequence[Point], first: int | None
 ) -> tuple[int, Target | NoTarget]:
     """Find an old end in growing strides. For a problem that the new end has, one without it."""
+    index, found = _stride_back(prober, line, first, _FOR_PROBLEMS)
+    if isinstance(found, NoTarget):
+        remark_index, remark = _stride_back(prober, line, first, [_Look.FOR_REMARKS])
+        if not isinstance(remark, NoTarget):
+            return remark_index, remark
+    return index, found
+
+
+def _stride_back(
+    prober: Prober, line: Sequence[Point], first: int | None, looks: Sequence[_Look]
+) -> tuple[int, Target | NoTarget]:
     last = len(line) - 1
     start = last if first is None else first
     strides = [start - 2**power for power in range(start.bit_length())]
     fix: tuple[int, Target] | None = None
     miss: tuple[int, NoTarget] | None = None
     for index in dict.fromkeys([*([] if first is None else [first]), *strides, 0]):
-        found = compare_ends(prober, line[index], line[last], is_last_try=index == 0)
+        found = compare_ends(prober, line[index], line[last], index == 0, looks)
         if isinstance(found, NoTarget):
             miss = miss if miss and found.status == "no-ends" else (index, found)
             if prober.builds[line[last].name].error:
@@ -87,7 +114,7 @@ def past_old_failures(
     is_rejection = found.problem.kind == "rejected"
     if is_rejection or (found.problem.is_failure and _has_problem(prober, line, found)):
         for start in range(1, len(line) - 1):
-            later = compare_ends(prober, line[start], line[-1], is_last_try=False)
+            later = compare_ends(prober, line[start], line[-1], False, _FOR_PROBLEMS)
             if isinstance(later, NoTarget) or later.problem.kind == "rejected":
                 continue
             if is_rejection or later.direction == "cause":
@@ -106,7 +133,7 @@ def _examine(
     old: Point,
     new: Point,
     reproducer: Reproducer,
-    is_patient: bool,
+    look: _Look,
     is_last_try: bool,
 ) -> ProblemTarget | NoTarget:
     options = replace(prober.spec.options, diffs=False, patterns=False)
@@ -117,14 +144,14 @@ def _examine(
         builds = [prober.built(old), prober.built(new)]
         lenient = with_default_options(reproducer, builds, options, prober.observed)
         if lenient != reproducer and not reproducer.default_options:
-            return _examine(prober, old, new, lenient, is_patient, is_last_try)
+            return _examine(prober, old, new, lenient, look, is_last_try)
         for point, result in ((old, was), (new, now)):
             if isinstance(result, Refused):
                 prober.record(point).silence = "refused"
                 prober.record(point).detail = result.reason
         return NoTarget("no-ends", reproducer)
     if expecting := with_base_result(reproducer, was, now, options):
-        found = _examine(prober, old, new, expecting, is_patient, is_last_try)
+        found = _examine(prober, old, new, expecting, look, is_last_try)
         if isinstance(found, ProblemTarget):
             return found
     # One run of the compiler is one sample of a flaky failure, unless observing it matters.
@@ -134,10 +161,12 @@ def _examine(
     has_failure = was.outcome.failed or now.outcome.failed
     waves = (
         (_WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE)
-        if is_patient
+        if look is _Look.FOR_FLAKY_FAILURES
         else ()
     )
-    target = _choose(prober.spec.problem, reproducer, sampling, olds, news)
+    target = _choose(
+        prober.spec.problem, reproducer, sampling, olds, news, look is _Look.FOR_REMARKS
+    )
     done = 1
     for size in waves:
         if target is not None:
@@ -163,6 +192,7 @@ def _choose(
     sampling: TraceOptions,
     olds: list[Trace],
     news: list[Trace],
+    with_remarks: bool = False,
 ) -> ProblemTarget | None:
     """A problem that one end has, and the other is seen to be free of. A cause before a fix."""
     ways: list[tuple[Direction, list[Trace], list[Trace]]] = [
@@ -176,8 +206,9 @@ def _choose(
     for direction, having, others in ways:
         for reference in having:
             # A count has risen once it is as high as at the new end, and fallen once as low.
-            higher = rises(reference, judge(others[0], reference)[1], fully=direction == "cause")
-            for sighting in (*sightings_in(reference), *higher):
+            differences = judge(others[0], reference)[1]
+            higher = rises(reference, differences, direction == "cause", with_remarks)
+            for sighting in (*sightings_in(reference, with_remarks), *higher):
                 verdicts = {match(sighting, other).is_present for other in others}
                 if True in verdicts:
                     continue
@@ -198,4 +229,6 @@ def _has(trace: Trace, wanted: Problem | None) -> bool:
         return trace.has_problem
     if wanted.is_rise:
         return any(each.check == wanted.kind for each in trace.findings)
-    return any(may_be(wanted, each.problem, trace) for each in sightings_in(trace))
+    return any(
+        may_be(wanted, each.problem, trace) for each in sightings_in(trace, with_remarks=True)
+    )

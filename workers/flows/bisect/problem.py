@@ -85,7 +85,7 @@ class ProblemTarget(Target):
             assert change is not None
             own = found.own or self.sighting  # with its pass named as it was then
             was_there = dataclasses.replace(self, sighting=own).is_in(good)
-            if was_there or not change.has_changed:
+            if was_there or not change.differs:
                 return replace(report, status="unconfirmed", change=change)
             if (
                 was_there is None

@@ -32,10 +32,10 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     spec = with_base_results(spec)
     head, results = screen(spec, observed)
     base = spec.previous.sha if spec.previous else None
-    report = SweepReport(results=results, base=base, head=head, skipped=spec.skipped)
+    report = partial(SweepReport, base=base, head=head, skipped=spec.skipped)
     # A compiler that runs nothing must not become the base of the next sweep.
     if not any(result.head for result in results):
-        return report
+        return report(results=results)
     bugs, events = track(spec, results)
     waiting = [bug for bug in bugs if bug.state == "waiting" and bug.id not in spec.known]
     raised = sorted(waiting, key=lambda bug: -len(bug.reproducers))[: spec.most_new]
@@ -71,7 +71,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     )
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
     state = replace(state, drifts=drifts)
-    return replace(report, results=results, events=events, state=state, same_binary=is_same)
+    return report(results=results, events=events, state=state, same_binary=is_same)
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:

@@ -3,16 +3,19 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
 from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.model.problem import Problem, Sighting
-from compiler.model.trace import Printed, Trace
+from compiler.model.trace import Printed, Trace, Unchecked
+from compiler.model.unchecked import exit_status
 from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import BisectReport
 from workers.flows.result import Compared
 from workers.flows.trace_report import BuiltSide
+from workers.flows.unchecked import unchecked_results
 
 SWEEPS_REMEMBERED = 30
 
@@ -136,7 +139,7 @@ class SweepResult(Compared, frozen=True, kw_only=True):
             else "s"
             if self.drifts
             else "w"
-            if self.head.findings
+            if self.head.has_problem
             else "."
         )
 
@@ -150,9 +153,13 @@ class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="com
     events: list[Event] = []
     skipped: list[Skipped] = []
     state: SweepState | None = None  # None if the head does not build, or runs nothing
+    unchecked: list[Unchecked] = []
+
+    def __post_init__(self) -> None:
+        """A stored report has fewer traces than the list was made from, so a given list stays."""
+        if not self.unchecked:
+            force_setattr(self, "unchecked", unchecked_results(self.results, self.skipped))
 
     @property
     def exit_status(self) -> int:
-        if any(result.is_worse for result in self.results):
-            return 1
-        return 2 if any(result.verdict == "inconclusive" for result in self.results) else 0
+        return exit_status(any(result.is_worse for result in self.results), self.unchecked)

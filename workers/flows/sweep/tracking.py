@@ -10,6 +10,7 @@ from compiler.model.problem import (
     find,
     match,
     new_sightings,
+    problem_of,
     problems_in,
     rises,
     sightings_in,
@@ -140,9 +141,10 @@ def _follow(
             observed[name] = result.head
         elif None in verdicts:
             hidden.append(name)
-        elif result.has_changed:  # otherwise it is the reproducer that was edited, not the compiler
+        elif result.differs:  # otherwise it is the reproducer that was edited, not the compiler
             healed.append(name)
-    present = {problem for trace in observed.values() for problem in problems_in(trace)}
+    # What was tracked under other checks, or by an earlier release, may be a remark by now.
+    present = {problem_of(each) for trace in observed.values() for each in trace.ranked}
     present |= {bug.problem} if observed and bug.rises else set()
     showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
     names = [*observed, *hidden, *unknown]
