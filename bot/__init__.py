@@ -1,3 +1,3 @@
 """Talk to people: the command line, GitHub and the reports."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

@@ -15,7 +15,7 @@ from compiler.host.process import Command
 from compiler.host.sandbox import Sandbox
 from compiler.support.errors import PassblameError
 from compiler.support.progress import silent
-from tests.helpers import corpus_test, passblame
+from tests.helpers import corpus_test, passblame, script
 from workers.perform import Machine
 
 LIBRARY = """
@@ -109,15 +109,48 @@ def test_a_file_that_was_not_stored_is_named(project):
         output_of(Machine(), *build)
 
 
-def test_a_build_that_an_earlier_release_stored_without_its_library_is_made_again(project, home):
-    revision, key = built(Machine(), revision_of(project, 1, BUILDS["origin"]))
-    folder = home / "cache/builds" / key
-    shutil.rmtree(folder / "files/build/lib", ignore_errors=True)
+def stored_in_format_1(machine, revision, is_clean=True):
+    """Turn a new build into what an earlier release would have stored. Return its key."""
+    builder, (_, key) = machine.builder, built(machine, revision)
+    old_key = builder.format_1_key(revision) + "-clean" * is_clean
+    folder = (builder.cache.root / key).rename(builder.cache.root / old_key)
     old = {"tool": "build/opt", "digest": "d", "size": 1, "library_folders": [], "format": 1}
     (folder / "manifest.json").write_text(json.dumps(old))
-    folder.rename(folder.with_name("0" * 32))
+    return old_key
 
-    assert output_of(Machine(), revision, "0" * 32) == "1"
+
+def test_a_build_that_an_earlier_release_stored_without_its_library_is_made_again(project, home):
+    revision = revision_of(project, 1, BUILDS["origin"])
+    old_key = stored_in_format_1(Machine(), revision)
+    shutil.rmtree(home / "cache/builds" / old_key / "files/build/lib")
+
+    assert output_of(Machine(), revision, old_key) == "1"
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "is_clean", "is_trusted"),
+    [(Sandbox(), True, True), (Sandbox(), False, False), (None, True, False)],
+)
+def test_an_earlier_releases_build_is_used_as_far_as_it_can_be_trusted(
+    project, tmp_path, sandbox, is_clean, is_trusted
+):
+    Path("builds").mkdir()
+    machine = Machine(Builder(BuildCache(tmp_path / "builds"), sandbox))
+    revision = revision_of(project, 1, wrapper("echo 1"))
+    stored_in_format_1(machine, revision, is_clean)
+
+    probe = machine.build(revision, silent, allows_stale=True)
+    assert (probe.cached, probe.may_be_stale) == (True, not is_trusted)
+    assert output_of(machine, revision, probe.key) == "1"
+    assert machine.build(revision, silent).cached == is_trusted
+
+
+def test_an_earlier_releases_build_that_names_its_checkout_is_not_used(project, home):
+    revision = revision_of(project, 1, wrapper("echo 1"))
+    old_key = stored_in_format_1(Machine(), revision)
+    script(home / "cache/builds" / old_key / "files/build/opt", f"{home}/cache/checkouts/0/opt")
+
+    assert not Machine().build(revision, silent, allows_stale=True).cached
 
 
 def test_a_crash_in_a_shared_library_is_a_regression_without_artifacts(project):
