@@ -142,5 +142,7 @@ def test_the_fix_of_a_failure_is_not_masked_by_a_finding_in_another_function():
         f"func.func @other(%a: tensor<0xf32>) {{\n  return\n}}\n{file.read_text()}"
     )
     tools = ["--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"]
-    found = passblame("compare", "a.mlir", *tools, "--json", "--", pipeline).json
+    found = passblame(
+        "compare", "a.mlir", *tools, "--check=zero-dim", "--json", "--", pipeline
+    ).json
     assert found["results"][0]["verdict"] == "improved"

@@ -179,7 +179,8 @@ def test_counts_are_not_compared_across_two_ways_of_numbering():
         text + text.replace("horner", "other").replace('loc("', 'loc("x').replace("bias", "b")
     )
     tools = ["--base-tool", "mlir-opt-15", "--head-tool", "mlir-opt-16"]
-    run = passblame("compare", file, *tools, "--", *["--affine-loop-unroll=unroll-factor=2"] * 2)
+    unrolls = ["--affine-loop-unroll=unroll-factor=2"] * 2
+    run = passblame("compare", file, *tools, "--check=duplicate-location", "--", *unrolls)
     assert run.first_line.startswith("Unchanged")
 
 
@@ -228,7 +229,8 @@ def test_an_edit_that_expects_a_new_rejection_covers_the_bases_version(project):
     base = project.commit(16, {"tests/pack.mlir": test})
     unexpected = compare(project, base, project.commit(19), "--json")
     said = unexpected.json["results"][0]["head"]["outcome"]["message"][-20:]
-    edited = test.replace("%s", "%s --verify-diagnostics", 1) + f"// expected-error {{{{{said}}}}}"
+    edited = test.replace("%s", "%s --verify-diagnostics", 1)
+    edited = edited.replace("  %p =", f"  // expected-error @below {{{{{said}}}}}\n  %p =")
 
     run = compare(project, base, project.commit(files={"tests/pack.mlir": edited}), "--json")
 

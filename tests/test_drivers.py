@@ -17,12 +17,15 @@ def test_a_healthy_model_gets_no_zero_dim_and_one_screen():
     run = passblame(*args, "--", *FOR_THE_CPU, "-o", "model.vmfb")
 
     assert run.first_line.startswith("Compiles: ")
-    assert "iree-abi-wrap-entry-points (pass 7 of " in run.first_line
-    assert "peaks at 453" in run.out
-    assert "iree-convert-to-llvm" in run.out
+    assert (run.status, "Remark: iree-abi-wrap-entry-points (pass 7 of " in run.out) == (0, True)
     assert "zero-dim:" not in run.out
-    assert len(run.out.splitlines()) <= 26
+    assert len(run.out.splitlines()) <= 12
     assert not Path("model.vmfb").exists()
+
+    named = passblame(*args, "--check=duplicate-location", "--", *FOR_THE_CPU)
+    assert "peaks at 453" in named.out
+    assert "iree-convert-to-llvm" in named.out
+    assert len(named.out.splitlines()) <= 26
 
 
 @pytest.mark.parametrize("dumps", ["files", "stream"])

@@ -49,7 +49,7 @@ def test_it_says_what_it_could_not_find(project):
 
 
 def test_it_leaves_out_a_check_that_healthy_tests_break_all_over(project):
-    cases = [*["dup-loop-unroll"] * 3, "zero-canonicalize-divui"]
+    cases = ["dup-loop-unroll", "zero-canonicalize-divui"] * 3
     project.write({f"test/{n}.mlir": corpus_test(case) for n, case in enumerate(cases)})
     project.write({"CMakeLists.txt": CMAKE})
     init = ["init", "--repo", project.folder, "--force"]
@@ -57,6 +57,6 @@ def test_it_leaves_out_a_check_that_healthy_tests_break_all_over(project):
 
     (project.folder / "build/bin").mkdir(parents=True)
     script(project.folder / "build/bin/toy-opt", 'exec mlir-opt-22 "$@"')
-    assert "Left out duplicate-location: 3 of 4" in passblame(*init).out
+    assert "Left out zero-dim: 3 of 6" in passblame(*init).out
     checks = parse_config((project.folder / ".passblame.toml").read_bytes(), "written").checks
-    assert {name: each.enabled for name, each in checks.items()} == {"duplicate-location": False}
+    assert {name: each.enabled for name, each in checks.items()} == {"zero-dim": False}

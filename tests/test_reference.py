@@ -24,12 +24,12 @@ DOCS = ROOT / "docs"
 PAGES = [*ROOT.glob("*.md"), *DOCS.glob("*.md"), ROOT / "examples/quantc/README.md"]
 _SHARE_FLAGS = ("trace", "compare", "bisect", "reduce", "sweep")
 # The action's own plumbing, and the mark by which a run's stray processes are found.
-_PRIVATE_VARIABLES = {"PASSBLAME_ARGUMENTS", "PASSBLAME_NAME", "PASSBLAME_RUN"}
+_PRIVATE_VARIABLES = {"PASSBLAME_ARGUMENTS", "PASSBLAME_BUILD", "PASSBLAME_NAME", "PASSBLAME_RUN"}
 
 
-def sections(page, level="#+"):
+def sections(page, level="#+", before="\0"):
     """Under each heading, the cells of each table row, by every name in the row's first cell."""
-    parts = re.split(rf"(?m)^{level} (.*)\n", (DOCS / page).read_text())
+    parts = re.split(rf"(?m)^{level} (.*)\n", (DOCS / page).read_text().partition(before)[0])
     found = {}
     for heading, text in zip(parts[1::2], parts[2::2], strict=True):
         rows = re.findall(r"(?m)^\| (`.*)\|$", re.split(r"(?m)^#", text)[0])
@@ -106,7 +106,7 @@ def test_every_key_of_the_configuration():
         inspect.VarTupleType: "list of strings",
         inspect.DictType: "table of strings",
     }
-    page = sections("configuration.md", "###")
+    page = sections("configuration.md", "###", before="\n## Builds")
     assert page.keys() == tables.keys()
     for table, fields in tables.items():
         assert page[table].keys() == {each.encode_name for each in fields}, table

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.drifts import PIPELINE, with_pipeline
-from tests.helpers import corpus_case, passblame, script
+from tests.helpers import Project, corpus_case, passblame, script
+from tests.histories import State, make_history
 
 SQUARES = """func.func private @square(%x: f32) -> f32 {
   %a = arith.mulf %x, %x : f32
@@ -134,3 +135,25 @@ def test_a_fix_is_not_masked_by_a_remark():
     tools = ["--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"]
     [result] = passblame("compare", "a.mlir", *tools, "--json", "--", pipeline).json["results"]
     assert (result["verdict"], bool(result["head"]["findings"])) == ("fixed", True)
+
+
+def test_a_sweeps_problem_that_has_become_a_remark_stays_until_it_is_gone(project):
+    named = {".passblame.toml": f"{Project.CONFIG}\n[checks.duplicate-location]"}
+    test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{SQUARES}"}
+
+    def events_after(files):
+        project.commit(files=files)
+        swept = passblame("sweep", "--repo", project.folder, "--json")
+        return [each["kind"] for each in swept.json["events"]]
+
+    assert events_after(named | test | with_pipeline("func.func(cse)")) == []
+    assert events_after(with_pipeline(UNROLLS)) == ["new"]
+    assert events_after({".passblame.toml": Project.CONFIG}) == []
+    assert events_after(with_pipeline("func.func(cse)")) == ["gone"]
+
+
+def test_stepping_back_passes_a_remark_for_the_crash_behind_it(tmp_path):
+    repo = tmp_path / "repo"
+    crashing = [State(crash="late", duplicates=count) for count in (1, 1, 1, 5)]
+    commits = make_history(repo, [State(duplicates=1)] * 2 + crashing)
+    assert passblame("bisect", "model.mlir", "--repo", repo, "--json").json["culprit"] == commits[2]

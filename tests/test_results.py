@@ -139,10 +139,8 @@ SAME_BUG = f"""lowered=$(mktemp)
 def test_only_an_expected_output_shows_a_bug_that_the_lowering_shares():
     file, pipeline = corpus_case("ceildiv-smallest-int")
     runner = script("run", SAME_BUG)
-    assert (
-        trace(file.read_text(), "--run", runner, passes="arith-expand", tool="mlir-opt-19").status
-        == 0
-    )
+    blind = trace(file.read_text(), "--run", runner, passes="arith-expand", tool="mlir-opt-19")
+    assert (blind.status, "Not checked: the program's result" in blind.first_line) == (2, True)
 
     line = "// RUN: mlir-opt %s --arith-expand > %t && run %t | FileCheck %s"
     test = f"{line}\n// CHECK: -25\n{file.read_text()}"

@@ -53,7 +53,8 @@ def test_the_documented_forbidden_check_works():
     text = b"func.func @f(%x: f32) -> f32 {\n%0 = math.exp %x : f32\nreturn %0 : f32\n}"
     args = ["trace", "-", "--tool", "mlir-opt-22", "--json", "--"]
 
-    assert passblame(*args, "--cse", stdin=text).status == 0
+    early = passblame(*args, "--cse", stdin=text).json
+    assert (origins(early), [each["what"] for each in early["unchecked"]]) == ([], ["no-calls"])
     doubles = passblame(*args, "--cse", stdin=text.replace(b"f32", b"f64")).json
     assert origins(doubles) == [("no-doubles", None, 2)]
     calls = passblame(*args, "--cse", "--convert-math-to-libm", stdin=text).json

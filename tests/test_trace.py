@@ -256,7 +256,8 @@ def test_it_says_when_another_op_takes_over_a_finding(tmp_path):
     file.write_text(
         ZERO.read_text().replace("  %c1 =", "  %d = tensor.empty() : tensor<0xf32>\n  %c1 =")
     )
-    [finding] = trace(file, "--canonicalize").json["findings"]
+    named = ["--tool", "mlir-opt-22", "--check=zero-dim", "--json"]
+    [finding] = passblame("trace", file, *named, "--", "--canonicalize").json["findings"]
     assert (finding["origin"], finding["successor"]["pass"]["name"]) == ("input", "canonicalize")
 
 

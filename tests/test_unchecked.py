@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.drifts import HOISTS, LOWER, RUNNER
-from tests.helpers import corpus_case, corpus_test, passblame, script
+from tests.helpers import Project, corpus_case, corpus_test, passblame, script
 
 EMPTY = "func.func @f() { return }\n"
 HEALTHY = f"// RUN: opt %s --cse\n{EMPTY}"
@@ -230,3 +230,18 @@ def test_a_part_that_cannot_be_run_hides_no_other():
     crash = corpus_test("unroll-zero-step") + "// RUN: mlir-opt %s --no-such-pass\n"
     run = passblame("trace", write(crash), "--tool", "mlir-opt-22", "--json")
     assert (run.status, left_out(run)) == (1, ["a.mlir (RUN 2)"])
+
+
+def test_a_sweep_names_what_it_could_not_run(project):
+    config = Project.CONFIG.replace('"tests/*.mlir"', '"tests/*.mlir", "tset/*.mlir"')
+    test = "// RUN: opt %s --cse\nfunc.func @f() { return }\n"
+    project.commit(22, {".passblame.toml": config, "tests/a.mlir": test})
+    first = passblame("sweep", "--repo", project.folder, "--json")
+    project.commit()
+    second = passblame("sweep", "--repo", project.folder)
+
+    assert (first.status, [each["what"] for each in first.json["unchecked"]]) == (
+        2,
+        ["tset/*.mlir"],
+    )
+    assert (second.status, "Not checked: tset/*.mlir" in second.first_line) == (2, True)

@@ -37,8 +37,8 @@ def compare(repo, base, head):
     return passblame("compare", "--repo", repo, *sides, "--json").json
 
 
-def sweep(repo, commit):
-    return passblame("sweep", "--repo", repo, "--rev", commit, "--jobs", 1, "--json").json
+def sweep(repo, commit, *flags):
+    return passblame("sweep", "--repo", repo, "--rev", commit, "--jobs", 1, "--json", *flags).json
 
 
 def test_a_file_of_a_later_commit_does_not_move_the_blame(repo):
@@ -158,7 +158,8 @@ def test_a_count_is_bisected(repo, old, new, direction, words):
 
 def test_a_sweep_raises_a_count_that_rose_until_it_is_back(repo):
     commits = make_history(repo, [State(duplicates=count) for count in (1, 1, 5, 5, 3, 1)])
-    _, [new], kept, lower, [gone] = (sweep(repo, commits[at])["events"] for at in (0, 2, 3, 4, 5))
+    sweeps = (sweep(repo, commits[at], "--check=duplicate-location") for at in (0, 2, 3, 4, 5))
+    _, [new], kept, lower, [gone] = (each["events"] for each in sweeps)
 
     assert (new["kind"], new["problem"]["is_rise"]) == ("new", True)
     assert (new["bisect"]["culprit"], kept, lower) == (commits[2], [], [])

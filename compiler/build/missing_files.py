@@ -18,14 +18,16 @@ _COMPLAINT = re.compile(
 
 def refusing_missing_files(launch: Launcher, files: Path, seen_as: Path, label: str) -> Launcher:
     """`files` is the stored build's folder. The tool may also know it as `seen_as`."""
-    tops = "|".join(re.escape(str(top)) for top in (files, seen_as))
-    inside = re.compile(rf"(?<![\w.-])(?:{tops})/([\w.+@/-]{{1,300}})")
+    tops = str(files), str(seen_as)
+    inside = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, tops))})/([\w.+@/-]{{1,300}})")
 
     def missing(output: str) -> str | None:
         if library := _LIBRARY.search(output):
             return posixpath.basename(library[1])
-        for line in filter(_COMPLAINT.search, output.splitlines()):
-            for found in inside.findall(re.sub("//+", "/", line)):
+        output = re.sub("//+", "/", output)
+        naming = (line for line in output.splitlines() if any(top in line for top in tops))
+        for line in filter(_COMPLAINT.search, naming):
+            for found in inside.findall(line):
                 name: str = posixpath.normpath(found.rstrip("."))
                 is_lost = not name.startswith("..") and not os.path.lexists(files / name)
                 if is_lost and not roles.is_source(name):  # an assertion names its source

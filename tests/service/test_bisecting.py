@@ -76,6 +76,7 @@ def test_a_count_that_rises_is_bisected_unasked(fleet, project):
         return {"opt": f'#!/bin/sh\n{loop}\nexec mlir-opt-19 "$@"\n'}
 
     build = {"build.sh": "install -D opt build/opt", "tests/bug.mlir": REPRODUCER}
+    build |= config("[checks.duplicate-location]")
     pull, _ = open_regression(fleet, project, [FIXED], build | unrolling(2))
     culprit = project.commit(files=unrolling(6))
     pull.push(project.commit())
