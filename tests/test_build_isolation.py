@@ -200,3 +200,23 @@ def test_what_a_finished_build_left_running_in_its_tree_is_ended(project, build,
     build(project.commit(files={"build.sh": stray + wait + TOOL.format("x")}))
 
     assert wait_until(lambda: not is_alive(Path("pid").read_text()), 10)
+
+
+def test_a_build_that_asks_for_a_key_is_made_again_once_there_is_one(project, build, monkeypatch):
+    sha = project.commit(files={"build.sh": TOOL.format("${SDK_LICENSE_KEY:+licensed}")})
+    made = []
+    for key in ("", "made-up-1", "made-up-2"):
+        monkeypatch.setenv("SDK_LICENSE_KEY", key)
+        made.append(build(sha))
+    assert [text for text, _ in made] == ["", "licensed", "licensed"]
+    assert made[2][1].cached
+
+
+def test_an_included_source_that_make_does_not_track_is_compiled_again(project, build):
+    rules = "build/opt: main.o\n\tinstall -D main.o $@\nmain.o: main.c\n\tgcc -E -P -o $@ $<\n"
+    files = {"Makefile": rules, "main.c": '#include "part.c"\n', "part.c": "old"}
+    assert build(project.commit(files=files), "make")[0] == "old"
+    assert build(project.commit(files={"part.c": "new"}), "make")[0] == "new"
+
+    text, edited = build(project.commit(files={"main.c": "own"}), "make")
+    assert (text, edited.is_clean) == ("own", False)

@@ -9,7 +9,7 @@ import pytest
 
 from compiler.trace.log import trace_log
 from compiler.trace.options import TraceOptions
-from tests.drifts import RUN
+from tests.drifts import LOWER, RUN, RUNNER
 from tests.helpers import corpus_case, passblame, script
 
 EMPTY = "func.func @f() { return }\n"
@@ -201,3 +201,17 @@ def test_a_sum_that_must_keep_its_order_does():
     args = ["--tool", "mlir-opt-22", "--run", "upstream", "--json", "--", VECTORIZES]
     outcome = passblame("trace", "a.mlir", *args).json["outcome"]
     assert outcome["pass"]["name"] == "affine-super-vectorize"
+
+
+@pytest.mark.parametrize("first", ["--cse", "--canonicalize"])
+def test_an_edit_between_two_stages_convicts_no_pass(first):
+    Path("a.mlir").write_text(
+        "func.func @f(%a: i32, %b: i32) -> i32 {\n%c0 = arith.constant 0 : i32\n"
+        "%0 = arith.subi %a, %b : i32\nreturn %0 : i32\n}\n"
+        "func.func @main() {\n%a = arith.constant 7 : i32\n%b = arith.constant 2 : i32\n"
+        "%0 = call @f(%a, %b) : (i32, i32) -> i32\nvector.print %0 : i32\nreturn\n}\n"
+    )
+    command = f"mlir-opt-22 a.mlir {first} | sed s/subi/addi/ | mlir-opt-22 {LOWER} | {RUNNER}"
+    found = passblame("trace", "--json", "--command", command).json
+    assert (found["outcome"]["kind"], found["outcome"]["pass"]) == ("wrong-result", None)
+    assert "wrong-between-stages" in [each["code"] for each in found["notes"]]

@@ -142,3 +142,36 @@ def test_arguments_for_a_projects_reproducers_keep_their_secret(project, monkeyp
     project.commit(19)
     run = passblame(*command, "--repo", project.folder, "--json", *args)
     assert (run.status, TOKEN in run.out, "HF_TOKEN" in run.out) == (1, False, True)
+
+
+def test_a_secret_that_a_build_or_a_tool_repeats_is_hidden(project, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    says = 'echo "error: 401 for $HF_TOKEN" >&2; exit 1'
+    base = project.commit(22, {"tests/a.mlir": f"// RUN: opt %s --cse\n{EMPTY}"})
+    head = project.commit(files={"build.sh": f"seq 99; {says}"})
+    sides = ["--repo", project.folder, "--base", base, "--head", head]
+    built = passblame("compare", *sides, "--html", "page.html")
+    file = project.folder / "tests/a.mlir"
+    refused = passblame("trace", file, "--tool", script("bad-opt", says))
+    late = script("late-opt", f'mlir-opt-22 "$@"; case "$*" in *cse*) {says};; esac')
+    failed = passblame("trace", file, "--tool", late, "--json")
+
+    for text in (built.out, Path("page.html").read_text(), refused.err, failed.out):
+        assert ("401 for ${HF_TOKEN}" in text, TOKEN in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["a.mlir", "--tool", "mlir-opt-22", "--", "@flags.rsp"],
+        ["--command", "mlir-opt-22 a.mlir @flags.rsp"],
+        ["a.mlir", "--tool", "mlir-opt-22 @flags.rsp", "--"],
+        ["a.mlir", "--tool", "mlir-opt-22 -o a.mlir", "--", "--cse"],
+    ],
+)
+def test_an_output_in_a_response_file_or_in_the_tools_words_overwrites_nothing(words):
+    Path("a.mlir").write_text(EMPTY)
+    Path("flags.rsp").write_text("--cse\n-o a.mlir\n")
+    before = files()
+    assert passblame("trace", "--json", *words).json["passes"] == ["cse"]
+    assert files() == before

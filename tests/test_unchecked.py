@@ -1,6 +1,7 @@
 """What was not looked at is never clean, and fails the command if the user asked for it."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -245,3 +246,75 @@ def test_a_sweep_names_what_it_could_not_run(project):
         ["tset/*.mlir"],
     )
     assert (second.status, "Not checked: tset/*.mlir" in second.first_line) == (2, True)
+
+
+def test_a_command_that_changes_folder_compiles_the_file_there():
+    file, pipeline = corpus_case("zero-canonicalize-divui")
+    Path("a.mlir").write_text(EMPTY)
+    Path("sub").mkdir()
+    shutil.copy(file, "sub/a.mlir")
+    there = passblame("trace", "--command", f"cd sub && mlir-opt-22 a.mlir '{pipeline}'")
+    here = passblame("trace", "--command", f"mlir-opt-22 sbu/a.mlir '{pipeline}'")
+    assert (there.status, here.status) == (1, 0)
+    assert "no 'sbu/a.mlir' here, so 'a.mlir'" in here.err
+
+
+def test_a_flag_that_llvm_takes_for_help_is_refused():
+    Path("a.mlir").write_text(EMPTY)
+    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", "--", "--hoist-all", "--cse")
+    assert (run.status, "--hoist-all, and compiles nothing" in run.err) == (2, True)
+
+
+def test_a_runner_whose_pipe_hides_that_it_never_ran_checks_no_result():
+    Path("a.mlir").write_text(HOISTS)
+    runner = script("run", 'mlir-runer-22 "$1" | tail -1')
+    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", "--run", runner, "--", "--cse")
+    assert (run.status, "mlir-runer-22: not found" in run.out) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("bash: line 1: 4711 Killed    mlir-opt a.mlir", "stopped"),
+        ("terminate called after throwing an instance of 'std::bad_alloc'", "stopped"),
+        ("##[error]Process completed with exit code 139.", "stopped"),
+        ("make: *** [Makefile:3: model] Error 139", "stopped"),
+        ("free(): invalid pointer", "crash"),
+        ("terminate called without an active exception", "crash"),
+        ("Process completed with exit code 0.", "ok"),
+    ],
+)
+def test_a_log_that_ends_in_a_death_is_not_clean(line, kind):
+    flags = ["--cse", "--mlir-print-ir-before-all", "--mlir-print-ir-after-all"]
+    made = subprocess.run(["mlir-opt-22", *flags], input=EMPTY.encode(), capture_output=True)
+    found = passblame("trace", "--log", "-", "--json", stdin=made.stderr + f"{line}\n".encode())
+    assert (found.json["outcome"]["kind"], found.json["outcome"]["pass"]) == (kind, None)
+    assert (found.status == 0) == (kind == "ok")
+
+
+def breaking_recipe():
+    return {".passblame.toml": Project.CONFIG.replace("sh build", "echo 19 > release; sh build")}
+
+
+def test_a_changes_own_recipe_is_named_as_not_checked(project):
+    base = project.commit(22, {"tests/a.mlir": corpus_test("dead-values-external-call")})
+    sides = ["--base", base, "--head", project.commit(files=breaking_recipe())]
+    headline = passblame("compare", "--repo", project.folder, *sides).first_line
+    assert headline.startswith("Compiles:") and "the change's own [build] table" in headline
+
+
+def test_a_sweep_raises_a_crash_that_comes_with_a_new_recipe_and_blames_no_commit(project):
+    project.commit(22, {"tests/a.mlir": corpus_test("dead-values-external-call")})
+    passblame("sweep", "--repo", project.folder)
+    project.commit(files=breaking_recipe())
+    run = passblame("sweep", "--repo", project.folder, "--json")
+    [event] = run.json["events"]
+    assert (run.status, event["kind"], event["bisect"]) == (1, "new", None)
+
+
+def test_a_comparison_of_diverged_revisions_names_their_fork_point(project):
+    fork = project.commit(22, {"tests/a.mlir": HEALTHY})
+    base = project.commit(message="On main")
+    project.git("checkout", "--quiet", fork)
+    sides = ["--base", base, "--head", project.commit(message="On a branch")]
+    assert f"give --base {fork[:10]}" in passblame("compare", "--repo", project.folder, *sides).err

@@ -101,7 +101,7 @@ def compare_commits(
         pasted=[each.name for each in pasted],
         newer=selection.newer,
         reproducer_changes=selection.changes,
-        config_change=change.config_change(uses_base_config),
+        config_change=change.config_change(project.config, uses_base_config),
         tests=tests,
         earlier_tests=earlier_versions(project.repository, change.fork_point, tests),
         lit=project.config.lit,

@@ -1,6 +1,5 @@
 """`passblame compare`"""
 
-import sys
 from argparse import Namespace
 from functools import partial
 
@@ -8,8 +7,7 @@ from msgspec.structs import replace
 
 from bot.cli.building import file_or_committed, project_at, project_options, run_flow
 from bot.cli.inputs import made_safe, nearest_config, reproducers_in, trace_options
-from bot.cli.output import show
-from bot.report.styles import printable
+from bot.cli.output import say, show
 from compiler.host.git import Repository
 from compiler.host.home import cache_folder
 from compiler.project.change import Change, Selection
@@ -38,7 +36,7 @@ def run(options: Namespace) -> int:
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):
-        print(f"passblame: {printable(reason)}", file=sys.stderr)
+        say(reason)
     return report.exit_status
 
 
@@ -57,10 +55,14 @@ def _of_revisions(options: Namespace) -> CompareSpec:
     project = project_at(options, repository, base)
     fork_point = repository.merge_base(base, head)
     if fork_point is None and repository.shallow_commits() and not options.files:
-        print(
-            "passblame: where the two revisions forked is not known, so all that differs counts "
-            f"as the head's change. {printable(repository.how_to_deepen)}",
-            file=sys.stderr,
+        say(
+            "where the two revisions forked is not known, so all that differs counts "
+            f"as the head's change. {repository.how_to_deepen}"
+        )
+    elif fork_point not in (None, base, head):
+        say(
+            f"{options.base} has commits that {options.head} lacks, and what they mended will look "
+            f"like a regression. To judge the head's own commits, give --base {fork_point:.10}."
         )
     change = Change(repository, base, fork_point or base, head)
     if options.files:

@@ -8,9 +8,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from bot.cli.output import say
 from bot.cli.parser import make_parser
 from bot.cli.pasted import take_command
-from bot.report.styles import printable
+from compiler.commands.local_files import with_response_files
 from compiler.host.home import fullest_place
 from compiler.support.errors import PassblameError
 
@@ -33,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt_once)
     try:
+        options.args = options.args and with_response_files(options.args)
         if options.command in _TAKE_A_COMMAND:
             take_command(options)
         # Only the command in use is imported: the service's libraries take long to load.
@@ -60,5 +62,5 @@ def _interrupt_once(*_: object) -> None:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"passblame: {printable(message)}", file=sys.stderr)
+    say(message)
     return status

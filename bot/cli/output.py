@@ -11,13 +11,17 @@ import msgspec
 
 from bot.cli.short_paths import with_short_paths
 from bot.report.document import to_json
-from bot.report.styles import Markdown, Terminal, one_line
+from bot.report.styles import Markdown, Terminal, one_line, printable
+from compiler.commands.variables import hide_secrets
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
+    document = msgspec.json.encode(report).decode()
+    if (hidden := hide_secrets(document)) != document:
+        report = msgspec.json.decode(hidden, type=type(report))
     if options.html:
         from bot.report.page import report_page
 
@@ -33,6 +37,11 @@ def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
         text = text if options.markdown else with_short_paths(text)
     sys.stdout.buffer.write(text.encode("utf-8", "replace"))
     sys.stdout.flush()
+
+
+def say(message: str) -> None:
+    """Print a line on standard error."""
+    print(f"passblame: {printable(hide_secrets(message))}", file=sys.stderr)
 
 
 def _has_colour(options: Namespace) -> bool:

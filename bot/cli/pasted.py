@@ -6,6 +6,7 @@ import shutil
 from argparse import Namespace
 from pathlib import Path, PurePosixPath
 
+from bot.cli.output import say
 from compiler.commands.pasted import read_command
 from compiler.support.errors import PassblameError
 
@@ -17,7 +18,9 @@ def take_command(options: Namespace) -> None:
     if options.pasted is not None:
         if options.args is not None or getattr(options, "log", None):
             raise PassblameError("--command has its own arguments: give it no `--` and no --log.")
-        options.args = command = read_command(options.pasted, os.environ, next(iter(files), None))
+        options.args = command = read_command(
+            options.pasted, os.environ, next(iter(files), None), is_users=True
+        )
         files = files or [_input(command.input)]
         options.files, options.file = files, files[0]
         if takes_one_tool and options.tool is None:
@@ -36,7 +39,10 @@ def _input(named: str | None) -> str:
         Path(named).expanduser() if named[:2] == "~/" else Path(named),
         PurePosixPath(named).name,
     )
-    return name if not path.exists() and Path(name).is_file() else str(path)
+    if path.exists() or not Path(name).is_file():
+        return str(path)
+    say(f"there is no '{path}' here, so '{name}' in the current folder is the input.")
+    return name
 
 
 def _tool(program: str) -> str:

@@ -1,6 +1,5 @@
 """`passblame sweep`"""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import msgspec
 
 from bot.cli.building import project_at, project_options, run_flow
 from bot.cli.inputs import made_safe
-from bot.cli.output import show
+from bot.cli.output import say, show
 from compiler.build.identity import digest
 from compiler.host.git import Repository
 from compiler.host.home import state_folder
@@ -33,10 +32,7 @@ def run(options: Namespace) -> int:
             raise PassblameError(f"another sweep of {repository.folder} is running.")
         previous = _read_state(file, repository)
         if previous and previous.sha != sha and repository.merge_base(sha, previous.sha) == sha:
-            warning = (
-                f"{sha[:10]} is older than the last sweep, so fixes will look like regressions."
-            )
-            print(f"passblame: {warning}", file=sys.stderr)
+            say(f"{sha[:10]} is older than the last sweep, so fixes will look like regressions.")
         wanted = project_options(options, project)
         spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
         reproducers = spec.reproducers

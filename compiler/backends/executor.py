@@ -15,7 +15,7 @@ from compiler.backends.companions import companion
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
 from compiler.dumps.diagnostics import describe
-from compiler.host.process import Finished
+from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.model.results import masked
 from compiler.model.trace import Printed
 from compiler.support.errors import LimitExceeded, NoEvidence, PassblameError
@@ -32,6 +32,7 @@ _REFUSAL = (
     r"(?m)^could not parse the input IR|^Error: |^JIT session error|^Failed to (?:load|create)"
     r"|Unknown command line argument"
 )
+_ERROR = r"\berror: |: (?:command )?not found|No such file or directory"
 _fillers = itertools.cycle([0x55, 0x13, 0xC8, 0x7E, 0x2A])
 
 
@@ -87,7 +88,7 @@ class Executor(ABC):
             finished = runner.run(
                 args, file, timeout=timeout, env=env, stdout=output, on_tick=refuse_flood
             )
-            self.seconds, ending = finished.seconds, _ending(finished)
+            self.seconds, ending = finished.seconds, _ending(finished, not output.stat().st_size)
         except (_Flood, LimitExceeded):
             ending = "flood"
         except NoEvidence as error:
@@ -218,10 +219,14 @@ def pipe_text(commands: Sequence[Sequence[str]], file: str) -> str:
     return f" > {file} && {lines[0]}" if "{input}" in commands[0] else f" | {' | '.join(lines)}"
 
 
-def _ending(finished: Finished) -> str:
+def _ending(finished: Finished, is_silent: bool) -> str:
     if finished.timed_out:
         return "hang"
     is_refusal = finished.status == 1 and re.search(_REFUSAL, finished.output)
+    # In a script, a pipe's last program can succeed although the runner before it never ran.
+    is_swallowed = finished.ok and is_silent and re.search(f"{_REFUSAL}|{_ERROR}", finished.output)
+    if is_swallowed:
+        raise CannotRun(describe(REPORTED_FAILURE, finished.output).message)
     if finished.status == _CANNOT_RUN or is_refusal:
         raise CannotRun(describe(finished, finished.output).message or "exit status 125")
     return finished.signal or (f"exit status {finished.status}" if finished.status else "")

@@ -28,6 +28,10 @@ _MOST_BYTES, _MOST_ENTRIES = 64 << 20, 1000
 _building = threading.Lock()  # the runs of a reduction share one mirror
 
 
+def names_an_output(flag: str) -> bool:
+    return flag in ("-o", "--o") or _NAMES_AN_OUTPUT.search(flag) is not None
+
+
 def mirror_in(scratch: Path) -> Path:
     """The folder that stands for `/`."""
     return scratch / "files"
@@ -52,7 +56,7 @@ class PrivateFiles:
     def _redirected(self, word: str, flag: str, only_files: bool) -> str:
         for name in dict.fromkeys(_names_in(word)):
             options = _OPTION.findall(word[: word.find(name)]) if "=" in word else [flag]
-            is_output = any(map(_NAMES_AN_OUTPUT.search, options[-2:]))
+            is_output = any(map(names_an_output, options[-2:]))
             path = Path(os.path.abspath(name))  # noqa: PTH100 - links are mirrored, not resolved
             if not self._is_at_risk(name, path, is_output) or (only_files and not _is_file(path)):
                 continue

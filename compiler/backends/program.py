@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.local_files import with_response_files
 from compiler.commands.variables import secrets_among, with_references, with_values
 from compiler.host.meter import metered
 from compiler.host.process import Command, Finished, Launcher, run_directly
@@ -57,7 +58,7 @@ class Compiler:
             raise PassblameError(
                 f"the tool '{program}' {problem}. Give a program on PATH, or the path of one."
             )
-        return cls(program, words[1:], label=command)
+        return cls(program, with_response_files(words[1:]), label=command)
 
     @property
     def name(self) -> str:

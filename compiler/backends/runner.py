@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from compiler.backends.private_files import PrivateFiles, mirror_in
+from compiler.backends.private_files import PrivateFiles, mirror_in, names_an_output
 from compiler.backends.program import Compiler
 from compiler.config import Limits
 from compiler.dumps.diagnostics import shows_nothing
@@ -120,7 +120,10 @@ class Runner:
         own = [word for word in self.compiler.own_args if not word.startswith("-")]
         pairs = zip(("" if "=" in each else each for each in ("", *args)), args, strict=False)
         return (
-            [word if word in own else protect(word, flag) for flag, word in pairs],
+            [
+                word if word in own and not names_an_output(flag) else protect(word, flag)
+                for flag, word in pairs
+            ],
             {name: protect(value, only_files=True) for name, value in env.items()},
         )
 

@@ -63,6 +63,7 @@ class CleanTree(msgspec.Struct, frozen=True):
         patched = old.keys() & self.made  # a checkout undoes what the build did to these
         made_names = set(map(posixpath.basename, self.made))
         is_tracked = not made_names.isdisjoint(_DEPENDENCY_TRACKERS)
+        objects = {_stem(name) for name in made_names if name.endswith(".o")}
 
         def risk(name: str) -> Risk:
             if roles.is_rule(name, command):
@@ -71,7 +72,9 @@ class CleanTree(msgspec.Struct, frozen=True):
             if roles.is_test_or_document(name) and not is_copied:
                 return Risk.NONE
             is_edit = name in old and name in new and name not in patched
-            if is_edit and roles.is_source(name) and (is_tracked or not roles.is_header(name)):
+            # Without a tracker, only a source with an object of its own is sure to be compiled.
+            has_object = not roles.is_header(name) and _stem(name) in objects
+            if is_edit and roles.is_source(name) and (is_tracked or has_object):
                 return Risk.NONE
             # CMake and ninja always leave files as they are, so there is no need to try.
             return Risk.STALE if is_tracked or name not in new else Risk.LEFTOVERS
@@ -150,6 +153,10 @@ class CleanTrees:
     def _remove(self, folder: Path) -> None:
         folder.with_suffix(".json").unlink(missing_ok=True)  # first, so that no half tree is used
         remove_tree(folder)
+
+
+def _stem(name: str) -> str:
+    return posixpath.basename(name).partition(".")[0]
 
 
 def _last_use(folder: Path) -> float:

@@ -10,9 +10,12 @@ from collections.abc import Set
 from functools import lru_cache
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from compiler.build import roles
 from compiler.build.identity import digest, mlir_packages, stamps
 from compiler.build.revision import Revision
+from compiler.commands.variables import hide_secrets
 from compiler.config import Recipe
 from compiler.host.git import Entry, Repository
 from compiler.host.process import Command, Finished, supervise
@@ -79,11 +82,22 @@ class Environment:
             if name not in self._harmless and name not in own
             if name in words or _SETTING.fullmatch(name)
         }
+        # A script may ask whether there is a token, or whether this is CI, and build accordingly.
+        self._named = sorted(n for n in words - {"_", *own} if self._harmless.get(n))
         self._path = own.get("PATH", os.environ.get("PATH", os.defpath))
         self._program_names = _SOUGHT_PROGRAMS | words
 
     def run(self, command: Command) -> Finished:
-        return supervise(command, command.argv, {**self._harmless, **self._settings, **command.env})
+        """A build's log is kept and shown, so it must not hold a token that the build repeats."""
+        listener = command.on_output
+
+        def on_output(data: bytes) -> None:
+            if listener:
+                listener(hide_secrets(data.decode("latin-1")).encode("latin-1"))
+
+        env = {**self._harmless, **self._settings, **command.env}
+        finished = supervise(replace(command, on_output=on_output), command.argv, env)
+        return replace(finished, output=hide_secrets(finished.output))
 
     def fingerprint(self) -> str:
         """PATH differs from one terminal to the next, so only the programs that it finds count."""
@@ -95,4 +109,6 @@ class Environment:
                 files = Path(folder).iterdir() if folder.startswith("/") else ()
                 programs |= {file.name: file for file in files if file.name in self._program_names}
         packages = mlir_packages(part for value in settings.values() for part in value.split(":"))
-        return digest(sorted(settings.items()), stamps([*programs.values(), *packages]))
+        return digest(
+            sorted(settings.items()), self._named, stamps([*programs.values(), *packages])
+        )

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from compiler.commands import arguments
+from compiler.commands.local_files import INPUT_SUFFIXES, resolve_files
 from compiler.commands.shell import Call, calls
 from compiler.commands.stages import Flow, Invocation, Stage, is_helper
 from compiler.support.errors import PassblameError
@@ -37,7 +38,6 @@ _LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
 _MOST_COMMANDS = 5
 # Reading a pipe takes time in the square of its stages, and a report is read inside a webhook.
 _MOST_PIPES = 32
-_INPUT_SUFFIXES = (".mlir", ".mlirbc")
 
 
 class PastedCommand(Struct, frozen=True):
@@ -46,11 +46,18 @@ class PastedCommand(Struct, frozen=True):
     unreached: list[str]  # its programs that never get the input
 
 
-def read_command(text: str, variables: Mapping[str, str], file: str | None) -> PastedCommand:
-    """`file` stands in for the input that the command names, or that it lacks."""
+def read_command(
+    text: str, variables: Mapping[str, str], file: str | None, is_users: bool = False
+) -> PastedCommand:
+    """`file` stands in for the input that the command names, or that it lacks.
+
+    Only the user's own command may refer to this machine's folders and response files.
+    """
     found = list(calls(command_lines(text), variables))
     for call in found:
         call.words = _requoted(call.words)
+    if is_users:
+        resolve_files(found)
     programs = [each for each in found if not is_helper(each)]
     if not programs:
         raise PassblameError("the command names no compiler.")
@@ -150,7 +157,7 @@ def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:
     choices = [
         *filter(None, [feeding.stdin]),
         *(word for word in named if PurePosixPath(word).name == own or word == "%s"),
-        *(word for word in named if word.endswith(_INPUT_SUFFIXES)),
+        *(word for word in named if word.endswith(INPUT_SUFFIXES)),
         # Unlike `Path.is_file`, this does not raise for a name that is too long.
         *(word for word in reversed(named) if os.path.isfile(word)),  # noqa: PTH113
     ]

@@ -3,6 +3,7 @@
 A command holds `${NAME}` in their place, and the value goes in only as the compiler starts.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Container, Mapping
@@ -11,6 +12,7 @@ _REFERENCE = re.compile(r"\$\{(\w++)\}")
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(?:API)?KEY|PAT|AUTH)(?:_|$)", re.I
 )
+_WORD_OR_PATH = re.compile(r"[a-z-]++|/.*")
 # A shorter value is no secret, and would be found in text that has nothing to do with it.
 _SHORTEST_SECRET = 8
 
@@ -30,6 +32,15 @@ def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
         for name, value in variables.items()
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and not references_in(value)
     }
+
+
+def hide_secrets(text: str) -> str:
+    """Replace those of this process's environment, which any program that we start may repeat.
+
+    A plain word or a path is left, since it would also be found where it means something else.
+    """
+    secrets = secrets_among(os.environ).items()
+    return with_references(text, {n: it for n, it in secrets if not _WORD_OR_PATH.fullmatch(it)})
 
 
 def with_references(text: str, variables: Mapping[str, str]) -> str:

@@ -29,7 +29,14 @@ _SHELL_REPORTS = {
     r"Floating point exception": "SIGFPE",
     r"Illegal instruction": "SIGILL",
     r"Bus error": "SIGBUS",
+    r"terminate called (?!.*bad_alloc)": "SIGABRT",
+    HEAP_DAMAGE: "SIGABRT",
 }
+# How a shell, make, ninja or a CI says that some program has failed or was killed.
+_FAILED_STEP = (
+    r"(?m)^.{0,300}?(?:\b(?:Killed|Terminated|OOMKilled)\b|bad_alloc|\*\*\* .*Error \d|^FAILED: "
+    r"|[Ee]xit(?:ed with)? (?:code|status):? -?[1-9]).*"
+)
 _DIAGNOSTIC = r"(?m)(?::\d+|\)): error: |\berror: (?:loc\(|'[\w.]+' op |failed to legalize)"
 _LATER_STEP = r"(?m)\b(?:ptxas|nvlink|fatbinary|ld\.lld|lld|llc)\b.{0,300}\b(?:error|fatal) *: .*"
 # What the parser and the translator of a later program say, with a location as a pass would.
@@ -93,6 +100,12 @@ def pass_named_in(output: str) -> str | None:
 def signal_named_in(output: str) -> str | None:
     """The signal that a shell's report of a dead program stands for."""
     return next((name for words, name in _SHELL_REPORTS.items() if re.search(words, output)), None)
+
+
+def failed_step_in(output: str) -> str | None:
+    """The line of a log which says that a step failed, though not why or in which program."""
+    match = re.search(_FAILED_STEP, without_colour(output))
+    return shorten(" ".join(match.group().split()), 600) if match else None
 
 
 def failure_words(before: str, at_end: str) -> str:

@@ -57,7 +57,7 @@ class Unchecked(Struct, frozen=True):
 
     what: str
     why: str
-    kind: Literal["reproducer", "test", "stage", "check", "passes", "result", "time"]
+    kind: Literal["reproducer", "test", "stage", "check", "passes", "result", "time", "build"]
     is_asked_for: bool  # the user asked for it and none of it was checked, so the status is 2
     reproducer: str | None = None  # in a report on several, the one that this is a part of
 

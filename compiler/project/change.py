@@ -32,6 +32,7 @@ class ConfigChange(Struct, frozen=True, kw_only=True):
     base_was_used: bool
     is_deleted: bool = False
     error: str | None = None  # what is wrong with the head's
+    changes_build: bool = False  # its [build] table is another, and the head was not built by it
 
 
 class Selection(Struct, frozen=True):
@@ -94,7 +95,7 @@ class Change:
             skipped += [Skipped(label, each.reason, is_asked_for=False) for each in unusable]
         return Selection(reproducers, skipped, changes, newer_names)
 
-    def config_change(self, base_was_used: bool = True) -> ConfigChange | None:
+    def config_change(self, used: Config, base_was_used: bool = True) -> ConfigChange | None:
         own = self.repository.read(self.head, CONFIG_NAME)
         if own == self.repository.read(self.fork_point, CONFIG_NAME):
             return None
@@ -106,7 +107,8 @@ class Change:
             options_of(config, None, diffs=False)
         except PassblameError as error:
             return ConfigChange(base_was_used=base_was_used, error=str(error))
-        return ConfigChange(base_was_used=base_was_used)
+        recipes = {(it.command, it.tool, repr(it.env)) for it in map(recipe_of, (config, used))}
+        return ConfigChange(base_was_used=base_was_used, changes_build=len(recipes) > 1)
 
 
 def _is_from(reproducer: Reproducer, path: str) -> bool:

@@ -23,6 +23,7 @@ class Search:
     is_right: Callable[[Printed], bool]
     start: int  # a position that is known to be right
     seconds: float  # that one run takes
+    last_right: int = 0  # the last position that the search found to be right
     _wrong: dict[int, list[Printed]] = field(default_factory=dict)
     _tried: set[int] = field(default_factory=set)
 
@@ -33,6 +34,7 @@ class Search:
         """
         positions = [at for at in self.snapshots.changes if at > self.start]
         good, bad = self._narrowed(positions)
+        self.last_right = good
         suspects = [self.snapshots.pass_at(at) for at in positions if good < at <= bad]
         if bad not in self._wrong:
             if final is None:

@@ -11,6 +11,7 @@ from compiler.backends.flags import AROUND_EVERY_PASS
 from compiler.backends.log import read_log
 from compiler.dumps.diagnostics import (
     describe,
+    failed_step_in,
     first_error,
     has_backtrace,
     is_diagnostic,
@@ -156,7 +157,9 @@ def _outcome(record: DumpRecord, save: SaveFile, notes: list[Note]) -> Outcome:
         running = tracker.last_pass if tracker.positions.is_paired else None
         record.close(has_failed=False)
         notes += [Note("ends-in-pass", running.pass_.name)] if running else []
-        return Outcome(kind="stopped" if running or record.is_incomplete else "ok")
+        if step := failed_step_in(words):
+            notes.append(Note("error-after-dumps", step))
+        return Outcome(kind="stopped" if running or step or record.is_incomplete else "ok")
     elif not pass_named_in(words) and not (tracker.last_pass and tracker.positions.is_paired):
         # A compiler may print an error and succeed, and a CI log has other programs' errors too.
         notes.append(Note("error-after-dumps", outcome.message))

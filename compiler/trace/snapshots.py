@@ -52,7 +52,9 @@ class Snapshots:
             run, offset = _watched(backend, options, every_pass), len(self.passes)
             assert run.tracker is not None
             for position, dump in run.tracker.timeline.snapshots.items():
-                self._dumps.setdefault(offset + position, dump)
+                # A later stage's input is not the last pass's work, if a `sed` stands between.
+                if position or not offset:
+                    self._dumps.setdefault(offset + position, dump)
             self.stages.append(StageRun(backend, run, offset, options.opt_tool))
             self.passes += run.tracker.passes
             self.names |= run.names

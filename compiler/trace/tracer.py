@@ -20,6 +20,7 @@ from compiler.backends.opt_tool import OptTool
 from compiler.backends.private_files import mirror_in
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
+from compiler.commands import arguments
 from compiler.commands.reproducer import Reproducer
 from compiler.dumps.diagnostics import describe, is_unknown_syntax
 from compiler.host.scratch import scratch_folder
@@ -235,6 +236,8 @@ class _Command:
         backend.runner.start_clock()
         result = StageTracer(Watcher(backend, selected, options, self.progress), self.save).trace()
         result.checks = [check.name for check in selected]
+        if not result.passes and not result.outcome.failed:
+            _refuse_help_flags(backend)
         return result
 
     def _unreadable(self, writer: Backend, reader: Backend, outcome: Outcome) -> Outcome | None:
@@ -254,6 +257,19 @@ class _Command:
             return replace(outcome, kind="unparsable")
         save = self.save if self.options.evidence else None
         return unparsable(writer, outcome, parses, judge.command([], (), "-"), save)
+
+
+def _refuse_help_flags(backend: Backend) -> None:
+    """LLVM reads an unknown flag that begins with h as `-h`, prints its help and succeeds."""
+    compiler = backend.runner.compiler
+    known = compiler.features.flags | compiler.features.passes
+    for flag in arguments.flags(backend.args) if "help-hidden" in known else ():
+        is_unknown = flag.name.startswith("h") and flag.name not in known
+        if is_unknown or flag.name in ("h", "help", "help-hidden", "version"):
+            raise BadArguments(
+                f"{compiler.label} only prints its help or its version when it is given "
+                f"{flag.words[0]}, and compiles nothing. Its --help lists the passes that it has."
+            )
 
 
 def _renaming(save: SaveFile, names: dict[str, str], reproducer: Reproducer) -> SaveFile:

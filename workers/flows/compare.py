@@ -85,6 +85,9 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
             for each in found
         ]
         found += filter(None, (proof.unchecked for proof in self.tests))
+        if self.config_change and self.config_change.changes_build:
+            why = "both sides were built by the base's, as a change may not choose how it is judged"
+            found.append(Unchecked("the change's own [build] table", why, "build", False))
         force_setattr(self, "unchecked", found)
 
     @property
@@ -101,7 +104,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         own = tuple(proof.name for proof in self.tests)
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
-        is_fix = not any(result.intended or result.is_worse for result in self.results)
+        is_fix = not any(it.intended or it.is_worse or it.doubt for it in self.results)
         return (
             bool(self.proving_tests)
             and is_alike

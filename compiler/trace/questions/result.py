@@ -286,7 +286,11 @@ class ResultQuestion:
             search = Search(self.snapshots, run_at, is_right, reference.position, reference.seconds)
             suspects, results = search.first_wrong(final)
             actual, varies = results[0], not self._is_alike(results[0], results[-1])
-            self._notes += [] if suspects else [Note("wrong-only-in-runner")]
+            if self._is_wrong_between_stages(search.last_right, suspects, reference, is_right):
+                suspects = []
+                self._notes.append(Note("wrong-between-stages"))
+            elif not suspects:
+                self._notes.append(Note("wrong-only-in-runner"))
             if self.expectation is None and self.options.evidence:
                 self._second_opinion(reference, actual)
         except NoSnapshots:
@@ -313,6 +317,22 @@ class ResultQuestion:
             guilty and self.options.evidence and self._replay(guilty, reference, is_right, wrong)
         )
         return replace(outcome_of(wrong, guilty), replay=replay or None)
+
+    def _is_wrong_between_stages(
+        self,
+        last_right: int,
+        suspects: Sequence[Pass],
+        reference: _Reference,
+        is_right: Callable[[Printed], bool],
+    ) -> bool:
+        """Whether a stage's input is wrong already, though no pass before it is a suspect."""
+        first = suspects[0].position if suspects else len(self.snapshots.passes) + 1
+        for stage in (it for it in self.snapshots.stages[1:] if last_right <= it.offset < first):
+            with contextlib.suppress(CannotRun):
+                given = stage.backend.runner.source
+                if not is_right(reference.executor.run(given, reference.timeout)):
+                    return True
+        return False
 
     def _second_opinion(self, reference: _Reference, actual: Printed) -> None:
         """Another lowering of the very same IR may side with the compiled program."""

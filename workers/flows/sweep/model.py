@@ -123,6 +123,7 @@ class Event(Struct, frozen=True, kw_only=True):
 class SweepResult(Compared, frozen=True, kw_only=True):
     bisect: BisectReport | None = None
     seconds: float | None = None
+    is_from_set_up: bool = False  # another recipe or toolchain changed it, so no commit is bisected
 
     @property
     def is_flaky(self) -> bool:

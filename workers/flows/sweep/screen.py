@@ -13,7 +13,7 @@ from compiler.commands.reproducer import Reproducer
 from compiler.drift.timing import NOTICEABLE
 from compiler.model.drift import output_of
 from compiler.model.trace import Trace
-from compiler.model.verdict import judge
+from compiler.model.verdict import agree, judge
 from compiler.trace.questions.duration import WORTH_TIMING
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import MOST_PARTINGS, Pair, compare_all
@@ -120,12 +120,30 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     ]
     for result in gather(closer):
         name = result.reproducer
-        # The screen saw a change that closer runs of the same two builds do not.
+        # The screen saw a change that closer runs of the two commits do not.
         if name in by_name and name in olds and not result.has_changed:
-            result = replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+            result = _with_other_cause(spec, result, olds[name], news[name], observed)
         if name in by_name or result.head:
             results[name] = result
     return head, [_timed(result, news) for result in results.values() if result is not None]
+
+
+def _with_other_cause(
+    spec: SweepSpec,
+    result: SweepResult,
+    old: Trace | Refused,
+    new: Trace | Refused,
+    observed: Observations,
+) -> SweepResult:
+    """The reproducer is flaky, unless the last sweep's commit now builds another compiler."""
+    assert spec.previous is not None and isinstance(old, Trace)
+    last = Side(spec.previous.sha, replace(spec.head, sha=spec.previous.sha))
+    [rebuilt] = build_all([last], observed, from_empty=True)
+    is_steady = isinstance(new, Trace) and result.head and agree(new, result.head)
+    if not is_steady or not result.head or rebuilt.build.digest == spec.previous.digest:
+        return replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+    verdict, differences = judge(old, result.head)
+    return replace(result, verdict=verdict, base=old, differences=differences, is_from_set_up=True)
 
 
 def _has_slowed(spec: SweepSpec, name: str, found: Trace | Refused) -> bool:

@@ -90,7 +90,7 @@ def _sort_into_bugs(
                     reproducers=[],
                     state="waiting" if is_new else "recorded",
                     has_returned=state == "gone" or (key in bugs and bugs[key].has_returned),
-                    good=spec.base_of(name) if is_new else None,
+                    good=spec.base_of(name) if is_new and not result.is_from_set_up else None,
                     bad=spec.head.sha,
                 )
                 owner |= {problem: key for problem in group if problem not in owner}
