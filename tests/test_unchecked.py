@@ -261,7 +261,7 @@ def test_a_command_that_changes_folder_compiles_the_file_there():
 
 def test_a_flag_that_llvm_takes_for_help_is_refused():
     Path("a.mlir").write_text(EMPTY)
-    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", "--", "--hoist-all", "--cse")
+    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", "--", "--hoist-all")
     assert (run.status, "--hoist-all, and compiles nothing" in run.err) == (2, True)
 
 
