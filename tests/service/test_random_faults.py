@@ -87,7 +87,9 @@ class Story:
                 assert all(word in text for word in words), f"{self.name} lacks {words}: {text}"
 
     def comments(self):
-        self.project.commit(BUGGY, BUILD)
+        # A glob that matches no file would fail the check run.
+        only_builds = {".passblame.toml": Project.CONFIG.partition("[reproducers]")[0]}
+        self.project.commit(BUGGY, BUILD | only_builds)
         repository = self.publish()
         for _ in range(2):
             self.project.commit(FIXED)
