@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from compiler.commands.local_files import with_response_files
 from compiler.commands.variables import secrets_among, with_references, with_values
 from compiler.host.meter import metered
-from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.host.process import Command, Finished, Launcher, run_directly, with_edited_output
 from compiler.support.errors import PassblameError
 
 _PROBE_SECONDS = 20
@@ -118,21 +118,13 @@ class Compiler:
 
     def _run_with_values(self, launch: Launcher, command: Command) -> Finished:
         """Fill the user's variables in, and take secrets out of whatever the compiler repeats."""
-        secrets, listener = secrets_among(self.inherited), command.on_output
-
-        def on_output(data: bytes) -> None:
-            if listener:
-                listener(with_references(data.decode("latin-1"), secrets).encode("latin-1"))
-
-        finished = launch(
-            replace(
-                command,
-                argv=[with_values(word, self.inherited) for word in command.argv],
-                env={name: with_values(it, self.inherited) for name, it in command.env.items()},
-                on_output=on_output,
-            )
+        filled = replace(
+            command,
+            argv=[with_values(word, self.inherited) for word in command.argv],
+            env={name: with_values(it, self.inherited) for name, it in command.env.items()},
         )
-        return replace(finished, output=with_references(finished.output, secrets))
+        hide = partial(with_references, variables=secrets_among(self.inherited))
+        return with_edited_output(launch, filled, hide)
 
     def _help(self) -> str:
         command = Command(

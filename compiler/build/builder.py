@@ -92,9 +92,10 @@ class Builder:
         key, started = self.key(revision), time.monotonic()
         keys = keys_that_serve(key, from_empty, allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
-            if self._stored(keys) is None:
-                take_over(self.cache, self.format_1_key(revision), key, self.sandbox is not None)
             build = self._stored(keys)
+            if build is None:
+                take_over(self.cache, self.format_1_key(revision), key, self.sandbox is not None)
+                build = self._stored(keys)
             if build is None:
                 made = self._produce(key, keys, revision, trees_of, progress)
                 build = replace(made, seconds=round(time.monotonic() - started, 1))

@@ -7,10 +7,8 @@ import contextlib
 import os
 import re
 from collections.abc import Set
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from compiler.build import roles
 from compiler.build.identity import digest, mlir_packages, stamps
@@ -18,7 +16,7 @@ from compiler.build.revision import Revision
 from compiler.commands.variables import hide_secrets
 from compiler.config import Recipe
 from compiler.host.git import Entry, Repository
-from compiler.host.process import Command, Finished, supervise
+from compiler.host.process import Command, Finished, supervise, with_edited_output
 
 # These say who is building and where, how to reach a server, or how fast to go.
 _HARMLESS = re.compile(
@@ -89,15 +87,10 @@ class Environment:
 
     def run(self, command: Command) -> Finished:
         """A build's log is kept and shown, so it must not hold a token that the build repeats."""
-        listener = command.on_output
-
-        def on_output(data: bytes) -> None:
-            if listener:
-                listener(hide_secrets(data.decode("latin-1")).encode("latin-1"))
-
         env = {**self._harmless, **self._settings, **command.env}
-        finished = supervise(replace(command, on_output=on_output), command.argv, env)
-        return replace(finished, output=hide_secrets(finished.output))
+        return with_edited_output(
+            partial(supervise, argv=command.argv, env=env), command, hide_secrets
+        )
 
     def fingerprint(self) -> str:
         """PATH differs from one terminal to the next, so only the programs that it finds count."""

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.support.errors import Cancelled, PassblameError
 
@@ -109,6 +110,18 @@ def raise_if_cancelled() -> None:
 def run_directly(command: Command) -> Finished:
     """The launcher for the user's own code: no sandbox, and the user's environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
+
+
+def with_edited_output(launch: Launcher, command: Command, edit: Callable[[str], str]) -> Finished:
+    """Run a command, and pass what it says through `edit` before anyone else sees it."""
+    listener = command.on_output
+
+    def on_output(data: bytes) -> None:
+        if listener:
+            listener(edit(data.decode("latin-1")).encode("latin-1"))
+
+    finished = launch(replace(command, on_output=on_output))
+    return replace(finished, output=edit(finished.output))
 
 
 def supervise(

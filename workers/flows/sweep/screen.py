@@ -137,11 +137,13 @@ def _with_other_cause(
 ) -> SweepResult:
     """The reproducer is flaky, unless the last sweep's commit now builds another compiler."""
     assert spec.previous is not None and isinstance(old, Trace)
+    flaky = replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+    if not isinstance(new, Trace) or not result.head or not agree(new, result.head):
+        return flaky
     last = Side(spec.previous.sha, replace(spec.head, sha=spec.previous.sha))
     [rebuilt] = build_all([last], observed, from_empty=True)
-    is_steady = isinstance(new, Trace) and result.head and agree(new, result.head)
-    if not is_steady or not result.head or rebuilt.build.digest == spec.previous.digest:
-        return replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+    if rebuilt.build.digest == spec.previous.digest:
+        return flaky
     verdict, differences = judge(old, result.head)
     return replace(result, verdict=verdict, base=old, differences=differences, is_from_set_up=True)
 
