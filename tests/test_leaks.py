@@ -175,3 +175,26 @@ def test_an_output_in_a_response_file_or_in_the_tools_words_overwrites_nothing(w
     before = files()
     assert passblame("trace", "--json", *words).json["passes"] == ["cse"]
     assert files() == before
+
+
+def test_looking_for_secrets_takes_a_name_that_is_not_utf_8():
+    dumps = ["--cse", "--mlir-print-ir-before-all", "--mlir-print-ir-after-all"]
+    with Path("\udcff.log").open("wb") as log:
+        subprocess.run(["mlir-opt-22", *dumps], input=EMPTY.encode(), stderr=log, check=True)
+    assert passblame("trace", "--log", "\udcff.log").status == 0
+
+
+def test_hiding_a_secret_changes_nothing_else_in_a_comparison(monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    Path("a.mlir").write_text(CRASHES_19)
+    head = script("head-opt", 'echo "warning: $HF_TOKEN" >&2; exec mlir-opt-19 "$@"')
+    sides = [
+        "--base-tool",
+        "mlir-opt-22",
+        "--head-tool",
+        f"{head} --mlir-debug-counter={TOKEN}-skip=1",
+    ]
+    run = passblame("compare", "a.mlir", *sides, "--json", "--", "--cse", "--remove-dead-values")
+    [result] = run.json["results"]
+    assert (TOKEN in run.out, "${HF_TOKEN}" in run.json["head"]["label"]) == (False, True)
+    assert (result["verdict"], result["head"]["outcome"]["pass"]["position"]) == ("regressed", 2)

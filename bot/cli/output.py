@@ -1,5 +1,6 @@
 """The report on standard output, and progress on standard error."""
 
+import json
 import os
 import shutil
 import sys
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
-    document = msgspec.json.encode(report).decode()
+    # Unlike msgspec's encoder, this one takes a file's name that is not UTF-8.
+    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
     if (hidden := hide_secrets(document)) != document:
-        report = msgspec.json.decode(hidden, type=type(report))
+        report = msgspec.convert(json.loads(hidden), type(report), str_keys=True)
     if options.html:
         from bot.report.page import report_page
 
