@@ -15,7 +15,7 @@ demo:
 
 demo-bot:
 	@scripts/set-up demo-bot
-	@$(BIN)/python -m tests.service.demo
+	@$(BIN)/python -m tests.bot.service.demo
 
 test: ONLY := -m "not soak and not large_download"
 

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from bot.github.events.comments import MARKER
 from bot.store.requests import job_id
+from tests.bot.service.conversation import BUG, UNDER_WAY, ask, open_fix, pasted, text_of
+from tests.bot.service.fleet import Fleet
+from tests.bot.service.memory import families, unbounded_keys
 from tests.helpers import Project
-from tests.service.conversation import BUG, UNDER_WAY, ask, open_fix, pasted, text_of
-from tests.service.fleet import Fleet
-from tests.service.memory import families, unbounded_keys
 
 PULL_REQUESTS = 20
 

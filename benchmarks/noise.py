@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from compiler.backends.program import Compiler
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.drift.timing import compare_times, usage_of
-from compiler.trace.options import TraceOptions
+from compiler.questions.timing import compare_times, usage_of
 from compiler.trace.tracer import open_backends
-from tests.drifts import loops_in_a_row
+from tests.support.compilers import loops_in_a_row
 
 # Bursts of work that streams through memory, as a build's does, and pauses between them.
 LOAD = """

@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 
 from bot.store.sweeps import SweepRecords
+from tests.bot.service.conversation import config
+from tests.bot.service.fleet import Fleet
 from tests.helpers import CORPUS, PASSBLAME, Project, corpus_case, corpus_test, wait_until
-from tests.service.conversation import config
-from tests.service.fleet import Fleet
 
 CORES = 2
 # The corpus cases that compile on MLIR 22, most of them with a finding.

@@ -195,15 +195,9 @@ def _values_of(section: str, key: str) -> list[str]:
 
 
 def _fields_at(path: str) -> tuple[msgspec.structs.FieldInfo, ...]:
-    sections: dict[str, type[Section]] = {
-        "build": Recipe,
-        "reproducers": ReproducerSettings,
-        "checks[...]": CheckSettings,
-        "driver": Driver,
-        "limits": Limits,
-        "lit": LitSettings,
-        "bot": BotSettings,
-        "bisect": BisectSettings,
-        "sweep": SweepSettings,
-    }
-    return msgspec.structs.fields(sections.get(path, Config))
+    """Return the fields of the table that msgspec's path names."""
+    tables = {each.name: each.type for each in msgspec.structs.fields(Config)}
+    kind = tables.get(path.removesuffix("[...]"), Config)
+    return msgspec.structs.fields(
+        next(it for it in (*get_args(kind), kind) if issubclass(it, Section))
+    )

@@ -20,14 +20,19 @@ DOCUMENTS = {
     "reduce": "ReduceReport",
     "sweep": "SweepReport",
 }
-_PUBLIC_NAMES = {"compiler.model.trace.Stage": "Stage", "compiler.commands.stages.Stage": "Program"}
+# The manual's names for the types that the code calls otherwise.
+_PUBLIC_NAMES = {
+    "Stage": "Program",
+    "StageNumber": "Stage",
+    "Divergence": "Parting",
+    "CountChange": "Change",
+}
 
 
 def schema():
     reports = [Trace, CompareReport, BisectReport, ReduceReport, SweepReport]
     text = json.dumps(msgspec.json.schema_components(reports)[1])
-    for name, public in _PUBLIC_NAMES.items():
-        text = text.replace(name, public)
+    text = re.sub(r'(?<=["/])\w+(?=")', lambda name: _PUBLIC_NAMES.get(name[0], name[0]), text)
     types = json.loads(text)
     # What `to_json` does to a report: it drops a sweep's state, and flattens a reduction.
     del types["SweepReport"]["properties"]["state"]

@@ -14,7 +14,7 @@ from workers.steps import Observation, Step, in_turns
 Report = TypeVar("Report")
 
 
-class Watcher(Protocol):
+class StepListener(Protocol):
     """Told about steps as they run, from any thread."""
 
     def progressed(self, step: Step, message: str) -> None: ...
@@ -25,7 +25,7 @@ class Watcher(Protocol):
 def drive(
     flow: Callable[[Observations], Report],
     jobs: int,
-    watcher: Watcher,
+    listener: StepListener,
     known: MutableMapping[str, Observation] | None = None,
     machine: Machine | None = None,
 ) -> Report:
@@ -35,8 +35,8 @@ def drive(
 
     def perform(step: Step) -> Observation:
         cancellation.set(cancelled)
-        observation = performer.perform(step, lambda message: watcher.progressed(step, message))
-        watcher.finished(step, observation)
+        observation = performer.perform(step, lambda message: listener.progressed(step, message))
+        listener.finished(step, observation)
         return observation
 
     pool = ThreadPoolExecutor(jobs)

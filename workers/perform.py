@@ -2,22 +2,18 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
 from compiler.backends.default_options import default_options
-from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.build.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
 from compiler.build.builder import Builder
 from compiler.build.environment import script_words
 from compiler.build.identity import prebuilt_digest
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.drift.parting import parting
-from compiler.drift.slow_pass import with_slow_pass
-from compiler.drift.timing import compare_times, usage_of
 from compiler.host.definitions import find_definitions
 from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import Changes, changes, first_parents
@@ -25,38 +21,36 @@ from compiler.host.home import cache_folder, save_evidence
 from compiler.host.reverts import reverts
 from compiler.lit.runner import run_test
 from compiler.reduce.model import Reduction
-from compiler.reduce.reducer import reduce
+from compiler.reduce.reducer import Effort, reduce
+from compiler.regressions import MEASURED
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import open_backend, open_backends, trace
+from compiler.trace.tracer import locate, open_backend, trace
 from workers.steps import (
     BatchStep,
     BuildStep,
     CachedStep,
     ChangesStep,
+    CommitLine,
     DefaultOptionsStep,
     Definitions,
     DefinitionsStep,
     GitStep,
-    Line,
     Listing,
     LitStep,
+    LocateStep,
     Observation,
-    PartingStep,
     Prebuilt,
     ReduceStep,
     Refused,
     RevertsStep,
     Source,
     Step,
-    TimeStep,
     Traced,
     TracedBatch,
+    TraceStep,
     Within,
 )
-
-_TIMEOUTS_FOR_TIMING = 2
 
 
 class Machine:
@@ -84,21 +78,33 @@ class Machine:
             with self.compiler(step.source, step.build_key) as compiler:
                 if isinstance(step, LitStep):
                     return run_test(compiler, step.test, step.settings, step.timeout)
-                if isinstance(step, ReduceStep):
-                    return self._reduce(compiler, step, progress)
-                if isinstance(step, PartingStep | TimeStep):
-                    return self._compare(compiler, step, progress)
-                if isinstance(step, DefaultOptionsStep):
-                    with open_backend(compiler, step.reproducer, step.options) as tool:
-                        return Listing(default_options(tool) if isinstance(tool, OptTool) else [])
                 if isinstance(step, BatchStep):
-                    results = (
-                        _traced(compiler, r, step.options, progress) for r in step.reproducers
+                    return TracedBatch(
+                        [_traced(compiler, it, step.options, progress) for it in step.reproducers]
                     )
-                    return TracedBatch(list(results))
-                return _traced(compiler, step.reproducer, step.options, progress)
+                return self._run(compiler, step, progress)
         except PassblameError as error:
             return Refused(str(error))
+
+    def _run(
+        self,
+        compiler: Compiler,
+        step: TraceStep | ReduceStep | LocateStep | DefaultOptionsStep,
+        progress: Progress,
+    ) -> Observation:
+        given = step.reproducer, step.options
+        if isinstance(step, ReduceStep):
+            with self.compiler(*step.good) if step.good else contextlib.nullcontext() as good:
+                effort = Effort(step.seconds, self._jobs, self._on_better, progress)
+                return reduce(compiler, good, *given, effort, step.for_test, step.follow)
+        if isinstance(step, LocateStep):
+            progress(f"comparing the {step.kind}s")
+            with self.compiler(*step.base) as base:
+                return locate(MEASURED[step.kind], base, compiler, *given, step.against)
+        if isinstance(step, DefaultOptionsStep):
+            with open_backend(compiler, *given) as backend:
+                return Listing(default_options(backend.opt_tool) if backend.opt_tool else [])
+        return _traced(compiler, *given, progress)
 
     def _read_git(self, step: GitStep) -> Observation:
         if not isinstance(step, DefinitionsStep) and step.within:
@@ -109,37 +115,6 @@ class Machine:
         if isinstance(found, Changes):
             return replace(found, pull_requests=self.pull_requests(step.repository, step.new))
         return found
-
-    def _reduce(self, compiler: Compiler, step: ReduceStep, progress: Progress) -> Reduction:
-        with self.compiler(*step.good) if step.good else contextlib.nullcontext() as good:
-            limits = step.seconds, self._jobs
-            return reduce(
-                compiler,
-                step.reproducer,
-                step.options,
-                *limits,
-                self._on_better,
-                progress,
-                good=good,
-                for_test=step.for_test,
-            )
-
-    def _compare(
-        self, compiler: Compiler, step: PartingStep | TimeStep, progress: Progress
-    ) -> Observation:
-        reproducer, options = step.reproducer, step.options
-        progress("comparing the outputs" if isinstance(step, PartingStep) else "timing")
-        with (
-            self.compiler(*step.base) as other,
-            open_backends(other, reproducer, options) as base,
-            open_backends(compiler, reproducer, options) as head,
-        ):
-            if isinstance(step, PartingStep):
-                return parting(base, head, options)
-            runs = partial(usage_of, base), partial(usage_of, head)
-            timing = compare_times(*runs, _TIMEOUTS_FOR_TIMING * options.timeout, step.against)
-            is_explained = timing.verdict == "slower" and step.against is None
-            return with_slow_pass(timing, base, head, options) if is_explained else timing
 
     def _cached(self, step: CachedStep) -> Listing:
         stored, key = self.stored_builds(), self.builder.keyer(step.like)
@@ -229,6 +204,6 @@ def read_git(repository: Repository, step: GitStep) -> Observation:
         return Listing(reverts(repository, step.suspects, step.old, step.new))
     commits = first_parents(repository, step.old, step.new)
     if step.trusted_from is None:
-        return Line(commits, 0, commits[0].sha in repository.shallow_commits())
+        return CommitLine(commits, 0, commits[0].sha in repository.shallow_commits())
     untrusted = set(repository.text("rev-list", step.new, f"^{step.trusted_from}").split())
-    return Line(commits, sum(commit.sha not in untrusted for commit in commits))
+    return CommitLine(commits, sum(commit.sha not in untrusted for commit in commits))

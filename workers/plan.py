@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from compiler.backends.program import Compiler
 from compiler.build.revision import Revision
-from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.commands.options import TraceOptions
+from compiler.commands.reproducer import Reproducer
 from compiler.config import Config
 from compiler.host.git import Repository
-from compiler.model.problem import Problem
 from compiler.project.change import Change, Selection
 from compiler.project.files import (
     configured_files,
@@ -24,15 +24,14 @@ from compiler.project.files import (
     unmatched_globs,
 )
 from compiler.project.options import with_scripts
+from compiler.regressions import Follow
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import require_runnable
-from workers.flows.bisect.model import BisectSpec, Commits, Follow, Tools, follow_of
+from workers.flows.bisect.model import Commits
 from workers.flows.compare import CompareSpec
 from workers.flows.reduce import ReduceSpec
 from workers.flows.sides import Side
 from workers.flows.sweep.model import SweepSpec, SweepState
-from workers.flows.trace import TraceSpec
 from workers.steps import Prebuilt
 
 
@@ -117,13 +116,9 @@ def compare_tools(
     return CompareSpec(base=sides[0], head=sides[1], reproducers=reproducers, options=options)
 
 
-def trace(
-    side: Side, reproducers: list[Reproducer], options: TraceOptions, skipped: list[Skipped]
-) -> TraceSpec:
-    return TraceSpec(side=side, reproducers=reproducers, options=options, skipped=skipped)
-
-
-def commits(project: Project, old: str | None, new: str, try_first: str | None = None) -> Commits:
+def commits(
+    project: Project, old: str | None, new: str, descend: bool, try_first: str | None = None
+) -> Commits:
     """The range for `bisect`. With no `old`, the search goes back until the result differs."""
     trusted_from = project.config_sha if project.trusts == "ancestors" else None
     return Commits(
@@ -131,41 +126,7 @@ def commits(project: Project, old: str | None, new: str, try_first: str | None =
         old=old,
         try_first=try_first,
         trusted_from=trusted_from,
-        descend=project.config.bisect.descend,
-    )
-
-
-def tools(commands: list[str], reproducers: list[Reproducer], options: TraceOptions) -> Tools:
-    """For `bisect`, compilers in place of commits, oldest first."""
-    prebuilt_sides(commands, reproducers, options)
-    return Tools(commands)
-
-
-def bisect(
-    line: Commits | Tools,
-    reproducers: list[Reproducer],
-    options: TraceOptions,
-    *,
-    workers: int,
-    max_builds: int | None,
-    problem: Problem | None = None,
-    verify_revert: bool = False,
-    descend: bool = False,
-    follow: Follow | None = None,
-) -> BisectSpec:
-    if descend:
-        if not isinstance(line, Commits):
-            raise PassblameError("--descend needs commits. Give --old and --new, not --tool.")
-        line = replace(line, descend=True)
-    return BisectSpec(
-        line=line,
-        reproducers=reproducers,
-        options=options,
-        problem=problem,
-        workers=workers,
-        max_builds=max_builds,
-        verify_revert=verify_revert,
-        follow=follow or follow_of(problem),
+        descend=descend or project.config.bisect.descend,
     )
 
 
@@ -173,19 +134,24 @@ def reduce(
     sides: list[Side],
     reproducers: list[Reproducer],
     options: TraceOptions,
-    *,
     seconds: float,
     wants_test: bool,
+    follow: Follow | None,
 ) -> ReduceSpec:
-    """Of two commits either may be the bad one. Of two tools, the user has said which."""
-    return ReduceSpec(
+    if follow and not sides[1:]:
+        raise PassblameError(
+            f"following the {follow} takes a second compiler to compare with. Give --good-tool."
+        )
+    # Of two commits either may be the bad one. Of two tools, the user has said which.
+    may_swap = isinstance(sides[0].source, Revision) and not follow
+    spec = ReduceSpec(
         sides=sides,
         reproducers=reproducers,
         options=options,
         seconds=seconds,
         wants_test=wants_test,
-        may_swap=isinstance(sides[0].source, Revision),
     )
+    return replace(spec, may_swap=may_swap, follow=follow)
 
 
 def sweep(

@@ -7,14 +7,15 @@ from pathlib import PurePath
 import msgspec
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.config import LitSettings
 from compiler.host.history import Changes, Commit
 from compiler.lit.runner import LitResult, LitTest
-from compiler.model.drift import Parting, Timing
+from compiler.model.measured import Located
 from compiler.model.trace import Trace
 from compiler.reduce.model import Reduction
-from compiler.trace.options import TraceOptions
+from compiler.regressions import MEASURED, Follow
 from workers.keys import stable_bytes
 
 
@@ -37,7 +38,7 @@ class BuildStep(msgspec.Struct, frozen=True, tag="build"):
     refuses_stale: bool = False  # nor will one in which another commit's build may show
 
 
-class TraceStep(msgspec.Struct, frozen=True, kw_only=True, tag="trace"):
+class TraceStep(msgspec.Struct, frozen=True, tag="trace"):
     source: Source
     build_key: str
     reproducer: Reproducer
@@ -71,28 +72,27 @@ class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
     seconds: float
     good: Built | None = None  # a build that must take the result
     for_test: bool = False
+    follow: Follow | None = None
 
 
-class PartingStep(msgspec.Struct, frozen=True, tag="parting"):
-    """The two make different IR. From which pass?"""
+class LocateStep(msgspec.Struct, frozen=True, tag="time"):
+    """Measure a build against its base. Both run on one machine, so that their times compare.
 
-    source: Source
-    build_key: str
-    base: Built
-    reproducer: Reproducer
-    options: TraceOptions
-
-
-class TimeStep(msgspec.Struct, frozen=True, tag="time"):
-    """Both run on one machine, in turn, or their times could not be compared."""
+    Stored steps are found by their encoding, so the tag and the default kind are those of format 1.
+    """
 
     source: Source
     build_key: str
     base: Built
     reproducer: Reproducer
     options: TraceOptions
-    against: float | None = None  # ask only on which side of this the ratio lies
+    against: float | None = None
     attempt: int = 0
+    kind: str = "time"
+
+
+class _Format1LocateStep(LocateStep, frozen=True, tag="parting"):
+    kind: str = "output"
 
 
 class DefaultOptionsStep(msgspec.Struct, frozen=True, tag="default-options"):
@@ -160,15 +160,15 @@ Step = (
     | BatchStep
     | LitStep
     | ReduceStep
-    | PartingStep
-    | TimeStep
+    | LocateStep
+    | _Format1LocateStep
     | DefaultOptionsStep
     | GitStep
     | CachedStep
 )
 
 
-class Line(msgspec.Struct, frozen=True, tag="line"):
+class CommitLine(msgspec.Struct, frozen=True, tag="line"):
     commits: list[Commit]
     trusted: int  # how many of the first are on the default branch
     is_cut: bool = False  # it starts where a shallow clone's history stops
@@ -199,13 +199,12 @@ class Definitions(msgspec.Struct, frozen=True, tag="definitions"):
 Observation = (
     LitResult
     | Reduction
-    | Parting
-    | Timing
+    | Located
     | Definitions
     | Build
     | Traced
     | TracedBatch
-    | Line
+    | CommitLine
     | Changes
     | Listing
     | Refused
@@ -218,8 +217,10 @@ def in_turns(steps: Iterable[Step]) -> list[dict[str, Step]]:
     Work beside a timing would skew it, so each timing runs alone, once no other step is left.
     """
     by_key = {key_of(step): step for step in steps}
-    others: dict[str, Step] = {
-        key: step for key, step in by_key.items() if not isinstance(step, TimeStep)
+    others = {
+        key: it
+        for key, it in by_key.items()
+        if not (isinstance(it, LocateStep) and MEASURED[it.kind].runs_alone)
     }
     return [others] if others else [{key: step} for key, step in by_key.items()]
 

@@ -4,39 +4,30 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from bot.cli.building import file_or_committed, journal_for, project_at, project_options, run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
 from compiler.backends.program import Compiler
 from compiler.build.identity import digest, file_digest, prebuilt_digest
-from compiler.commands.reproducer import Reproducer
 from compiler.host.git import Repository
 from compiler.host.history import first_parents
 from compiler.host.home import state_folder
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
 from workers import plan
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectSpec, Commits, Tools
 from workers.keys import stable_bytes
 
-_Asked = tuple[Commits | Tools, list[Reproducer], TraceOptions]
-
 
 def run(options: Namespace) -> int:
     if options.tool and (options.old or options.new):
         raise PassblameError("give either --old and --new, or several --tool.")
-    spec = plan.bisect(
-        *(_of_tools(options) if options.tool else _of_commits(options)),
-        workers=options.parallel,
-        max_builds=options.max_builds,
-        verify_revert=options.verify_revert,
-        descend=options.descend,
-        follow=options.follow,
-    )
+    spec = _of_tools(options) if options.tool else _of_commits(options)
+    spec = replace(spec, workers=options.parallel, max_builds=options.max_builds)
+    spec = replace(spec, verify_revert=options.verify_revert, follow=options.follow)
     newest = spec.line.new if isinstance(spec.line, Commits) else None
     journal = journal_for(state_folder("bisections") / f"{_identity(spec)}.jsonl", newest)
     if len(journal) > 1:
@@ -47,7 +38,7 @@ def run(options: Namespace) -> int:
     return report.exit_status
 
 
-def _of_tools(options: Namespace) -> _Asked:
+def _of_tools(options: Namespace) -> BisectSpec:
     if len(set(options.tool)) < max(len(options.tool), 2):
         raise PassblameError(
             "give --tool for each of two or more different compilers, oldest first."
@@ -55,10 +46,13 @@ def _of_tools(options: Namespace) -> _Asked:
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)
-    return plan.tools(options.tool, reproducers, wanted), reproducers, wanted
+    plan.prebuilt_sides(options.tool, reproducers, wanted)  # refuses bad usage
+    if options.descend:
+        raise PassblameError("--descend needs commits. Give --old and --new, not --tool.")
+    return BisectSpec(line=Tools(options.tool), reproducers=reproducers, options=wanted)
 
 
-def _of_commits(options: Namespace) -> _Asked:
+def _of_commits(options: Namespace) -> BisectSpec:
     repository = Repository.find(options.repo)
     new = repository.resolve(options.new or "HEAD")
     old = repository.resolve(options.old) if options.old else None
@@ -68,14 +62,15 @@ def _of_commits(options: Namespace) -> _Asked:
     config_sha = old if old and config_at(repository, new) is None else new
     project = project_at(options, repository, config_sha)
     reproducers = file_or_committed(options.file, options, project, new)
-    return plan.commits(project, old, new), reproducers, project_options(options, project)
+    line = plan.commits(project, old, new, options.descend)
+    return BisectSpec(line=line, reproducers=reproducers, options=project_options(options, project))
 
 
 def _identity(spec: BisectSpec) -> str:
     """The question, whatever the effort, and the contents of the files that it only names."""
-    spec = msgspec.structs.replace(spec, workers=1, max_builds=None, verify_revert=False)
+    spec = replace(spec, workers=1, max_builds=None, verify_revert=False)
     if isinstance(spec.line, Commits):
-        spec = msgspec.structs.replace(spec, line=msgspec.structs.replace(spec.line, descend=False))
+        spec = replace(spec, line=replace(spec.line, descend=False))
     files = [file_digest(Path(each.path)) for each in spec.reproducers if each.path]
     commands = spec.line.commands if isinstance(spec.line, Tools) else []
     tools = [prebuilt_digest(Compiler.from_command(command)) for command in commands]

@@ -8,13 +8,13 @@ from typing import TypeVar
 from bot.cli.inputs import made_safe, read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
 from compiler.host.lfs import is_pointer
 from compiler.project.files import config_at
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.inline import drive
 from workers.journal import Journal
@@ -24,11 +24,10 @@ from workers.steps import (
     BatchStep,
     BuildStep,
     Listing,
+    LocateStep,
     Observation,
-    PartingStep,
     ReduceStep,
     Step,
-    TimeStep,
     TraceStep,
 )
 
@@ -114,7 +113,7 @@ class _Progress:
         self._status = status
 
     def progressed(self, step: Step, message: str) -> None:
-        if isinstance(step, TraceStep | ReduceStep | PartingStep | TimeStep):
+        if isinstance(step, TraceStep | ReduceStep | LocateStep):
             self._status.update(f"{step.reproducer.name}: {message}")
         elif isinstance(step, BatchStep):
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")

@@ -14,7 +14,7 @@ from compiler.project.change import Change, Selection
 from compiler.project.files import config_at, no_reproducer
 from compiler.support.errors import PassblameError
 from workers import plan
-from workers.flows.base_runs import FolderShelf, compare_reusing_base
+from workers.flows.base_runs import FolderRunCache, compare_reusing_base
 from workers.flows.compare import CompareSpec, compare
 
 
@@ -31,8 +31,8 @@ def run(options: Namespace) -> int:
     if options.files or options.args is not None or options.run or options.config:
         report = run_flow(partial(compare, spec), options)
     else:
-        shelf = FolderShelf(cache_folder("base-runs"))
-        report = run_flow(partial(compare_reusing_base, spec, shelf=shelf), options)
+        cache = FolderRunCache(cache_folder("base-runs"))
+        report = run_flow(partial(compare_reusing_base, spec, cache=cache), options)
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):

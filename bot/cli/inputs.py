@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from bot.cli.outputs import check_outputs, require_unread
 from bot.cli.secrets import without_secrets
+from compiler.commands.options import RunSettings, TraceOptions
 from compiler.commands.reproducer import (
     LARGEST_IN_MEMORY,
     Reproducer,
@@ -21,7 +22,6 @@ from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.lfs import refuse_pointer
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
-from compiler.trace.options import RunSettings, TraceOptions
 
 
 def read_config(file: Path) -> Config:

@@ -5,7 +5,9 @@ import contextlib
 import os
 
 from bot import __version__
-from compiler.trace.options import DEFAULT_TIMEOUT
+from compiler.checks import CHECKS, DEFAULT
+from compiler.commands.options import DEFAULT_TIMEOUT
+from compiler.regressions import MEASURED
 
 _ARGS = "Everything after `--` goes to the compiler. Without it, the file's RUN line is used."
 _SETTINGS = "Settings come from PASSBLAME_* variables: see docs/command-line.md."
@@ -60,9 +62,6 @@ def make_parser() -> argparse.ArgumentParser:
     bisect.add_argument(
         "--descend", action="store_true", help="go on inside a submodule that the culprit moved"
     )
-    bisect.add_argument(
-        "--follow", choices=("output", "time"), help="follow that change in place of a problem"
-    )
     _add_building(bisect)
     _add_common(bisect)
 
@@ -76,6 +75,10 @@ def make_parser() -> argparse.ArgumentParser:
     _add_jobs(reduce)
     _add_common(reduce)
 
+    for each in (bisect, reduce):
+        each.add_argument(
+            "--follow", choices=sorted(MEASURED), help="follow that change in place of a problem"
+        )
     for each in (trace, compare, bisect, reduce):
         each.add_argument(
             "--command", metavar="TEXT", dest="pasted", help="a whole command, as a report has it"
@@ -142,8 +145,7 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         "--check",
         metavar="NAME",
         action="append",
-        help="zero-dim, duplicate-location (both by default), rank-zero, unknown-location, "
-        "a project's own, or none",
+        help=f"{', '.join(CHECKS)}, a project's own, or none (default: {' and '.join(DEFAULT)})",
     )
     add(
         "--timeout",

@@ -31,7 +31,7 @@ def run(options: Namespace) -> int:
     def save_best(best: Reduction) -> None:
         save(plain_reproducer(tool_name(sides[0].source), best))
 
-    spec = plan.reduce(sides, reproducers, wanted, seconds=options.budget, wants_test=options.lit)
+    spec = plan.reduce(sides, reproducers, wanted, options.budget, options.lit, options.follow)
     machine = Machine(jobs=options.jobs, on_better=save_best)
     report = run_flow(lambda observed: reduce(spec, observed), options, machine=machine)
     if report.reduction is None:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from bot.cli.building import project_at, project_options, run_flow
 from bot.cli.inputs import made_safe
@@ -15,7 +16,7 @@ from compiler.host.locks import try_lock
 from compiler.support.errors import PassblameError
 from workers import plan
 from workers.flows.sweep.flow import sweep
-from workers.flows.sweep.model import SweepState
+from workers.flows.sweep.model import STATE_FORMAT, SweepState
 
 _MOST_BISECTED = 50
 
@@ -36,7 +37,7 @@ def run(options: Namespace) -> int:
         wanted = project_options(options, project)
         spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
         reproducers = spec.reproducers
-        spec = msgspec.structs.replace(
+        spec = replace(
             spec,
             reproducers=reproducers if options.args is None else made_safe(reproducers, options),
             expects_same=spec.expects_same or options.expect_same,
@@ -58,7 +59,11 @@ def _read_state(file: Path, repository: Repository) -> SweepState | None:
     except msgspec.DecodeError as error:
         problem = f"cannot be read ({error})"
     else:
-        if state.format == 1 and repository.try_resolve(state.sha):
+        if state.format == STATE_FORMAT and repository.try_resolve(state.sha):
             return state
-        problem = "is of a newer passblame" if state.format != 1 else "names a commit that is gone"
+        problem = (
+            "names a commit that is gone"
+            if state.format == STATE_FORMAT
+            else "is of a newer passblame"
+        )
     raise PassblameError(f"the record of the last sweep {problem}. Move {file} away to start anew.")

@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
     open_store(settings.artifacts_url, settings.artifacts_capacity)
     if home := os.environ.get("PASSBLAME_HOME"):
         os.environ["PASSBLAME_HOME"] = str(Path(home).expanduser().absolute())
-    # Celery imports from the current folder first, where a `compiler/` would replace ours.
+    # Celery imports from the current folder first, whose modules must not replace our libraries.
     os.chdir(cache_folder("empty"))
     configure_logging()
     setup_logging.connect(lambda **_: None, weak=False)

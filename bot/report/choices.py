@@ -6,17 +6,23 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from compiler.model.comparison import Difference, How
 from compiler.model.pipeline_changes import PipelineChange
-from compiler.model.trace import Finding, Trace, Unchecked
-from compiler.model.verdict import Difference, How
+from compiler.model.problem import Measured
+from compiler.model.trace import Finding, Note, Trace, Unchecked
+from compiler.regressions import follow_of
+from workers.flows.trace_report import BuiltSide
 
 if TYPE_CHECKING:  # a trace's report needs none of the flows
-    from workers.flows.bisect.model import BisectReport
+    from bot.store.requests import Verdicts
+    from compiler.model.comparison import Compared, Result
+    from workers.flows.bisect.model import ProbeRecord
     from workers.flows.compare import CompareReport
-    from workers.flows.result import Compared, Result
-    from workers.flows.sweep.model import SweepResult
+    from workers.flows.sweep.model import SweepReport, SweepResult, Tracked
 
 _MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
+# Other parts of a report say what these notes do.
+_SAID_ELSEWHERE = ("error-in-pass", "stretch-never-began", "locations-not-printed")
 
 
 def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
@@ -49,10 +55,32 @@ def remarks(trace: Trace) -> list[Finding]:
     ]
 
 
-def with_story(trace: Trace, verbose: bool) -> list[Finding]:
-    """The findings whose evidence is shown. Of remarks, only one that explains a failure."""
+def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
+    """List the notes that are worth a line. A lack of locations is not, beside bigger news."""
+    lacks_check = any(each.kind == "check" for each in trace.unchecked)
+    has_news = trace.outcome.failed or trace.result or trace.why_not_run or lacks_check
+    hidden = {*left_out, *_SAID_ELSEWHERE, *["no-locations"] * bool(has_news)}
+    return [note for note in trace.notes if note.code not in hidden]
+
+
+def with_evidence_shown(trace: Trace, verbose: bool) -> list[Finding]:
+    """List the findings whose evidence is shown. Of remarks, that is one that explains a failure."""
     cause = trace.leading_finding if trace.outcome.failed else None
-    return [each for each in trace.findings if verbose or not each.is_remark or each is cause]
+    return [
+        it
+        for it in trace.findings
+        if verbose or not trace.has_problem or not it.is_remark or it is cause
+    ]
+
+
+def was_absent_in_input(trace: Trace, finding: Finding) -> bool:
+    first = next(each for each in trace.findings if each.check == finding.check)
+    return finding is first and finding.pass_ is not None and not trace.is_log
+
+
+def shows_ops(trace: Trace, finding: Finding) -> bool:
+    """A long pipeline is full of widespread findings, and the first say no more than the rest."""
+    return not finding.traits.is_widespread or trace.outcome.failed or not finding.changes[6:]
 
 
 def check_columns(traces: Sequence[Trace]) -> list[str]:
@@ -62,7 +90,7 @@ def check_columns(traces: Sequence[Trace]) -> list[str]:
     return [check for check in traces[0].checks if check not in quiet]
 
 
-def telling_pipeline_changes(
+def ranked_pipeline_changes(
     changes: Sequence[PipelineChange], head: Trace | None
 ) -> list[PipelineChange]:
     """Passes that one side lacks altogether come first, and clean-ups that only moved come last."""
@@ -126,6 +154,53 @@ def checks_found(result: Compared) -> list[str]:
     return list(dict.fromkeys(each.check for each in findings))
 
 
+def with_output(results: Sequence[Compared], output: str) -> list[Compared]:
+    return [each for each in results if each.output == output]
+
+
+def measured(result: Compared, kind: str | None) -> Measured | None:
+    """Return the result's regression of that kind, or with no kind its first."""
+    found = (it for it in result.measured_regressions if kind in (None, follow_of(it.problem)))
+    return next(found, None)
+
+
+def total_ops(results: Sequence[Compared]) -> tuple[int, int] | None:
+    """Add up the ops in the base's and the head's outputs, if they were counted for every result."""
+    counts = [each.divergence.ops for each in results if each.divergence and each.divergence.ops]
+    is_whole = len(counts) == len(results)
+    return (sum(old for old, _ in counts), sum(new for _, new in counts)) if is_whole else None
+
+
+def failed_builds(report: CompareReport) -> list[tuple[str, BuiltSide]]:
+    return [it for it in (("base", report.base), ("head", report.head)) if it[1].build.error]
+
+
+def changed_since(previous: Verdicts, results: Sequence[Result]) -> list[tuple[Result, bool]]:
+    """List the results whose verdict has changed, each with whether its base has lost a problem."""
+    return [
+        (
+            it,
+            any(
+                old not in it.base_problems for old in previous.base_problems.get(it.reproducer, ())
+            ),
+        )
+        for it in results
+        if it.verdict not in ("inconclusive", previous.verdicts.get(it.reproducer, it.verdict))
+    ]
+
+
+def newly_recorded(report: SweepReport) -> list[Tracked]:
+    """List the old problems that new or edited reproducers have brought to light in this sweep."""
+    bugs = report.state.problems if report.state and report.base != report.head.sha else []
+    return [bug for bug in bugs if bug.state == "recorded" and bug.bad == report.head.sha]
+
+
+def unanswered(
+    history: Sequence[ProbeRecord], among: Sequence[str] | None = None
+) -> list[ProbeRecord]:
+    return [it for it in history if it.no_answer and (among is None or it.revision in among)]
+
+
 def rows(report: CompareReport) -> list[Result]:
     featured = _featured(report)
     names = {each.reproducer for each in featured}
@@ -134,12 +209,14 @@ def rows(report: CompareReport) -> list[Result]:
 
 
 def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
-    has_change = any(each.has_changed or each.parting for each in report.results)
+    has_change = any(each.has_changed or each.divergence for each in report.results)
     shown = report.ranked if verbose or not has_change else _featured(report)
     troubled = [
         each
         for each in shown
-        if each.verdict != "clean" or each.parting or (verbose and each.head and each.head.remarks)
+        if each.verdict != "clean"
+        or each.divergence
+        or (verbose and each.head and each.head.remarks)
     ]
     return troubled[: _MOST_STORIES if verbose or has_change else 1]
 
@@ -147,17 +224,6 @@ def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
 def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
     changed = (each for each in results if each.has_changed or each.has_other_output)
     return sorted(changed, key=lambda it: (not it.is_worse, not it.has_changed))
-
-
-def bisected_change(report: BisectReport) -> str:
-    """`cause`; or, for a problem that went, whether it is `gone`, `hidden` or in a `new-form`."""
-    change = report.change
-    if report.direction == "cause":
-        return "cause"
-    if change and change.verdict == "newly-rejected":
-        return "hidden"
-    is_new_form = change and (change.verdict == "masked" or differences(change, "different"))
-    return "new-form" if is_new_form else "gone"
 
 
 def _featured(report: CompareReport) -> list[Result]:

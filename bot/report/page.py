@@ -19,13 +19,14 @@ from bot.report.styles import PageMarkdown, printable
 from bot.report.time_line import time_line
 from compiler.build.failures import read_log
 from compiler.build.revision import Build
+from compiler.checks import CHECKS
 from compiler.support.text import shorten
 from workers.flows.bisect.model import BisectReport
 from workers.flows.trace_report import BuiltSide
 from workers.flows.triage import TriageReport
 
-_BUILT_IN = ("zero-dim", "duplicate-location", "rank-zero", "unknown-location")
 _OTHER_COLOURS = 3
+_BUILT_IN = list(CHECKS)
 
 
 def report_page(

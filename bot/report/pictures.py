@@ -7,11 +7,11 @@ import msgspec
 
 from bot.report import choices
 from bot.report.strip import Strip, lay_out
+from compiler.model.comparison import Compared
 from compiler.model.trace import Pass, Trace
 from workers.flows.bisect.model import BisectReport
 from workers.flows.compare import CompareReport
 from workers.flows.reduce import ReduceReport
-from workers.flows.result import Compared
 from workers.flows.sweep.model import SweepReport
 from workers.flows.trace_report import TraceReport
 from workers.flows.triage import TriageReport
@@ -88,12 +88,12 @@ def _lanes(subject: _Subject) -> list[tuple[str, Trace]]:
 
 
 def _parts_at(result: Compared | None) -> tuple[int, int] | None:
-    if result is None or result.parting is None or not result.base or not result.head:
+    if result is None or result.divergence is None or not result.base or not result.head:
         return None
-    parting = result.parting
-    lane, trace = (0, result.base) if parting.removed else (1, result.head)
-    if (guilty := parting.pass_ or parting.removed) is None:
-        return (1, 0) if parting.absent == "input" else None
+    divergence = result.divergence
+    lane, trace = (0, result.base) if divergence.removed else (1, result.head)
+    if (guilty := divergence.pass_ or divergence.removed) is None:
+        return (1, 0) if divergence.absent == "input" else None
     position = _position_in(trace, guilty)
     return None if position is None else (lane, position)
 
@@ -105,5 +105,5 @@ def _slow_at(result: Compared | None) -> int | None:
 
 def _position_in(trace: Trace, pass_: Pass) -> int | None:
     """A driver's passes can be numbered a little otherwise in another run."""
-    namesakes = (at for at, name in enumerate(trace.passes, 1) if name == pass_.name)
-    return min(namesakes, key=lambda at: abs(at - pass_.position), default=None)
+    positions = (at for at, name in enumerate(trace.passes, 1) if name == pass_.name)
+    return min(positions, key=lambda at: abs(at - pass_.position), default=None)

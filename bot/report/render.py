@@ -11,9 +11,11 @@ import msgspec
 from jinja2.bccache import Bucket
 
 import templates
-from bot.report import choices
+from bot.report import cases, choices
 from bot.report.styles import Style
+from compiler.checks import CHECKS, traits_of
 from compiler.host.home import cache_folder
+from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError
 from compiler.support.text import shorten
 
@@ -55,7 +57,15 @@ def render(template: str, style: Style, **context: object) -> str:
         "toml": _toml,
     }
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
-    environment.globals["choose"] = choices
+    environment.globals["checks_of_locations"] = [
+        n for n, it in CHECKS.items() if it.compares_locations
+    ]
+    environment.globals |= {
+        "choose": choices,
+        "case": cases,
+        "follow_of": follow_of,
+        "traits_of": traits_of,
+    }
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals |= {
         "remote": context.pop("remote", False),

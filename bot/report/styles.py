@@ -13,7 +13,7 @@ from typing import Protocol
 
 from compiler.support.text import without_colour
 
-Cell = Sequence[str]  # its lines
+TableCell = Sequence[str]  # its lines
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {"bad": "1;31", "warning": "1;33", "good": "1;32", "plain": "1"}
@@ -28,7 +28,7 @@ class Style(Protocol):
 
     def strong(self, text: str, tone: str = "plain") -> str: ...
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str: ...
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[TableCell]]) -> str: ...
 
     def fold(self, title: str, subject: str = "", *, caller: Callable[[], str]) -> str: ...
 
@@ -58,7 +58,7 @@ class Markdown:
     def strong(self, text: str, tone: str = "plain") -> str:
         return f"**{text}**"
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[TableCell]]) -> str:
         body = [["<br>".join(cell).replace("|", "\\|") for cell in row] for row in rows]
         lines = [header, ["---"] * len(header), *body]
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -80,11 +80,11 @@ class PageMarkdown(Markdown):
     def strong(self, text: str, tone: str = "plain") -> str:
         return f'<strong class="{tone}">{text}</strong>'
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[TableCell]]) -> str:
         def linked(line: str) -> str:
             return f'<a href="#{self._anchors[line]}">{line}</a>' if line in self._anchors else line
 
-        def labelled(title: str, cell: Cell) -> Cell:
+        def labelled(title: str, cell: TableCell) -> TableCell:
             """On a narrow screen the cells stand one below the other, with no header."""
             return [f'<span class="label">{html.escape(title)}</span>{"<br>".join(cell)}']
 
@@ -109,7 +109,7 @@ class Terminal:
     def strong(self, text: str, tone: str = "plain") -> str:
         return self._paint(_COLOURS[tone], text)
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[TableCell]]) -> str:
         grid = self._grid([[[self._paint("2", title)] for title in header], *rows])
         if max(map(_width, grid)) <= self._columns:
             return "\n".join(grid)
@@ -121,7 +121,7 @@ class Terminal:
             lines += ["  " + "  ".join(row[0]), *(f"  {line}" for line in stacked)]
         return "\n".join(lines)
 
-    def _grid(self, rows: Sequence[Sequence[Cell]]) -> list[str]:
+    def _grid(self, rows: Sequence[Sequence[TableCell]]) -> list[str]:
         lines = [line for row in rows for line in itertools.zip_longest(*row, fillvalue="")]
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
         padded = (

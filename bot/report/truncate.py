@@ -1,12 +1,11 @@
 """Cut Markdown down to what GitHub accepts, and leave nothing open."""
 
-import re
+from compiler.support.markdown import fences_in
 
 # GitHub may refuse more than 65,536 characters. This leaves room for the comment's marker.
 LONGEST = 59_900
 
 _NOTICE = "\n_The report is too long for GitHub, and was cut here._\n"
-_FENCE = re.compile(r"`{3,}(?=\w*$)")
 
 
 def truncate(text: str, limit: int = LONGEST) -> str:
@@ -15,15 +14,12 @@ def truncate(text: str, limit: int = LONGEST) -> str:
         return text
     room = limit - len(_NOTICE)
     kept: list[str] = []
-    fence, folds, closers = "", 0, ""
-    for line in text.split("\n"):
-        if fence:
-            fence = "" if line == fence else fence
-        elif opening := _FENCE.match(line):
-            fence = opening.group()
-        else:
+    folds, closers, text = 0, "", text[:limit]
+    fenced = {line: f"{each.marker}\n" for each in fences_in(text) for line in each.lines}
+    for number, line in enumerate(text.split("\n")):
+        if number not in fenced:
             folds += line.startswith("<details>") - line.startswith("</details>")
-        needed = (f"{fence}\n" if fence else "") + "\n</details>\n" * folds
+        needed = fenced.get(number, "") + "\n</details>\n" * folds
         room -= len(line.encode()) + 1
         if room < len(needed):
             break

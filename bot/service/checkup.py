@@ -8,10 +8,10 @@ from workers.fleet.failed_builds import failures_of_the_day
 from workers.fleet.jobs import Jobs
 from workers.fleet.status import roles
 
-Level = Literal["ok", "warning", "FAILED"]
+Severity = Literal["ok", "warning", "FAILED"]
 
 
-def findings(jobs: Jobs) -> Iterator[tuple[Level, str, str]]:
+def findings(jobs: Jobs) -> Iterator[tuple[Severity, str, str]]:
     for role in roles(jobs.ledger):
         text = f"{role.workers} alive, {role.running} running, {role.waiting} waiting"
         if role.waiting:

@@ -10,10 +10,11 @@ from bot.report.page import fragment, page
 from bot.service.job_page import Site
 from bot.store.repos import current_name
 from bot.store.requests import request_of
-from compiler.model.problem import match, problems_in
+from compiler.model.problem import problems_in
 from compiler.model.trace import Trace
+from compiler.regressions import match
 from workers.flows.bisect.model import BisectReport
-from workers.flows.sweep.model import Drift, Record, SweepReport, SweepResult, SweepState, Tracked
+from workers.flows.sweep.model import Record, SweepReport, SweepResult, SweepState, Tracked
 from workers.flows.trace_report import TraceReport
 
 _ROWS = 200
@@ -21,7 +22,7 @@ _ROWS = 200
 
 @dataclass(frozen=True)
 class _Problem:
-    bug: Tracked | Drift
+    bug: Tracked
     words: Markup
     link: str
     issue: int | None
@@ -51,7 +52,7 @@ def repository_page(site: Site, number: int) -> str:
         running=list(map(site.summary, running)),
         latest=latest and site.summary(latest),
         state=state,
-        problems=[_problem(site, bug) for bug in state.tracked if bug.state != "gone"],
+        problems=[_problem(site, bug) for bug in state.problems if bug.state != "gone"],
         rows=rows[(number - 1) * _ROWS : number * _ROWS],
         total=len(rows),
         more=rows[number * _ROWS :] and site.access.repo_link(page=number + 1),
@@ -61,7 +62,7 @@ def repository_page(site: Site, number: int) -> str:
 def problem_page(site: Site, problem_id: str) -> str | None:
     """The bisection that found its cause; or else the trace of a reproducer that has it."""
     state = _state(site)
-    if (bug := next((each for each in state.tracked if each.id == problem_id), None)) is None:
+    if (bug := next((each for each in state.problems if each.id == problem_id), None)) is None:
         return None
     problem = _problem(site, bug)
     lead = Markup(page("problem", problem=problem, site=site.repo.site, link=site.access.repo_link))
@@ -73,12 +74,10 @@ def problem_page(site: Site, problem_id: str) -> str | None:
     return page("lead_only", title="A problem", home=site.home, lead=lead)
 
 
-def _evidence(bug: Tracked | Drift, state: SweepState) -> Trace | None:
+def _evidence(bug: Tracked, state: SweepState) -> Trace | None:
     """A reproducer's latest trace, unless that shows another problem in place of this one."""
     records = (state.records.get(name) for name in bug.reproducers)
     traces = (each.trace for each in records if each and each.trace)
-    if isinstance(bug, Drift):
-        return next((each for each in traces if not each.outcome.failed), None)
     having = (each for each in traces if any(match(form, each).is_present for form in bug.forms))
     return next(having, bug.forms[0].reference)
 
@@ -150,7 +149,7 @@ def _result(site: Site, job: str | None, name: str) -> SweepResult | None:
     return next((each for each in results if each.reproducer == name), None)
 
 
-def _problem(site: Site, bug: Tracked | Drift) -> _Problem:
+def _problem(site: Site, bug: Tracked) -> _Problem:
     record = site.records.sweeps(site.repo.name).problem(bug.id)
     cause = record.cause()
     is_withdrawn = cause is not None and record.is_wrong(cause.job)

@@ -25,7 +25,7 @@ from compiler.host.home import cache_folder
 from compiler.host.sandbox import Sandbox, SandboxError
 from compiler.support.errors import PassblameError
 from workers.fleet.broker import Waker, connect, make_celery
-from workers.fleet.driver import Driver
+from workers.fleet.driver import FlowDriver
 from workers.fleet.jobs import NOTIFY, Jobs
 from workers.fleet.ledger import Item, Ledger, Queue
 from workers.fleet.machine import EXPORT, FleetMachine
@@ -76,7 +76,9 @@ def serve_queue(
     opener = partial(open_repository, context) if context else None
     pulls = partial(pull_requests_of, context) if context else None
     machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener, pulls)
-    handlers = Driver(jobs, machine).handlers() | (_publisher(context, machine) if context else {})
+    handlers = FlowDriver(jobs, machine).handlers() | (
+        _publisher(context, machine) if context else {}
+    )
     return Worker(jobs.ledger, handlers, queue, slots, settings.lease_seconds).serve(celery)
 
 

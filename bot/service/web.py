@@ -13,7 +13,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from bot.github.events.webhooks import requests_in
-from bot.service.handles import under_handle
 from bot.service.metrics import Metrics
 from bot.service.pages import Pages
 from bot.settings import Settings
@@ -34,7 +33,7 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
     metrics = Metrics(jobs)
 
     def record(event: str, body: bytes) -> list[str]:
-        requests = requests_in(event, under_handle(Records(jobs).identities, body))
+        requests = requests_in(event, body, Records(jobs).identities.meet)
         for job, asked in requests.items():
             if open_job(jobs, job, asked):
                 log.info("accepted", job=job, repository=asked.repo.name, number=asked.number)

@@ -6,6 +6,7 @@ from typing import Literal
 import redis
 
 from workers.fleet import redis_keys as keys
+from workers.fleet.ledger import NOW
 
 Priority = Literal["report", "progress", "stranger"]
 
@@ -15,11 +16,10 @@ _IN_A_MINUTE = 80 / 500
 # Edits of progress are spread over the hour, at a rate that uses this much of the cap.
 _STEADY_SHARE = 0.4
 
-_SPEND = """
-local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6
+_SPEND = f"""{NOW}
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - 3600)
 local wait = 0
-for seconds, most in pairs({[60] = ARGV[2], [3600] = ARGV[3]}) do
+for seconds, most in pairs({{[60] = ARGV[2], [3600] = ARGV[3]}}) do
     local at = redis.call('ZREVRANGE', KEYS[1], most - 1, most - 1, 'WITHSCORES')[2]
     if at then wait = math.max(wait, at + seconds - now) end
 end

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from compiler.backends.runner import Runner
 from compiler.commands import arguments
@@ -12,6 +12,8 @@ from compiler.dumps.events import Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import Finished
 
+if TYPE_CHECKING:
+    from compiler.backends.opt_tool import OptTool
 Run = Literal["watched", "plain"]
 
 
@@ -28,6 +30,8 @@ class Backend(ABC):
         "If it is a wrapper, let it pass on every flag and all of the error stream."
     )
 
+    dumps_ir = True
+    can_run_again = True
     dump_settings: str | None = None  # what a project has set, where it chooses the dumps itself
 
     def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:
@@ -46,6 +50,11 @@ class Backend(ABC):
         args += ["-o", output] if arguments.find_flag(self.typed_args, "o") else []
         return [word.replace("{output}", output) for word in args]
 
+    @property
+    def opt_tool(self) -> "OptTool | None":
+        """This compiler, if it can list its pipeline and run passes of our choice."""
+        return None
+
     @abstractmethod
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
         """From the cheapest to the surest."""
@@ -54,9 +63,9 @@ class Backend(ABC):
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
         """Run it, and tell the listener of every dump and message."""
 
-    @abstractmethod
     def plain(self, *, one_thread: bool = False) -> Finished:
         """Run it as its user would."""
+        return self.runner.run(self.args)
 
     def result(self) -> tuple[Finished, Path]:
         """A plain run, and the file with what it made, for a later stage to read."""

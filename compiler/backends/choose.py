@@ -27,17 +27,13 @@ def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -
 
 
 def opt_tool_for(backend: Backend, named: str | None) -> OptTool | None:
-    """What runs one pass for this compiler. It gets those of a driver's flags that it has too."""
-    if isinstance(backend, OptTool):
-        return backend
-    compiler = opt_tool_of(backend.runner.compiler, named)
-    if compiler is None:
-        return None
-    known = compiler.features.flags - compiler.features.passes
-    is_shared = known.__contains__ if not isinstance(backend, NoPasses) else lambda _: False
-    args = arguments.without(backend.args, lambda name: name == "o" or not is_shared(name))
+    """Find the tool that runs single passes for a backend. It gets the driver's flags that it knows."""
+    if backend.opt_tool or (compiler := opt_tool_of(backend.runner.compiler, named)) is None:
+        return backend.opt_tool
+    shared = compiler.features.flags - compiler.features.passes - {"o"} if backend.dumps_ir else ()
+    args = arguments.without(backend.args, lambda name: name not in shared)
     runner = dataclasses.replace(backend.runner, compiler=compiler)
-    tool = choose_backend(runner, arguments.without_printing(args), None)
-    if not isinstance(tool, OptTool) and named:
+    tool = choose_backend(runner, arguments.without_printing(args), None).opt_tool
+    if tool is None and named:
         raise PassblameError(f"'{named}' is no opt tool: its --help lists no passes.")
-    return tool if isinstance(tool, OptTool) else None
+    return tool

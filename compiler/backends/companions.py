@@ -63,7 +63,7 @@ def opt_tool_of(compiler: Compiler, named: str | None) -> Compiler | None:
 
 
 def _folders_of(compiler: Compiler) -> Iterator[Path]:
-    program = Path(shutil.which(compiler.program) or compiler.program).absolute()
+    program = compiler.path.absolute()
     for folder in dict.fromkeys([program.parent, program.resolve().parent]):
         if folder not in _SYSTEM_FOLDERS:
             yield folder

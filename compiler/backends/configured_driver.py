@@ -24,7 +24,7 @@ class ConfiguredDriver(Backend):
         self.dump_settings = " ".join([*settings.args, *settings.env.values()])
 
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        return [Dumping("driver", in_files=self._settings.dumps_to_disk)]
+        return [Dumping.DRIVER_FILES if self._settings.dumps_to_disk else Dumping.DRIVER_STREAM]
 
     def plain(self, *, one_thread: bool = False) -> Finished:
         return self.runner.run(self.args, merge_stdout=True)

@@ -10,7 +10,7 @@ from compiler.backends.opt_tool import OptTool
 from compiler.commands.pipeline import PipelinePass, options_in, with_options
 
 # Nearly every reproducer has these, and they are the same in every compiler that has them.
-UPSTREAM = frozenset(
+_UPSTREAM_DEFAULTS = frozenset(
     f"canonicalize{{{option}}}"
     for option in (
         *("max-iterations=10", "max-num-rewrites=-1", "test-convergence=false", "top-down=true"),
@@ -38,7 +38,7 @@ def without_lacking(
         kept = options_in(each)
         for name, value in list(kept.items()):
             option = _spelled(each, name)
-            if option not in is_lacking and (option in defaults or option in UPSTREAM):
+            if option not in is_lacking and (option in defaults or option in _UPSTREAM_DEFAULTS):
                 is_lacking[option] = tool.accepts([with_options(each, {name: value})]) is None
             if is_lacking.get(option):
                 del kept[name]

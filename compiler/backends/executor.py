@@ -46,7 +46,7 @@ class _Flood(Exception):
 
 class Executor(ABC):
     seconds = 0.0  # that the latest program took
-    finisher: Compiler | None = None  # what lowers the IR, where that is known
+    lowering_tool: Compiler | None = None  # what lowers the IR, where that is known
 
     def __init__(self, like: Runner) -> None:
         self._like = like
@@ -145,30 +145,30 @@ class Script(Executor):
 
 
 class Jit(Executor):
-    """MLIR's runner, after a plain lowering by `finisher`, if there is one."""
+    """MLIR's runner, after a plain lowering by `lowering_tool`, if there is one."""
 
     def __init__(
         self,
         like: Runner,
-        finisher: Compiler | None,
+        lowering_tool: Compiler | None,
         runner: Compiler,
         args: Sequence[str],
         env: Mapping[str, str] | None = None,
     ) -> None:
         """With no `env`, the arguments are not a command's own, and so name no entry point."""
         super().__init__(like)
-        self.finisher = finisher
-        self._finisher = self._runner(finisher) if finisher else None
+        self.lowering_tool = lowering_tool
+        self._lowering_runner = self._runner(lowering_tool) if lowering_tool else None
         self._jit = self._runner(runner, env or {})
         self._args, self._finds_entry = list(args), env is None
         self._entry = upstream.entry_point("") if env is None else []
 
     def run(self, file: Path, timeout: float) -> Printed:
-        if (finisher := self._finisher) is not None:
-            args = upstream.lowering(finisher.compiler, file.read_bytes().decode("latin-1"))
-            source, file = file, finisher.new_path()
-            if not (finished := finisher.run(args, source, stdout=file)).ok:
-                raise CannotRun(describe(finished, finished.output).message)
+        if (lowering_tool := self._lowering_runner) is not None:
+            args = upstream.lowering(lowering_tool.compiler, file.read_bytes().decode("latin-1"))
+            source, file = file, lowering_tool.new_path()
+            if not (finished := lowering_tool.run(args, source, stdout=file)).ok:
+                raise CannotRun(describe(finished).message)
         if self._finds_entry:
             self._entry = upstream.entry_point(file.read_bytes().decode("latin-1"))
         return self._result(self._jit, [*self._entry, *self._args], file, timeout)
@@ -181,15 +181,16 @@ class Jit(Executor):
 
     def own_lowering(self, ir: str) -> str:
         """Another binary of the same release, such as a wrapper, has the same upstream passes."""
-        finisher, tool = self.finisher, self._like.compiler
-        if finisher is None or (
-            _binary(finisher) != _binary(tool) and finisher.llvm_version != tool.llvm_version
+        lowering_tool, tool = self.lowering_tool, self._like.compiler
+        if lowering_tool is None or (
+            lowering_tool.path.resolve() != tool.path.resolve()
+            and lowering_tool.llvm_version != tool.llvm_version
         ):
             return ""
-        return " ".join(upstream.lowering(finisher, ir))
+        return " ".join(upstream.lowering(lowering_tool, ir))
 
     def commands(self, ir: str) -> list[list[str]]:
-        tools = [each.compiler for each in filter(None, [self._finisher])]
+        tools = [each.compiler for each in filter(None, [self._lowering_runner])]
         lowering = [[upstream.name_on_path(each), *upstream.lowering(each, ir)] for each in tools]
         return [*lowering, [upstream.name_on_path(self._jit.compiler), *self._entry, *self._args]]
 
@@ -198,14 +199,10 @@ def jits(
     like: Runner, runner: Compiler, args: Sequence[str], env: Mapping[str, str] | None
 ) -> Iterator[Jit]:
     """With the runner's own `mlir-opt`, and then with the tool, which knows its own dialects."""
-    finishers = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
-    for finisher in {_binary(it): it for it in finishers if it}.values():
-        if "convert-func-to-llvm" in finisher.features.passes:
-            yield Jit(like, finisher, runner, args, env)
-
-
-def _binary(program: Compiler) -> Path:
-    return Path(shutil.which(program.program) or program.program).resolve()
+    tools = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
+    for lowering_tool in {it.path.resolve(): it for it in tools if it}.values():
+        if "convert-func-to-llvm" in lowering_tool.features.passes:
+            yield Jit(like, lowering_tool, runner, args, env)
 
 
 def hang_limit(executor: Executor, timeout: float) -> float:
@@ -228,5 +225,5 @@ def _ending(finished: Finished, is_silent: bool) -> str:
     if is_swallowed:
         raise CannotRun(describe(REPORTED_FAILURE, finished.output).message)
     if finished.status == _CANNOT_RUN or is_refusal:
-        raise CannotRun(describe(finished, finished.output).message or "exit status 125")
+        raise CannotRun(describe(finished).message or "exit status 125")
     return finished.signal or (f"exit status {finished.status}" if finished.status else "")

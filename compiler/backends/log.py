@@ -10,10 +10,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from compiler.backends.backend import Backend, Ended
+from compiler.backends.program import Compiler
+from compiler.backends.runner import Runner
+from compiler.config import Limits
 from compiler.dumps import tree
-from compiler.dumps.events import Dump, LostDumps
+from compiler.dumps.events import Dump, Dumping, Listener, LostDumps
 from compiler.dumps.log import LogReader
-from compiler.host.process import raise_if_cancelled
+from compiler.host.process import REPORTED_FAILURE, raise_if_cancelled
 from compiler.support.errors import PassblameError
 from compiler.support.text import encoding_of
 
@@ -24,19 +28,33 @@ OnDump = Callable[[Dump], None]
 OnText = Callable[[bytes], None]
 
 
-def read_log(name: str, on_dump: OnDump, on_text: OnText) -> None:
-    try:
-        if name == "-":
-            read_stream(sys.stdin.buffer, LogReader(on_dump, on_text))
-        elif Path(name).is_dir():
-            read_folder(Path(name), on_dump, on_text)
-        else:
-            with Path(name).open("rb") as stream:
-                read_stream(stream, LogReader(on_dump, on_text))
-    except OSError as error:
-        raise PassblameError(f"cannot read '{name}': {error.strerror or error}.") from None
-    except (zlib.error, LostDumps) as error:
-        raise PassblameError(f"cannot read '{name}': {error}.") from None
+class Log(Backend):
+    """It has no program to run. Its runner only names the log and lends a scratch folder."""
+
+    can_run_again = False
+    dump_settings = ""
+
+    def __init__(self, name: str, scratch: Path) -> None:
+        super().__init__(Runner(Compiler("", label=name), Path(name), 0, scratch, Limits()), ())
+
+    def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
+        return [Dumping.LOG]
+
+    def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
+        name, path = self.runner.compiler.label, self.runner.source
+        try:
+            if name == "-":
+                read_stream(sys.stdin.buffer, LogReader(listener.on_dump, listener.on_text))
+            elif path.is_dir():
+                read_folder(path, listener.on_dump, listener.on_text)
+            else:
+                with path.open("rb") as stream:
+                    read_stream(stream, LogReader(listener.on_dump, listener.on_text))
+        except OSError as error:
+            raise PassblameError(f"cannot read '{name}': {error.strerror or error}.") from None
+        except (zlib.error, LostDumps) as error:
+            raise PassblameError(f"cannot read '{name}': {error}.") from None
+        return Ended(REPORTED_FAILURE)  # a log has no exit status, so its text must tell
 
 
 def read_stream(stream: BinaryIO, reader: LogReader) -> None:

@@ -1,5 +1,6 @@
 """A compiler that takes MLIR's own flags for dumps. By itself, this is the backend of a driver."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -22,10 +23,9 @@ from compiler.dumps.stream import DumpStream
 from compiler.dumps.tree import DumpTree, require_all_written
 from compiler.host.process import Finished
 
-FILES = Dumping("files", in_files=True)
-STREAM = Dumping("stream")
-
 _NO_BODIES = "mlir-print-skip-regions"
+# A small input can grow, and a megabyte of stream costs as much as thirty runs of the compiler.
+_SHORT_STREAM_BYTES = 128 << 10
 
 
 class MlirCompiler(Backend):
@@ -45,7 +45,8 @@ class MlirCompiler(Backend):
         return self.supports(_NO_BODIES)
 
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        return [FILES, STREAM] if preferred != "stream" and self.can_dump_to_files else [STREAM]
+        in_files = preferred != "stream" and self.can_dump_to_files
+        return [*[Dumping.FILES_AS_RUN] * in_files, Dumping.STREAM_AS_RUN]
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
         return self._watch(self.quiet_args, dumping, listener, timeout, self._stdout("watched"))
@@ -85,13 +86,9 @@ class MlirCompiler(Backend):
     def complaint_about_arguments(self, failure: Finished) -> str | None:
         if first_error(failure.output):
             return None
-        message = describe(failure, failure.output).message
+        message = describe(failure).message
         on_nothing = self.runner.run(self.quiet_args, Path(os.devnull))
-        return (
-            (message or None)
-            if describe(on_nothing, on_nothing.output).message == message
-            else None
-        )
+        return (message or None) if describe(on_nothing).message == message else None
 
     def _without_verifier(self, args: Sequence[str]) -> list[str] | None:
         switch = next(filter(self.supports, ("verify-each", "verify")), None)
@@ -107,7 +104,8 @@ class MlirCompiler(Backend):
     ) -> Ended:
         runner, args = self.runner, [*args, *_flags_for(dumping)]
         if not dumping.in_files:
-            stream = DumpStream(listener.on_dump, listener.on_text, dumping.most_bytes)
+            most_bytes = _SHORT_STREAM_BYTES if dumping is Dumping.SHORT_STREAM else math.inf
+            stream = DumpStream(listener.on_dump, listener.on_text, most_bytes)
             finished = runner.run(args, timeout=timeout, stdout=stdout, on_output=stream.feed)
             if cut_off := stream.close():
                 listener.on_dump(cut_off)
@@ -132,5 +130,5 @@ def _flags_for(dumping: Dumping) -> list[str]:
         # Even a header costs a walk over its op, so these come only before passes.
         after = "--mlir-print-ir-after-failure"
         return [ONE_THREAD, *WHOLE_IR[::2], BEFORE_EVERY_PASS, after, f"--{_NO_BODIES}"]
-    flags = [*FOR_CHECKS, *[BEFORE_EVERY_PASS] * dumping.has_befores, AFTER_EVERY_PASS]
-    return flags + ["--mlir-print-ir-after-change"] * dumping.only_changes
+    flags = [*FOR_CHECKS, *[BEFORE_EVERY_PASS] * dumping.has_ir_before_passes, AFTER_EVERY_PASS]
+    return flags + ["--mlir-print-ir-after-change"] * (dumping is Dumping.CHANGES)

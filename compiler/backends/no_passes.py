@@ -2,20 +2,16 @@
 
 from compiler.backends.backend import Backend, Ended
 from compiler.dumps.events import Dumping, Listener
-from compiler.host.process import Finished
-
-PLAIN = Dumping("plain", has_befores=False, has_ir=False)
 
 
 class NoPasses(Backend):
+    dumps_ir = False
+
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        return [PLAIN]
+        return [Dumping.NONE]
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
         printed = self._stdout("plain")
         return Ended(
             self.runner.run(self.args, timeout=timeout, stdout=printed, on_output=listener.on_text)
         )
-
-    def plain(self, *, one_thread: bool = False) -> Finished:
-        return self.runner.run(self.args)

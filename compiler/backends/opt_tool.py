@@ -29,15 +29,8 @@ from compiler.dumps.nesting import Nesting
 from compiler.host.process import Excerpt, Finished
 from compiler.ir.outline import outline
 
-HEADERS = Dumping("headers", has_pipeline=True, has_ir=False)
-FILES = Dumping("files", has_pipeline=True, in_files=True, has_befores=False)
-CHANGES = FILES._replace(name="changes", only_changes=True)
-STREAM = Dumping("stream", has_pipeline=True)
-
 # Below this size the stream's cost is less than that of the extra run that files need.
 _SMALL_INPUT = 4 << 10
-# But a small input can grow. A megabyte of stream costs as much as thirty such runs.
-_SHORT_STREAM = STREAM._replace(most_bytes=128 << 10)
 _LONGEST_PIPELINE = 4 << 20
 _CANNOT_SCHEDULE = "unable to schedule pass"
 
@@ -60,14 +53,19 @@ class OptTool(mlir.MlirCompiler):
         is_unlisted = flag in UNLISTED_FLAGS and not self.runner.compiler.features.passes
         return super().supports(flag) or (is_unlisted and self._start_up.takes(flag))
 
+    @property
+    def opt_tool(self) -> "OptTool":
+        return self
+
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
+        streams = [Dumping.STREAM, Dumping.STREAM_AS_RUN]
         if preferred == "stream" or not self.can_dump_to_files or self._has_implicit_module:
-            return [STREAM, mlir.STREAM]
+            return streams
         if preferred == "auto" and self.runner.source.stat().st_size < _SMALL_INPUT:
-            return [_SHORT_STREAM, mlir.STREAM]
+            return [Dumping.SHORT_STREAM, Dumping.STREAM_AS_RUN]
         # A failure among dumps of changes is placed by headers, so both need those.
-        cheapest = [CHANGES if needs_ir else HEADERS] * self.can_leave_out_ir
-        return [*cheapest, FILES, STREAM, mlir.STREAM]
+        cheapest = [Dumping.CHANGES if needs_ir else Dumping.HEADERS] * self.can_leave_out_ir
+        return [*cheapest, Dumping.FILES, *streams]
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
         if not dumping.has_pipeline:
@@ -75,7 +73,7 @@ class OptTool(mlir.MlirCompiler):
         announcing = _Announcing(listener, self._pipeline_in)
         args = [*self.quiet_args, *[ANNOUNCE] * (not self._has_implicit_module)]
         # The result shows whether the dumps add up, where they alone might not.
-        is_checked = dumping.only_changes or (dumping.has_befores and dumping.has_ir)
+        is_checked = dumping is Dumping.CHANGES or (dumping.has_ir_before_passes)
         is_kept = self.keeps_output and dumping.has_ir
         output = self.runner.new_path() if is_checked or is_kept else None
         ended = self._watch(args, dumping, announcing, timeout, output)
@@ -96,7 +94,7 @@ class OptTool(mlir.MlirCompiler):
 
     def complaint_about_arguments(self, failure: Finished) -> str | None:
         if self.compile([], ())[0].ok:  # the input is sound, so it is the pipeline that is not
-            message = describe(failure, failure.output).message
+            message = describe(failure).message
             nested = self._nested_as_needed() if _CANNOT_SCHEDULE in message else None
             return f"{message.rstrip('!')}. Nest it: {shlex.quote(nested)}" if nested else message
         return super().complaint_about_arguments(failure)
@@ -151,6 +149,10 @@ class OptTool(mlir.MlirCompiler):
         if [each.name for each in typed] != [each.name for each in announced]:
             return None
         return [a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)]
+
+    def runnable(self, announced: Sequence[PipelinePass]) -> list[PipelinePass]:
+        """Spell an announced pipeline for another run: as the user typed it, where that is known."""
+        return self.as_typed(announced) or list(announced)
 
     def with_passes(self, args: Sequence[str], passes: Sequence[PipelinePass]) -> list[str]:
         """These arguments, with other passes, and with what the tool needs in order to start."""
@@ -240,7 +242,7 @@ class OptTool(mlir.MlirCompiler):
         return parse_pipeline(f"{MODULE_OP}({flag.value})") if flag else None
 
 
-class _Announcing:
+class _Announcing(Listener):
     """Hands a listener the pipeline that the tool prints before its first pass."""
 
     def __init__(
@@ -253,10 +255,7 @@ class _Announcing:
     def announce(self) -> None:
         if self._said is not None:
             said, self._said = str(self._said), None
-            self.on_pipeline(self._read(said))
-
-    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:
-        self._listener.on_pipeline(pipeline)
+            self._listener.on_pipeline(self._read(said))
 
     def on_dump(self, dump: Dump) -> None:
         self.announce()

@@ -8,11 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.commands.local_files import with_response_files
+from compiler.commands.stages import Stage
 from compiler.commands.variables import secrets_among, with_references, with_values
 from compiler.host.meter import metered
 from compiler.host.process import Command, Finished, Launcher, run_directly, with_edited_output
@@ -63,6 +65,10 @@ class Compiler:
     @property
     def name(self) -> str:
         return Path(self.program).name
+
+    @property
+    def path(self) -> Path:
+        return Path(shutil.which(self.program) or self.program)
 
     @property
     def features(self) -> Features:
@@ -142,3 +148,9 @@ class Compiler:
             if finished.signal is None:
                 break
         return b"".join(pieces).decode("utf-8", "replace")
+
+
+class Program(NamedTuple):
+    compiler: Compiler
+    stage: Stage
+    is_the_tool: bool

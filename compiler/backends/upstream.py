@@ -89,11 +89,11 @@ def with_own_libraries(
 
 def name_on_path(program: Compiler) -> str:
     """What a command should call it. Debian's names have their version."""
-    own = Path(shutil.which(program.program) or program.program).resolve()
+    own = program.path.resolve()
     names = (program.name, f"{own.name}-{program.llvm_version}")
     on_path = (each for each in names if Path(shutil.which(each) or "").resolve() == own)
     return next(on_path, program.name)
 
 
 def _folder(program: Compiler) -> Path:
-    return Path(shutil.which(program.program) or program.program).resolve().parent
+    return program.path.resolve().parent

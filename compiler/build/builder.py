@@ -270,7 +270,7 @@ class Builder:
                 except BadArtifact as error:
                     return log.failure(str(error).rstrip("."), done)
             except LimitExceeded as error:
-                return Build(error=f"it {error.deed}", may_pass=True)
+                return Build(error=f"it {error.reason}", may_pass=True)
         return tree
 
 

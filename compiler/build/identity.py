@@ -45,7 +45,7 @@ def mlir_packages(words: Iterable[str]) -> list[Path]:
 
 def prebuilt_digest(compiler: Compiler) -> str:
     """A compiler's program, arguments and shared libraries: its passes often live in the last."""
-    program = Path(shutil.which(compiler.program) or compiler.program)
+    program = compiler.path
     return digest(file_digest(program), list(compiler.own_args), stamps(_libraries(program)))
 
 

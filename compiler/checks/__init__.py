@@ -11,12 +11,17 @@ from compiler.checks.zero_dim import ZeroDim
 from compiler.config import CheckSettings, did_you_mean
 from compiler.support.errors import PassblameError
 
-__all__ = ["CHECKS", "Check", "select"]
+__all__ = ["CHECKS", "DEFAULT", "Check", "select", "traits_of"]
 
 CHECKS: dict[str, type[Check]] = {
     check.name: check for check in (ZeroDim, DuplicateLocation, RankZero, UnknownLocation)
 }
-_DEFAULT = (ZeroDim.name, DuplicateLocation.name)
+DEFAULT = (ZeroDim.name, DuplicateLocation.name)
+
+
+def traits_of(name: str) -> type[Check]:
+    """Return the class whose attributes say how reports and tests treat a check's findings."""
+    return CHECKS.get(name, Check)
 
 
 def select(names: Sequence[str] | None, settings: Mapping[str, CheckSettings]) -> list[Check]:
@@ -24,7 +29,7 @@ def select(names: Sequence[str] | None, settings: Mapping[str, CheckSettings]) -
     configured = {name: _make(name, settings) for name in settings}
     named = {*settings, *(names or ())}
     if names is None:
-        wanted = dict.fromkeys(_DEFAULT, True)
+        wanted = dict.fromkeys(DEFAULT, True)
         wanted |= {name: each.enabled for name, each in settings.items()}
         names = [name for name, enabled in wanted.items() if enabled]
     chosen = (name for name in dict.fromkeys(names) if name != "none")

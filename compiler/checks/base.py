@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import ClassVar
 
@@ -11,7 +11,6 @@ from compiler.config import CheckSettings
 from compiler.ir.locations import trail
 from compiler.ir.outline import ops_near
 from compiler.ir.scanner import Ir, Op
-from compiler.model.trace import Finding
 
 Tally = Counter[str]
 
@@ -20,6 +19,11 @@ def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
     globs = list(globs)
     pattern = cache(lambda: re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)"))
     return lru_cache(4096)(lambda text: pattern().match(text) is not None)
+
+
+def file_check_literal(text: str) -> str:
+    """Escape `[[` and `{{`, which would begin a variable and a regular expression."""
+    return re.sub(r"\[(?=\[)|\{(?=\{)", lambda match: f"{{{{[{match.group()}]}}}}", text)
 
 
 class Check:
@@ -31,6 +35,16 @@ class Check:
     name: str
     default_exempt: ClassVar[tuple[str, ...]] = ()
     needs_locations: ClassVar[bool] = False
+    compares_locations: ClassVar[bool] = False  # so it finds nothing where locations have no names
+    # Healthy pipelines are full of its findings, so reports put them last. They lead only if a
+    # failure's message holds `error_word`.
+    is_widespread: ClassVar[bool] = False
+    error_word: ClassVar[str] = ""
+    # What reports call a problem of this check, and the ops that show it.
+    title: ClassVar[str] = ""
+    ops_heading: ClassVar[str] = ""
+    # If set, reports give a finding's count in this unit, singular and plural, not its subject.
+    unit: ClassVar[tuple[str, str] | None] = None
     is_named = False  # by the user, who then wants every finding of it to count
 
     def __init__(self, settings: CheckSettings) -> None:
@@ -47,12 +61,17 @@ class Check:
         """A quick look that spares the scan of IR in which nothing can count."""
         return True
 
-    def is_common(self, finding: Finding) -> bool:
-        """Whether healthy compiles have such findings too."""
-        return False
+    def is_common(self, origin: str) -> bool:
+        """Whether healthy compiles also have findings with this origin."""
+        return self.is_widespread
 
-    def is_remark(self, finding: Finding) -> bool:
-        return not self.is_named and self.is_common(finding)
+    def is_remark(self, origin: str) -> bool:
+        return not self.is_named and self.is_common(origin)
+
+    @staticmethod
+    def forbidden_by_test(subject: str, ops: Sequence[str]) -> tuple[str, str]:
+        """Return a comment and a `CHECK-NOT` pattern for a test that guards against a finding."""
+        return "This must not appear.", file_check_literal(subject)
 
     def independent_lineages(self, source: Ir) -> Container[str]:
         """The lineages of the input's ops that its own violations cannot spread to."""

@@ -2,20 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 
-from compiler.checks.base import Check, Tally
+from compiler.checks.base import Check, Tally, file_check_literal
 from compiler.config import CheckSettings
 from compiler.ir.located import located_ops
 from compiler.ir.locations import flat_name, is_anonymous
 from compiler.ir.scanner import Ir, Op
-from compiler.model.trace import Finding
 
 
 class DuplicateLocation(Check):
     name = "duplicate-location"
-    needs_locations = True
+    needs_locations = compares_locations = True
+    # Inlining, unrolling and nearly every lowering make some.
+    is_widespread, error_word = True, "duplicat"
+    title, ops_heading = "duplicate locations", "Ops that share a location"
+    unit = "duplicate location", "duplicate locations"
     default_exempt = (
         *("*.constant", "*.const", "*.const_shape"),
         *("*return", "*yield", "*.br", "*.cond_br", "scf.condition"),
@@ -29,8 +32,11 @@ class DuplicateLocation(Check):
         super().__init__(settings)
         self._compares_names = settings.compare in ("names", "full")
 
-    def is_common(self, finding: Finding) -> bool:
-        return True  # inlining, unrolling and nearly every lowering make some
+    @staticmethod
+    def forbidden_by_test(subject: str, ops: Sequence[str]) -> tuple[str, str]:
+        # Naming the ops keeps an exempt one, such as a constant, from failing the test.
+        patterns = [_name_of(op) + file_check_literal(f"loc({subject})") for op in ops[:2]]
+        return "No two ops may share this location.", "{{(.|[[:space:]])*}}".join(patterns)
 
     def may_apply(self, text: str) -> bool:
         return " loc(" in text
@@ -70,3 +76,9 @@ class DuplicateLocation(Check):
 
     def offends(self, key: str, tally: Tally) -> bool:
         return tally[key] > 1
+
+
+def _name_of(op: str) -> str:
+    """Nothing for an op with regions, whose location stands on another line than its name."""
+    name = re.search(r'"[^"]+"', op)
+    return f"{name.group()}{{{{.*}}}}" if name and "({" not in op else ""

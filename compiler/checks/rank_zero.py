@@ -10,6 +10,7 @@ _NO_DIMENSION = re.compile(r"(?:tensor|memref|vector)<[^\d?*\[]")
 
 class RankZero(ShapeCheck):
     name = "rank-zero"
+    title = "rank-0 value"
 
     def may_apply(self, text: str) -> bool:
         return _NO_DIMENSION.search(text) is not None

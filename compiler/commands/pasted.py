@@ -12,7 +12,7 @@ from msgspec import Struct
 from compiler.commands import arguments
 from compiler.commands.local_files import INPUT_SUFFIXES, resolve_files
 from compiler.commands.shell import Call, calls
-from compiler.commands.stages import Flow, Invocation, Stage, is_helper
+from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, without_colour
 
@@ -64,7 +64,7 @@ def read_command(
     named = _input_of(found, programs[0], file)
     if named is None:
         programs[0].is_piped_into, programs[0].stdin = False, "\0"
-    flow = Flow(is_input=lambda word: word == (named or "\0"))
+    flow = InputFlow(is_input=lambda word: word == (named or "\0"))
     for call in found:
         flow.add(call)
     if not (invocations := flow.invocations()):
@@ -103,7 +103,7 @@ def distinct_commands(commands: Sequence[str]) -> list[str]:
     for each in commands:
         with contextlib.suppress(PassblameError):
             found = read_command(each, {}, None).invocations
-            stages[each] = {_essence(stage) for way in found for stage in way}
+            stages[each] = {_comparable_args(stage) for path in found for stage in path}
     kept: list[str] = []
     for each, own in stages.items():
         if not any(own < other for other in stages.values()) and own not in map(stages.get, kept):
@@ -111,7 +111,7 @@ def distinct_commands(commands: Sequence[str]) -> list[str]:
     return kept[:_MOST_COMMANDS]
 
 
-def _essence(stage: Stage) -> tuple[str, ...]:
+def _comparable_args(stage: Stage) -> tuple[str, ...]:
     return tuple(word.lstrip("-") for word in arguments.without_side_effects(stage.args))
 
 

@@ -9,8 +9,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from compiler.commands import arguments
-from compiler.commands.copied import has_mlir, take_ir
+from compiler.commands.copied import take_ir
 from compiler.commands.pasted import PastedCommand, command_lines, read_command
+from compiler.commands.recognize import is_mlir_text
 from compiler.commands.run_lines import invocations
 from compiler.commands.stages import Invocation, Stage, is_called_opt
 from compiler.config import Config
@@ -22,7 +23,6 @@ from compiler.support.text import decode
 # A larger file is handed to the compiler as it is, and only its first lines are read.
 LARGEST_IN_MEMORY = 32 << 20
 
-_BYTECODE = b"ML\xefR"
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
 _EXPECTED_ERROR = r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}"
@@ -150,15 +150,6 @@ def parse_reproducers(
                 # Blank lines keep the line numbers in the compiler's messages true.
                 reproducers.append(holding(own, ("\n" * (line - 1) + part).encode()))
     return reproducers
-
-
-def is_mlir_text(data: bytes, suffix: str = "") -> bool:
-    """Anything else goes to the compiler as it is, and from where it lies: beside its weights."""
-    if data.startswith(_BYTECODE) or "\0" in decode(data):
-        return False
-    start = decode(data[: 1 << 20])
-    # LLVM's own IR names its values alike.
-    return suffix.lower() == ".mlir" or (has_mlir(start) and "\ndefine " not in start)
 
 
 def _with_commands(

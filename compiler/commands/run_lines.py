@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.shell import LONGEST_LINE, calls
-from compiler.commands.stages import Flow, Invocation, Stage, is_helper
+from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper
 from compiler.support.errors import PassblameError
 
 _DIRECTIVE = re.compile(r"^[ \t]*//+[ \t]*(RUN|DEFINE|REDEFINE):(.*)$", re.MULTILINE)
@@ -46,7 +46,7 @@ def run_lines(text: str) -> list[str]:
 
 def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> list[Invocation]:
     """The RUN commands that compile the file. Those of the first one's compiler come first."""
-    flow = Flow(is_input=lambda word: word == "%s")
+    flow = InputFlow(is_input=lambda word: word == "%s")
     for line in run_lines(text):
         for name, value in substitutions.items():
             line = line.replace(name, value)
@@ -67,7 +67,7 @@ def compiler_name(text: str) -> str | None:
 
 
 def _substituted(
-    stages: Invocation, folder: str, flow: Flow, must_start: bool = True
+    stages: Invocation, folder: str, flow: InputFlow, must_start: bool = True
 ) -> Invocation:
     known = _OWN | {"%S": folder, "%p": folder}
 

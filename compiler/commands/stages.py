@@ -71,7 +71,7 @@ def is_helper(call: Call) -> bool:
 
 
 @dataclass
-class Flow:
+class InputFlow:
     """Takes a command's calls in order. Every way from the input to an end is one invocation."""
 
     is_input: Callable[[str], bool]
@@ -130,7 +130,7 @@ class Flow:
 
 def stages_in(command: str, file: str) -> Invocation:
     """Those of a command that passblame wrote itself."""
-    flow = Flow(is_input=lambda word: word == file)
+    flow = InputFlow(is_input=lambda word: word == file)
     for call in calls(command):
         flow.add(call)
     return flow.invocations()[0]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from compiler.host.process import Finished
 from compiler.model.signature import HEAP_DAMAGE
-from compiler.model.trace import Kind, Outcome
+from compiler.model.trace import Outcome, OutcomeKind
 from compiler.support.text import shorten, without_colour
 
 # These stay strings until they are needed: compiling them all slows every start.
@@ -158,11 +158,14 @@ def usage_error(output: str) -> str | None:
     return shorten(match.group(), 300) if match else None
 
 
-def describe(finished: Finished, output: str, error_kind: Kind = "pass-failure") -> Outcome:
+def describe(
+    finished: Finished, output: str | None = None, error_kind: OutcomeKind = "pass-failure"
+) -> Outcome:
     """The outcome of a run, from how it ended and what it said while it failed.
 
     An exit status doesn't tell which kind of error it was, so the caller does.
     """
+    output = finished.output if output is None else output
     fatal = _fatal_message(output)
     if finished.timed_out:
         return Outcome(kind="timeout", message="no exit before the timeout", log=excerpt(output))

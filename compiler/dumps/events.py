@@ -1,8 +1,9 @@
 """What every way of watching yields: this pass began or ended on this op, with this IR or none."""
 
-import math
 import re
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from enum import Enum
+from typing import NamedTuple
 
 from compiler.commands.pipeline import PipelinePass
 
@@ -30,33 +31,63 @@ class Dump(NamedTuple):
     options: str = ""  # with their braces; only newer compilers print them
 
 
-class Dumping(NamedTuple):
-    """Which dumps a run makes, and where they go."""
+class Dumping(Enum):
+    """Which dumps a run makes, and where they go. A value's first word is `way` in the JSON."""
 
-    name: str  # `way` in the JSON
-    has_pipeline: bool = False  # the compiler also tells its pipeline
-    in_files: bool = False  # then nothing tells between which dumps a message came
-    has_befores: bool = True
-    has_ir: bool = True
-    only_changes: bool = False
-    most_bytes: float = math.inf  # of a stream that is only worth it while the IR is small
+    # With these, an `opt` tool also prints its pipeline.
+    HEADERS = "headers"
+    CHANGES = "changes"
+    FILES = "files"
+    STREAM = "stream"
+    SHORT_STREAM = "stream while it is short"
+    # With these, passes are counted as they run.
+    FILES_AS_RUN = "files as run"
+    STREAM_AS_RUN = "stream as run"
+    DRIVER_FILES = "driver in files"
+    DRIVER_STREAM = "driver"
+    LOG = "log"
+    NONE = "plain"
+
+    @property
+    def label(self) -> str:
+        return self.value.partition(" ")[0]
+
+    @property
+    def has_pipeline(self) -> bool:
+        return self.name in ("HEADERS", "CHANGES", "FILES", "STREAM", "SHORT_STREAM")
+
+    @property
+    def in_files(self) -> bool:
+        """Whether dumps go to files, so that messages cannot be placed between them."""
+        return self.name in ("CHANGES", "FILES", "FILES_AS_RUN", "DRIVER_FILES")
+
+    @property
+    def has_ir(self) -> bool:
+        return self.name not in ("HEADERS", "NONE")
+
+    @property
+    def has_ir_before_passes(self) -> bool:
+        return self.has_ir and self.name not in ("CHANGES", "FILES")
 
     @property
     def shows_every_pass(self) -> bool:
-        return self.has_ir and not self.only_changes
+        return self.has_ir and self is not Dumping.CHANGES
 
 
-class Listener(Protocol):
-    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:
-        """Comes before the first dump, from a compiler that is to tell its pipeline."""
+class Listener(ABC):
+    """Receives what a backend sees of a run."""
 
+    @abstractmethod
     def on_dump(self, dump: Dump) -> None: ...
-
+    @abstractmethod
     def on_text(self, data: bytes) -> None:
-        """Anything that the compiler says besides its dumps."""
+        """Take whatever the compiler prints besides its dumps."""
 
-    def on_caught_up(self) -> None:
-        """Every dump that is older than a delivered one has been delivered too."""
+    def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:  # noqa: B027
+        """Take the pipeline that an `opt` tool prints before its first dump."""
+
+    def on_caught_up(self) -> None:  # noqa: B027
+        """Note that no dump older than the delivered ones is still to come."""
 
 
 class LostDumps(Exception):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from enum import Enum, auto
 
-from compiler.commands.copied import LinePrefix
+from compiler.commands.recognize import LinePrefix
 from compiler.dumps.events import Dump, parse_header
 from compiler.ir.aliases import expand_aliases
 from compiler.support.errors import PassblameError

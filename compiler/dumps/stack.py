@@ -35,7 +35,7 @@ def crashed_in_a_pass(text: str) -> bool | None:
     return False if is_whole and any("mlir::" in each for each in frames) else None
 
 
-def telling_frames(text: str) -> list[str]:
+def innermost_frames(text: str) -> list[str]:
     """The innermost, between the handler of the signal and the pass manager."""
     frames: dict[str, None] = {}
     for line in _FRAME.findall(text):

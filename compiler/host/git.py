@@ -159,11 +159,11 @@ class Repository:
         """Into a mirror. Its upkeep stays in the foreground, and so under our lock."""
         attached = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         with _writing_mirror(self.folder):
-            self._drop_refs_in_the_way([each.partition(":")[2] for each in refspecs])
+            self._drop_blocking_refs([each.partition(":")[2] for each in refspecs])
             flags = ("--quiet", "--no-tags", "--force", "--prune")
             self.run(*attached, "fetch", *flags, "--", url, *refspecs)
 
-    def _drop_refs_in_the_way(self, wanted: Sequence[str]) -> None:
+    def _drop_blocking_refs(self, wanted: Sequence[str]) -> None:
         """A deleted branch `a` blocks a new `a/b`, and `--prune` sees only what a refspec names."""
         for ref in self.text("for-each-ref", "--format=%(refname)", "refs/heads").split():
             if any(each.startswith(f"{ref}/") or ref.startswith(f"{each}/") for each in wanted):

@@ -8,6 +8,7 @@ from compiler.host.git import GitError, Repository
 from compiler.support.errors import PassblameError
 
 LONGEST_LINE = 50_000
+ENDS_SWAPPED = "Are the ends swapped?"
 _LARGEST_PATCH = 4 << 20
 _MOST_FILES = 200
 _PULL_REQUEST = re.compile(r"\(#(\d+)\)$|^Merge pull request #(\d+)")
@@ -58,7 +59,7 @@ def first_parents(repository: Repository, old: str | None, new: str) -> list[Com
     if len(line) > LONGEST_LINE:
         raise PassblameError(f"the range has over {LONGEST_LINE:,} commits. Give a later old end.")
     if not line:
-        raise PassblameError(f"{new[:10]} is not newer than {old[:10]}. Are the ends swapped?")
+        raise PassblameError(f"{new[:10]} is not newer than {old[:10]}. {ENDS_SWAPPED}")
     if descendants := set(repository.text("rev-list", "--ancestry-path", f"{old}..{new}").split()):
         return _log(repository, "-1", old) + [each for each in line if each.sha in descendants]
     return (_log(repository, "-1", line[0].parents[0]) if line[0].parents else []) + line

@@ -102,22 +102,6 @@ def _family(pid: int) -> list[psutil.Process]:
         return []
 
 
-def _resident(process: psutil.Process) -> int:
-    try:
-        memory = process.memory_info()
-    except psutil.Error:
-        return 0
-    return memory.rss - memory.shared
-
-
-def _cpu_seconds(process: psutil.Process) -> float:
-    try:
-        used = process.cpu_times()
-    except psutil.Error:
-        return 0
-    return used.user + used.system + used.children_user + used.children_system
-
-
 def _space_used(root: Path) -> int:
     used, folders = 0, [str(root)]
     while folders:
@@ -142,3 +126,15 @@ def _held_open(process: psutil.Process) -> int:
 
 def _size(size: float) -> str:
     return f"{size / _GIB:.3g} GiB"
+
+
+def _resident(process: psutil.Process) -> int:
+    with contextlib.suppress(psutil.Error):
+        return (memory := process.memory_info()).rss - memory.shared
+    return 0
+
+
+def _cpu_seconds(process: psutil.Process) -> float:
+    with contextlib.suppress(psutil.Error):
+        return sum(process.cpu_times()[:4])  # user and system time, its own and its children's
+    return 0

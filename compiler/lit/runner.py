@@ -132,7 +132,7 @@ def _configure(
     own: Configuration,
 ) -> list[Path]:
     """The settings go on top of the project's own. Returns the tools needed from outside."""
-    program = Path(shutil.which(compiler.program) or compiler.program).absolute()
+    program = compiler.path.absolute()
     # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
     beside = [str(program.resolve().parent), str(program.parent), *settings.path]
     name = compiler_name(decode(test.content)) or ""

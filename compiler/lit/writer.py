@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from compiler.backends.executor import SCRIPTS, pipe_text
 from compiler.backends.flags import WHOLE_IR
+from compiler.checks.base import file_check_literal
 from compiler.commands import arguments
 from compiler.commands.stages import Invocation, Stage
 from compiler.model.results import ADDRESS
@@ -19,8 +20,6 @@ _SUBSTITUTIONS = {
     "{file}": "%s",
     "{output}": "%t",
 }
-_DIMENSIONS = r"((\[[0-9]+\]|[0-9?]+)x)*"
-_ZERO_SHAPE = rf"([!\w.$]+)<{_DIMENSIONS}(0|\[0\])x"
 _MUST_COMPILE = "// This must compile.\n"
 # The right fix for these is often to refuse the input.
 _OR_REFUSE = "// If the fix refuses this input, expect its error with --verify-diagnostics.\n"
@@ -57,21 +56,11 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
         return with_run_line(tool, stages, f"{_MUST_NOT_FAIL.get(problem.kind, _MUST_COMPILE)}{ir}")
     if problem.origin == "input":
         return None
-    if problem.check in ("duplicate-location", "unknown-location"):
+    if problem.traits.needs_locations:
         stages = (*stages[:-1], replace(stages[-1], args=(*stages[-1].args, *WHOLE_IR)))
-    if problem.check == "unknown-location":
-        why, pattern = "This op must have a location.", f'"{problem.subject}"{{{{.*}}}}loc(unknown)'
-    elif problem.check == "duplicate-location":
-        # Naming the ops keeps an exempt one, such as a constant, from failing the test.
-        ops = [
-            f"{_name_of(op.text)}{_literal(f'loc({problem.subject})')}" for op in problem.after[:2]
-        ]
-        why, pattern = "No two ops may share this location.", "{{(.|[[:space:]])*}}".join(ops)
-    elif problem.check == "zero-dim" and (zero := re.search(_ZERO_SHAPE, problem.subject)):
-        kind = zero.group(1)
-        why, pattern = "No dimension may be 0.", f"{kind}<{{{{{_DIMENSIONS}(0|\\[0\\])}}}}x"
-    else:
-        why, pattern = "This must not appear.", _literal(problem.subject)
+    why, pattern = problem.traits.forbidden_by_test(
+        problem.subject, [op.text for op in problem.after]
+    )
     return with_run_line(
         tool, stages, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s"
     )
@@ -94,20 +83,9 @@ def _test_of_result(tool: str, stages: Invocation, ir: str, wrong: WrongResult) 
         return with_run_line(tool, stages, f"// This must run to its end.\n{ir}", pipe)
     checks = []
     for line in expected.text.split("\n"):
-        pattern = re.sub(rf"{re.escape(ADDRESS)}| ?… ?", "{{.*}}", _literal(line.strip()))
+        pattern = re.sub(rf"{re.escape(ADDRESS)}| ?… ?", "{{.*}}", file_check_literal(line.strip()))
         checks += [f"// CHECK: {pattern}\n"] if pattern else []
     why = "// The passes must not change what this prints.\n"
     return with_run_line(
         tool, stages, f"{why}{''.join(checks)}{ir}", f"{pipe} | FileCheck %s --match-full-lines"
     )
-
-
-def _name_of(op: str) -> str:
-    """Nothing for an op with regions, whose location stands on another line than its name."""
-    name = re.search(r'"[^"]+"', op)
-    return f"{name.group()}{{{{.*}}}}" if name and "({" not in op else ""
-
-
-def _literal(text: str) -> str:
-    """`[[` and `{{` would begin a variable and a regular expression."""
-    return re.sub(r"\[(?=\[)|\{(?=\{)", lambda match: f"{{{{[{match.group()}]}}}}", text)

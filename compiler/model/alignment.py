@@ -1,9 +1,9 @@
 """Which pass, failure or finding of one trace is which of another. Nothing else decides that."""
 
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from compiler.model.signature import normalize
+from compiler.model.signature import normalize, signature
 from compiler.model.trace import Finding, Outcome, Pass, Trace
 
 
@@ -26,7 +26,7 @@ def align(old: list[str], new: list[str]) -> dict[int, int]:
     return matches
 
 
-def is_alike(old: Outcome, new: Outcome) -> bool:
+def is_same_failure(old: Outcome, new: Outcome) -> bool:
     """Whether two failures are the same one, if their passes are."""
     message = old.message
     if old.pass_ and new.pass_:  # a message may name its pass
@@ -38,7 +38,7 @@ def is_alike(old: Outcome, new: Outcome) -> bool:
 def _has_moved(old: Finding, new: Finding) -> bool:
     """As many, but the first is another value in another function: one went, and one came."""
     is_elsewhere = bool(old.function and new.function) and old.function != new.function
-    is_other = old.subject != new.subject and old.check != "duplicate-location"
+    is_other = old.subject != new.subject and not old.traits.compares_locations
     return old.count == new.count and is_elsewhere and is_other
 
 
@@ -54,7 +54,7 @@ class Alignment:
             head.numbering,
             head.passes[:length],
         )
-        self.is_same_failure = is_alike(base.outcome, head.outcome) and self.is_same_pass(
+        self.is_same_failure = is_same_failure(base.outcome, head.outcome) and self.is_same_pass(
             base.outcome.pass_, head.outcome.pass_
         )
         self.same_findings = self._pair_findings()
@@ -73,6 +73,10 @@ class Alignment:
         last = outcome.pass_.position - 1 if outcome.pass_ else base.reached
         return self._latest_place(position) <= min(last, base.behind.get(function or "", last))
 
+    def newness(self, position: int, function: str | None) -> Literal["new", "uncovered"]:
+        """Say whether a problem of the head is new, or lies where the base never got."""
+        return "new" if self.base_got_through(position, function) else "uncovered"
+
     def base_ran_right_through(self, position: int) -> bool:
         """Whether the base's program was seen to give the right result after that pass."""
         outcome = self.base.outcome
@@ -85,9 +89,9 @@ class Alignment:
         if old is None or new is None:
             return old is new
         # Between different pipelines, names cannot tell which run of a repeated pass is which.
-        is_namesake = not self.is_same_pipeline and old.name == new.name
+        has_same_name = not self.is_same_pipeline and old.name == new.name
         is_aligned = self.matches.get(new.position) == old.position
-        return is_aligned or is_namesake or self._may_be_renamed(old, new)
+        return is_aligned or has_same_name or self._may_be_renamed(old, new)
 
     def base_finding(self, index: int) -> Finding | None:
         """What the head's finding is in the base."""
@@ -138,7 +142,7 @@ class Alignment:
             and not _has_moved(old, new)
         ]
         pairs: dict[int, int] = {}
-        for _, index, number in sorted(candidates):  # aligned passes before mere namesakes
+        for _, index, number in sorted(candidates):  # aligned passes before those of the same name
             if index not in pairs and number not in pairs.values():
                 pairs[index] = number
         return pairs
@@ -161,3 +165,18 @@ class Alignment:
         name = self.head.passes[position - 1]
         is_unique = self.head.passes.count(name) == 1 and self.base.passes.count(name) <= 1
         return is_unique and self.base.numbering == self.head.numbering == "pipeline"
+
+
+def agree(first: Trace, second: Trace) -> bool:
+    """Whether two runs of one compiler tell the same story."""
+
+    def story(trace: Trace) -> object:
+        if trace.numbering == "as-run":  # then a position depends on which dumps were seen
+            origins = [
+                (f.check, f.pass_ and f.pass_.name, f.count, f.last_count) for f in trace.findings
+            ]
+            return signature(trace.outcome), origins
+        findings = [(f.check, f.first_seen, f.count, f.changes) for f in trace.findings]
+        return signature(trace.outcome), trace.outcome.pass_, findings
+
+    return story(first) == story(second)

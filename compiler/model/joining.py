@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from compiler.model.trace import Change, Finding, Outcome, Pass, Trace
+from compiler.model.trace import CountChange, Finding, Outcome, Pass, Trace
 
 
 def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | None) -> None:
@@ -23,7 +23,7 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
     if not part.passes:
         return
     whole.checks = whole.checks or part.checks
-    whole.way = part.way if whole.way == "plain" else whole.way
+    whole.dumping = part.dumping if whole.dumping == "plain" else whole.dumping
     whole.numbering = "as-run" if part.numbering == "as-run" else whole.numbering
     whole.reached = offset + part.reached
     whole.behind = {name: offset + position for name, position in part.behind.items()}
@@ -41,12 +41,15 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
         )
     # The printer leaves locations out unless it is asked for them.
     for finding in lasting.values():
-        finding.changes = [*finding.changes, Change(Pass(f"printing for {program}", offset), 0)]
+        finding.changes = [
+            *finding.changes,
+            CountChange(Pass(f"printing for {program}", offset), 0),
+        ]
         finding.at_end = False
 
 
 def _take(whole: Trace, finding: Finding, offset: int, begun: Finding | None) -> None:
-    changes = [Change(_later(each.pass_, offset), each.count) for each in finding.changes]
+    changes = [CountChange(_later(each.pass_, offset), each.count) for each in finding.changes]
     if begun is not None:
         begun.changes, begun.at_end = begun.changes + changes, finding.at_end
         begun.beside_failure = finding.beside_failure

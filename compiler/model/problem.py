@@ -1,15 +1,12 @@
 """A problem, and whether a trace has it. It is followed so across revisions and reproducers."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from compiler.model.alignment import Alignment
 from compiler.model.signature import signature
 from compiler.model.trace import Finding, Outcome, Pass, Trace
-from compiler.model.verdict import Difference
 
 
 class Problem(Struct, frozen=True, kw_only=True):
@@ -22,7 +19,20 @@ class Problem(Struct, frozen=True, kw_only=True):
     is_rise: bool = False  # the finding is old; its count is higher from `pass_name` on
 
 
-class Sighting(Struct, frozen=True):
+class Measured(Struct, frozen=True):
+    """A regression that shows only when two compilers are measured against each other."""
+
+    problem: Problem
+    pass_: Pass | None = field(default=None, name="pass")  # of the head
+    amounts: dict[str, float | str] = {}  # what its kind needs to word it and to know it again
+
+
+def measured(kind: str, guilty: Pass | None, amounts: Mapping[str, float | str]) -> Measured:
+    problem = Problem(kind=kind, pass_name=guilty.name if guilty else None, is_failure=False)
+    return Measured(problem, guilty, dict(amounts))
+
+
+class Occurrence(Struct, frozen=True):
     """A problem in a run that has it. The run's pipeline says which pass a name stands for."""
 
     problem: Problem
@@ -30,6 +40,7 @@ class Sighting(Struct, frozen=True):
     finding: int | None = None  # an index into its findings; by default, the first of that name
     position: int = 0  # for a rise: the problem is a count of `at_least` after this pass
     at_least: int = 0
+    measured: Measured | None = None
 
     @property
     def observed(self) -> Finding | Outcome:
@@ -41,60 +52,16 @@ class Sighting(Struct, frozen=True):
 
     @property
     def pass_(self) -> Pass | None:
+        if self.measured:
+            return self.measured.pass_
         if self.problem.is_rise:
             return Pass(self.problem.pass_name, self.position) if self.problem.pass_name else None
         return self.observed.pass_
 
 
-class Match(NamedTuple):
-    is_present: bool | None  # None if the run never got far enough to tell
-    own: Sighting | None = None  # the problem in that run, whose pass may have another name
-
-
-def match(problem: Sighting, trace: Trace) -> Match:
-    """Whether `trace` has the problem, by the alignment that a comparison's verdict rests on."""
-    sides, observed = Alignment(trace, problem.reference), problem.observed
-    if isinstance(observed, Outcome):
-        if sides.is_same_failure:
-            return Match(True, Sighting(problem_of(trace.outcome), trace))
-        position = observed.pass_.position if observed.pass_ else 0
-        if observed.kind == "wrong-result":
-            return Match(False if sides.base_ran_right_through(position) else None)
-        if observed.pass_ is None and observed.kind != "rejected":
-            return Match(None if trace.outcome.failed and not trace.outcome.compiles else False)
-        return Match(False if sides.base_got_through(position, observed.function) else None)
-    own = sides.base_finding(problem.reference.index_of(observed) or 0)
-    if problem.problem.is_rise:
-        return _match_rise(problem, sides, own, observed)
-    if own is not None:
-        return Match(True, Sighting(problem_of(own), trace, trace.index_of(own)))
-    position = sides.base_position(observed.first_seen)
-    # An earlier origin hides a later one, but a remark hides no problem.
-    is_hidden = position and any(
-        each.count_at(position - 1)
-        for each in trace.findings
-        if each.check == observed.check and (observed.is_remark or not each.is_remark)
-    )
-    is_free = sides.base_got_through(observed.first_seen, observed.function) and not is_hidden
-    return Match(False if is_free else None)
-
-
-def _match_rise(rise: Sighting, sides: Alignment, own: Finding | None, observed: Finding) -> Match:
-    trace = sides.base
-    position = min(sides.base_position(rise.position), trace.reached)
-    counts = sides.counts(own, observed) if own else []
-    there = [each.base for each in counts if each.position == rise.position]
-    if not there and not sides.base_got_through(rise.position, None):
-        return Match(None)
-    if min(there, default=trace.count_at(observed.check, position)) < rise.at_least:
-        return Match(False)
-    if own is None or own.count_at(position) < rise.at_least:
-        return Match(True)
-    problem = replace(rise.problem, pass_name=trace.passes[position - 1] if position else None)
-    return Match(True, Sighting(problem, trace, trace.index_of(own), position, rise.at_least))
-
-
-def problem_of(it: Finding | Outcome) -> Problem:
+def problem_of(it: Finding | Outcome | Measured) -> Problem:
+    if isinstance(it, Measured):
+        return it.problem
     if isinstance(it, Finding):
         return Problem(
             kind=it.check, pass_name=it.pass_.name if it.pass_ else None, is_failure=False
@@ -122,45 +89,11 @@ def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
     return (replace(problem, pass_name=other.pass_name) if is_renamed else problem) == other
 
 
-def sightings_in(trace: Trace, with_remarks: bool = False) -> list[Sighting]:
+def occurrences_in(trace: Trace, with_remarks: bool = False) -> list[Occurrence]:
     """The most telling first."""
     found = trace.ranked if with_remarks else trace.problems
-    return [Sighting(problem_of(each), trace, trace.index_of(each)) for each in found]
+    return [Occurrence(problem_of(each), trace, trace.index_of(each)) for each in found]
 
 
 def by_importance(trace: Trace) -> list[Problem]:
-    return list(dict.fromkeys(each.problem for each in sightings_in(trace)))
-
-
-def rises(
-    head: Trace, differences: Sequence[Difference], fully: bool = True, with_remarks: bool = False
-) -> list[Sighting]:
-    """The counts that rose. A run has one at the head's count; unless `fully`, at any rise."""
-    return [
-        Sighting(
-            Problem(
-                kind=each.check,
-                pass_name=each.pass_.name if each.pass_ else None,
-                is_failure=False,
-                is_rise=True,
-            ),
-            head,
-            each.finding,
-            each.pass_.position if each.pass_ else 0,
-            (each.head_count or 0) if fully else (each.base_count or 0) + 1,
-        )
-        for each in differences
-        if each.how == "higher" and each.check and (with_remarks or not each.is_remark)
-    ]
-
-
-def new_sightings(head: Trace, differences: Sequence[Difference]) -> list[Sighting]:
-    """Those that the base got past without, the most important first."""
-    new = {each.finding for each in differences if each.how == "new"}
-    return [each for each in sightings_in(head) if each.finding in new]
-
-
-def new_problems(head: Trace, differences: Sequence[Difference]) -> list[Problem]:
-    """All that makes the head worse, the most important first."""
-    worse = [*new_sightings(head, differences), *rises(head, differences)]
-    return list(dict.fromkeys(each.problem for each in worse))
+    return list(dict.fromkeys(each.problem for each in occurrences_in(trace)))

@@ -5,7 +5,7 @@ import re
 
 from msgspec.structs import replace
 
-from compiler.model.trace import ExpectedFrom, Outcome, Pass, Printed, WrongResult
+from compiler.model.trace import ExpectedFrom, Outcome, Pass, Printed, Trace, WrongResult
 from compiler.support.text import Span, differing_spans, shorten
 
 DEFAULT_TOLERANCE = 1e-4
@@ -37,6 +37,13 @@ def is_alike(first: Printed, second: Printed, tolerance: float | None) -> bool:
         return False
     is_cut = first.is_cut or second.is_cut
     return first.text == second.text or _difference(first, second, tolerance, is_cut) is None
+
+
+def results_differ(base: Trace, head: Trace, tolerance: float | None) -> bool:
+    """Whether each side's program agrees with its own input, but not with the other side's."""
+    if base.outcome.failed or head.outcome.failed or not base.result or not head.result:
+        return False
+    return not is_alike(base.result, head.result, tolerance)
 
 
 def are_close(first: list[str], second: list[str], tolerance: float | None) -> list[bool]:
@@ -75,15 +82,15 @@ def wrong_result(
 def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
     if wrong.first_difference:
         old, new = (each or "nothing" for each in wrong.first_difference)
-        deed = f"prints {new}, not {old}"
+        reason = f"prints {new}, not {old}"
     elif wrong.actual.ending == wrong.expected.ending:
-        deed = "prints what its CHECK lines do not match"
+        reason = "prints what its CHECK lines do not match"
     else:
         endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
-        deed = endless.get(
+        reason = endless.get(
             wrong.actual.ending, f"ends with {wrong.actual.ending or 'exit status 0'}"
         )
-    return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {deed}", wrong=wrong)
+    return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {reason}", wrong=wrong)
 
 
 def _excerpts(

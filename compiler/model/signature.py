@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from compiler.model.trace import Kind, Outcome
+from compiler.model.trace import Outcome, OutcomeKind
 
 # Newer releases end some messages with the whole op.
 _QUOTED_OP = r': (?:%[\w:]++ = )?"\w++\.[\w.]++"\('
@@ -23,7 +23,7 @@ HEAP_DAMAGE = (
 class Signature(NamedTuple):
     """A failure's identity. It survives changes of path, address, line number and count."""
 
-    kind: Kind
+    kind: OutcomeKind
     pass_name: str | None
     message: str
 

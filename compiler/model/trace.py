@@ -6,7 +6,10 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-Kind = Literal[
+from compiler.checks import CHECKS, traits_of
+from compiler.checks.base import Check
+
+OutcomeKind = Literal[
     "ok",
     "crash",
     "verifier",
@@ -38,7 +41,7 @@ class Pass(Struct, frozen=True):
     position: int
 
 
-class Stage(Struct, frozen=True):
+class StageNumber(Struct, frozen=True):
     """One program of a command, and its place among them, from 1."""
 
     program: str
@@ -114,7 +117,7 @@ class WrongResult(Struct, frozen=True, kw_only=True):
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    kind: Kind
+    kind: OutcomeKind
     pass_: Pass | None = field(default=None, name="pass")
     message: str = ""
     signal: str | None = None
@@ -125,7 +128,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     rewrite: Rewrite | None = None
     enablers: list[Pass] | None = None  # the earlier passes without which it does not appear
     replay: Replay | None = None
-    stage: Stage | None = None  # in a command of several
+    stage: StageNumber | None = None  # in a command of several
     frames: list[str] = []  # the telling ones of a stack trace that a log has
     wrong: WrongResult | None = None
 
@@ -138,8 +141,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
         return self.kind in ("ok", "wrong-result")
 
     @property
-    def blames_duplicates(self) -> bool:
-        return self.failed and "duplicat" in self.message
+    def blames_widespread_check(self) -> bool:
+        """Whether the failure's message speaks of what healthy pipelines are full of."""
+        words = (check.error_word for check in CHECKS.values() if check.is_widespread)
+        return self.failed and any(word in self.message for word in words)
 
 
 class OpView(Struct, frozen=True):
@@ -148,7 +153,7 @@ class OpView(Struct, frozen=True):
     function: str | None
 
 
-class Change(Struct, frozen=True):
+class CountChange(Struct, frozen=True):
     """A pass after which a check's count was different."""
 
     pass_: Pass = field(name="pass")
@@ -175,7 +180,7 @@ class Finding(Struct, kw_only=True):
     rewrite: Rewrite | None = None
     enablers: list[Pass] | None = None
     first_seen: int = 0  # the position after which it first exists; 0 is the input
-    changes: list[Change] = []  # the last is the removal, unless it lasts to the end
+    changes: list[CountChange] = []  # the last is the removal, unless it lasts to the end
     subject: str = ""  # the offending type or location
     inner: str | None = None
     before: list[OpView] = []
@@ -183,6 +188,10 @@ class Finding(Struct, kw_only=True):
     successor: Successor | None = None
     replay: Replay | None = None
     beside_failure: bool = False  # at the failure, only other functions than the failing one had it
+
+    @property
+    def traits(self) -> type[Check]:
+        return traits_of(self.check)
 
     def reaches(self, outcome: Outcome) -> bool:
         """Whether the failing pass met it, in the function that failed."""
@@ -252,7 +261,7 @@ class Trace(Struct, kw_only=True):
     numbering: Literal["pipeline", "as-run"] = "pipeline"
     options: dict[int, dict[str, str]] = {}  # of the passes that have any, by position
     stage_ends: list[int] = []  # in a command of several stages, the last position of each
-    way: str = ""  # how the run was observed
+    dumping: str = field(default="", name="way")  # the label of the `Dumping` that gave the answer
     unapplied: list[str] = []  # the checks whose stretch never began
     reached: int = 0  # the checks saw the IR up to this position
     # Nested passes run function by function, so a failure leaves later functions behind:
@@ -285,19 +294,19 @@ class Trace(Struct, kw_only=True):
     def ranked(self) -> list[Finding | Outcome]:
         """The failure and all findings. Every report, bisection and reduction leads by this order.
 
-        A cause comes before its effect. Duplicate locations are common in healthy pipelines, so
-        they come last, unless the failure speaks of them.
+        A cause comes before its effect. Findings that are widespread in healthy pipelines come
+        last, unless the failure speaks of them.
         """
         outcome = self.outcome
-        blames_duplicates = outcome.blames_duplicates
+        is_blamed = outcome.blames_widespread_check
 
         def rank(it: Finding | Outcome) -> tuple[int, bool, bool]:
             if isinstance(it, Outcome):
                 return 1, False, False
-            is_common = (it.check == "duplicate-location") != blames_duplicates
+            is_common = it.traits.is_widespread != is_blamed
             if not it.reaches(outcome) or outcome.compiles:
                 return 3 + it.is_remark, is_common, it.at_end is False
-            is_cause = it.pass_ is not None and (blames_duplicates or not is_common)
+            is_cause = it.pass_ is not None and (is_blamed or not is_common)
             return 0 if is_cause else 2, is_common, False
 
         found: list[Finding | Outcome] = [*self.findings, *[outcome] * outcome.failed]
@@ -313,7 +322,7 @@ class Trace(Struct, kw_only=True):
                 for each in findings
                 if each.reaches(outcome)
                 and not outcome.compiles
-                and (each.check != "duplicate-location" or outcome.blames_duplicates)
+                and (not each.traits.is_widespread or outcome.blames_widespread_check)
             ]
         return next(iter(findings), None)
 
@@ -331,7 +340,11 @@ class Trace(Struct, kw_only=True):
 
     @property
     def is_log(self) -> bool:
-        return self.way == "log"
+        return self.dumping == "log"
+
+    @property
+    def has_no_dumps(self) -> bool:
+        return self.dumping == "plain"
 
     def count_at(self, check: str, position: int) -> int:
         return sum(each.count_at(position) for each in self.findings if each.check == check)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from compiler.checks import select
+from compiler.commands.options import DEFAULT_TIMEOUT, RunSettings, TraceOptions
 from compiler.config import Config
 from compiler.project.profiles import with_profile
-from compiler.trace.options import DEFAULT_TIMEOUT, RunSettings, TraceOptions
 
 _IN_PROJECT = re.compile(r"\.?\w")
 

@@ -14,13 +14,13 @@ from msgspec import Struct
 
 from compiler.backends.program import Compiler
 from compiler.build.identity import digest
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import read_reproducers
 from compiler.commands.run_lines import run_lines
 from compiler.config import Config, LitSettings
 from compiler.host.git import Repository
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
-from compiler.trace.options import TraceOptions
 from compiler.trace.tracer import trace
 
 _EXECUTABLE = re.compile(r"(?im)^[ \t]*+add_\w*(?:executable|tool)\s*+\(\s*+([\w${}.+-]++)")

@@ -4,26 +4,23 @@ import copy
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.flags import WHOLE_IR
-from compiler.backends.opt_tool import OptTool
-from compiler.checks import Check
+from compiler.backends.program import Compiler
 from compiler.commands import arguments
 from compiler.commands.pipeline import MODULE_OP, PipelinePass, format_pipeline
 from compiler.commands.stages import Invocation
-from compiler.model.problem import problem_of
-from compiler.model.trace import Finding, Outcome, Trace
+from compiler.model.problem import Measured, problem_of
+from compiler.model.trace import Finding
 from compiler.reduce.narrowing import guilty_pass
 from compiler.reduce.shrink import Shrinker
 from compiler.reduce.trials import Trials
+from compiler.regressions import kind_of
 from compiler.support.errors import PassblameError
-from compiler.trace.replay import NotRun, count_after, ends_with_violation, fails_alike
 
 
 @dataclass
@@ -33,13 +30,11 @@ class ByPasses(Trials):
     passes: Sequence[PipelinePass] = ()
 
     def start(self) -> str | None:
+        self.trial = kind_of(problem_of(self.target)).trial(self.target, self.tool, self.options)
         if (fewest := self._fewest_passes()) is None:
             return None
         self.passes, text = fewest
-        if isinstance(self.target, Outcome) and self.target.kind == "timeout":
-            # Every step towards a hang costs the timeout. The result is checked with the full one.
-            parsing = self.tool.compile([], ())[0].seconds
-            self.tool.runner.timeout = min(self.options.timeout, 0.5 + 5 * parsing)
+        self.trial.before_shrinking()
         return text
 
     @property
@@ -53,39 +48,27 @@ class ByPasses(Trials):
         return format_pipeline(self.passes) or f"{MODULE_OP}()"
 
     def shows_problem(self, text: str) -> bool:
-        target = self.target
-        if isinstance(target, Finding) and len(self.passes) > 1:
-            return self.traced(text, quick=True) is not None
         with self._written(text) as file:
-            if isinstance(target, Outcome):
-                return fails_alike(target, self.tool, self.passes, file)
-            # What a pass made must not become something that the input has.
-            has_origin = (self._check.count_in(text) > 0) == (target.origin == "input")
-            return has_origin and ends_with_violation(self._check, self.tool, self.passes, file)
+            shows = self.trial.shows(self.passes, file)
+        return super().shows_problem(text) if shows is None else shows
 
-    def traced(self, text: str, quick: bool) -> Trace | None:
-        compiler = self.subject.compiler
+    @property
+    def _compiler(self) -> Compiler:
         # A pipeline may have come with the tool's own arguments.
-        own_args = arguments.without_passes(compiler.own_args, self.tool.pass_flags)
-        bare = dataclasses.replace(compiler, own_args=own_args)
-        return self._if_shown(self._trace(bare, self.command[0].args, text, quick))
+        own_args = arguments.without_passes(self.subject.compiler.own_args, self.tool.pass_flags)
+        return dataclasses.replace(self.subject.compiler, own_args=own_args)
+
+    @property
+    def _args(self) -> tuple[str, ...]:
+        return self.command[0].args
 
     def _is_good(self, text: str) -> bool | None:
-        if not isinstance(self.good, OptTool):
+        if self.good is None or (good := self.good.opt_tool) is None:
             raise PassblameError(
                 "the good tool is no opt tool, as the bad one is. Give two of a kind."
             )
         with self._written(text) as file:
-            if isinstance(self.target, Outcome):
-                return self.good.run_passes(self.passes, file).ok or None
-            try:
-                return count_after(self._check, self.good, self.passes, file) == 0
-            except NotRun:
-                return None
-
-    @cached_property
-    def _check(self) -> Check:
-        return checks.select([problem_of(self.target).kind], self.options.settings)[0]
+            return self.trial.is_absent(good, self.passes, file)
 
     def _with(self, passes: Sequence[PipelinePass]) -> "ByPasses":
         other = copy.copy(self)
@@ -96,8 +79,9 @@ class ByPasses(Trials):
         target, tool, original = self.target, self.tool, self.original
         if isinstance(target, Finding) and target.origin == "input":
             return [], original
-        if not self.keeps_lowering and target.replay and (alone := guilty_pass(target, tool)):
-            text = tool.ir_after([], WHOLE_IR, Path(target.replay.file))
+        replay = None if self.keeps_lowering or isinstance(target, Measured) else target.replay
+        if replay and (alone := guilty_pass(replay, tool)):
+            text = tool.ir_after([], WHOLE_IR, Path(replay.file))
             if text and self._with(alone).is_interesting(text):
                 return alone, text
         announced, typed = tool.pipeline() or [], tool.typed_passes()

@@ -8,11 +8,13 @@ from compiler.commands.stages import Invocation, Stage
 from compiler.model.problem import Problem
 from compiler.model.trace import Trace
 
-Status = Literal["reduced", "out-of-time", "no-problem", "rejected", "flaky", "fails-on-good"]
+ReductionStatus = Literal[
+    "reduced", "out-of-time", "no-problem", "rejected", "flaky", "fails-on-good"
+]
 
 
 class Reduction(msgspec.Struct, frozen=True, kw_only=True, tag="reduction"):
-    status: Status
+    status: ReductionStatus
     pipeline: str = ""
     args: list[str] = []  # the pipeline among them
     command: Invocation = ()  # every stage. One with no program is the tool's

@@ -11,17 +11,20 @@ from compiler.backends.choose import opt_tool_for
 from compiler.backends.companions import companion
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
+from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
-from compiler.commands.reproducer import Reproducer, is_mlir_text
+from compiler.commands.recognize import is_mlir_text
+from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Invocation, Stage, stages_in
 from compiler.dumps.diagnostics import is_illegal_op_message
-from compiler.model.trace import Finding, Outcome, Trace
-from compiler.trace.options import TraceOptions
+from compiler.model.problem import Measured
+from compiler.model.trace import Finding, Outcome, Replay, Trace
+from compiler.questions.failure import fails_alike
 from compiler.trace.programs import programs_of
-from compiler.trace.replay import fails_alike
 from compiler.trace.tracer import open_backend
 
 _CHECKS_LEGALITY = re.compile("verif|check|validat|finaliz|reconcile")
+Reducible = Finding | Outcome | Measured
 
 
 class Subject(NamedTuple):
@@ -48,7 +51,7 @@ def narrower(
     index = _stage_of(found, target)
     program = programs_of(whole.compiler, whole.reproducer)[0][index]
     with open_backend(whole.compiler, whole.reproducer, options, index) as backend:
-        is_plain = isinstance(backend, OptTool) and not found.note("verifier-off")
+        is_plain = backend.opt_tool and not found.note("verifier-off")
         stage_input = backend.runner.source.read_bytes() if found.stage_ends else b""
     is_unparsable = isinstance(target, Outcome) and target.kind == "unparsable"
     replay = target.replay
@@ -73,9 +76,7 @@ def narrower(
             )
 
 
-def lacks_lowering(
-    whole: Subject, found: Trace, target: Finding | Outcome, options: TraceOptions
-) -> bool:
+def lacks_lowering(whole: Subject, found: Trace, target: Reducible, options: TraceOptions) -> bool:
     """Whether what fails only finds an op that an earlier pass should have lowered."""
     if not isinstance(target, Outcome):
         return False
@@ -89,16 +90,15 @@ def lacks_lowering(
         return False
     with open_backend(whole.compiler, whole.reproducer, options) as backend:
         tool = opt_tool_for(backend, options.opt_tool)
-        if tool is None or not (alone := guilty_pass(target, tool)):
+        if tool is None or not (alone := guilty_pass(target.replay, tool)):
             return False
         # It would refuse other ops too, had the earlier passes not lowered those.
         finished, _ = tool.compile(alone, ())
         return not finished.ok and not fails_alike(target, tool, alone, tool.runner.source)
 
 
-def guilty_pass(target: Finding | Outcome, tool: OptTool) -> list[PipelinePass]:
+def guilty_pass(replay: Replay | None, tool: OptTool) -> list[PipelinePass]:
     """As it was spelled in the run that confirmed it."""
-    replay = target.replay
     if not replay or not replay.confirmed or not replay.command:
         return []
     return tool.typed_passes(stages_in(replay.command, replay.file)[0].args)[-1:]

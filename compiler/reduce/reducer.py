@@ -1,59 +1,75 @@
 """Reduce a reproducer: first its command, as a rule to one pass, and then its IR."""
 
 import contextlib
+import dataclasses
 import itertools
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from compiler.backends.choose import opt_tool_for
 from compiler.backends.flags import READABLE, WHOLE_IR
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.backends.upstream import UPSTREAM
+from compiler.checks import traits_of
+from compiler.commands.options import RunSettings, TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
-from compiler.model.problem import Sighting, find, match, problem_of
+from compiler.model.problem import Measured, Occurrence, find, problem_of
 from compiler.model.trace import Finding, Outcome, Trace
 from compiler.reduce.by_passes import ByPasses
-from compiler.reduce.by_result import ByResult
-from compiler.reduce.model import Reduction, Status
-from compiler.reduce.narrowing import Subject, lacks_lowering, narrower
+from compiler.reduce.model import Reduction, ReductionStatus
+from compiler.reduce.narrowing import Reducible, Subject, lacks_lowering, narrower
 from compiler.reduce.shrink import Shrinker
 from compiler.reduce.smallest_ir import smallest_ir
-from compiler.reduce.trials import Trials, WholeCommand
+from compiler.reduce.trials import Trials, measure
+from compiler.regressions import MEASURED, Follow, match
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.options import RunSettings, TraceOptions
 from compiler.trace.programs import programs_of
 from compiler.trace.tracer import open_backend, trace
 
 
+class Effort(NamedTuple):
+    """What a reduction may use, and whom it tells of its progress."""
+
+    seconds: float
+    jobs: int
+    on_better: Callable[[Reduction], None] = lambda _: None
+    progress: Progress = silent
+
+
 def reduce(
     compiler: Compiler,
+    good: Compiler | None,
     reproducer: Reproducer,
     options: TraceOptions,
-    seconds: float,
-    jobs: int,
-    on_better: Callable[[Reduction], None] = lambda _: None,
-    progress: Progress = silent,
-    *,
-    good: Compiler | None = None,
+    effort: Effort,
     for_test: bool = False,
+    follow: Follow | None = None,
 ) -> Reduction:
     """With a `good` compiler, the result is one that it compiles without the problem."""
-    shrinker, runs = Shrinker(jobs, time.monotonic() + seconds), itertools.count()
-    launch = compiler.launch
-    compiler = replace(compiler, launch=lambda command: (next(runs), launch(command))[1])
+    jobs = 1 if follow and MEASURED[follow].runs_alone else effort.jobs
+    shrinker, runs, launch = (
+        Shrinker(jobs, time.monotonic() + effort.seconds),
+        itertools.count(),
+        compiler.launch,
+    )
+    compiler = dataclasses.replace(
+        compiler, launch=lambda command: (next(runs), launch(command))[1]
+    )
     with scratch_folder() as folder:
-        reducer = _Reducer(options, folder, shrinker, on_better, progress)
-        result = reducer.run(Subject(compiler, good, reproducer), for_test)
-    return msgspec.structs.replace(result, runs=next(runs))
+        reducer = _Reducer(options, folder, shrinker, effort.on_better, effort.progress)
+        whole = Subject(compiler, good, reproducer)
+        result = reducer.measured(whole, follow) if follow else reducer.run(whole, for_test)
+    return replace(result, runs=next(runs))
 
 
 @dataclass
@@ -63,11 +79,12 @@ class _Reducer:
     shrinker: Shrinker
     on_better: Callable[[Reduction], None]
     progress: Progress
+    _start: Reduction = field(init=False)
 
     def run(self, whole: Subject, for_test: bool) -> Reduction:
         found = self._trace(whole)
         if not found.ranked or found.outcome.kind == "rejected" or found.flaky:
-            refusal: Status = "flaky" if found.flaky else "rejected"
+            refusal: ReductionStatus = "flaky" if found.flaky else "rejected"
             return Reduction(status=refusal if found.ranked else "no-problem", trace=found)
         if (target := self._target(whole, found)) is None:
             return Reduction(status="fails-on-good", trace=found)
@@ -80,20 +97,14 @@ class _Reducer:
         last = programs_of(whole.compiler, whole.reproducer)[0][-1]
         has_own_runner = bool(wrong) and last.stage.runs_the_program
         if has_own_runner and self.options.run is None:  # the parts of the command need it too
-            jit = msgspec.structs.replace(last.stage, program=last.compiler.program)
-            self.options = msgspec.structs.replace(
-                self.options, run=RunSettings(command=(UPSTREAM,), jit=jit)
-            )
-        with self._opt_tool(whole) as (tool, _):
-            original = tool.ir_after([], WHOLE_IR) or ""
-        needs_all = for_test and not whole.good
-        self._start = Reduction(
-            status="reduced",
-            problem=problem_of(target),
-            has_own_runner=has_own_runner,
-            ops_before=_count_ops(original),
-            passes_before=len(found.passes),
-            keeps_lowering=needs_all and lacks_lowering(whole, found, target, self.options),
+            jit = replace(last.stage, program=last.compiler.program)
+            self.options = replace(self.options, run=RunSettings(command=(UPSTREAM,), jit=jit))
+        original = self._begin(whole, found, target)
+        keeps_lowering = (
+            for_test and not whole.good and lacks_lowering(whole, found, target, self.options)
+        )
+        self._start = replace(
+            self._start, has_own_runner=has_own_runner, keeps_lowering=keeps_lowering
         )
         parts = [] if self._start.keeps_lowering else narrower(whole, found, target, self.options)
         for part in parts:
@@ -103,6 +114,30 @@ class _Reducer:
                 if same and not own.flaky and (result := self._reduced(part, own, same)).ir:
                     return result
         return self._reduced(whole, found, target, original)
+
+    def measured(self, whole: Subject, follow: Follow) -> Reduction:
+        """Reduce a regression that shows only against the good compiler."""
+        assert whole.good is not None
+        self.options = replace(self.options.quick(), checks=(), run=None)
+        found, known = self._trace(whole), self._trace(whole._replace(compiler=whole.good))
+        if failed := next((each for each in (found, known) if each.outcome.failed), None):
+            raise PassblameError(
+                f"{failed.tool} fails on {failed.reproducer}, so there is no {follow} to follow. "
+                "Without --follow, that failure is reduced."
+            )
+        if (target := measure(follow, whole, self.options)) is None:
+            return Reduction(status="no-problem", trace=found)
+        return self._reduced(whole, found, target, self._begin(whole, found, target))
+
+    def _begin(self, whole: Subject, found: Trace, target: Reducible) -> str:
+        """Note how large the reproducer is at the start, and return its input in generic form."""
+        with self._opt_tool(whole) as (tool, _):
+            original = tool.ir_after([], WHOLE_IR) or ""
+        start = Reduction(status="reduced", problem=problem_of(target))
+        self._start = replace(
+            start, ops_before=_count_ops(original), passes_before=len(found.passes)
+        )
+        return original
 
     def _trace(self, subject: Subject) -> Trace:
         def save(file: Path, _: str) -> Path:
@@ -114,10 +149,10 @@ class _Reducer:
         candidates = found.problems or found.ranked  # a remark only where there is nothing else
         if whole.good is None:
             return candidates[0]
-        quick = msgspec.structs.replace(self.options, evidence=False)
+        quick = replace(self.options, evidence=False)
         known = trace(whole.good, whole.reproducer, quick, lambda file, _: file, self.progress)
         for each in candidates:
-            if not match(Sighting(problem_of(each), found), known).is_present:
+            if not match(Occurrence(problem_of(each), found), known).is_present:
                 return each
         return None
 
@@ -133,7 +168,7 @@ class _Reducer:
             yield tool, tool is backend and not subject.reproducer.stages
 
     def _reduced(
-        self, subject: Subject, found: Trace, target: Finding | Outcome, original: str = ""
+        self, subject: Subject, found: Trace, target: Reducible, original: str = ""
     ) -> Reduction:
         with contextlib.ExitStack() as stack:
             tool, is_alone = stack.enter_context(self._opt_tool(subject))
@@ -143,16 +178,19 @@ class _Reducer:
                     f"{tool.runner.compiler.label} cannot read {subject.reproducer.name}, and only "
                     "MLIR can be reduced. Have the compiler save its first IR, and reduce that."
                 )
-            trials: Trials
             given = (subject, self.options, tool, target, original, self._start.keeps_lowering)
-            if is_alone and not found.note("verifier-off"):
-                good, reproducer = None, subject.reproducer
-                if subject.good:
-                    good = stack.enter_context(open_backend(subject.good, reproducer, self.options))
-                is_wrong = isinstance(target, Outcome) and target.compiles
-                trials = (ByResult if is_wrong else ByPasses)(*given, self.shrinker, good)
-            else:
-                trials = WholeCommand(*given)
+            trials, good = Trials(*given), subject.good
+            # Two compilers are measured as they were given, with any passes of their own.
+            is_whole = (
+                isinstance(target, Measured)
+                and good
+                and (good.own_args or subject.compiler.own_args)
+            )
+            if is_alone and not found.note("verifier-off") and not is_whole:
+                opened = open_backend(good, subject.reproducer, self.options) if good else None
+                trials = ByPasses(
+                    *given, self.shrinker, stack.enter_context(opened) if opened else None
+                )
             if (text := trials.start()) is None:
                 # With no good compiler, what showed the problem a moment ago has stopped doing so.
                 return Reduction(status="fails-on-good" if subject.good else "flaky", trace=found)
@@ -166,21 +204,20 @@ class _Reducer:
         smallest = smallest_ir(text, self.shrinker, trials.is_interesting, report)
         for candidate in dict.fromkeys([smallest, text]):
             for readable in _readable_forms(trials, candidate):
-                if (found := trials.traced(readable, quick=False)) and trials.passes_on_good(
+                if (shown := trials.traced(readable, quick=False)) and trials.passes_on_good(
                     readable
                 ):
-                    ir = readable.encode("latin-1").decode("utf-8", "replace")
-                    result = self._result(trials, candidate)
-                    if found.outcome.wrong and isinstance(trials, ByResult):
-                        result = msgspec.structs.replace(result, problem=problem_of(found.outcome))
-                    return msgspec.structs.replace(
-                        result, ir=ir, trace=found, passes_after=len(found.passes)
+                    ir, (found, problem) = (
+                        readable.encode("latin-1").decode("utf-8", "replace"),
+                        shown,
                     )
+                    result = replace(self._result(trials, candidate), ir=ir, problem=problem)
+                    return replace(result, trace=found, passes_after=len(found.passes))
         return None
 
     def _result(self, trials: Trials, text: str) -> Reduction:
         self.progress(f"reducing: {_count_ops(text)} ops")
-        return msgspec.structs.replace(
+        return replace(
             self._start,
             status="out-of-time" if self.shrinker.is_out_of_time else "reduced",
             pipeline=trials.pipeline,
@@ -193,8 +230,8 @@ class _Reducer:
 
 def _readable_forms(trials: Trials, text: str) -> Iterator[str]:
     """Custom form without locations; then with them; then the text as it is."""
-    # A test for duplicates names a location, which must not depend on where the test is.
-    needs_locations = problem_of(trials.target).kind == "duplicate-location"
+    # Such a test names a location, which must not depend on where the test is.
+    needs_locations = traits_of(problem_of(trials.target).kind).compares_locations
     for flags in [READABLE] if needs_locations else [(), READABLE]:
         if form := trials.reprinted(text, flags):
             yield form

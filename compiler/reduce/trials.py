@@ -1,10 +1,8 @@
 """Whether a smaller input still shows the problem. Any command can be asked by tracing it."""
 
 import contextlib
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,53 +10,75 @@ from msgspec.structs import replace
 from compiler.backends.flags import READABLE
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
+from compiler.commands.options import TraceOptions
+from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Invocation
 from compiler.ir.scanner import is_generic
-from compiler.model.problem import find, problem_of
-from compiler.model.trace import Finding, Outcome, Trace
-from compiler.reduce.narrowing import Subject
+from compiler.model.problem import Measured, Problem, problem_of
+from compiler.model.trace import Finding, Trace
+from compiler.reduce.narrowing import Reducible, Subject
 from compiler.reduce.smallest_ir import CAST
+from compiler.regressions import MEASURED, kind_of
+from compiler.regressions.kind import Trial
 from compiler.support.errors import NoEvidence, PassblameError
-from compiler.trace.options import TraceOptions
-from compiler.trace.tracer import trace
+from compiler.trace.tracer import locate, trace
 
 
 @dataclass
-class Trials(ABC):
+class Trials:
+    """Traces the whole command: for a driver, a tool with no passes, or several stages."""
+
     subject: Subject
     options: TraceOptions
     tool: OptTool
-    target: Finding | Outcome
+    target: Reducible
     original: str  # the input, in generic form
     keeps_lowering: bool
 
-    @abstractmethod
+    def __post_init__(self) -> None:
+        self.trial = Trial(self.target, self.tool, self.options)
+        self._tried: dict[int, bool] = {}
+
     def start(self) -> str | None:
-        """The IR to shrink. None if the good compiler fails on whatever shows the problem."""
+        """Return the IR to shrink, or None if the good compiler fails on what shows the problem."""
+        if not self.shows_problem(self.original):
+            raise PassblameError(
+                "the problem does not show once the input is printed again, "
+                "so nothing smaller can be tried."
+            )
+        return self.original if self.passes_on_good(self.original) else None
 
     @property
-    @abstractmethod
-    def command(self) -> Invocation: ...
+    def command(self) -> Invocation:
+        return self.subject.command
 
     @property
     def pipeline(self) -> str:
         return ""
 
-    @abstractmethod
-    def shows_problem(self, text: str) -> bool: ...
+    def shows_problem(self, text: str) -> bool:
+        return self.traced(text, quick=True) is not None
 
-    @abstractmethod
-    def traced(self, text: str, quick: bool) -> Trace | None:
-        """Its trace, if that has the problem."""
-
-    @abstractmethod
-    def _is_good(self, text: str) -> bool | None:
-        """For the good compiler. None if it cannot read this form."""
+    def traced(self, text: str, quick: bool) -> tuple[Trace, Problem] | None:
+        """Return the input's trace and the problem's name in it, if it has the problem."""
+        compiler, target = self._compiler, self.target
+        with contextlib.suppress(PassblameError):
+            if not isinstance(target, Measured):
+                found = self._trace(compiler, text, quick)
+                return (found, problem) if (problem := self.trial.problem_in(found)) else None
+            # Generic form differs between releases more than custom form does.
+            smaller = self._reproducer(self.reprinted(text, READABLE) if is_generic(text) else text)
+            options = replace(self.options, plain_runs=int(not quick))
+            again = measure(
+                kind_of(target.problem).name, self.subject._replace(reproducer=smaller), options
+            )
+            if again and again.problem == target.problem:
+                return self._trace(compiler, text, quick), target.problem
+        return None
 
     def passes_on_good(self, text: str) -> bool:
-        if self.subject.good is None:
+        if self.subject.good is None or isinstance(self.target, Measured):
             return True
-        # Generic form differs between releases more than custom form does.
         forms = [self.reprinted(text, READABLE), text] if is_generic(text) else [text]
         verdicts = (self._is_good(form) for form in forms if form)
         return next((each for each in verdicts if each is not None), False)
@@ -80,10 +100,6 @@ class Trials(ABC):
         with self._written(text) as file:
             return self.tool.ir_after([], flags, file) or ""
 
-    @cached_property
-    def _tried(self) -> dict[int, bool]:
-        return {}
-
     @contextlib.contextmanager
     def _written(self, text: str) -> Iterator[Path]:
         file = self.tool.runner.new_path()
@@ -93,56 +109,41 @@ class Trials(ABC):
         finally:
             file.unlink()
 
-    def _trace(self, compiler: Compiler, args: Sequence[str], text: str, quick: bool) -> Trace:
-        reproducer = replace(
-            self.subject.reproducer,
-            name="reduced.mlir",
-            suffix=".mlir",
-            path=None,
-            check_lines="",
-            base_result=None,
-        )
-        reproducer = replace(reproducer, args=tuple(args), content=text.encode("latin-1"))
-        options = replace(self.options, evidence=False, plain_runs=int(not quick))
-        if quick and isinstance(self.target, Outcome):
-            options = replace(options, checks=(), patterns=False)
-        return trace(compiler, reproducer, options, lambda file, _: file)
-
-    def _if_shown(self, found: Trace) -> Trace | None:
-        return found if find(found, problem_of(self.target)) and not found.flaky else None
-
-
-class WholeCommand(Trials):
-    """For a driver whose pass cannot run alone, a tool with no passes, or several stages."""
-
-    def start(self) -> str | None:
-        if not self.shows_problem(self.original):
-            raise PassblameError(
-                "the problem does not show once the input is printed again, "
-                "so nothing smaller can be tried."
-            )
-        return self.original if self.passes_on_good(self.original) else None
+    @property
+    def _compiler(self) -> Compiler:
+        return self.subject.compiler
 
     @property
-    def command(self) -> Invocation:
-        return self.subject.command
-
-    def shows_problem(self, text: str) -> bool:
-        return self.traced(text, quick=True) is not None
-
-    def traced(self, text: str, quick: bool) -> Trace | None:
-        found = self._try(self.subject.compiler, text, quick)
-        return found and self._if_shown(found)
+    def _args(self) -> tuple[str, ...]:
+        return self.subject.reproducer.args or ()
 
     def _is_good(self, text: str) -> bool | None:
+        """Whether the good compiler is free of the problem. None if it cannot read this form."""
         assert self.subject.good is not None
-        found = self._try(self.subject.good, text, quick=True)
-        if found is None or found.outcome.failed:
-            return None
-        return all(each.check != problem_of(self.target).kind for each in found.findings)
+        with contextlib.suppress(PassblameError):
+            if not (found := self._trace(self.subject.good, text, quick=True)).outcome.failed:
+                return all(each.check != problem_of(self.target).kind for each in found.findings)
+        return None
 
-    def _try(self, compiler: Compiler, text: str, quick: bool) -> Trace | None:
-        try:
-            return self._trace(compiler, self.subject.reproducer.args or (), text, quick)
-        except PassblameError:
-            return None
+    def _reproducer(self, text: str) -> Reproducer:
+        bare = replace(self.subject.reproducer, path=None, check_lines="", base_result=None)
+        return replace(
+            bare,
+            name="reduced.mlir",
+            suffix=".mlir",
+            args=self._args,
+            content=text.encode("latin-1"),
+        )
+
+    def _trace(self, compiler: Compiler, text: str, quick: bool) -> Trace:
+        options = replace(self.options, evidence=False, plain_runs=int(not quick))
+        if quick and not isinstance(self.target, Finding):
+            options = replace(options, checks=(), patterns=False)
+        return trace(compiler, self._reproducer(text), options, lambda file, _: file)
+
+
+def measure(kind: str, subject: Subject, options: TraceOptions) -> Measured | None:
+    """Measure the subject's compiler against its good one, for one kind of regression."""
+    assert subject.good is not None
+    found = locate(MEASURED[kind], subject.good, subject.compiler, subject.reproducer, options)
+    return found.regression

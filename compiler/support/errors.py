@@ -12,10 +12,10 @@ class Cancelled(BaseException):
 class LimitExceeded(PassblameError):
     """A compiler was stopped for what it used."""
 
-    def __init__(self, deed: str, setting: str | None = None, where: str = "") -> None:
+    def __init__(self, reason: str, setting: str | None = None, where: str = "") -> None:
         remedy = f" If it needs that, raise `{setting}` under [limits]." if setting else ""
-        super().__init__(f"the compiler was stopped{where}: it {deed}.{remedy}")
-        self.deed, self.setting = deed, setting
+        super().__init__(f"the compiler was stopped{where}: it {reason}.{remedy}")
+        self.reason, self.setting = reason, setting
 
 
 class NoEvidence(PassblameError):

@@ -4,33 +4,23 @@ import dataclasses
 import os
 import re
 import shutil
-from collections.abc import Sequence
 from pathlib import PurePath
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from compiler.backends.companions import companion
-from compiler.backends.executor import Executor, Jit, Script, jits
-from compiler.backends.program import Compiler
-from compiler.backends.runner import Runner
-from compiler.backends.upstream import UPSTREAM, runners, with_own_libraries
+from compiler.backends.program import Compiler, Program
+from compiler.backends.upstream import with_own_libraries
+from compiler.commands.options import RunSettings
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Stage, is_called_opt, without_version
 from compiler.model.trace import Note
 from compiler.support.errors import PassblameError
-from compiler.trace.options import RunSettings
 
 # Through these, a stranger's RUN line could have any code run.
 _LOADS_CODE = re.compile(
     r"LD_(?:PRELOAD|AUDIT|LIBRARY_PATH)|PATH|PYTHON\w+|BASH_ENV|ENV|\w+_SYMBOLIZER_PATH"
 )
-
-
-class Program(NamedTuple):
-    compiler: Compiler
-    stage: Stage
-    is_the_tool: bool
 
 
 def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Program], list[Note]]:
@@ -118,42 +108,3 @@ def without_own_runner(reproducer: Reproducer, run: RunSettings | None) -> Repro
     if last is None or run is None or last.name not in (PurePath(w).name for w in run.command):
         return reproducer
     return replace(reproducer, stages=reproducer.stages[:-1], check_flags=last.file_check)
-
-
-def executors_for(like: Runner, run: RunSettings | None, runner: Program | None) -> list[Executor]:
-    """The ways to finish and run a module, the best first. `runner` is the command's own."""
-    if run and run.command != (UPSTREAM,):
-        return [Script(like, run.command, run.scripts)]
-    if run and run.jit:
-        runner = Program(like.compiler.another(run.jit.program), run.jit, False)
-    installed = list(runners(like.compiler))
-    if runner:
-        own, args, env = runner.compiler, runner.stage.args, runner.stage.env
-        newer = [each for each, _ in installed if _release(each) > _release(own)]
-        found = [
-            jit
-            for each in newer
-            for jit in jits(like, each, with_own_libraries(each, args, every=True), env)
-        ]
-        found += jits(like, own, args, env)
-    else:
-        found = [jit for each, flags in installed for jit in jits(like, each, flags, None)]
-    # An old lowering may have a bug that the tool has fixed, and would make the fix look wrong.
-    found.sort(key=lambda it: -_release(it.finisher))
-    if not found and not runner:
-        raise PassblameError(
-            f"the runner `{UPSTREAM}` needs mlir-opt, mlir-runner and libmlir_c_runner_utils.so, "
-            "on PATH or beside the tool. Debian has them in mlir-22-tools and libmlir-22-dev."
-        )
-    return list(found)
-
-
-def with_installed_jits(executors: Sequence[Executor], like: Runner) -> list[Executor]:
-    """A user's script has no optimisation levels, so MLIR's JIT is asked about those."""
-    if any(isinstance(each, Jit) for each in executors):
-        return list(executors)
-    return [jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)]
-
-
-def _release(program: Compiler | None) -> int:
-    return int((program and program.llvm_version) or 0)

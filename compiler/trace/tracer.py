@@ -15,27 +15,28 @@ from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
 from compiler.backends.default_options import without_lacking
 from compiler.backends.executor import Jit
-from compiler.backends.no_passes import NoPasses
-from compiler.backends.opt_tool import OptTool
 from compiler.backends.private_files import mirror_in
-from compiler.backends.program import Compiler
+from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
 from compiler.commands import arguments
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.dumps.diagnostics import describe, is_unknown_syntax
+from compiler.dumps.diagnostics import describe
 from compiler.host.scratch import scratch_folder
 from compiler.model.joining import append_stage
-from compiler.model.trace import Note, Outcome, Stage, Trace
+from compiler.model.measured import Located
+from compiler.model.trace import Note, StageNumber, Trace
 from compiler.model.unchecked import unchecked_in
+from compiler.prover.prover import SaveFile
+from compiler.questions.result.executors import executors_for
+from compiler.questions.unreadable import blame_for_unparsable
+from compiler.regressions.kind import Compilers, MeasuredKind
 from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.one_stage import StageTracer
-from compiler.trace.options import TraceOptions
-from compiler.trace.programs import Program, executors_for, programs_of, without_own_runner
-from compiler.trace.questions.unreadable import unparsable
-from compiler.trace.saved_ir import SaveFile
+from compiler.trace.programs import programs_of, without_own_runner
+from compiler.trace.stage import StageTracer
 from compiler.trace.unapplied import unapplied_checks
-from compiler.trace.watch import Watcher
+from compiler.watch.listener import Tracking
 
 
 def trace(
@@ -113,6 +114,22 @@ def open_backends(
         yield backends
 
 
+def locate(
+    kind: MeasuredKind,
+    base: Compiler,
+    head: Compiler,
+    reproducer: Reproducer,
+    options: TraceOptions,
+    against: float | None = None,
+) -> Located:
+    """Have a kind of regression measure two compilers on one reproducer."""
+    with (
+        open_backends(base, reproducer, options) as old,
+        open_backends(head, reproducer, options) as new,
+    ):
+        return kind.locate(Compilers(old, new, options, against))
+
+
 def _compiling(programs: list[Program]) -> int:
     return len(programs) - (bool(programs[1:]) and programs[-1].stage.runs_the_program)
 
@@ -138,7 +155,9 @@ class _Command:
             if number > compiling and self._ask_for_result(result, backends, source, program):
                 break
             backend, part = self._trace_stage(self.backend(program, source), number == compiling)
-            found = self._unreadable(backends[-1], backend, part.outcome)
+            found = blame_for_unparsable(
+                backends[-1], backend, part.outcome, self.options, self.save
+            )
             append_stage(result, part, program.stage.name, found)
             backends.append(backend)
         if self.options.run and compiling == len(programs) and result.outcome.kind == "ok":
@@ -146,7 +165,7 @@ class _Command:
             if finished.ok and not result.partial:
                 self._ask_for_result(result, backends, final, None)
         is_judged = result.result is not None or result.why_not_run is not None
-        has_passes = not isinstance(backends[-1], NoPasses)
+        has_passes = backends[-1].dumps_ir
         if (
             result.outcome.kind == "ok"
             and not is_judged
@@ -163,7 +182,7 @@ class _Command:
                     if guilty
                     else len(programs)
                 )
-            stage = Stage(programs[position - 1].stage.name, position)
+            stage = StageNumber(programs[position - 1].stage.name, position)
             result.outcome = replace(result.outcome, stage=stage)
         if not result.outcome.compiles:
             result.output_digests, result.seconds = {}, None
@@ -173,8 +192,8 @@ class _Command:
         self, result: Trace, backends: list[Backend], final: Path, runner: Program | None
     ) -> bool:
         # Few traces run a program, and every one should start quickly.
-        from compiler.trace.expectation import expectation_of
-        from compiler.trace.questions.result import ResultQuestion
+        from compiler.questions.result.expectation import expectation_of
+        from compiler.questions.result.question import ResultQuestion
 
         like, options = backends[0].runner, self.options
         own = runner and Jit(like, None, runner.compiler, runner.stage.args, runner.stage.env)
@@ -197,7 +216,7 @@ class _Command:
         backend.runner.start_clock()
         finished, output = backend.result()
         if not finished.ok:
-            said = describe(finished, finished.output).message
+            said = describe(finished).message
             raise PassblameError(
                 f"{backend.runner.compiler.label} succeeded and then failed ({said}), "
                 f"so it is flaky, and {to.stage.name} has no input."
@@ -222,41 +241,21 @@ class _Command:
 
     def lenient(self, backend: Backend) -> tuple[Backend, Sequence[str]]:
         """Without the options that it lacks, and that are known to change nothing; and those."""
-        if not isinstance(backend, OptTool) or not self.reproducer.default_options:
+        if backend.opt_tool is None or not self.reproducer.default_options:
             return backend, []
-        passes, dropped = without_lacking(backend, self.reproducer.default_options)
-        args = backend.with_passes(backend.typed_args, passes)
+        passes, dropped = without_lacking(backend.opt_tool, self.reproducer.default_options)
+        args = backend.opt_tool.with_passes(backend.typed_args, passes)
         return choose_backend(backend.runner, args, None) if dropped else backend, dropped
 
     def _trace_with(self, backend: Backend) -> Trace:
         options = self.options
-        selected = (
-            [] if isinstance(backend, NoPasses) else checks.select(options.checks, options.settings)
-        )
+        selected = checks.select(options.checks, options.settings) if backend.dumps_ir else []
         backend.runner.start_clock()
-        result = StageTracer(Watcher(backend, selected, options, self.progress), self.save).trace()
+        result = StageTracer(backend, Tracking(selected, options, self.progress), self.save).trace()
         result.checks = [check.name for check in selected]
         if not result.passes and not result.outcome.failed:
             _refuse_help_flags(backend)
         return result
-
-    def _unreadable(self, writer: Backend, reader: Backend, outcome: Outcome) -> Outcome | None:
-        """If that is why the reader failed: from which of the writer's passes it cannot read."""
-        if outcome.kind != "rejected" and not (
-            outcome.kind == "stage-failure" and is_unknown_syntax(outcome.message)
-        ):
-            return None
-        judge = reader if isinstance(reader, OptTool) else writer
-        if not isinstance(writer, OptTool) or not isinstance(judge, OptTool):
-            return replace(outcome, kind="unparsable")
-
-        def parses(file: Path) -> bool:
-            return judge.compile([], (), file)[0].ok
-
-        if parses(reader.runner.source):  # the reader lacks a dialect, and no pass is at fault
-            return replace(outcome, kind="unparsable")
-        save = self.save if self.options.evidence else None
-        return unparsable(writer, outcome, parses, judge.command([], (), "-"), save)
 
 
 def _refuse_help_flags(backend: Backend) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator
 
 from compiler import checks
 from compiler.checks.base import Check
-from compiler.checks.duplicate_location import DuplicateLocation
+from compiler.commands.options import TraceOptions
 from compiler.config import did_you_mean, nearest
 from compiler.model.trace import Note, Trace, Unchecked
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
 
 
 def unapplied_checks(
@@ -30,7 +29,7 @@ def _reasons(
     check: Check, trace: Trace, passes: Collection[str], is_for_this_input: bool
 ) -> Iterator[str]:
     if check.name not in trace.checks:
-        if trace.way == "plain":
+        if trace.has_no_dumps:
             yield f"{trace.tool} dumps no MLIR"
     elif check.name in trace.unapplied:
         start = check.settings.start or ""
@@ -39,7 +38,7 @@ def _reasons(
     elif check.needs_locations and trace.note("locations-not-printed"):
         yield "the dumps were printed without --mlir-print-debuginfo"
     # IR that names no location has no duplicates, but whoever asks for them expects some names.
-    elif isinstance(check, DuplicateLocation) and trace.note("no-locations") and is_for_this_input:
+    elif check.compares_locations and trace.note("no-locations") and is_for_this_input:
         yield "the IR has no locations but file positions and unknown ones"
 
 

@@ -1,6 +1,6 @@
 """Fuzz one parser with atheris: python -m tests.fuzz TARGET [SECONDS]
 
-An input that breaks it is saved in the current folder. Add it to tests/test_fuzz.py.
+An input that breaks it is saved in the current folder. Add it to tests/fuzz/test_fuzz.py.
 """
 
 import sys

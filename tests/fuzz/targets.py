@@ -7,9 +7,11 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from bot.github.events.comments import parse_command, read_comment, read_issue
+from bot.github.events.bot_command import parse_command
+from bot.github.events.comments import read_comment, read_issue
 from compiler import checks
 from compiler.build.failures import BuildLog
+from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import compile_commands_in, distinct_commands, read_command
 from compiler.commands.pipeline import format_pipeline, parse_pipeline
 from compiler.commands.reproducer import parse_reproducers
@@ -27,8 +29,7 @@ from compiler.model.signature import normalize
 from compiler.model.trace import Printed
 from compiler.support.errors import PassblameError
 from compiler.trace.log import trace_log
-from compiler.trace.options import TraceOptions
-from compiler.trace.tracker.evidence import view
+from compiler.watch.tracker.evidence import view
 
 CHECKS = checks.select(
     [*checks.CHECKS, "own"],

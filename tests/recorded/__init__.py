@@ -21,7 +21,7 @@ from tests.helpers import CORPUS
 
 FOLDER = Path(__file__).parent
 DEBIAN = ("mlir-opt-16", "mlir-opt-19", "mlir-opt-22")
-WAYS = {
+DUMPS = {
     "stream": ["--dumps", "stream"],
     "files": ["--dumps", "files"],
     "headers": ["--dumps", "files", "--check", "none"],
@@ -46,33 +46,33 @@ def case_of(name):
 
 
 def runs():
-    """Each case, compiler and way. MLIR 16 has only the stream, and some leave no steady log."""
+    """Each case, compiler and kind of dumps. MLIR 16 has only the stream, and some leave no steady log."""
     for folder in sorted([*CORPUS.glob("failures/*"), *CORPUS.glob("invariants/*")]):
         case = case_of(folder.name)[1]
         for run in case.get("runs", [case]):
-            for way in WAYS if run["tool"] in DEBIAN else ():
-                lacks_it = run["tool"] == "mlir-opt-16" and way in ("files", "headers")
-                has_no_log = way == "log" and (
+            for dumps in DUMPS if run["tool"] in DEBIAN else ():
+                lacks_it = run["tool"] == "mlir-opt-16" and dumps in ("files", "headers")
+                has_no_log = dumps == "log" and (
                     run.get("outcome") in ("timeout", "rejected") or case.get("flaky")
                 )
                 if not lacks_it and not has_no_log:
-                    yield folder.name, run["tool"], way
+                    yield folder.name, run["tool"], dumps
 
 
-def report_of(name, tool, way):
+def report_of(name, tool, dumps):
     folder, case = case_of(name)
     file, pipeline = str(folder / "input.mlir"), f"--pass-pipeline={case['pipeline']}"
-    checks = ["--check", case["check"]] if "check" in case and way != "headers" else []
+    checks = ["--check", case["check"]] if "check" in case and dumps != "headers" else []
     with tempfile.NamedTemporaryFile() as log, mock.patch.object(command, "show") as show:
         words = [file, "--tool", tool, "--timeout", "1.5" if hangs(case, tool) else "60"]
-        if way == "log":
+        if dumps == "log":
             env = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
             subprocess.run(
                 [tool, file, pipeline, *FOR_A_LOG, "-o", os.devnull], stderr=log, env=env
             )
             words = ["--log", log.name]
-        options = make_parser().parse_args(["trace", *words, *WAYS[way], *checks])
-        options.args = None if way == "log" else [pipeline]
+        options = make_parser().parse_args(["trace", *words, *DUMPS[dumps], *checks])
+        options.args = None if dumps == "log" else [pipeline]
         command.run(options)
     report = show.call_args.args[0]
     report.traces[0].reproducer = "input.mlir"
@@ -98,9 +98,20 @@ def answer(name, report):
     return {"json": document, "text": portable(text).splitlines()}
 
 
-def recorded(name, tool, way):
-    lines = (FOLDER / f"{name}.jsonl").read_text().splitlines()
-    return next(each["answer"] for each in map(json.loads, lines) if each["run"] == [tool, way])
+def recorded(name, tool, dumps):
+    return json.loads((FOLDER / f"{name}.json").read_text())[f"{tool} {dumps}"]
+
+
+def laid_out(value, indent=""):
+    """JSON in which what fits on a line stays on one, so that a diff of it is short."""
+    flat, inner = json.dumps(value, ensure_ascii=False), indent + "  "
+    if len(flat) < 80 or not isinstance(value, dict | list):
+        return flat
+    if isinstance(value, list):
+        items = [laid_out(each, inner) for each in value]
+    else:
+        items = [f'"{key}": {laid_out(each, inner)}' for key, each in value.items()]
+    return f"{flat[0]}\n{inner}" + f",\n{inner}".join(items) + f"\n{indent}{flat[-1]}"
 
 
 def with_keys_of(old, new):

@@ -1,10 +1,11 @@
-import json
 import sys
-from itertools import groupby
+from collections import defaultdict
 
-from tests.recorded import FOLDER, answer, report_of, runs
+from tests.recorded import FOLDER, answer, laid_out, report_of, runs
 
-for name, group in groupby(runs(), key=lambda run: run[0]):
+cases = defaultdict(dict)
+for name, tool, dumps in runs():
     if name in sys.argv[1:] or not sys.argv[1:]:
-        rows = ({"run": run[1:], "answer": answer(name, report_of(*run))} for run in group)
-        (FOLDER / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        cases[name][f"{tool} {dumps}"] = answer(name, report_of(name, tool, dumps))
+for name, answers in cases.items():
+    (FOLDER / f"{name}.json").write_text(laid_out(answers) + "\n")

@@ -8,7 +8,7 @@ from workers.fleet import redis_keys as keys
 from workers.flows.base_runs import KEPT_SECONDS
 
 
-class RedisShelf:
+class RedisRunCache:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
 

@@ -8,9 +8,9 @@ import structlog
 from compiler.build.revision import Build, Revision
 from compiler.support.progress import silent
 from workers.fleet import redis_keys as keys
-from workers.fleet.base_runs import RedisShelf
+from workers.fleet.base_runs import RedisRunCache
 from workers.fleet.failed_builds import note_failure, share_log
-from workers.fleet.jobs import NOTIFY, Jobs, Progress
+from workers.fleet.jobs import NOTIFY, JobProgress, Jobs
 from workers.fleet.ledger import Item, Queue
 from workers.fleet.machine import FleetMachine
 from workers.fleet.worker import Handler, Later
@@ -22,10 +22,9 @@ from workers.steps import (
     BuildStep,
     GitStep,
     LitStep,
-    PartingStep,
+    LocateStep,
     ReduceStep,
     Step,
-    TimeStep,
     TraceStep,
     in_turns,
 )
@@ -33,10 +32,10 @@ from workers.steps import (
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
 _FEW_STEPS = 16
 _PROGRESS_SECONDS = 10
-_RUNS = TraceStep | LitStep | PartingStep | TimeStep
+_RUNS = TraceStep | LitStep | LocateStep
 
 
-class Driver:
+class FlowDriver:
     def __init__(self, jobs: Jobs, machine: FleetMachine) -> None:
         self._jobs = jobs
         self._machine = machine
@@ -62,7 +61,9 @@ class Driver:
             return
         observed = self._jobs.observations(job_id)
         try:
-            self._jobs.finish(job_id, decide(spec, Observations(observed), RedisShelf(self._redis)))
+            self._jobs.finish(
+                job_id, decide(spec, Observations(observed), RedisRunCache(self._redis))
+            )
             return
         except Pending as pending:
             turns, search = in_turns(pending.steps), pending.search
@@ -121,7 +122,7 @@ class Driver:
         self, job_id: str, steps: list[Step], done: int, search: SearchSoFar | None
     ) -> None:
         sources = (step.source for step in steps if isinstance(step, BuildStep))
-        progress = Progress(
+        progress = JobProgress(
             building=[source.sha for source in sources if isinstance(source, Revision)],
             runs_left=sum(
                 len(s.reproducers) if isinstance(s, BatchStep) else isinstance(s, _RUNS)

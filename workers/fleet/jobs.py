@@ -54,7 +54,7 @@ return 1
 """
 
 
-class Progress(msgspec.Struct, frozen=True):
+class JobProgress(msgspec.Struct, frozen=True):
     building: list[str] = []  # commits
     runs_left: int = 0
     steps_done: int = 0
@@ -68,7 +68,7 @@ class Job:
     state: State
     created: float
     request: bytes  # the owner's own record: who asked, and where the answer goes
-    progress: Progress
+    progress: JobProgress
     reason: str  # why it failed, or was cancelled
 
     @property
@@ -105,7 +105,7 @@ class Jobs:
             state=cast(State, state.decode()),
             created=float(created or 0),
             request=request or b"",
-            progress=msgspec.json.decode(progress or b"{}", type=Progress),
+            progress=msgspec.json.decode(progress or b"{}", type=JobProgress),
             reason=(reason or b"").decode(),
         )
 

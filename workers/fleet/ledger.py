@@ -18,13 +18,13 @@ from workers.fleet import redis_keys as keys
 Queue = Literal["build", "run", "flow", "source", "publish"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
 
-_SILENCE_OF_THE_DEAD = 30  # seconds
+_SECONDS_UNTIL_DEAD = 30  # seconds
 
 # Machines' clocks differ, so all times are Redis's.
-_NOW = "local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6\n"
+NOW = "local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6\n"
 _OWNED = "if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[2] then return 0 end\n"
 
-SUBMIT = f"""{_NOW}
+SUBMIT = f"""{NOW}
 local function submit(queue, id, payload, delay)
     local item = '{keys.WORK}' .. id
     if redis.call('EXISTS', item) == 0 then
@@ -41,7 +41,7 @@ local function submit(queue, id, payload, delay)
     return 0
 end
 """
-_CLAIM = f"""{_NOW}
+_CLAIM = f"""{NOW}
 local id = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
 if not id then return nil end
 local item = '{keys.WORK}' .. id
@@ -53,8 +53,8 @@ local attempts = redis.call('HINCRBY', item, 'attempts', 1 - lapsed)
 local lapses = redis.call('HINCRBY', item, 'lapses', lapsed)
 return {{id, redis.call('HGET', item, 'payload'), attempts, lapses}}
 """
-_RENEW = f"{_NOW}{_OWNED}redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1]); return 1"
-_COMPLETE = f"""{_NOW}{_OWNED}
+_RENEW = f"{NOW}{_OWNED}redis.call('ZADD', KEYS[2], now + ARGV[3], ARGV[1]); return 1"
+_COMPLETE = f"""{NOW}{_OWNED}
 local again = redis.call('HGET', KEYS[1], 'again')
 if again then
     redis.call('HDEL', KEYS[1], 'owner', 'again', 'lapses')
@@ -66,7 +66,7 @@ else
 end
 return 1
 """
-_RELEASE = f"""{_NOW}{_OWNED}
+_RELEASE = f"""{NOW}{_OWNED}
 redis.call('ZREM', KEYS[2], ARGV[1])
 redis.call('HDEL', KEYS[1], 'owner', 'lapses')
 redis.call('HSET', KEYS[1], 'queue', ARGV[3], 'attempts', ARGV[5], 'held', 1)
@@ -143,11 +143,11 @@ class Ledger:
         """Say that a worker is alive, and how many items it takes at once."""
         now = self.redis.time()[0]
         self.redis.zadd(keys.WORKERS + queue, {f"{slots}:{worker}": now})
-        self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SILENCE_OF_THE_DEAD)
+        self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SECONDS_UNTIL_DEAD)
 
     def workers(self, queue: str) -> list[int]:
         """The slots of each that is alive."""
-        since = self.redis.time()[0] - _SILENCE_OF_THE_DEAD
+        since = self.redis.time()[0] - _SECONDS_UNTIL_DEAD
         alive = cast(list[bytes], self.redis.zrangebyscore(keys.WORKERS + queue, since, "+inf"))
         return [int(each.partition(b":")[0]) for each in alive]
 

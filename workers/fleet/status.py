@@ -6,7 +6,7 @@ from typing import cast
 
 from workers.fleet import redis_keys as keys
 from workers.fleet.jobs import Job, Jobs
-from workers.fleet.ledger import Ledger, Queue
+from workers.fleet.ledger import NOW, Ledger, Queue
 
 ROLES: dict[str, tuple[Queue, ...]] = {
     "build": ("build",),
@@ -18,8 +18,7 @@ ROLES: dict[str, tuple[Queue, ...]] = {
 _NOTICEABLE_SECONDS = 30
 
 # An item whose time has come is waiting, even if a dead worker's name is still on it.
-_LOAD = f"""
-local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6
+_LOAD = f"""{NOW}
 local running = 0
 for _, id in ipairs(redis.call('ZRANGEBYSCORE', KEYS[1], '(' .. now, '+inf')) do
     running = running + redis.call('HEXISTS', '{keys.WORK}' .. id, 'owner')

@@ -39,7 +39,7 @@ class Later(Exception):
 
 
 def confirm_lease() -> None:
-    """Before a deed that must not be done twice: a whole lease lies ahead, or the work stops."""
+    """Before an action that must not be done twice: a whole lease lies ahead, or the work stops."""
     if not _renew_lease.get()():
         raise Cancelled
 

@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Protocol
 
 import msgspec
+from msgspec.structs import replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
 from compiler.lit.runner import LitResult
 from workers.flows.compare import CompareReport, CompareSpec, compare
-from workers.flows.observations import Observations, Result
+from workers.flows.observations import Observations, Observed
 from workers.steps import LitStep, Refused, Step, Traced, TraceStep, key_of
 
 KEPT_SECONDS = 3 * 86400
 _LARGEST = 16 << 20
 
 
-class Shelf(Protocol):
+class RunCache(Protocol):
     """Holds each record for `KEPT_SECONDS`."""
 
     def read(self, name: str) -> bytes | None: ...
@@ -41,24 +42,24 @@ class _Record(msgspec.Struct, frozen=True):
     format: int = 1
 
 
-def compare_reusing_base(spec: CompareSpec, known: Observations, shelf: Shelf) -> CompareReport:
+def compare_reusing_base(spec: CompareSpec, known: Observations, cache: RunCache) -> CompareReport:
     base, head = spec.base.source, spec.head.source
     if not isinstance(base, Revision) or not isinstance(head, Revision) or not base.trusted:
         return compare(spec, known)
     name = digest([base.repository, base.sha])
-    observed = _WithKeptRuns(known, _read(shelf, name), spec, head.sha)
+    observed = _WithKeptRuns(known, _read(cache, name), spec, head.sha)
     report = compare(spec, observed)
     # A doubt may be the work of a kept run, so none outlives it.
     is_steady = not any(each.doubt and each.doubt.reason == "flaky" for each in report.results)
     record = msgspec.json.encode(_Record(observed.kept | observed.used if is_steady else {}))
     if len(record) <= _LARGEST:
-        shelf.write(name, record)
+        cache.write(name, record)
     return report
 
 
-def _read(shelf: Shelf, name: str) -> dict[str, _Run]:
+def _read(cache: RunCache, name: str) -> dict[str, _Run]:
     try:
-        runs = msgspec.json.decode(shelf.read(name) or b"", type=_Record).runs
+        runs = msgspec.json.decode(cache.read(name) or b"", type=_Record).runs
     except msgspec.DecodeError:
         return {}
     return {key: run for key, run in runs.items() if run.made > time.time() - KEPT_SECONDS}
@@ -74,7 +75,7 @@ class _WithKeptRuns(Observations):
         self._spec = spec
         self._head = head
 
-    def get(self, step: Step, kind: type[Result]) -> Result | Refused | None:
+    def get(self, step: Step, kind: type[Observed]) -> Observed | Refused | None:
         found = self._known.get(step, kind)
         if not isinstance(step, TraceStep | LitStep) or step.source != self._spec.base.source:
             return found
@@ -83,7 +84,7 @@ class _WithKeptRuns(Observations):
         key = key_of(step)
         if found is None and (run := self.kept.get(key)) and run.head != self._head:
             assert isinstance(run.observation, kind)
-            self.used[key] = msgspec.structs.replace(run, head=self._head)
+            self.used[key] = replace(run, head=self._head)
             return run.observation
         if isinstance(found, Traced | LitResult) and _will_hold(found):
             self.used[key] = _Run(found, self._head, time.time())
@@ -97,7 +98,7 @@ def _will_hold(found: Traced | LitResult) -> bool:
     return found.trace.outcome.kind != "timeout" and not found.trace.partial
 
 
-class FolderShelf:
+class FolderRunCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

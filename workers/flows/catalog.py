@@ -1,6 +1,6 @@
 """Every flow, by its spec."""
 
-from workers.flows.base_runs import Shelf, compare_reusing_base
+from workers.flows.base_runs import RunCache, compare_reusing_base
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectReport, BisectSpec
 from workers.flows.compare import CompareReport, CompareSpec
@@ -16,10 +16,10 @@ Spec = CompareSpec | TraceSpec | BisectSpec | SweepSpec | ReduceSpec | TriageSpe
 Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport | TriageReport
 
 
-def decide(spec: Spec, observed: Observations, shelf: Shelf) -> Report:
+def decide(spec: Spec, observed: Observations, cache: RunCache) -> Report:
     """The report; or, by raising `Pending`, the steps that it still needs."""
     if isinstance(spec, CompareSpec):
-        return compare_reusing_base(spec, observed, shelf)
+        return compare_reusing_base(spec, observed, cache)
     if isinstance(spec, BisectSpec):
         return bisect(spec, observed)
     if isinstance(spec, SweepSpec):

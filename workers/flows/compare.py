@@ -9,21 +9,21 @@ from msgspec.structs import force_setattr, replace
 
 from compiler.build.revision import Revision
 from compiler.commands.arguments import without_printing
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, Skipped, file_name
 from compiler.commands.stages import stages_in
 from compiler.config import LitSettings
 from compiler.lit.runner import LitTest
-from compiler.model.drift import which
+from compiler.model.comparison import Doubt, Result, Verdict
+from compiler.model.measured import which
 from compiler.model.pipeline_changes import PipelineChange
 from compiler.model.trace import Finding, Outcome, Unchecked
 from compiler.model.unchecked import exit_status
-from compiler.model.verdict import Verdict
 from compiler.project.change import ConfigChange, ReproducerChanges
-from compiler.trace.options import TraceOptions
+from compiler.regressions import asked_for
 from workers.flows.lit import Proof, generate, prove
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
-from workers.flows.result import Doubt, Result
 from workers.flows.sides import Side, build_all
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
@@ -156,7 +156,7 @@ def _run_all(
         names = (each.name for each in spec.reproducers)
         return [Result(reproducer=name, verdict="inconclusive", doubt=doubt) for name in names]
     old, new = _builds(spec, base, head)
-    pair = Pair(old, new, spec.options, spec.expects_same, spec.compares_times)
+    pair = Pair(old, new, spec.options, asked_for(spec.expects_same, spec.compares_times))
     earlier, timeout = {each.name: each for each in spec.earlier_tests}, spec.options.timeout
     proofs = [
         partial(prove, it, earlier.get(it.name), old, new, spec.lit, timeout, observed)
@@ -268,9 +268,7 @@ def _with_definitions(
     head = spec.head.source
     if not spec.options.patterns or not passes or not isinstance(head, Revision):
         return report
-    [found] = observed.need(
-        [DefinitionsStep(head.repository, head.sha, passes, patterns)], Definitions
-    )
+    found = observed.one(DefinitionsStep(head.repository, head.sha, passes, patterns), Definitions)
     return replace(report, definitions=found.places) if isinstance(found, Definitions) else report
 
 

@@ -1,12 +1,17 @@
 """What a flow knows so far, and how it asks for more."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
+from msgspec.structs import replace
+
+from compiler.model.measured import Located
+from compiler.model.trace import Trace
+from compiler.support.errors import PassblameError
 from workers.flows.bisect.model import SearchSoFar
-from workers.steps import Observation, Refused, Step, key_of
+from workers.steps import LocateStep, Observation, Refused, Step, Traced, TraceStep, key_of
 
-Result = TypeVar("Result", bound=Observation)
+Observed = TypeVar("Observed", bound=Observation)
 Value = TypeVar("Value")
 
 
@@ -22,17 +27,33 @@ class Observations:
     def __init__(self, by_key: Mapping[str, Observation]) -> None:
         self._by_key = by_key
 
-    def get(self, step: Step, kind: type[Result]) -> Result | Refused | None:
+    def get(self, step: Step, kind: type[Observed]) -> Observed | Refused | None:
         found = self._by_key.get(key_of(step))
         assert found is None or isinstance(found, kind | Refused)
         return found
 
-    def need(self, steps: Sequence[Step], kind: type[Result]) -> list[Result | Refused]:
+    def need(self, steps: Sequence[Step], kind: type[Observed]) -> list[Observed | Refused]:
         """The steps' results. Until there is one for each, this ends the flow with `Pending`."""
         found = [self.get(step, kind) for step in steps]
         if missing := [step for step, each in zip(steps, found, strict=True) if each is None]:
             raise Pending(missing)
         return [each for each in found if each is not None]
+
+    def one(self, step: Step, kind: type[Observed]) -> Observed | Refused:
+        return self.need([step], kind)[0]
+
+    def traces(self, steps: Sequence[TraceStep]) -> list[Trace | Refused]:
+        return [it.trace if isinstance(it, Traced) else it for it in self.need(steps, Traced)]
+
+    def locate(self, step: LocateStep, against: float | None = None) -> Located:
+        """Get what a kind of regression measures, or raise `PassblameError` if that is refused."""
+        return required(self.one(replace(step, against=against), cast(Any, Located)))  # type: ignore[no-any-return]
+
+
+def required(found: Value | Refused) -> Value:
+    if isinstance(found, Refused):
+        raise PassblameError(found.reason)
+    return found
 
 
 def gather(parts: Sequence[Callable[[], Value]]) -> list[Value]:

@@ -5,17 +5,19 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.lit.writer import running, with_run_line
-from compiler.model.problem import Problem, find, problems_in
-from compiler.model.trace import Finding
+from compiler.model.problem import find, problems_in
+from compiler.model.trace import Finding, Trace
 from compiler.reduce.model import Reduction
-from compiler.trace.options import TraceOptions
+from compiler.regressions import MEASURED, Follow
 from workers.flows.lit import GeneratedTest, generate
-from workers.flows.observations import Observations, gather
+from workers.flows.observations import Observations
+from workers.flows.pair import Pair, compare_all
 from workers.flows.sides import Side, build_all
 from workers.flows.trace_report import BuiltSide
-from workers.steps import ReduceStep, Refused, Traced, TraceStep, tool_name
+from workers.steps import ReduceStep, Refused, TraceStep, tool_name
 
 
 class ReduceSpec(Struct, frozen=True, kw_only=True, tag="reduce"):
@@ -24,6 +26,7 @@ class ReduceSpec(Struct, frozen=True, kw_only=True, tag="reduce"):
     options: TraceOptions
     seconds: float
     wants_test: bool
+    follow: Follow | None = None
     may_swap: bool = True  # if it is the second side that has a problem of its own
 
 
@@ -36,6 +39,7 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
     reduction: Reduction | None = None
     test: GeneratedTest | None = None
     refusal: str = ""
+    follow: Follow | None = None
 
     @property
     def text(self) -> str:
@@ -65,17 +69,20 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
     order, reproducer = _choose(spec, built, observed)
     builds = [(spec.sides[index].source, built[index].build.key) for index in order]
     good = builds[1] if builds[1:] else None
-    step = ReduceStep(*builds[0], reproducer, spec.options, spec.seconds, good, spec.wants_test)
-    [reduction] = observed.need([step], Reduction)
+    step = ReduceStep(
+        *builds[0], reproducer, spec.options, spec.seconds, good, spec.wants_test, spec.follow
+    )
+    reduction = observed.one(step, Reduction)
     # Nobody has said that a pull request's other side is good: it may have the problem too.
     if spec.may_swap and good and not (isinstance(reduction, Reduction) and reduction.ir):
-        [reduction] = observed.need([replace(step, good=None)], Reduction)
+        reduction = observed.one(replace(step, good=None), Reduction)
     report = partial(
         ReduceReport,
         reproducer=reproducer.name,
         side=built[order[0]],
         good=built[order[1]] if order[1:] else None,
         tool=tool_name(builds[0][0]),
+        follow=spec.follow,
     )
     if isinstance(reduction, Refused):
         return report(refusal=reduction.reason)
@@ -102,21 +109,20 @@ def _choose(
     if len(spec.reproducers) == 1 and not spec.may_swap:
         return list(range(len(spec.sides))), spec.reproducers[0]
 
-    def problems(index: int, reproducer: Reproducer) -> set[Problem]:
-        source, key = spec.sides[index].source, built[index].build.key
-        step = TraceStep(source=source, build_key=key, reproducer=reproducer, options=quick)
-        [found] = observed.need([step], Traced)
-        return set(problems_in(found.trace)) if isinstance(found, Traced) else set()
-
+    if spec.follow:
+        base, head = ((spec.sides[at].source, built[at].build.key) for at in (1, 0))
+        pair = Pair(base, head, replace(spec.options.quick(), output="as-seen"), [spec.follow])
+        results = zip(spec.reproducers, compare_all(pair, spec.reproducers, observed), strict=True)
+        return [0, 1], min(
+            results, key=lambda it: not MEASURED[spec.follow or ""].regression_in(it[1])
+        )[0]
     quick, sides = replace(spec.options, evidence=False), range(len(spec.sides))
     pairs = [(index, each) for each in spec.reproducers for index in sides]
-    found = dict(
-        zip(
-            ((i, r.name) for i, r in pairs),
-            gather([partial(problems, *pair) for pair in pairs]),
-            strict=True,
-        )
-    )
+    steps = [TraceStep(spec.sides[at].source, built[at].build.key, it, quick) for at, it in pairs]
+    found = {
+        (at, reproducer.name): set(problems_in(trace) if isinstance(trace, Trace) else ())
+        for (at, reproducer), trace in zip(pairs, observed.traces(steps), strict=True)
+    }
 
     def rank(pair: tuple[int, Reproducer]) -> tuple[bool, bool, bool]:
         own, other = found[pair[0], pair[1].name], found.get((1 - pair[0], pair[1].name), set())

@@ -6,13 +6,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.model.results import is_alike
+from compiler.model.results import results_differ
 from compiler.model.trace import Trace
-from compiler.trace.options import TraceOptions
 from workers.flows.observations import Observations
 from workers.flows.trace_report import BuiltSide
-from workers.steps import BuildStep, DefaultOptionsStep, Listing, Refused, Source
+from workers.steps import BuildStep, Built, DefaultOptionsStep, Listing, Refused, Source
 
 
 class Side(Struct, frozen=True):
@@ -38,6 +38,14 @@ def build_all(
         )
         for side, build in zip(sides, builds, strict=True)
     ]
+
+
+def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[Built] | None:
+    """Build each from an empty folder. Returns None if one does not build."""
+    built = build_all([Side(each.sha, each) for each in revisions], observed, from_empty=True)
+    if any(each.build.error for each in built):
+        return None
+    return [(revision, each.build.key) for revision, each in zip(revisions, built, strict=True)]
 
 
 def confirm_builds(
@@ -77,10 +85,6 @@ def with_default_options(
 def with_base_result(
     reproducer: Reproducer, base: Trace, head: Trace, options: TraceOptions
 ) -> Reproducer | None:
-    """Where each side's program agrees with its own input, but the two do not with each other."""
-    if base.outcome.failed or head.outcome.failed or not base.result or not head.result:
-        return None
-    is_same = is_alike(base.result, head.result, options.tolerance)
-    return (
-        None if is_same or reproducer.base_result else replace(reproducer, base_result=base.result)
-    )
+    """Hold the reproducer to the base's result, if the two sides' programs print different things."""
+    differs = not reproducer.base_result and results_differ(base, head, options.tolerance)
+    return replace(reproducer, base_result=base.result) if differs else None

@@ -2,12 +2,13 @@
 
 from msgspec import Struct
 
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, Skipped
-from compiler.trace.options import TraceOptions
+from compiler.model.trace import Trace
 from workers.flows.observations import Observations
 from workers.flows.sides import Side, build_all
 from workers.flows.trace_report import TraceReport
-from workers.steps import Refused, Traced, TraceStep
+from workers.steps import Refused, TraceStep
 
 
 class TraceSpec(Struct, frozen=True, kw_only=True, tag="trace"):
@@ -20,12 +21,8 @@ class TraceSpec(Struct, frozen=True, kw_only=True, tag="trace"):
 def trace_all(spec: TraceSpec, observed: Observations) -> TraceReport:
     [built] = build_all([spec.side], observed)
     reproducers = [] if built.build.error else spec.reproducers
-    source, key = spec.side.source, built.build.key
-    steps = [
-        TraceStep(source=source, build_key=key, reproducer=each, options=spec.options)
-        for each in reproducers
-    ]
-    results = list(zip(reproducers, observed.need(steps, Traced), strict=True))
+    steps = [TraceStep(spec.side.source, built.build.key, it, spec.options) for it in reproducers]
+    results = list(zip(reproducers, observed.traces(steps), strict=True))
     refused = [Skipped(r.name, found.reason) for r, found in results if isinstance(found, Refused)]
-    traces = [found.trace for _, found in results if isinstance(found, Traced)]
+    traces = [found for _, found in results if isinstance(found, Trace)]
     return TraceReport(traces=traces, side=built, skipped=[*refused, *spec.skipped])

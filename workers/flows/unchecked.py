@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from compiler.commands.reproducer import Skipped
+from compiler.model.comparison import Compared
 from compiler.model.trace import Unchecked
 from compiler.model.unchecked import unchecked_among
-from workers.flows.result import Compared
 
 _DOUBTS = {
     "build": "{side} does not build",

@@ -6,8 +6,8 @@ from bot.cli.actions.runner import Annotation, Level
 from bot.report.render import render
 from bot.report.styles import Terminal
 from compiler.commands.reproducer import file_name
+from compiler.model.comparison import Result
 from workers.flows.compare import CompareReport
-from workers.flows.result import Result
 
 _MOST = 10  # GitHub shows no more of one level for a step
 _PLAIN = Terminal(colour=False, verbose=False)

@@ -12,7 +12,7 @@ from workers.flows.catalog import Spec
 
 
 @dataclass(frozen=True)
-class Entry:
+class CommandEntry:
     """A command replies at once, or once it has read the commits, or plans a flow."""
 
     reply: Callable[[Context, Job, CommentRequest], Answer] | None = None
@@ -22,16 +22,16 @@ class Entry:
 
 
 COMMANDS = {
-    "compare": Entry(plan=compare.spec),
-    "trace": Entry(plan=trace.spec, works_on_issues=True),
-    "bisect": Entry(plan=bisect.spec, works_on_issues=True),
-    "reduce": Entry(plan=reduce.spec, works_on_issues=True),
-    "triage": Entry(plan=triage.spec, works_on_issues=True),
-    "watch": Entry(read=watch.watch),
-    "unwatch": Entry(reply=watch.unwatch),
-    "known": Entry(reply=marks.known),
-    "wrong": Entry(reply=marks.wrong),
-    "cancel": Entry(reply=cancel.reply),
-    "pages": Entry(reply=lambda *_: Answer("pages")),
-    "help": Entry(reply=lambda *_: Answer("help")),
+    "compare": CommandEntry(plan=compare.spec),
+    "trace": CommandEntry(plan=trace.spec, works_on_issues=True),
+    "bisect": CommandEntry(plan=bisect.spec, works_on_issues=True),
+    "reduce": CommandEntry(plan=reduce.spec, works_on_issues=True),
+    "triage": CommandEntry(plan=triage.spec, works_on_issues=True),
+    "watch": CommandEntry(read=watch.watch),
+    "unwatch": CommandEntry(reply=watch.unwatch),
+    "known": CommandEntry(reply=marks.known),
+    "wrong": CommandEntry(reply=marks.wrong),
+    "cancel": CommandEntry(reply=cancel.reply),
+    "pages": CommandEntry(reply=lambda *_: Answer("pages")),
+    "help": CommandEntry(reply=lambda *_: Answer("help")),
 }

@@ -7,6 +7,7 @@ from bot.store.requests import (
     FollowUp,
 )
 from compiler.host.history import first_parents
+from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError
 from workers import plan
 from workers.flows.bisect.model import BisectSpec
@@ -23,22 +24,23 @@ def spec(pull: PullRequest) -> BisectSpec:
             old = pull.repository.merge_base(old, new) or old
         if old is not None:
             first_parents(pull.repository, old, new)  # refuses a range that is none
-        line = plan.commits(pull.project, old, new)
+        line = plan.commits(pull.project, old, new, pull.command.descend)
     else:
-        line = plan.commits(pull.project, None, pull.head, try_first=pull.base)
+        line = plan.commits(
+            pull.project, None, pull.head, pull.command.descend, try_first=pull.base
+        )
     reproducers = pull.pasted() or pull.reproducers()[0]
     if len(reproducers) > _MOST_REPRODUCERS:
         raise PassblameError(
             f"there are {len(reproducers)} reproducers. Paste the one to bisect in an mlir block."
         )
-    return plan.bisect(
-        line,
-        reproducers,
-        pull.options(),
+    return BisectSpec(
+        line=line,
+        reproducers=reproducers,
+        options=pull.options(),
         workers=pull.builders,
         max_builds=pull.config.bisect.max_builds,
         verify_revert=pull.command.verify_revert,
-        descend=pull.command.descend,
         follow=pull.command.follow,
     )
 
@@ -52,11 +54,12 @@ def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
     if asked.why == "regressed" and commits < 2:
         return None
     reproducers = [each for each in pull.reproducers()[0] if each.name == asked.reproducer]
-    return plan.bisect(
-        plan.commits(pull.project, asked.old, asked.new),
-        reproducers,
-        pull.options(),
+    return BisectSpec(
+        line=plan.commits(pull.project, asked.old, asked.new, descend=False),
+        reproducers=reproducers,
+        options=pull.options(),
         problem=asked.problem,
+        follow=follow_of(asked.problem),
         workers=min(pull.builders, max(budget // 4, 1)),  # builds side by side tell less each
         max_builds=budget,
     )

@@ -7,13 +7,14 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from bot.github.events.comments import Command
+from bot.github.events.bot_command import BotCommand
 from bot.github.events.pasted import ignore
 from bot.store.requests import (
     CommentRequest,
     IssueRequest,
     is_on_issue,
 )
+from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
 from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
 from compiler.config import Config
@@ -22,7 +23,6 @@ from compiler.project.change import Change, Selection
 from compiler.project.files import changed_tests, load_reproducers, no_reproducer
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
-from compiler.trace.options import TraceOptions
 from workers.plan import Project
 
 _MOST_REPRODUCERS = 20_000
@@ -34,7 +34,7 @@ _MOST_BYTES = 128 << 20
 class PullRequest:
     repository: Repository
     request: IssueRequest
-    command: Command
+    command: BotCommand
     config: Config  # the base branch's
     tip: str  # of the base branch
     base: str  # the merge base
@@ -128,7 +128,7 @@ class PullRequest:
 
 
 def with_runnable_blocks(
-    request: CommentRequest, command: Command, config: Config
+    request: CommentRequest, command: BotCommand, config: Config
 ) -> CommentRequest:
     """A block that is not marked as `mlir` may only illustrate, so it cannot stop the command."""
     blocks, ignored = list(request.blocks), list(request.ignored)
@@ -143,7 +143,7 @@ def with_runnable_blocks(
 
 
 def _parse_block(
-    number: int, block: str, request: IssueRequest, command: Command, config: Config
+    number: int, block: str, request: IssueRequest, command: BotCommand, config: Config
 ) -> list[Reproducer]:
     name = f"{'issue-block' if is_on_issue(request) else 'comment'}-{number}.mlir"
     bare = replace(config, reproducers=replace(config.reproducers, args=None))

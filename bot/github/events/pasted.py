@@ -8,22 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.store.requests import Ignored, WhyIgnored
-from compiler.commands.copied import has_mlir
 from compiler.commands.pasted import compile_commands_in, distinct_commands
+from compiler.commands.recognize import LINE_OF_MLIR, begins_as_mlir, has_mlir
 from compiler.support.text import shorten
 
 _MOST_IGNORED, _MOST_CANDIDATES = 10, 30
 _FAILURE = re.compile(
     r"Stack dump|Assertion|\b(?:crash|seg ?fault|segmentation|hangs)", re.IGNORECASE
 )
-_COMMENT_LINE = re.compile(r"^[ \t]*+//.*", re.MULTILINE)
-_RUN_LINE = re.compile(r"^[ \t]*+//+ *RUN:", re.MULTILINE)
-# A log quotes IR too, so only the first line of code counts.
-_START_OF_IR = re.compile(
-    r'\s*+(?:module\b|"\w++\.[\w.]++"\(|\w++\.[\w.]++ ++(?:[@"{]|private|public|attributes)'
-    r"|[#!%][\w.:$-]++ ++=)"
-)
-_LOOSE_IR = re.compile(r"^[ \t]*+(?:module [@{]|\w++\.func |%\w++ = |// RUN:).*", re.MULTILINE)
 _CODE_SPAN = re.compile(r"`++([^`]++)`")
 _LINK = re.compile(r"https?://[^\s<>()\[\]\"'`]+")
 
@@ -53,19 +45,17 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
         text = token.content
         is_code = token.type in ("fence", "code_block")
         places = [text] if is_code else [*_CODE_SPAN.findall(text), text]
-        is_ir = is_code and _reads_like_ir(text, token.info)
-        found = (
-            []
-            if quote_depth or is_ir
-            else [c for each in places for c in compile_commands_in(each)]
-        )
+        language = "".join(token.info.lower().split()[:1])
+        is_ir = is_code and language not in ("diff", "patch") and begins_as_mlir(text)
+        places = [] if quote_depth or is_ir else places
+        found = [command for each in places for command in compile_commands_in(each)]
         commands += found
         if is_code and text.strip():
             if quote_depth:
                 ignored.append(ignore("quoted", text))
             elif found and not has_mlir(text):
                 continue
-            elif token.info.lower().split()[:1] == ["mlir"]:
+            elif language == "mlir":
                 blocks.append(text)
             elif is_ir or found:
                 untagged.append(text)
@@ -73,7 +63,7 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
                 ignored.append(ignore("no-ir", text))
         elif not quote_depth:
             ignored += [ignore("link", link) for link in _LINK.findall(text)]
-            if loose := _LOOSE_IR.search(text):
+            if loose := LINE_OF_MLIR.search(text):
                 ignored.append(ignore("unfenced", loose.group()))
     return Pasted(
         blocks,
@@ -86,10 +76,3 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
 
 def ignore(what: WhyIgnored, text: str) -> Ignored:
     return Ignored(what, shorten(text.strip().partition("\n")[0], 120))
-
-
-def _reads_like_ir(text: str, info: str) -> bool:
-    is_diff = info.lower().split()[:1] in (["diff"], ["patch"])
-    return not is_diff and bool(
-        _RUN_LINE.search(text) or _START_OF_IR.match(_COMMENT_LINE.sub("", text))
-    )

@@ -76,8 +76,6 @@ class _Changes(Struct):
 
 class _Event(Struct, kw_only=True):
     action: str = ""
-    repository: _Repository | None = None
-    installation: _Numbered | None = None
     issue: _Issue | None = None
     comment: IssueComment | None = None
     pull_request: _Pull | None = None
@@ -88,21 +86,39 @@ class _Event(Struct, kw_only=True):
     changes: _Changes | None = None
 
 
-def requests_in(event_name: str, body: bytes) -> dict[str, Request]:
-    """The requests, by job. Raises `msgspec.DecodeError` for what GitHub would not send."""
-    if event_name not in ("issue_comment", "pull_request", "issues", "check_run"):
+class _AnyEvent(Struct):
+    repository: _Repository | None = None
+    installation: _Numbered | None = None
+
+
+def requests_in(
+    event_name: str, body: bytes, identify: Callable[[Repo], Repo] = lambda repo: repo
+) -> dict[str, Request]:
+    """Return the requests by job. Raises `msgspec.DecodeError` for what GitHub would not send.
+
+    `identify` notes the repository of any event, and gives it the name that the bot knows it by.
+    """
+    is_read = event_name in ("issue_comment", "pull_request", "issues", "check_run")
+    try:
+        about = msgspec.json.decode(body, type=_AnyEvent)
+    except msgspec.DecodeError:
+        if is_read:
+            raise
+        return {}
+    if (seen := about.repository) is None:
+        return {}
+    installation = about.installation.id if about.installation else None
+    repo = Repo(
+        name=seen.full_name,
+        clone_url=seen.clone_url,
+        default_branch=seen.default_branch,
+        private=seen.private,
+    )
+    repo = replace(repo, id=seen.id, installation=installation)
+    repo = repo if seen.id is None else identify(repo)
+    if not is_read:
         return {}
     event = msgspec.json.decode(body, type=_Event)
-    if event.repository is None:
-        return {}
-    repo = Repo(
-        name=event.repository.full_name,
-        clone_url=event.repository.clone_url,
-        default_branch=event.repository.default_branch,
-        private=event.repository.private,
-        id=event.repository.id,
-        installation=event.installation.id if event.installation else None,
-    )
     if event.pull_request and event.action in ("opened", "synchronize", "reopened"):
         number, sha = event.pull_request.number, event.pull_request.head.sha
         request = PushRequest(repo=repo, number=number, pushed=sha, before=event.before)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.github.api import rate_limit_wait
 from bot.github.commands import COMMANDS
 from bot.github.context import Context
-from bot.github.events.comments import Command, parse_command
+from bot.github.events.bot_command import BotCommand, parse_command
 from bot.github.jobs.rerun import as_first_asked
 from bot.github.replies.comment import attach
 from bot.store.requests import (
@@ -120,7 +120,7 @@ def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
     )
 
 
-def _pin(pull: Pull, command: Command) -> Pull | Answer:
+def _pin(pull: Pull, command: BotCommand) -> Pull | Answer:
     """A head can move after it was read, so a fork's commit must be named in full."""
     takes_range = command.name in ("bisect", "triage")
     others = (word for word in command.operands if word not in command.files)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.github.commands import COMMANDS, bisect
 from bot.github.commands.pull_request import PullRequest, with_runnable_blocks
 from bot.github.context import Context
-from bot.github.events.comments import parse_command
+from bot.github.events.bot_command import parse_command
 from bot.github.replies.comment import attach
 from bot.github.sources import fetch, fetch_default_branch, fetch_pull
 from bot.store.requests import (

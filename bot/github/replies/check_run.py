@@ -6,12 +6,14 @@ import structlog
 from github import GithubException
 
 from bot.github.context import Context
-from bot.github.events.comments import Command, parse_command
+from bot.github.events.bot_command import BotCommand, parse_command
+from bot.github.replies.links import link_to
 from bot.github.replies.priority import priority_of
-from bot.github.replies.wording import comment_body, is_on_plain_issue, job_link, title
+from bot.github.replies.wording import comment_body, title
 from bot.github.transport import OverBudget, writing_as
 from bot.store.requests import (
     IssueRequest,
+    is_on_issue,
 )
 from workers.fleet.jobs import Job
 from workers.fleet.ledger import Item
@@ -32,7 +34,7 @@ def update_check(context: Context, item: Item) -> None:
 
 
 def _publish(context: Context, job: Job, request: IssueRequest) -> None:
-    if request.pull is None or is_on_plain_issue(request):
+    if request.pull is None or is_on_issue(request):
         return
     try:
         with writing_as(priority_of(job, request)):
@@ -55,7 +57,7 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
     body = comment_body(context, job, request)
     fields: dict[str, Any] = {"output": {"title": title(body), "summary": body}}
     fields["status"] = "in_progress" if job.is_active else "completed"
-    if link := job_link(context, job, request):
+    if link := link_to(context, request.repo, job.id):
         fields["details_url"] = link
     if not job.is_active:
         fields["conclusion"] = _conclusion(context, job, command)
@@ -82,14 +84,14 @@ def publish_check_again(context: Context, item: Item) -> None:
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
-def _name(command: Command) -> str:
+def _name(command: BotCommand) -> str:
     """GitHub heeds only the latest run of a name, so no other question may share the real one's."""
     if command.is_full_comparison:
         return NAME
     return f"{NAME} compare (custom)" if command.name == "compare" else f"{NAME} {command.name}"
 
 
-def _conclusion(context: Context, job: Job, command: Command) -> str:
+def _conclusion(context: Context, job: Job, command: BotCommand) -> str:
     """`neutral` satisfies a required check, so a comparison that showed nothing never ends so."""
     if job.state == "cancelled":
         return "cancelled"

@@ -13,11 +13,12 @@ from msgspec.structs import replace
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
 from bot.github.replies.priority import is_turned_away, priority_of
-from bot.github.replies.wording import comment_body, is_on_plain_issue
+from bot.github.replies.wording import comment_body
 from bot.github.transport import OverBudget, writing_as
 from bot.store.requests import (
     CommentRequest,
     IssueRequest,
+    is_on_issue,
     request_of,
     save_request,
 )
@@ -101,7 +102,7 @@ def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
     """The pull request's head, if a report is about to land for another commit."""
     if request.pull is None or job.state != "done" or request.answer is not None:
         return None
-    if is_on_plain_issue(request):
+    if is_on_issue(request):
         return None
     head = context.github.repository(request.repo).get_pull(request.number).head.sha
     context.records.note_head(request.repo.name, request.number, head)

@@ -21,7 +21,7 @@ def comment_body(
     context: Context, job: Job, request: IssueRequest, moved_to: str | None = None
 ) -> str:
     report = None if job.is_active else context.jobs.report(job.id)
-    link = job_link(context, job, request)
+    link = link_to(context, request.repo, job.id)
     ignored = render("ignored", Markdown(), ignored=request.ignored).strip()
     if report is None:
         pasteable = _with_commit(request.line, request.answer.detail) if request.answer else ""
@@ -58,15 +58,6 @@ def comment_body(
     follow_up = request.follow_up if isinstance(request, FollowUpRequest) else None
     footer = render("footer", Markdown(), follow_up=follow_up, link=link).strip()
     return truncate(text, LONGEST - 1000) + (f"\n{footer}\n" if footer else "")
-
-
-def job_link(context: Context, job: Job, request: IssueRequest) -> str | None:
-    return link_to(context, request.repo, job.id)
-
-
-def is_on_plain_issue(request: IssueRequest) -> bool:
-    """Such a request's `pull`, if it has one, only stands for the default branch."""
-    return isinstance(request, CommentRequest) and not request.is_pull
 
 
 def title(body: str) -> str:

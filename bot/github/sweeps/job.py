@@ -33,7 +33,7 @@ def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
         raise PassblameError(f"the default branch has no {CONFIG_NAME}.")
     records = context.records.sweeps(repo.name)
     previous = records.state()
-    ids = [bug.id for bug in previous.tracked] if previous else []
+    ids = [bug.id for bug in previous.problems] if previous else []
     project = plan.Project(repository, repo.name, config, tip)
     spec = plan.sweep(
         project,

@@ -6,15 +6,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.model.problem import Problem, match, may_be, rises, sightings_in
+from compiler.model.comparison import rises
+from compiler.model.problem import Problem, may_be, occurrences_in
 from compiler.model.trace import Trace
-from compiler.model.verdict import judge
-from compiler.trace.options import TraceOptions
-from workers.flows.bisect.drift import drift_between
+from compiler.regressions import MEASURED, judge, match
+from workers.flows.bisect.measured import measure_ends
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
-from workers.flows.bisect.problem import ProblemTarget
 from workers.flows.bisect.target import NoTarget, Target
 from workers.flows.observations import gather
 from workers.flows.sides import with_base_result, with_default_options
@@ -49,12 +49,12 @@ def compare_ends(
     if any(build.error for build in prober.build([old, new], from_empty=True)):
         return NoTarget("no-ends", reproducers[0])
     if prober.spec.follow:
-        return drift_between(prober, old, new)
+        return measure_ends(prober, MEASURED[prober.spec.follow], old, new)
     misses: list[NoTarget] = []
     for look in looks:
         calls = [partial(_examine, prober, old, new, r, look, is_last_try) for r in reproducers]
         results = gather(calls)
-        if targets := [each for each in results if isinstance(each, ProblemTarget)]:
+        if targets := [each for each in results if isinstance(each, Target)]:
             return min(targets, key=lambda it: it.rank)
         # Only the many runs of this look show whether a failure comes and goes at both ends.
         if look is _Look.FOR_FLAKY_FAILURES or not misses:
@@ -135,7 +135,7 @@ def _examine(
     reproducer: Reproducer,
     look: _Look,
     is_last_try: bool,
-) -> ProblemTarget | NoTarget:
+) -> Target | NoTarget:
     options = replace(prober.spec.options, diffs=False, patterns=False)
     [was], [now] = gather(
         [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
@@ -147,12 +147,12 @@ def _examine(
             return _examine(prober, old, new, lenient, look, is_last_try)
         for point, result in ((old, was), (new, now)):
             if isinstance(result, Refused):
-                prober.record(point).silence = "refused"
+                prober.record(point).no_answer = "refused"
                 prober.record(point).detail = result.reason
         return NoTarget("no-ends", reproducer)
     if expecting := with_base_result(reproducer, was, now, options):
         found = _examine(prober, old, new, expecting, look, is_last_try)
-        if isinstance(found, ProblemTarget):
+        if isinstance(found, Target):
             return found
     # One run of the compiler is one sample of a flaky failure, unless observing it matters.
     needs_plain = any(note.code in _NEEDS_PLAIN_RUNS for end in (was, now) for note in end.notes)
@@ -183,7 +183,7 @@ def _examine(
     was, now = (max(traces, key=lambda each: each.outcome.failed) for traces in (olds, news))
     has_it = [_has(end, prober.spec.problem) for end in (was, now)]
     status: Status = "both" if all(has_it) else "not-reproducible" if any(has_it) else "neither"
-    return NoTarget(status, reproducer, was, now)
+    return NoTarget(status, reproducer, judge(was, now, reproducer.name))
 
 
 def _choose(
@@ -193,34 +193,32 @@ def _choose(
     olds: list[Trace],
     news: list[Trace],
     with_remarks: bool = False,
-) -> ProblemTarget | None:
+) -> Target | None:
     """A problem that one end has, and the other is seen to be free of. A cause before a fix."""
-    ways: list[tuple[Direction, list[Trace], list[Trace]]] = [
+    directions: list[tuple[Direction, list[Trace], list[Trace]]] = [
         ("cause", news, olds),
         ("fix", olds, news),
     ]
     # Inputs go stale as ops are renamed. What became of the old failure matters more than that.
     if wanted is None and news[0].outcome.kind == "rejected" and olds[0].outcome.pass_:
-        del ways[0]
+        del directions[0]
     targets = []
-    for direction, having, others in ways:
+    for direction, having, others in directions:
         for reference in having:
             # A count has risen once it is as high as at the new end, and fallen once as low.
-            differences = judge(others[0], reference)[1]
+            differences = judge(others[0], reference).differences
             higher = rises(reference, differences, direction == "cause", with_remarks)
-            for sighting in (*sightings_in(reference, with_remarks), *higher):
-                verdicts = {match(sighting, other).is_present for other in others}
+            for occurrence in (*occurrences_in(reference, with_remarks), *higher):
+                verdicts = {match(occurrence, other).is_present for other in others}
                 if True in verdicts:
                     continue
-                target = ProblemTarget(reproducer, sighting, direction, sampling)
+                target = Target(reproducer, occurrence, direction, sampling)
                 if False in verdicts:
                     targets.append(target)
-                elif direction == "fix" and sighting.problem.is_failure:
-                    targets.append(
-                        ProblemTarget(reproducer, sighting, direction, sampling, news[0])
-                    )
+                elif direction == "fix" and occurrence.problem.is_failure:
+                    targets.append(Target(reproducer, occurrence, direction, sampling, news[0]))
     if wanted is not None:
-        targets = [it for it in targets if may_be(wanted, it.problem, it.sighting.reference)]
+        targets = [it for it in targets if may_be(wanted, it.problem, it.known.reference)]
     return min(targets, key=lambda it: it.rank, default=None)
 
 
@@ -230,5 +228,5 @@ def _has(trace: Trace, wanted: Problem | None) -> bool:
     if wanted.is_rise:
         return any(each.check == wanted.kind for each in trace.findings)
     return any(
-        may_be(wanted, each.problem, trace) for each in sightings_in(trace, with_remarks=True)
+        may_be(wanted, each.problem, trace) for each in occurrences_in(trace, with_remarks=True)
     )

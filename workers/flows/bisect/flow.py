@@ -15,7 +15,6 @@ from workers.flows.bisect.inside import look_inside
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
 from workers.flows.bisect.narrow import budget_left, sample
 from workers.flows.bisect.prober import NoHistory, Point, Prober
-from workers.flows.bisect.problem import compared
 from workers.flows.bisect.target import NoTarget, Target
 from workers.flows.observations import Observations, Pending
 from workers.flows.sides import Side
@@ -43,20 +42,20 @@ def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, P
     """Search on warm builds, which are quick, but answer only from clean ones."""
     first = new_prober()
     report = _bisect(first)
-    with _telling_progress(first):
-        if not first.stale(grounds := _grounds(first, report)):
+    with _reporting_progress(first):
+        if not first.stale(deciding := _deciding_revisions(first, report)):
             return report, first
     # Other bytes may be only a time stamp. If so, the same search gives the same answer.
-    second = new_prober(warm=first.builds.keys() - grounds)
+    second = new_prober(warm=first.builds.keys() - deciding)
     again = _bisect(second)
-    if set(_grounds(second, again)) <= set(grounds):
+    if set(_deciding_revisions(second, again)) <= set(deciding):
         return again, second
     first.stale(list(first.builds))  # replaces them in the cache, and the last search reuses them
     last = new_prober(warm=())
     return replace(_bisect(last), had_stale_builds=True), last
 
 
-def _grounds(prober: Prober, report: BisectReport) -> list[str]:
+def _deciding_revisions(prober: Prober, report: BisectReport) -> list[str]:
     """The revisions that the answer stands on, besides the ends, whose builds are clean."""
     if report.parent is None:
         return []
@@ -70,12 +69,12 @@ def _grounds(prober: Prober, report: BisectReport) -> list[str]:
 
 
 def _bisect(prober: Prober) -> BisectReport:
-    with _telling_progress(prober):
+    with _reporting_progress(prober):
         return _from_end_to_end(prober)
 
 
 @contextlib.contextmanager
-def _telling_progress(prober: Prober) -> Iterator[None]:
+def _reporting_progress(prober: Prober) -> Iterator[None]:
     try:
         yield
     except Pending as pending:
@@ -87,7 +86,7 @@ def _from_end_to_end(prober: Prober) -> BisectReport:
     try:
         line, found = _find_ends(prober)
     except NoHistory as error:
-        refusal = ProbeRecord(revision="", silence="refused", detail=str(error))
+        refusal = ProbeRecord(revision="", no_answer="refused", detail=str(error))
         return BisectReport(status="no-ends", history=[refusal])
     report = (
         _unanswered(prober, found) if isinstance(found, NoTarget) else _search(prober, found, line)
@@ -112,7 +111,7 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
         found = compare_ends(prober, line[0], line[-1])
         # A release may be too old, or too new, to have the pass. The next one in may do.
         while isinstance(found, NoTarget) and found.status == "no-ends" and line[2:]:
-            line = line[1:] if prober.record(line[0]).silence else line[:-1]
+            line = line[1:] if prober.record(line[0]).no_answer else line[:-1]
             found = compare_ends(prober, line[0], line[-1])
         return past_old_failures(prober, line, found)
     if commits.old is not None:
@@ -130,8 +129,7 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
 
 def _unanswered(prober: Prober, found: NoTarget) -> BisectReport:
     failed = next((build for build in prober.builds.values() if build.error), None)
-    change = found.compared or compared(found.reproducer.name, found.old, found.new)
-    return BisectReport(status=found.status, change=change, failed_build=failed)
+    return BisectReport(status=found.status, change=found.compared, failed_build=failed)
 
 
 def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
@@ -142,7 +140,7 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
         status="both" if conclusion.status == "both" else "not-reproducible",
         direction=target.direction,
         problem=target.problem,
-        pass_=target.pass_,
+        pass_=target.known.pass_,
         rate=round(conclusion.rate, 2),
     )
     if conclusion.status in ("both", "rare"):
@@ -194,7 +192,7 @@ def _with_commit(
     step = ChangesStep(
         source.repository, before.name, culprit.name, pass_name, wants_revert, prober.within
     )
-    [changes] = prober.observed.need([step], Changes)
+    changes = prober.observed.one(step, Changes)
     changes = Changes([], [], pull_requests=[]) if isinstance(changes, Refused) else changes
     number = culprit.commit.pull_request or (merge and merge.commit and merge.commit.pull_request)
     # A subject's number may be another repository's, as a submodule's always is.

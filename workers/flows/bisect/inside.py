@@ -12,9 +12,9 @@ from compiler.host.pin import Pin
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Inside
 from workers.flows.bisect.prober import NoHistory, Point, Prober
 from workers.flows.sides import Side
-from workers.steps import HistoryStep, Line, Refused, Within
+from workers.steps import CommitLine, HistoryStep, Refused, Within
 
-Search = Callable[[Callable[..., Prober]], tuple[BisectReport, Prober]]
+RunSearch = Callable[[Callable[..., Prober]], tuple[BisectReport, Prober]]
 
 
 @dataclass(kw_only=True)
@@ -30,7 +30,7 @@ class SubmoduleProber(Prober):
 
     def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
         step = HistoryStep(self.outer[0].repository, old, new, None, self.within)
-        [line] = self.observed.need([step], Line)
+        line = self.observed.one(step, CommitLine)
         if isinstance(line, Refused):
             raise NoHistory(line.reason)
         return [
@@ -41,7 +41,7 @@ class SubmoduleProber(Prober):
     def cached(self, points: Sequence[Point]) -> list[int]:
         return []
 
-    def ways_to_build(self, point: Point) -> list[Side]:
+    def sides_to_try(self, point: Point) -> list[Side]:
         return self._sides(point.name)
 
     def held_at(self, name: str) -> str:
@@ -59,7 +59,7 @@ class SubmoduleProber(Prober):
         ]
 
 
-def look_inside(report: BisectReport, prober: Prober, search: Search) -> Inside | None:
+def look_inside(report: BisectReport, prober: Prober, search: RunSearch) -> Inside | None:
     """The best answer that any of the moved submodules gives."""
     answers = []
     for move in report.commit.submodules if report.commit else ():
@@ -69,7 +69,7 @@ def look_inside(report: BisectReport, prober: Prober, search: Search) -> Inside 
     return min(answers, key=lambda it: (not it.candidates, it.status == "outside"), default=None)
 
 
-def _search_one(report: BisectReport, prober: Prober, move: Move, search: Search) -> Inside:
+def _search_one(report: BisectReport, prober: Prober, move: Move, search: RunSearch) -> Inside:
     assert report.commit and report.culprit and report.parent
     names = [report.culprit, *([] if report.commit.files == [move.path] else [report.parent])]
     sources = (prober.points[name].side.source for name in names)

@@ -32,7 +32,7 @@ def undoing_revisions(
         for at in range(revert, later.stop)[:_TRIES_FOR_A_REVERT]:
             prober.confirming.add(line[at].name)
             yield from undoing([at])
-            if not prober.record(line[at]).silence:
+            if not prober.record(line[at]).no_answer:
                 break
     tested = [later.start - 1, *(at for at in later if line[at].name in prober.builds), later.stop]
     spread = in_widest_gaps(tested)
@@ -56,7 +56,7 @@ def _undoing(
         )
 
     def is_open(at: int) -> bool:
-        return not prober.record(line[at]).silence and not is_like_new_end(at)
+        return not prober.record(line[at]).no_answer and not is_like_new_end(at)
 
     probe_clean(prober, target, [line[at] for at in indices if is_open(at)], runs)
     return sorted(filter(is_open, indices), reverse=True)

@@ -5,16 +5,15 @@ from typing import Literal
 from msgspec import Struct, field
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.host.history import Move
-from compiler.model.drift import CHANGED_OUTPUT, SLOWDOWN
+from compiler.model.comparison import Result
 from compiler.model.problem import Problem
 from compiler.model.trace import Pass
-from compiler.trace.options import TraceOptions
-from workers.flows.result import Result
+from compiler.regressions import Follow
 
 Direction = Literal["cause", "fix"]
-Follow = Literal["output", "time"]
 Status = Literal[
     "found",
     "range",  # revisions that say nothing leave several candidates
@@ -25,11 +24,6 @@ Status = Literal[
     "unconfirmed",  # the two sides of what the search found do not differ when compared
     "no-ends",  # an end cannot be built, or cannot run the reproducer
 ]
-
-
-def follow_of(problem: Problem | None) -> Follow | None:
-    kind = problem.kind if problem else None
-    return "output" if kind == CHANGED_OUTPUT else "time" if kind == SLOWDOWN else None
 
 
 class Commits(Struct, frozen=True, kw_only=True, tag="commits"):
@@ -61,8 +55,10 @@ class ProbeRecord(Struct, kw_only=True):
     subject: str = ""
     hits: int = 0  # runs that showed the problem
     misses: int = 0
-    # Why it says nothing, if it does not.
-    silence: Literal["build", "refused", "other-failure"] | None = None
+    # Why the revision is neither good nor bad, if it is.
+    no_answer: Literal["build", "refused", "other-failure"] | None = field(
+        default=None, name="silence"
+    )
     detail: str = ""
     same_binary_as: str | None = None
     probability: float = 0  # of being the culprit

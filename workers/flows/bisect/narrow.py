@@ -6,7 +6,7 @@ from functools import partial
 
 from compiler.search import Conclusion, Evidence, Search, next_move
 from workers.flows.bisect.prober import Point, Prober
-from workers.flows.bisect.target import Answer, Target
+from workers.flows.bisect.target import ProbeAnswer, Target
 from workers.flows.observations import gather
 
 _RUNS_AT_ONCE = 4
@@ -61,30 +61,36 @@ def probe_clean(prober: Prober, target: Target, points: Sequence[Point], runs: i
         _tally(prober, point, None, answers)
 
 
-def sample(prober: Prober, target: Target, point: Point, runs: int, batch: int) -> list[Answer]:
+def sample(
+    prober: Prober, target: Target, point: Point, runs: int, batch: int
+) -> list[ProbeAnswer]:
     """Up to `runs` runs, a few at a time, until one shows the problem or two say nothing."""
-    answers: list[Answer] = []
+    answers: list[ProbeAnswer] = []
     while len(answers) < max(runs, 2 if {each.is_present for each in answers} == {None} else 0):
         size = min(_RUNS_AT_ONCE, max(runs - len(answers), 1)) if answers else 1
         start = batch + len(answers)
-        answers += target.ask(prober, point, range(start, start + size))
+        answers += gather(
+            [partial(target.ask, prober, point, n) for n in range(start, start + size)]
+        )
         verdicts = [each.is_present for each in answers]
         if True in verdicts or (False not in verdicts and len(answers) > 1):
             break
     return answers
 
 
-def _tally(prober: Prober, point: Point, old: Evidence | None, answers: list[Answer]) -> Evidence:
+def _tally(
+    prober: Prober, point: Point, old: Evidence | None, answers: list[ProbeAnswer]
+) -> Evidence:
     verdicts = [each.is_present for each in answers]
     hits, misses = verdicts.count(True), verdicts.count(False)
     record = prober.record(point)
     record.hits += hits
     record.misses += misses
     if hits or misses:
-        record.silence = None
+        record.no_answer = None
         return Evidence((old.hits if old else 0) + hits, (old.misses if old else 0) + misses)
     # A revision that has stopped telling is dropped, or the search would ask it for ever.
-    record.silence, record.detail = answers[-1].silence, answers[-1].detail
+    record.no_answer, record.detail = answers[-1].no_answer, answers[-1].detail
     return Evidence()
 
 

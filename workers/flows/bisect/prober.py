@@ -1,18 +1,18 @@
 """Build revisions and run a reproducer on them, keeping a record of every one."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.host.history import Commit
 from compiler.model.trace import Trace
 from compiler.search import Search, range_left
-from compiler.trace.options import TraceOptions
 from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord, SearchSoFar
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all, confirm_builds
@@ -20,13 +20,12 @@ from workers.flows.trace_report import BuiltSide
 from workers.steps import (
     Built,
     CachedStep,
+    CommitLine,
     HistoryStep,
-    Line,
     Listing,
     Prebuilt,
     Refused,
     RevertsStep,
-    Traced,
     TraceStep,
     Within,
 )
@@ -75,7 +74,7 @@ class Prober:
         """The submodule whose commits are probed, if they are not the project's own."""
         return None
 
-    def ways_to_build(self, point: Point) -> list[Side]:
+    def sides_to_try(self, point: Point) -> list[Side]:
         """The first that builds stands for the point."""
         return [point.side]
 
@@ -89,7 +88,7 @@ class Prober:
         commits = self.spec.line
         assert isinstance(commits, Commits)
         step = HistoryStep(commits.new.repository, old, new, commits.trusted_from)
-        [line] = self.observed.need([step], Line)
+        line = self.observed.one(step, CommitLine)
         if isinstance(line, Refused):
             raise NoHistory(line.reason)
         if line.is_cut:
@@ -109,7 +108,7 @@ class Prober:
             return []
         names = [each.name for each in suspects[-_MOST_SUSPECTS:]]
         step = RevertsStep(self.spec.line.new.repository, names, old.name, new.name, self.within)
-        [found] = self.observed.need([step], Listing)
+        found = self.observed.one(step, Listing)
         return [] if isinstance(found, Refused) else found.names
 
     def cached(self, points: Sequence[Point]) -> list[int]:
@@ -119,7 +118,7 @@ class Prober:
             return []
         commits = [(each.sha, each.trusted) for each in revisions if not isinstance(each, Prebuilt)]
         step = CachedStep(self.spec.line.new, commits, self.warm is not None and not self.warm)
-        [found] = self.observed.need([step], Listing)
+        found = self.observed.one(step, Listing)
         names = set() if isinstance(found, Refused) else set(found.names)
         return [index for index, point in enumerate(points) if point.name in names]
 
@@ -131,7 +130,7 @@ class Prober:
             self.record(point)  # so that it shows as under way
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
-            for side in self.ways_to_build(point):
+            for side in self.sides_to_try(point):
                 [built] = build_all([side], self.observed, from_empty, allows_stale=True)
                 if not built.build.error:
                     break
@@ -139,7 +138,7 @@ class Prober:
             self.points[point.name] = Point(side, point.commit, point.order)
         build, record = self.builds[point.name], self.record(point)
         if build.error:
-            record.silence, record.detail = "build", build.error
+            record.no_answer, record.detail = "build", build.error
         return build
 
     def stale(self, names: Sequence[str]) -> list[str]:
@@ -184,14 +183,8 @@ class Prober:
         return self.points[point.name].side.source, self.builds[point.name].key
 
     def run(
-        self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: range
+        self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: Iterable[int]
     ) -> list[Trace | Refused]:
-        source, key = self.built(point)
-        steps = [
-            TraceStep(
-                source=source, build_key=key, reproducer=reproducer, options=options, attempt=n
-            )
-            for n in attempts
-        ]
-        results = self.observed.need(steps, Traced)
-        return [each.trace if isinstance(each, Traced) else each for each in results]
+        return self.observed.traces(
+            [TraceStep(*self.built(point), reproducer, options, n) for n in attempts]
+        )

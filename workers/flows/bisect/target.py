@@ -1,50 +1,121 @@
-"""What a bisection follows from revision to revision."""
+"""The problem that a bisection follows from revision to revision."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
+from msgspec.structs import replace
+
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.model.problem import Problem
-from compiler.model.trace import Pass, Trace
+from compiler.model.alignment import Alignment
+from compiler.model.comparison import Result
+from compiler.model.problem import Occurrence, Problem
+from compiler.model.trace import Trace
+from compiler.regressions import judge, kind_of, match
+from compiler.regressions.kind import Runs
+from compiler.support.errors import PassblameError
 from workers.flows.bisect.model import BisectReport, Direction, Status
 from workers.flows.bisect.prober import Point, Prober
-from workers.flows.result import Result
+from workers.flows.observations import gather, required
+from workers.steps import Refused
+
+_TRIES_TO_CONFIRM = 3
+_STEADY_RATE = 0.9
 
 
-class Answer(NamedTuple):
+class ProbeAnswer(NamedTuple):
     is_present: bool | None
-    silence: Literal["refused", "other-failure"] | None = None  # why it is None
+    no_answer: Literal["refused", "other-failure"] | None = None  # why it is None
     detail: str = ""
-
-
-class Target(ABC):
-    is_steady: ClassVar[bool] = False  # one answer settles a revision
-    reproducer: Reproducer
-    direction: Direction
-
-    @property
-    @abstractmethod
-    def problem(self) -> Problem: ...
-
-    @property
-    @abstractmethod
-    def pass_(self) -> Pass | None: ...
-
-    @abstractmethod
-    def ask(self, prober: Prober, point: Point, attempts: range) -> list[Answer]: ...
-
-    @abstractmethod
-    def confirmed(
-        self, prober: Prober, report: BisectReport, before: Point, after: Point
-    ) -> BisectReport:
-        """With the whole story on each side of the boundary, which must bear the search out."""
 
 
 @dataclass(frozen=True)
 class NoTarget:
+    """Why the ends give nothing to follow, with their comparison if there is one."""
+
     status: Status
     reproducer: Reproducer
-    old: Trace | None = None
-    new: Trace | None = None
     compared: Result | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    is_steady: ClassVar[bool] = False  # one answer settles a revision
+    reproducer: Reproducer
+    known: Occurrence
+    direction: Direction
+    sampling: TraceOptions
+    # Where the problem only changed form: a run with the form that it has at the other end.
+    other_form: Trace | None = None
+
+    @property
+    def problem(self) -> Problem:
+        return self.known.problem
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """The lowest is followed: a new problem, a rise, a fix, a change of form, a fall."""
+        is_count = self.problem.is_rise
+        if self.direction == "cause":
+            return 0, is_count
+        return 2 if is_count else 1, self.other_form is not None
+
+    def ask(self, prober: Prober, point: Point, attempt: int) -> ProbeAnswer:
+        """Find out in one run whether a revision has the problem."""
+        runs = self._runs(prober, point, attempt)
+        try:
+            if (is_present := self._is_in(self.known, runs)) is not None:
+                return ProbeAnswer(is_present)
+            return ProbeAnswer(
+                None, "other-failure", runs.trace().outcome.message or "the program was not run"
+            )
+        except PassblameError as error:
+            return ProbeAnswer(None, "refused", str(error))
+
+    def confirmed(
+        self, prober: Prober, report: BisectReport, before: Point, after: Point
+    ) -> BisectReport:
+        """Compare the two sides of the boundary in full. That must bear the search out."""
+        batch, was_missed = prober.new_batch(), False
+        for attempt in range(batch, batch + _TRIES_TO_CONFIRM):
+            run = partial(
+                prober.run,
+                reproducer=self.reproducer,
+                options=prober.spec.options,
+                attempts=[attempt],
+            )
+            [old], [new] = gather([partial(run, before), partial(run, after)])
+            if isinstance(old, Refused) or isinstance(new, Refused):
+                continue
+            good, bad = (old, new) if self.direction == "cause" else (new, old)
+            found, change = match(self.known, bad), judge(old, new, self.reproducer.name)
+            own = found.own or self.known  # with its pass named as it was then
+            was_there = self._is_in(own, Runs.of(good)) if found.is_present else None
+            if found.is_present and (was_there or not change.differs):
+                return replace(report, status="unconfirmed", change=change)
+            # A flaky problem may stay away this time. Or the good side fails first, and may hide it.
+            if was_there is None:
+                was_missed = True
+                continue
+            report = replace(report, change=change, counts=self._counts(change))
+            return replace(report, problem=own.problem, pass_=own.pass_)
+        is_doubtful = was_missed and report.rate > _STEADY_RATE
+        return replace(report, status="unconfirmed") if is_doubtful else report
+
+    def _runs(self, prober: Prober, point: Point, attempt: int) -> Runs:
+        return Runs(
+            lambda: required(prober.run(point, self.reproducer, self.sampling, [attempt])[0])
+        )
+
+    def _is_in(self, known: Occurrence, runs: Runs) -> bool | None:
+        is_present = kind_of(known.problem).match(known, runs).is_present
+        if is_present is None and self.other_form is not None:
+            return False if Alignment(runs.trace(), self.other_form).is_same_failure else None
+        return is_present
+
+    def _counts(self, change: Result) -> tuple[int, int] | None:
+        how = "higher" if self.direction == "cause" else "lower"
+        own = (it for it in change.differences if (it.how, it.check) == (how, self.problem.kind))
+        counts = ((it.base_count or 0, it.head_count or 0) for it in own if self.problem.is_rise)
+        return next(counts, None)

@@ -4,24 +4,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from compiler.build.revision import Revision
 from compiler.commands.reproducer import Reproducer
-from compiler.model.problem import Problem, match, may_be, rises, sightings_in
+from compiler.model.comparison import rises
+from compiler.model.problem import Measured, Problem, may_be, occurrences_in
 from compiler.model.trace import Trace
-from compiler.model.verdict import judge
+from compiler.regressions import follow_of, judge, kind_of, match
 from workers.flows.bisect.flow import bisect
-from workers.flows.bisect.model import BisectSpec, Commits, follow_of
+from workers.flows.bisect.model import BisectSpec, Commits
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
-from workers.flows.result import Result
-from workers.flows.sides import Side, build_all
+from workers.flows.sides import clean_builds
 from workers.flows.sweep.model import Event, SweepSpec
 from workers.flows.sweep.screen import Found, run_all
 from workers.steps import Refused
 
 _LONGEST_QUOTED = 16 << 10
-
-Ends = tuple[Revision, Revision]  # the good one first
 
 
 def with_blame(
@@ -33,7 +30,7 @@ def with_blame(
     if span[0] is None or not reproducers:
         return event
     chosen = min(reproducers, key=lambda each: len(each.content))
-    line = Commits(new=replace(spec.head, sha=span[1]), old=span[0], descend=spec.descend)
+    line = Commits(new=spec.revision(span[1]), old=span[0], descend=spec.descend)
     one = BisectSpec(
         line=line,
         reproducers=[chosen],
@@ -51,12 +48,8 @@ def with_blame(
         return replace(event, bisect=found, source=source)
 
     ends = found.parent, found.candidates[-1]
-    good, bad = (
-        replace(spec.head, sha=sha) for sha in (ends[::-1] if event.kind == "gone" else ends)
-    )
-    problem = found.problem or event.problem
-    is_explained = _drift_holds if one.follow else _problem_holds
-    holds = is_explained(spec, problem, (good, bad), others, observed)
+    good, bad = ends[::-1] if event.kind == "gone" else ends
+    holds = _having(spec, found.problem or event.problem, good, bad, others, observed)
     unexplained = [each.name for each in others if each.name not in holds]
     explained = sorted(names.difference(unexplained))
     return replace(
@@ -64,52 +57,44 @@ def with_blame(
     )
 
 
-def _problem_holds(
+def _having(
     spec: SweepSpec,
     problem: Problem,
-    ends: Ends,
+    good: str,
+    bad: str,
     reproducers: list[Reproducer],
     observed: Observations,
 ) -> set[str]:
-    def run_at(revision: Revision) -> Found:
-        [built] = build_all([Side(revision.sha, revision)], observed, from_empty=True)
-        return (
-            {} if built.build.error else run_all(spec, revision, built.build, reproducers, observed)
-        )
+    """Return the names of the reproducers that have the problem at `bad`, and not at `good`."""
+    if follow_of(problem):
+        return set(measure_between(spec, problem, good, bad, reproducers, observed))
 
-    good, bad = gather([partial(run_at, each) for each in ends])
-    return {r.name for r in reproducers if _differ(problem, good.get(r.name), bad.get(r.name))}
+    def run_at(sha: str) -> Found:
+        builds = clean_builds([spec.revision(sha)], observed)
+        return run_all(spec, builds[0], reproducers, observed) if builds else {}
+
+    old, new = gather([partial(run_at, good), partial(run_at, bad)])
+    return {it.name for it in reproducers if _differ(problem, old.get(it.name), new.get(it.name))}
 
 
-def _drift_holds(
+def measure_between(
     spec: SweepSpec,
     problem: Problem,
-    ends: Ends,
+    good: str,
+    bad: str,
     reproducers: list[Reproducer],
     observed: Observations,
-) -> set[str]:
-    results = compare_between(spec, problem, ends, reproducers, observed)
-    return {each.reproducer for each in results if problem in each.drifts}
-
-
-def compare_between(
-    spec: SweepSpec,
-    problem: Problem,
-    ends: Ends,
-    reproducers: list[Reproducer],
-    observed: Observations,
-) -> list[Result]:
-    """For that kind of drift. Nothing if a side does not build."""
-    old, new = build_all([Side(each.sha, each) for each in ends], observed, from_empty=True)
-    follow, options = follow_of(problem), replace(spec.options, output="as-seen")
+) -> dict[str, Measured]:
+    """Measure a regression between two commits, by the name of each reproducer that has it."""
+    if not (builds := clean_builds([spec.revision(good), spec.revision(bad)], observed)):
+        return {}
     pair = Pair(
-        (ends[0], old.build.key),
-        (ends[1], new.build.key),
-        options,
-        follow == "output",
-        follow == "time",
+        builds[0], builds[1], replace(spec.options, output="as-seen"), [kind_of(problem).name]
     )
-    return [] if old.build.error or new.build.error else compare_all(pair, reproducers, observed)
+    results = compare_all(pair, reproducers, observed)
+    return {
+        each.reproducer: it for each in results for it in each.measured if it.problem == problem
+    }
 
 
 def _differ(problem: Problem, good: Trace | Refused | None, bad: Trace | Refused | None) -> bool:
@@ -118,5 +103,5 @@ def _differ(problem: Problem, good: Trace | Refused | None, bad: Trace | Refused
         return False
     return any(
         may_be(problem, each.problem, bad) and not match(each, good).is_present
-        for each in (*sightings_in(bad), *rises(bad, judge(good, bad)[1]))
+        for each in (*occurrences_in(bad), *rises(bad, judge(good, bad).differences))
     )

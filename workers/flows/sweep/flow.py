@@ -6,10 +6,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from compiler.model.trace import Printed, Trace
+from compiler.regressions import follow_of
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.blame import with_blame
-from workers.flows.sweep.drifts import track_drifts
+from workers.flows.sweep.follower import Follower
 from workers.flows.sweep.model import (
     SWEEPS_REMEMBERED,
     Event,
@@ -20,8 +21,8 @@ from workers.flows.sweep.model import (
     SweepState,
     Tracked,
 )
-from workers.flows.sweep.screen import inputs_of, screen, with_base_results
-from workers.flows.sweep.tracking import edited_reproducers, track, without_evidence
+from workers.flows.sweep.screen import edited_reproducers, inputs_of, screen, with_base_results
+from workers.flows.sweep.tracking import track, without_evidence
 
 _STEADY_RATE = 0.85
 _MOST_OLD_BUGS_BISECTED = 20
@@ -36,9 +37,13 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     # A compiler that runs nothing must not become the base of the next sweep.
     if not any(result.head for result in results):
         return report(results=results)
-    bugs, events = track(spec, results)
+    results = Follower(
+        spec, {each.reproducer: each for each in results}, observed
+    ).without_returns()
+    bugs, events = track(spec, results, observed)
     waiting = [bug for bug in bugs if bug.state == "waiting" and bug.id not in spec.known]
-    raised = sorted(waiting, key=lambda bug: -len(bug.reproducers))[: spec.most_new]
+    waiting.sort(key=lambda bug: (bool(follow_of(bug.problem)), -len(bug.reproducers)))
+    raised = waiting[: spec.most_new]
     regressed = {result.reproducer for result in results if result.is_worse}
     spans = [(_raising(bug, regressed), (bug.good, bug.bad)) for bug in raised]
     for number, event in enumerate(events):
@@ -47,17 +52,18 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
             (event, (spec.base_of(event.reproducers[0]) if is_wanted else None, spec.head.sha))
         )
     events = gather([partial(with_blame, spec, event, span, observed) for event, span in spans])
-    flaky = [e for e in events if e.kind != "gone" and e.bisect and _is_flaky(e.bisect)]
+    flaky = [
+        event
+        for event in events
+        if event.kind in ("new", "returned", "spread") and _is_flaky(event)
+    ]
     events = [event for event in events if event not in flaky]
     updated = {bug.id: bug for bug in bugs}
     for bug in raised:
         is_flaky = any(event.id == bug.id for event in flaky)
         updated[bug.id] = replace(bug, state="flaky" if is_flaky else "raised")
-
-    room = spec.most_new - sum(event.kind in ("new", "returned") for event in events)
-    drifts, more, results = track_drifts(spec, results, room, observed)
-    events += more
-
+        if is_flaky and follow_of(bug.problem):  # it was noise, and no trace has it
+            del updated[bug.id]
     by_reproducer = {name: e.bisect for e in reversed(events) if e.bisect for name in e.reproducers}
     results = [
         replace(each, bisect=_brief(by_reproducer.get(each.reproducer)))
@@ -70,14 +76,13 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         (each.has_changed or each.output == "changed") and not each.doubt for each in results
     )
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
-    state = replace(state, drifts=drifts)
     return report(results=results, events=events, state=state, same_binary=is_same)
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:
     """The report as it is kept. Every sweep would otherwise store each reproducer's trace again."""
     results = [
-        each if each.has_changed or each.parting else replace(each, base=None, head=None)
+        each if each.has_changed or each.divergence else replace(each, base=None, head=None)
         for each in report.results
     ]
     return replace(
@@ -85,22 +90,18 @@ def without_unchanged(report: SweepReport) -> SweepReport:
     )
 
 
-def _is_flaky(bisection: BisectReport) -> bool:
-    return (
-        bisection.status in ("not-reproducible", "unconfirmed", "both", "neither")
-        or bisection.rate < _STEADY_RATE
-    )
+def _is_flaky(event: Event) -> bool:
+    found = event.bisect
+    if follow_of(event.problem):  # only a bisection measures it anew, and more than once
+        return not (found and found.candidates)
+    unsteady = ("not-reproducible", "unconfirmed", "both", "neither")
+    return found is not None and (found.status in unsteady or found.rate < _STEADY_RATE)
 
 
 def _raising(bug: Tracked, regressed: set[str]) -> Event:
-    return Event(
-        kind="returned" if bug.has_returned else "new",
-        id=bug.id,
-        problem=bug.problem,
-        showing=bug.showing,
-        # Others may have had the same problem all along.
-        reproducers=[name for name in bug.reproducers if name in regressed] or bug.reproducers,
-    )
+    # Other reproducers may have had the same problem all along.
+    names = [name for name in bug.reproducers if name in regressed] or bug.reproducers
+    return bug.event("returned" if bug.has_returned else "new", names)
 
 
 def _base_result(result: SweepResult, earlier: Printed | None) -> Printed | None:

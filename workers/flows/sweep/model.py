@@ -1,30 +1,36 @@
 """What a sweep is asked, what it answers, and what it leaves for the next."""
 
+import statistics
+from collections.abc import Mapping
 from typing import Literal
 
-from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec import Struct, field
+from msgspec.structs import force_setattr, replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, Skipped
-from compiler.model.problem import Problem, Sighting
-from compiler.model.trace import Printed, Trace, Unchecked
+from compiler.model.comparison import Compared
+from compiler.model.problem import Measured, Occurrence, Problem
+from compiler.model.trace import Outcome, Printed, Trace, Unchecked
 from compiler.model.unchecked import exit_status
-from compiler.trace.options import TraceOptions
+from compiler.regressions import asked_for
 from workers.flows.bisect.model import BisectReport
-from workers.flows.result import Compared
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
 
 SWEEPS_REMEMBERED = 30
+STATE_FORMAT = 2
+_SWEEPS_FOR_THE_USUAL_TIME = 3
+EventKind = Literal["new", "returned", "spread", "moved", "lost", "gone"]
 
 
 class Tracked(Struct, frozen=True, kw_only=True):
     """One bug, however many reproducers hit it."""
 
     id: str
-    forms: list[Sighting]  # the cause first; then its effects, and what it has turned into
+    forms: list[Occurrence]  # the cause first; then its effects, and what it has turned into
     showing: list[Problem]  # the forms that the last sweep saw
     reproducers: list[str]
     # `recorded`: it was there before sweeps could see it. `waiting`: new, but over the cap.
@@ -32,29 +38,55 @@ class Tracked(Struct, frozen=True, kw_only=True):
     has_returned: bool = False
     good: str | None = None  # the last sweep without it
     bad: str  # the first with it
-    rises: dict[str, Sighting] = {}  # for a count that rose: each reproducer has its own
+    # A count that rose, or a measured regression, has other amounts in each reproducer.
+    own_forms: dict[str, Occurrence] = field(default_factory=dict, name="rises")
 
     @property
     def problem(self) -> Problem:
         return self.forms[0].problem
 
+    def event(self, kind: EventKind, reproducers: list[str]) -> "Event":
+        return Event(
+            kind=kind,
+            id=self.id,
+            problem=self.problem,
+            showing=self.showing,
+            reproducers=reproducers,
+        )
 
-class Drift(Struct, frozen=True, kw_only=True):
-    """A compile that has become slower, or an output that was to stay the same."""
+
+class _Format1Measured(Struct, frozen=True, kw_only=True):
+    """Format 1 kept slowdowns and changed outputs apart from the other problems."""
 
     id: str
     problem: Problem
     state: Literal["waiting", "raised", "flaky", "gone"]
     has_returned: bool = False
-    good: str  # the last sweep without it
-    bad: str  # the first with it
-    # By reproducer: the time under which it is quick again, or the digests of its old output.
-    seconds: dict[str, float] = {}
-    outputs: dict[str, dict[str, str]] = {}
+    good: str
+    bad: str
+    seconds: dict[str, float] = {}  # by reproducer, the time under which it is quick again
+    outputs: dict[str, dict[str, str]] = {}  # by reproducer, the digests of its old output
 
-    @property
-    def reproducers(self) -> list[str]:
-        return [*self.seconds, *self.outputs]
+    def as_tracked(self, records: Mapping[str, "Record"]) -> Tracked:
+        def form(name: str, amounts: Mapping[str, float | str]) -> Occurrence:
+            trace = (name in records and records[name].trace) or Trace(outcome=Outcome(kind="ok"))
+            return Occurrence(
+                self.problem, trace, measured=Measured(self.problem, None, dict(amounts))
+            )
+
+        own = {name: form(name, {"base": it, "head": it}) for name, it in self.seconds.items()}
+        own |= {name: form(name, digests) for name, digests in self.outputs.items()}
+        return Tracked(
+            id=self.id,
+            forms=[form(next(iter(own), ""), {})],
+            showing=[self.problem] if own else [],
+            reproducers=list(own),
+            state=self.state,
+            has_returned=self.has_returned,
+            good=self.good,
+            bad=self.bad,
+            own_forms=own,
+        )
 
 
 def problem_id(problem: Problem) -> str:
@@ -72,19 +104,30 @@ class Record(Struct, frozen=True, kw_only=True):
     earlier: dict[int, Trace | None] = {}
     base_result: Printed | None = None  # what its program printed before it went wrong
 
+    @property
+    def usual_seconds(self) -> float | None:
+        latest = [each for each in self.times if each][-_SWEEPS_FOR_THE_USUAL_TIME:]
+        return statistics.median_low(latest) if latest else None
+
 
 class SweepState(Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = STATE_FORMAT
     sha: str
     digest: str = ""
     commits: list[str] = []  # of the sweeps that the histories cover
     records: dict[str, Record] = {}
     problems: list[Tracked] = []
-    drifts: list[Drift] = []
+    drifts: list[_Format1Measured] = []
 
-    @property
-    def tracked(self) -> list[Tracked | Drift]:
-        return [*self.problems, *self.drifts]
+    def __post_init__(self) -> None:
+        if self.format == 1:
+            force_setattr(
+                self,
+                "problems",
+                [*self.problems, *(it.as_tracked(self.records) for it in self.drifts)],
+            )
+            force_setattr(self, "drifts", [])
+            force_setattr(self, "format", STATE_FORMAT)
 
 
 class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
@@ -101,6 +144,13 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     expects_same: bool = False
     compares_times: bool = False
 
+    @property
+    def asked_for(self) -> list[str]:
+        return asked_for(self.expects_same, self.compares_times)
+
+    def revision(self, sha: str) -> Revision:
+        return replace(self.head, sha=sha)
+
     def base_of(self, reproducer: str) -> str | None:
         """The last commit at which a sweep ran the reproducer; for a new one, the last swept."""
         if self.previous is None:
@@ -110,7 +160,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    kind: Literal["new", "returned", "spread", "moved", "lost", "gone"]
+    kind: EventKind
     id: str
     problem: Problem
     showing: list[Problem]
@@ -131,18 +181,12 @@ class SweepResult(Compared, frozen=True, kw_only=True):
 
     @property
     def mark(self) -> str:
-        """`.` clean, `w` a finding, `x` a failure, `s` a drift, `~` flaky, `?` not run."""
+        """`.` clean, `w` a finding, `x` a failure, `s` measured as worse, `~` flaky, `?` not run."""
         if self.is_flaky or self.head is None:
             return "~" if self.is_flaky else "?"
-        return (
-            "x"
-            if self.head.outcome.failed
-            else "s"
-            if self.drifts
-            else "w"
-            if self.head.has_problem
-            else "."
-        )
+        if self.head.outcome.failed:
+            return "x"
+        return "s" if self.measured else "w" if self.head.has_problem else "."
 
 
 class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="command"):

@@ -1,32 +1,29 @@
 """Verdicts against the last sweep: one cheap run each, and a closer look where it differs."""
 
-import statistics
 from collections.abc import Sequence
 from functools import partial
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from compiler.build.identity import digest
-from compiler.build.revision import Build, Revision
+from compiler.build.revision import Build
 from compiler.commands.reproducer import Reproducer
-from compiler.drift.timing import NOTICEABLE
-from compiler.model.drift import output_of
+from compiler.model.alignment import agree
+from compiler.model.comparison import Doubt
 from compiler.model.trace import Trace
-from compiler.model.verdict import agree, judge
-from compiler.trace.questions.duration import WORTH_TIMING
+from compiler.regressions import KINDS, MEASURED, judge
+from compiler.regressions.kind import Kind
 from workers.flows.observations import Observations, gather
-from workers.flows.pair import MOST_PARTINGS, Pair, compare_all
-from workers.flows.result import Doubt
-from workers.flows.sides import Side, build_all, with_base_result
+from workers.flows.pair import Pair, compare_all
+from workers.flows.sides import Side, build_all, clean_builds
 from workers.flows.sweep.model import SweepResult, SweepSpec
 from workers.flows.trace_report import BuiltSide
 from workers.keys import stable_bytes
-from workers.steps import BatchStep, Refused, Traced, TracedBatch
+from workers.steps import BatchStep, Built, Refused, Traced, TracedBatch
 
 # Enough to make a step's own cost vanish, few enough to spread over the workers.
 _BATCH = 25
-_SWEEPS_FOR_THE_USUAL, _SUSPICIOUS = 3, 1.15
+_MOST_SUSPECTED = 300
 
 Found = dict[str, Trace | Refused]
 
@@ -45,6 +42,16 @@ def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
         *running,
     ]
     return digest(stable_bytes(given))
+
+
+def edited_reproducers(spec: SweepSpec) -> set[str]:
+    """Those whose text, arguments or checks are not the ones that their record was made with."""
+    records = spec.previous.records if spec.previous else {}
+    return {
+        each.name
+        for each in spec.reproducers
+        if each.name in records and records[each.name].inputs != inputs_of(spec, each)
+    }
 
 
 def with_base_results(spec: SweepSpec) -> SweepSpec:
@@ -83,9 +90,8 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     # Another commit is run even if it builds the same bytes: they may be only a launcher.
     is_same = not has_moved and previous is not None and previous.digest == head.build.digest
     news = dict(olds) if is_same else {}
-    news |= run_all(
-        spec, spec.head, head.build, unseen + behind if is_same else spec.reproducers, observed
-    )
+    to_run = unseen + behind if is_same else spec.reproducers
+    news |= run_all(spec, (spec.head, head.build.key), to_run, observed)
     if previous is None:
         return head, [
             _timed(_first_result(each.name, news[each.name]), news) for each in spec.reproducers
@@ -105,18 +111,13 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     ]
     suspects = [each for each in spec.reproducers if results[each.name] is None]
     by_name = {each.name: each for each in (*suspects, *troubled, *edited)}
-    slowed = {name for name in olds if not is_same and _has_slowed(spec, name, news[name])}
-    drifting = [
-        each
-        for each in spec.reproducers
-        if each.name not in by_name
-        and (result := results[each.name])
-        and (each.name in slowed or _may_differ(spec, each, result))
-    ]
-    drifting = sorted(drifting, key=lambda it: it.name not in slowed)[:MOST_PARTINGS]
+    suspected = {name: _suspected_kinds(spec, name, news[name], is_same) for name in olds}
+    others = [it for it in spec.reproducers if it.name not in by_name and suspected.get(it.name)]
+    # A slow compile is rarer than a changed output, and must not be crowded out.
+    others.sort(key=lambda it: not any(kind.runs_alone for kind in suspected[it.name]))
     closer = [
-        partial(_look_closer, spec, each, head, each.name in slowed, observed)
-        for each in (*by_name.values(), *drifting)
+        partial(_look_closer, spec, each, head, suspected.get(each.name, []), observed)
+        for each in (*by_name.values(), *others[:_MOST_SUSPECTED])
     ]
     for result in gather(closer):
         name = result.reproducer
@@ -137,31 +138,32 @@ def _with_other_cause(
 ) -> SweepResult:
     """The reproducer is flaky, unless the last sweep's commit now builds another compiler."""
     assert spec.previous is not None and isinstance(old, Trace)
-    flaky = replace(result, verdict="inconclusive", doubt=Doubt("flaky", "both"))
+    flaky = result.in_doubt(Doubt("flaky", "both"))
     if not isinstance(new, Trace) or not result.head or not agree(new, result.head):
         return flaky
-    last = Side(spec.previous.sha, replace(spec.head, sha=spec.previous.sha))
+    last = Side(spec.previous.sha, spec.revision(spec.previous.sha))
     [rebuilt] = build_all([last], observed, from_empty=True)
     if rebuilt.build.digest == spec.previous.digest:
         return flaky
-    verdict, differences = judge(old, result.head)
-    return replace(result, verdict=verdict, base=old, differences=differences, is_from_set_up=True)
+    judged = judge(old, result.head)
+    return replace(
+        result,
+        verdict=judged.verdict,
+        base=old,
+        differences=judged.differences,
+        is_from_set_up=True,
+    )
 
 
-def _has_slowed(spec: SweepSpec, name: str, found: Trace | Refused) -> bool:
-    """One run is too noisy to tell. It only says where the two builds are worth timing."""
+def _suspected_kinds(
+    spec: SweepSpec, name: str, now: Trace | Refused, is_same_build: bool
+) -> list[Kind]:
     assert spec.previous is not None
-    earlier = [each for each in spec.previous.records[name].times if each][-_SWEEPS_FOR_THE_USUAL:]
-    if not spec.compares_times or not earlier or not isinstance(found, Trace) or not found.seconds:
-        return False
-    usual = statistics.median_low(earlier)
-    return found.seconds > max(usual * _SUSPICIOUS, usual + NOTICEABLE, WORTH_TIMING)
-
-
-def _may_differ(spec: SweepSpec, reproducer: Reproducer, result: SweepResult) -> bool:
-    if result.output == "changed" or not result.base or not result.head:
-        return result.output == "changed"
-    return with_base_result(reproducer, result.base, result.head, spec.options) is not None
+    record = spec.previous.records[name]
+    if record.trace is None or isinstance(now, Refused):
+        return []
+    usual = replace(record.trace, seconds=None if is_same_build else record.usual_seconds)
+    return [kind for kind in KINDS if kind.is_suspected(usual, now, spec.options)]
 
 
 def _timed(result: SweepResult, news: Found) -> SweepResult:
@@ -170,38 +172,33 @@ def _timed(result: SweepResult, news: Found) -> SweepResult:
 
 
 def _look_closer(
-    spec: SweepSpec, reproducer: Reproducer, head: BuiltSide, is_slow: bool, observed: Observations
+    spec: SweepSpec,
+    reproducer: Reproducer,
+    head: BuiltSide,
+    suspected: list[Kind],
+    observed: Observations,
 ) -> SweepResult:
-    sha = spec.base_of(reproducer.name) or spec.head.sha
-    base = Side(sha, replace(spec.head, sha=sha))
-    [built] = build_all([base], observed, from_empty=True)
-    if built.build.error:
-        return SweepResult(
-            reproducer=reproducer.name, verdict="inconclusive", doubt=Doubt("build", "base")
+    base = clean_builds([spec.revision(spec.base_of(reproducer.name) or spec.head.sha)], observed)
+    if not base:
+        return SweepResult(reproducer=reproducer.name, verdict=None).in_doubt(
+            Doubt("build", "base")
         )
-    options = replace(spec.options, output="as-seen")
+    # What must run alone is too costly to measure without a suspicion.
+    asked = [
+        it for it in spec.asked_for if MEASURED[it] in suspected or not MEASURED[it].runs_alone
+    ]
     pair = Pair(
-        (base.source, built.build.key),
-        (spec.head, head.build.key),
-        options,
-        spec.expects_same,
-        is_slow,
+        base[0], (spec.head, head.build.key), replace(spec.options, output="as-seen"), asked
     )
-    [result] = compare_all(pair, [reproducer], observed)
-    return SweepResult(**msgspec.structs.asdict(result))
+    return SweepResult(**asdict(compare_all(pair, [reproducer], observed)[0]))
 
 
 def run_all(
-    spec: SweepSpec,
-    revision: Revision,
-    build: Build,
-    reproducers: Sequence[Reproducer],
-    observed: Observations,
+    spec: SweepSpec, build: Built, reproducers: Sequence[Reproducer], observed: Observations
 ) -> Found:
-    options = replace(spec.options, evidence=False, diffs=False, patterns=False)
-    options = replace(options, output="as-seen", is_timed=spec.compares_times)
+    options = replace(spec.options.quick(), output="as-seen", is_timed=spec.compares_times)
     batches = [list(reproducers[at : at + _BATCH]) for at in range(0, len(reproducers), _BATCH)]
-    steps = [BatchStep(revision, build.key, batch, options) for batch in batches]
+    steps = [BatchStep(*build, batch, options) for batch in batches]
     found: Found = {}
     for batch, done in zip(batches, observed.need(steps, TracedBatch), strict=True):
         results = [done] * len(batch) if isinstance(done, Refused) else done.results
@@ -225,13 +222,5 @@ def _unchanged(name: str, old: Trace | Refused, new: Trace | Refused) -> SweepRe
     """The result, unless there seems to be a change."""
     if isinstance(old, Refused) or isinstance(new, Refused):
         return _first_result(name, new)
-    verdict, differences = judge(old, new)
-    result = SweepResult(
-        reproducer=name,
-        verdict=verdict,
-        base=old,
-        head=new,
-        differences=differences,
-        output=output_of(old, new),
-    )
+    result = SweepResult(**asdict(judge(old, new, name)))
     return None if result.has_changed else result

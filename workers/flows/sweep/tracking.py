@@ -1,60 +1,53 @@
 """Group results into bugs, and work out what has become of each since the last sweep."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
+from compiler.model.comparison import new_occurrences, rises
 from compiler.model.problem import (
+    Occurrence,
     Problem,
-    Sighting,
     find,
-    match,
-    new_sightings,
+    occurrences_in,
     problem_of,
     problems_in,
-    rises,
-    sightings_in,
 )
 from compiler.model.trace import Trace
+from compiler.regressions import match
+from workers.flows.observations import Observations, gather
+from workers.flows.sweep.follower import Follower
 from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, problem_id
-from workers.flows.sweep.screen import inputs_of
 
 
-def track(spec: SweepSpec, results: Sequence[SweepResult]) -> tuple[list[Tracked], list[Event]]:
-    """The bugs, and what happened to the old ones. New ones are left `waiting` to be raised."""
+def track(
+    spec: SweepSpec, results: Sequence[SweepResult], observed: Observations
+) -> tuple[list[Tracked], list[Event]]:
+    """Return the bugs, and what happened to the old ones. New ones are left `waiting`."""
     by_name = {result.reproducer: result for result in results}
     old_bugs = spec.previous.problems if spec.previous else []
     bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
-    sightings, arrivals = _sort_into_bugs(spec, results, bugs)
-    unrun, edited = {each.name for each in spec.skipped}, edited_reproducers(spec)
+    showing, arrivals = _sort_into_bugs(spec, results, bugs)
+    lasting = [
+        bugs[old.id]
+        for old in old_bugs
+        if bugs[old.id].state != "gone" and bugs[old.id].bad == old.bad
+    ]
+    follow = partial(_follow, Follower(spec, by_name, observed))
     events = []
-    for old in old_bugs:
-        bug = bugs[old.id]
-        if bug.state == "gone" or bug.bad != old.bad:
-            continue
-        bugs[bug.id], event = _follow(bug, by_name, sightings.pop(bug.id, {}), unrun, edited)
+    for bug, (followed, event) in zip(
+        lasting,
+        gather([partial(follow, it, showing.pop(it.id, {})) for it in lasting]),
+        strict=True,
+    ):
+        bugs[bug.id] = followed
         if bug.state == "raised" and (names := arrivals.get(bug.id)):
-            event = Event(
-                kind="spread",
-                id=bug.id,
-                problem=bug.problem,
-                showing=bug.showing,
-                reproducers=names,
-            )
+            event = bug.event("spread", names)
         events += [event] if event else []
-    for key, observed in sightings.items():
-        bugs[key] = replace(bugs[key], reproducers=list(observed))
+    for key, traces in showing.items():
+        bugs[key] = replace(bugs[key], reproducers=list(traces))
     return list(bugs.values()), events
-
-
-def edited_reproducers(spec: SweepSpec) -> set[str]:
-    """Those whose text, arguments or checks are not the ones that their record was made with."""
-    records = spec.previous.records if spec.previous else {}
-    return {
-        each.name
-        for each in spec.reproducers
-        if each.name in records and records[each.name].inputs != inputs_of(spec, each)
-    }
 
 
 def without_evidence(trace: Trace) -> Trace:
@@ -72,7 +65,7 @@ def _sort_into_bugs(
     """Adds to `bugs`. Returns the reproducers that show each, and those in which it is new."""
     owner = {f.problem: bug.id for bug in bugs.values() for f in bug.forms if bug.state != "gone"}
     past = {bug.problem: bug.id for bug in bugs.values() if bug.state == "gone"}
-    sightings: dict[str, dict[str, Trace]] = {}
+    occurrences: dict[str, dict[str, Trace]] = {}
     arrivals: dict[str, list[str]] = {}
     for result in results:
         head, name = result.head, result.reproducer
@@ -94,90 +87,72 @@ def _sort_into_bugs(
                     bad=spec.head.sha,
                 )
                 owner |= {problem: key for problem in group if problem not in owner}
-            sightings.setdefault(key, {})[name] = head
-            if group[0].is_rise:  # after a second rise, the first is still to be undone
-                bugs[key] = replace(bugs[key], rises={name: forms[0], **bugs[key].rises})
-            if is_new and name not in bugs[key].reproducers:
+            occurrences.setdefault(key, {})[name] = head
+            if group[0].is_rise or forms[0].measured:  # after a second rise, the first still counts
+                bugs[key] = replace(bugs[key], own_forms={name: forms[0], **bugs[key].own_forms})
+            if is_new and (forms[0].measured or name not in bugs[key].reproducers):
                 arrivals.setdefault(key, []).append(name)
-    return sightings, arrivals
+    return occurrences, arrivals
 
 
-def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Sighting], bool]]:
+def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Occurrence], bool]]:
     """The bugs in one result, and whether each is new."""
     differences = [] if result.intended else result.differences
-    new = new_sightings(head, differences)
+    new = new_occurrences(head, differences)
     names = {each.problem for each in new}
     # Problems that come together are one bug. Of those that were there, nothing says so.
     return [
         *([(new, True)] if new else []),
         *(([each], True) for each in rises(head, differences, fully=False)),
-        *(([each], False) for each in sightings_in(head) if each.problem not in names),
+        *(([Occurrence(it.problem, head, measured=it)], True) for it in result.measured),
+        *(([each], False) for each in occurrences_in(head) if each.problem not in names),
     ]
 
 
 def _follow(
-    bug: Tracked,
-    results: Mapping[str, SweepResult],
-    observed: dict[str, Trace],
-    unrun: set[str],
-    edited: set[str],
+    follower: Follower, bug: Tracked, showing_in: dict[str, Trace]
 ) -> tuple[Tracked, Event | None]:
-    unknown, hidden, healed = [], [], []
-    for name in bug.reproducers:
-        result = results.get(name)
-        if name in observed or (result is None and name not in unrun):
-            continue
-        forms = [bug.rises[name]] if name in bug.rises else bug.forms
-        # An edited reproducer can neither hide nor heal a bug that neither compiler shows in it.
-        if result and name in edited:
-            traces = filter(None, (result.base, result.head))
-            if not any(match(form, trace).is_present for trace in traces for form in forms):
-                continue
-        if result is None or result.head is None or result.verdict == "inconclusive":
-            unknown.append(name)
-            continue
-        verdicts = {match(form, result.head).is_present for form in forms}
-        if True in verdicts:
-            observed[name] = result.head
-        elif None in verdicts:
-            hidden.append(name)
-        elif result.differs:  # otherwise it is the reproducer that was edited, not the compiler
-            healed.append(name)
-    # What was tracked under other checks, or by an earlier release, may be a remark by now.
-    present = {problem_of(each) for trace in observed.values() for each in trace.ranked}
-    present |= {bug.problem} if observed and bug.rises else set()
-    showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
-    names = [*observed, *hidden, *unknown]
-    left = {name: rise for name, rise in bug.rises.items() if name in names}
-    followed = replace(bug, showing=showing, reproducers=names, rises=left)
-    event = Event(
-        kind="moved",
-        id=bug.id,
-        problem=bug.problem,
-        showing=showing,
-        reproducers=followed.reproducers,
+    """Work out what has become of an old bug. `showing_in` has the traces that are known to have it."""
+    others = [name for name in bug.reproducers if name not in showing_in]
+    fates = dict(
+        zip(others, gather([partial(follower.fate, bug, name) for name in others]), strict=True)
     )
-    if not followed.reproducers and healed:
-        gone = replace(
-            event, kind="gone", problem=(bug.showing or [bug.problem])[0], reproducers=healed
-        )
+    there, hidden, unknown, healed = (
+        [name for name, (fate, _) in fates.items() if fate == each]
+        for each in ("there", "hidden", "unknown", "healed")
+    )
+    traces = [*showing_in.values(), *filter(None, (follower.results[name].head for name in there))]
+    # What was tracked under other checks, or by an earlier release, may be a remark by now.
+    present = {problem_of(each) for trace in traces for each in trace.ranked}
+    present |= {bug.problem} if traces and bug.own_forms else set()
+    showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
+    names = [*showing_in, *there, *hidden, *unknown]
+    own = bug.own_forms | {name: form for name, (_, form) in fates.items() if form}
+    followed = replace(
+        bug,
+        showing=showing,
+        reproducers=names,
+        own_forms={n: it for n, it in own.items() if n in names},
+    )
+    if not names and healed:
+        gone = replace(followed.event("gone", healed), problem=(bug.showing or [bug.problem])[0])
         return replace(followed, state="gone"), gone
     if bug.state != "raised" or not bug.reproducers:
         return followed, None
-    if not followed.reproducers:
-        return followed, replace(event, kind="lost", reproducers=bug.reproducers)
-    return followed, event if showing != bug.showing else None
+    if not names:
+        return followed, followed.event("lost", bug.reproducers)
+    return followed, followed.event("moved", names) if showing != bug.showing else None
 
 
 def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
     """The same bug, under the names that its passes have now."""
-    forms: dict[Problem, Sighting] = {}
+    forms: dict[Problem, Occurrence] = {}
     for result in (results[name] for name in bug.reproducers if name in results):
         base, head = result.base, result.head
         if base is None or head is None or result.verdict == "inconclusive":
             continue
-        was = [Sighting(problem, base) for problem in bug.showing if find(base, problem)]
-        was += [bug.rises[result.reproducer]] if result.reproducer in bug.rises else []
+        was = [Occurrence(problem, base) for problem in bug.showing if find(base, problem)]
+        was += [bug.own_forms[result.reproducer]] if result.reproducer in bug.own_forms else []
         for old in (each for each in was if each.problem.pass_name not in head.passes):
             now = match(old, without_evidence(head)).own
             if now and now.problem.pass_name not in old.reference.passes:
@@ -195,7 +170,7 @@ def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked
     for result in (results[name] for name in bug.reproducers if name in results):
         if result.base and result.head and result.differences:
             for problem in _successors(result.base, result.head, bug.showing):
-                forms.setdefault(problem, Sighting(problem, without_evidence(result.head)))
+                forms.setdefault(problem, Occurrence(problem, without_evidence(result.head)))
     return replace(bug, forms=list(forms.values()))
 
 

@@ -1,0 +1,61 @@
+"""What does the compile make? Its digests tell whether another compiler makes the same."""
+
+import hashlib
+import math
+from pathlib import Path
+
+from compiler.backends.backend import Backend
+from compiler.backends.flags import LEFT_OUT
+from compiler.commands import arguments
+from compiler.commands.recognize import is_mlir_text
+from compiler.ir.canonical import canonical
+from compiler.model.trace import Trace
+from compiler.prover.prover import Prover
+
+
+def record_digests(prover: Prover, result: Trace) -> None:
+    """It costs a run only where dumps leave constants out, and no plain run was made anyway."""
+    backend, run = prover.run.backend, prover.run
+    if not backend.keeps_output or result.partial:
+        return
+    ir, made = run.result, backend.output_of("watched")
+    if not ir and run.tracker and run.dumping.has_ir and run.tracker.locator.has_module:
+        ir = run.tracker.timeline.root.text_at(math.inf)
+    # A driver's own file has the constants, unless it is IR, printed as the dumps are.
+    is_whole = LEFT_OUT not in ir or (made is not None and _is_binary(made))
+    if ir and is_whole and (made or backend.opt_tool):
+        result.output_digests["dumped"] = digest_of_ir(backend, ir) + (
+            digest(backend, made) if made else ""
+        )
+    plain = backend.output_of("plain")
+    if plain is None and (prover.options.output == "as-printed" or not result.output_digests):
+        finished, printed = backend.result()
+        plain = printed if finished.ok else None
+    if plain is not None and (plain.stat().st_size or ir):
+        is_empty = not plain.stat().st_size  # it may write its output where we do not look
+        result.output_digests["printed"] = (
+            digest_of_ir(backend, ir) if is_empty else digest(backend, plain)
+        )
+
+
+def digest(backend: Backend, file: Path) -> str:
+    data = file.read_bytes()
+    if _is_binary(file):
+        return _hash(backend, data)
+    return digest_of_ir(backend, data.decode("latin-1"))
+
+
+def digest_of_ir(backend: Backend, text: str) -> str:
+    return _hash(
+        backend, canonical(text, arguments.prints_locations(backend.args)).encode("latin-1")
+    )
+
+
+def _is_binary(file: Path) -> bool:
+    with file.open("rb") as stream:
+        start = stream.read(1 << 16)
+    return bool(start) and not is_mlir_text(start)
+
+
+def _hash(backend: Backend, data: bytes) -> str:
+    return hashlib.sha256(backend.runner.without_scratch(data)).hexdigest()[:16]

@@ -1,0 +1,73 @@
+"""Search the IR after each pass for the first that gives a wrong result. Some cannot be run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from compiler.backends.executor import CannotRun
+from compiler.model.trace import Note, Pass, Printed
+from compiler.watch.snapshots import Snapshots
+
+_SECONDS_FOR_EVERY_PASS, _MOST_PROBES = 10.0, 40
+_RERUNS_OF_THE_RIGHT, _TRIES_FOR_THE_WRONG = 2, 7
+
+
+class NoBlame(Exception):
+    def __init__(self, code: str, detail: str = "") -> None:
+        self.note = Note(code, detail)
+
+
+@dataclass
+class WrongResultSearch:
+    snapshots: Snapshots
+    run_at: Callable[[int], Printed]
+    is_right: Callable[[Printed], bool]
+    start: int  # a position that is known to be right
+    seconds: float  # that one run takes
+    last_right: int = 0  # the last position that the search found to be right
+    _wrong: dict[int, list[Printed]] = field(default_factory=dict)
+    _tried: set[int] = field(default_factory=set)
+
+    def first_wrong(self, final: Printed | None) -> tuple[list[Pass], list[Printed]]:
+        """The passes from the last right IR to the first wrong one, and what that gave in each run.
+
+        `final` is the wrong result of the whole command, if that could be run.
+        """
+        positions = [at for at in self.snapshots.changes if at > self.start]
+        good, bad = self._narrowed(positions)
+        self.last_right = good
+        suspects = [self.snapshots.pass_at(at) for at in positions if good < at <= bad]
+        if bad not in self._wrong:
+            if final is None:
+                raise NoBlame("not-run-after", self.snapshots.passes[good - 1] if good else "")
+            return suspects, [final]
+        # A hang is not waited for again. Anything else must show twice.
+        again = (self._is_right_at(bad) is False for _ in range(_TRIES_FOR_THE_WRONG))
+        if self._wrong[bad][0].ending != "hang" and not any(again):
+            raise NoBlame("wrong-only-once")
+        return suspects, self._wrong[bad]
+
+    def _narrowed(self, positions: list[int]) -> tuple[int, int]:
+        right = [self.start]
+        # Passes can hide what an earlier one did, so each is tried in turn where that is cheap.
+        is_cheap = len(positions) * self.seconds < _SECONDS_FOR_EVERY_PASS
+        while True:
+            bad = min(self._wrong, default=len(self.snapshots.passes) + 1)
+            good = max(at for at in right if at < bad)
+            untried = [at for at in positions if good < at < bad and at not in self._tried]
+            if untried and (is_cheap or len(self._tried) < _MOST_PROBES):
+                position = untried[0 if is_cheap else len(untried) // 2]
+                right += [position] if self._is_right_at(position) else []
+                continue
+            reruns = (self._is_right_at(good) for _ in range(_RERUNS_OF_THE_RIGHT))
+            if good == self.start or False not in reruns:
+                return good, bad
+
+    def _is_right_at(self, position: int) -> bool | None:
+        self._tried.add(position)
+        try:
+            result = self.run_at(position)
+        except CannotRun:
+            return None
+        if not (is_right := self.is_right(result)):
+            self._wrong.setdefault(position, []).append(result)
+        return is_right

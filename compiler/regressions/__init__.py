@@ -1,0 +1,77 @@
+"""The kinds of regression, one to a file. The commands go through these lists, and name none."""
+
+import contextlib
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from compiler.model.comparison import Result, Verdict
+from compiler.model.measured import output_of
+from compiler.model.problem import Occurrence, Problem
+from compiler.model.trace import Trace
+from compiler.regressions.check import Violation
+from compiler.regressions.failure import CompileFailure
+from compiler.regressions.kind import Kind, Match, MeasuredKind, Runs
+from compiler.regressions.output import ChangedOutput
+from compiler.regressions.result import ChangedResult
+from compiler.regressions.time import Slowdown
+from compiler.support.errors import PassblameError
+
+TRACED: list[Kind] = [CompileFailure(), ChangedResult(), Violation()]
+MEASURED: dict[str, MeasuredKind] = {
+    kind.name: kind
+    for kind in [
+        Slowdown(),
+        ChangedOutput(),
+    ]
+}
+KINDS = [*MEASURED.values(), *TRACED]
+Follow = Annotated[str, Meta(extra_json_schema={"enum": sorted(MEASURED)})]
+
+
+def kind_of(problem: Problem) -> Kind:
+    return next(kind for kind in KINDS if kind.owns(problem))
+
+
+def follow_of(problem: Problem | None) -> Follow | None:
+    """Return the name of a problem's kind if that is measured, since it must then be asked for."""
+    return next((name for name, kind in MEASURED.items() if problem and kind.owns(problem)), None)
+
+
+def asked_for(expects_same: bool, compares_times: bool) -> list[str]:
+    """Return the kinds that `--expect-same` and `--time` ask for."""
+    return [ChangedOutput.name] * expects_same + [Slowdown.name] * compares_times
+
+
+def match(known: Occurrence, trace: Trace) -> Match:
+    """Say whether a trace has a known problem, as far as that trace alone can tell."""
+    with contextlib.suppress(PassblameError):
+        return kind_of(known.problem).match(known, Runs.of(trace))
+    return Match(None)
+
+
+def judge(base: Trace, head: Trace, reproducer: str = "") -> Result:
+    """Compare two traces of one reproducer. Measured kinds take more runs, and are not asked."""
+    result = Result(
+        reproducer=reproducer,
+        verdict="unchanged",
+        base=base,
+        head=head,
+        output=output_of(base, head),
+    )
+    for kind in TRACED:
+        result = kind.detect(result, Runs())
+    hows = {each.how for each in result.differences if not each.is_remark}
+    # A stored trace may be older than remarks, so the head says what a finding of both sides is.
+    had_problem = base.outcome.failed or bool(hows)
+    rows: list[tuple[Verdict, object]] = [
+        ("newly-rejected", head.outcome.kind == "rejected" and base.outcome.kind != "rejected"),
+        ("regressed", hows & {"new", "higher"}),
+        ("clean", not had_problem and not head.has_problem),
+        ("masked", "masking" in hows),
+        ("fixed", not head.has_problem),
+        ("shifted", hows & {"uncovered", "different"}),
+        ("improved", hows & {"gone", "lower"}),
+    ]
+    return replace(result, verdict=next((name for name, fits in rows if fits), "unchanged"))

@@ -1,1 +1,0 @@
-"""What is asked of a watched run, one question to a file. Each picks a suspect for `verify`."""

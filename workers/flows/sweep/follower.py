@@ -1,0 +1,85 @@
+"""Ask each kind of regression what has become of an old bug in one reproducer."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from compiler.model.measured import Located
+from compiler.model.problem import Occurrence
+from compiler.regressions import kind_of, match
+from compiler.regressions.kind import Runs
+from compiler.support.errors import PassblameError
+from workers.flows.observations import Observations, gather
+from workers.flows.sides import clean_builds
+from workers.flows.sweep.blame import measure_between
+from workers.flows.sweep.model import SweepResult, SweepSpec, Tracked
+from workers.flows.sweep.screen import edited_reproducers
+from workers.steps import LocateStep
+
+Fate = Literal["there", "hidden", "unknown", "healed", "dropped"]
+
+
+class Follower:
+    def __init__(
+        self, spec: SweepSpec, results: Mapping[str, SweepResult], observed: Observations
+    ) -> None:
+        self.results = results
+        self._spec, self._observed = spec, observed
+        self._reproducers = {each.name: each for each in spec.reproducers}
+        self._skipped = {each.name for each in spec.skipped}
+        self._edited = edited_reproducers(spec)
+
+    def fate(self, bug: Tracked, name: str) -> tuple[Fate, Occurrence | None]:
+        """Also returns the bug's new form in the reproducer, if an edit has had it measured anew."""
+        if (result := self.results.get(name)) is None:
+            return "unknown" if name in self._skipped else "dropped", None
+        forms = [bug.own_forms[name]] if name in bug.own_forms else bug.forms
+        if name in self._edited and not (forms := self._after_edit(bug, forms, result)):
+            return "dropped", None
+        own = forms[0] if forms[0].measured else None
+        if result.head is None or result.verdict == "inconclusive":
+            return "unknown", own
+        runs = Runs.of(replace(result.head, seconds=result.seconds))._replace(
+            locate=partial(self._locate, bug, name)
+        )
+        are_gone = {kind_of(form.problem).is_gone(form, runs) for form in forms}
+        if False in are_gone or None in are_gone:
+            return "there" if False in are_gone else "hidden", own
+        # Otherwise it is the reproducer that was edited, and not the compiler.
+        return "healed" if own or result.differs else "dropped", own
+
+    def without_returns(self) -> list[SweepResult]:
+        """Return the results, in which coming back from a measured regression is no new one."""
+
+        def judged(result: SweepResult) -> SweepResult:
+            name, kinds = result.reproducer, set(map(kind_of, result.new_problems))
+            own = (bug for bug in bugs if name in bug.own_forms and kind_of(bug.problem) in kinds)
+            healed = {kind_of(bug.problem) for bug in own if self.fate(bug, name)[0] == "healed"}
+            return result.as_improvement() if result.measured and kinds <= healed else result
+
+        bugs = self._spec.previous.problems if self._spec.previous else []
+        return gather([partial(judged, each) for each in self.results.values()])
+
+    def _after_edit(
+        self, bug: Tracked, forms: list[Occurrence], result: SweepResult
+    ) -> list[Occurrence]:
+        """An edited reproducer can neither hide nor heal a bug that no compiler shows in it."""
+        if forms[0].measured and bug.good:  # its old amounts no longer apply
+            edited = [self._reproducers[result.reproducer]]
+            found = measure_between(
+                self._spec, bug.problem, bug.good, bug.bad, edited, self._observed
+            )
+            return [replace(forms[0], measured=each) for each in found.values()]
+        traces = filter(None, (result.base, result.head))
+        return forms if any(match(it, trace).is_present for trace in traces for it in forms) else []
+
+    def _locate(self, bug: Tracked, name: str) -> Located:
+        spec, options = self._spec, replace(self._spec.options, output="as-seen")
+        if not (
+            builds := clean_builds([spec.revision(bug.good or bug.bad), spec.head], self._observed)
+        ):
+            raise PassblameError("the last good commit does not build.")
+        step = LocateStep(*builds[1], builds[0], self._reproducers[name], options)
+        return self._observed.locate(replace(step, kind=kind_of(bug.problem).name))
