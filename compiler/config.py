@@ -22,7 +22,7 @@ Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
-    """A table of the file."""
+    pass
 
 
 class Recipe(Section, frozen=True):
@@ -55,7 +55,7 @@ class ReproducerSettings(Section, frozen=True):
 
 
 class CheckSettings(Section, frozen=True):
-    """What is None is left to the profile, and then to the check."""
+    """One `[checks.NAME]` table. What is None is left to the profile, and then to the check."""
 
     enabled: bool = True
     exempt: tuple[str, ...] | None = None
@@ -94,7 +94,7 @@ class Driver(Section, frozen=True):
 
 
 class Limits(Section, frozen=True):
-    """For one run of the compiler."""
+    """The memory and the disk space that one run of the compiler may use."""
 
     memory_gb: Gigabytes | None = None  # by default, most of the machine's
     scratch_gb: Gigabytes = 8
@@ -156,7 +156,7 @@ def parse_config(data: bytes, origin: str) -> Config:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or nothing."""
+    """Return a sentence that offers the nearest choice, or nothing."""
     choice = nearest(word, choices)
     return f" Did you mean '{choice}'?" if choice else ""
 

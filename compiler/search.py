@@ -32,7 +32,7 @@ Vector = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Evidence:
-    """What runs of one revision showed. With neither count, the revision says nothing."""
+    """How many runs of one revision showed the problem, and how many did not."""
 
     hits: int = 0
     misses: int = 0
@@ -43,7 +43,7 @@ class Evidence:
 
 
 class Probe(NamedTuple):
-    """Run a revision this often, or until it shows the problem."""
+    """A request to run a revision this often, or until it shows the problem."""
 
     revision: int
     runs: int
@@ -72,7 +72,7 @@ class Search:
 
 
 def next_move(search: Search) -> list[Probe] | Conclusion:
-    """The probes that tell most for their cost, or the conclusion if none is needed or possible."""
+    """Choose the probes that tell most for their cost, or conclude if none is needed or possible."""
     bad, good = (0, search.size - 1) if search.seeks_fix else (search.size - 1, 0)
     if ends := [Probe(end, 1) for end in (good, bad) if end not in search.evidence]:
         return ends
@@ -105,7 +105,7 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
 
 
 def range_left(search: Search) -> list[int]:
-    """The revisions that may still be the answer."""
+    """List the revisions that may still be the answer."""
     return _Belief(search).conclude("unsure").candidates
 
 
@@ -132,7 +132,7 @@ def _needs_confirming(search: Search, index: int) -> bool:
 
 
 class _Belief:
-    """Boundary `k` means that `k` is the first revision to behave as the last one does."""
+    """The posterior over boundaries. Boundary `k` means that `k` first behaves as the last does."""
 
     def __init__(self, search: Search) -> None:
         self._search = search
@@ -153,17 +153,17 @@ class _Belief:
         return index in self._search.evidence and not _evidence(self._search, index).runs
 
     def _on_bad_side(self, counts: Vector) -> Vector:
-        """For each boundary, the sum over the revisions that it makes bad."""
+        """Sum the counts, for each boundary, over the revisions that it makes bad."""
         before = np.cumsum(counts) - counts
         return before if self._search.seeks_fix else counts.sum() - before
 
     def _where_bad(self, weights: Vector) -> Vector:
-        """For each revision, the sum over the boundaries that make it bad."""
+        """Sum the weights, for each revision, over the boundaries that make it bad."""
         through = np.cumsum(weights)
         return np.maximum(through[-1] - through, 0) if self._search.seeks_fix else through
 
     def likeliest_range(self) -> tuple[int, int, float]:
-        """Boundaries with only silent revisions between them cannot be told apart."""
+        """Return the likeliest boundary, widened over untestable revisions, and its chance."""
         first = last = int(self._boundary.argmax())
         while first > 1 and self._says_nothing(first - 1):
             first -= 1
@@ -172,7 +172,7 @@ class _Belief:
         return first, last, float(self._boundary[first : last + 1].sum())
 
     def runs_to_settle(self, odds: int = 100) -> int:
-        """After so many quiet runs, a revision is `odds` times less likely to be bad."""
+        """Return how many good runs make a revision `odds` times less likely to be bad."""
         rates = self._joint.sum(axis=0)
         return next((n for n in range(1, 100) if rates @ (1 - _RATES) ** n < 1 / odds), 100)
 
@@ -192,7 +192,7 @@ class _Belief:
         return [Probe(index, runs) for index in self._spread(splits, count)]
 
     def _rerun_gains(self) -> dict[int, float]:
-        """The information in one more run of each quiet revision, in bits for a build's cost."""
+        """Rate one more run of each revision that looks good, in bits for a build's cost."""
         is_bad, hits = self._where_bad(self._boundary), self._where_bad(self._joint @ _RATES)
         gains = _entropy(hits) - is_bad * _entropy(hits / np.maximum(is_bad, 1e-300))
         return {
@@ -202,16 +202,17 @@ class _Belief:
         }
 
     def _plausible(self) -> Vector:
-        """The share of boundaries up to each revision, less those that are all but ruled out.
+        """Return the share of boundaries up to each revision, less those all but ruled out.
 
-        Their traces would move the middle by one, and so cost a build more than plain bisection.
+        Their small weights would move the middle by one, and cost a build more than plain
+        bisection.
         """
         weights = np.where(self._boundary > self._boundary.max() / 200, self._boundary, 0)
         shares: Vector = np.round(np.cumsum(weights) / weights.sum(), 9)
         return shares
 
     def _split_gains(self) -> Vector:
-        """The information in settling each revision that has not been probed."""
+        """Rate the information in settling each revision that has not been probed."""
         gains = _entropy(self._plausible())
         in_range = [index for index in self._silent if gains[index] > 0]
         if len(in_range) > 1:

@@ -15,7 +15,7 @@ Report = TypeVar("Report")
 
 
 class StepListener(Protocol):
-    """Told about steps as they run, from any thread."""
+    """Is told about steps as they run, from any thread."""
 
     def progressed(self, step: Step, message: str) -> None: ...
 

@@ -145,15 +145,15 @@ class Machine:
         )
 
     def repository(self, name: str, sha: str) -> Repository:
-        """A repository that has the commit."""
+        """Open a repository that has the commit."""
         return Repository.find(name)
 
     def submodule(self, name: str, within: Within, commits: Sequence[str]) -> Repository:
-        """A repository of one of its submodules that has the commits."""
+        """Open a repository of one of its submodules that has the commits."""
         return Repository.find(name).inner(within.sha, within.path, commits, open_local_submodule)
 
     def pull_requests(self, name: str, sha: str) -> list[int] | None:
-        """Those that brought the commit, or None where there is nobody to ask."""
+        """List the pull requests that brought a commit, or None where there is nobody to ask."""
         return None
 
     def stored_builds(self) -> set[str]:

@@ -71,7 +71,7 @@ class Project:
 def prebuilt_sides(
     commands: Sequence[str], reproducers: Sequence[Reproducer], options: TraceOptions
 ) -> list[Side]:
-    """Refuses bad usage before any work is done."""
+    """Make a side of each command, refusing bad usage before any work is done."""
     for compiler in map(Compiler.from_command, commands):
         for reproducer in reproducers:
             require_runnable(compiler, reproducer, options)
@@ -119,7 +119,7 @@ def compare_tools(
 def commits(
     project: Project, old: str | None, new: str, descend: bool, try_first: str | None = None
 ) -> Commits:
-    """The range for `bisect`. With no `old`, the search goes back until the result differs."""
+    """Make the range for `bisect`. With no `old`, the search goes back until the result differs."""
     trusted_from = project.config_sha if project.trusts == "ancestors" else None
     return Commits(
         new=project.revision(new),
@@ -165,7 +165,7 @@ def sweep(
     known: Sequence[str] = (),
     workers: int = 1,
 ) -> SweepSpec:
-    """Of the commit that the configuration comes from."""
+    """Plan a sweep of the commit that the project's configuration comes from."""
     repository, config, sha = project.repository, project.config, project.config_sha
     entries = configured_files(repository, sha, config)
     reproducers, skipped = load_reproducers(repository, entries, args, config)

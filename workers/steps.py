@@ -47,7 +47,7 @@ class TraceStep(msgspec.Struct, frozen=True, tag="trace"):
 
 
 class BatchStep(msgspec.Struct, frozen=True, tag="batch"):
-    """Many small traces as one step."""
+    """Trace many small reproducers in one step."""
 
     source: Source
     build_key: str
@@ -96,7 +96,7 @@ class _Format1LocateStep(LocateStep, frozen=True, tag="parting"):
 
 
 class DefaultOptionsStep(msgspec.Struct, frozen=True, tag="default-options"):
-    """Which options would the reproducer's passes have in this build, were they given none?"""
+    """Find the options that the reproducer's passes have in this build by default."""
 
     source: Source
     build_key: str
@@ -136,7 +136,7 @@ class ChangesStep(msgspec.Struct, frozen=True, tag="changes"):
 
 
 class RevertsStep(msgspec.Struct, frozen=True, tag="reverts"):
-    """Which commits after `old` revert one of the suspects?"""
+    """Find the commits after `old` that revert one of the suspects."""
 
     repository: str
     suspects: list[str]
@@ -146,7 +146,7 @@ class RevertsStep(msgspec.Struct, frozen=True, tag="reverts"):
 
 
 class CachedStep(msgspec.Struct, frozen=True, tag="cached"):
-    """Which of these commits, each trusted or not, have a build already?"""
+    """Find which of these commits, each trusted or not, have a build already."""
 
     like: Revision
     commits: list[tuple[str, bool]]

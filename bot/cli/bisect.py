@@ -67,7 +67,7 @@ def _of_commits(options: Namespace) -> BisectSpec:
 
 
 def _identity(spec: BisectSpec) -> str:
-    """The question, whatever the effort, and the contents of the files that it only names."""
+    """Digest what a bisection asks, whatever its effort, to name its journal."""
     spec = replace(spec, workers=1, max_builds=None, verify_revert=False)
     if isinstance(spec.line, Commits):
         spec = replace(spec, line=replace(spec.line, descend=False))

@@ -40,7 +40,7 @@ def project_at(options: Namespace, repository: Repository, sha: str) -> Project:
 
 
 def _config(options: Namespace, repository: Repository, sha: str) -> Config:
-    """That of `--config`, or else of the commit, or else of the working tree."""
+    """Read the configuration of `--config`, or else of the commit, or else of the working tree."""
     if options.config:
         return read_config(Path(options.config))
     if config := config_at(repository, sha):
@@ -62,7 +62,7 @@ def project_options(options: Namespace, project: Project) -> TraceOptions:
 def file_or_committed(
     file: str, options: Namespace, project: Project, sha: str
 ) -> list[Reproducer]:
-    """The file on disk; or, if there is none, the one at that path in the commit."""
+    """Read reproducers from a file on disk, or failing that from its path in the commit."""
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
     data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
     folder, path = project.repository.folder, Path(file).resolve()
@@ -79,7 +79,7 @@ def file_or_committed(
 
 
 def journal_for(file: Path, newest: Revision | None) -> Journal:
-    """An interrupted command's steps, unless the toolchain or a variable has changed since."""
+    """Open an interrupted command's journal, emptied if the toolchain has changed since."""
     journal = Journal(file)
     if newest is None:
         return journal

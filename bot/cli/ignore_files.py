@@ -31,7 +31,7 @@ def ignore_everywhere(names: Sequence[str]) -> None:
 
 
 def _ignore(file: Path, names: Sequence[str]) -> None:
-    """Both tools read these patterns alike, and in both a later `!` line can undo one."""
+    """Add patterns for these names to an ignore file, unless they are in force already."""
     text = file.read_text("utf-8", "replace") if file.exists() else ""
     in_force = f"\n{text}".rpartition("\n!")[2].splitlines()
     if missing := [f"**/{name}" for name in names if f"**/{name}" not in in_force]:

@@ -32,7 +32,7 @@ def read_config(file: Path) -> Config:
 
 
 def nearest_config(options: Namespace, file: str) -> Config:
-    """That of `--config`, or of the project that holds the file or else the current folder."""
+    """Read the configuration of `--config`, of the file's project, or of the current folder."""
     found = Path(options.config) if options.config else _nearest_config_file(file)
     options.config_folder = found and found.parent
     return read_config(found) if found else Config()
@@ -96,7 +96,7 @@ def _words_of(runner: str) -> tuple[str, ...]:
 
 
 def _with_files_in(folder: Path, options: TraceOptions) -> TraceOptions:
-    """A configuration's runner names files from its own folder."""
+    """Resolve the files that a configuration's runner names from its own folder."""
     if options.run is None:
         return options
     words = (

@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _interrupt_once(*_: object) -> None:
-    """A second signal would cut the cleaning up short, and leave compilers running."""
+    """Raise KeyboardInterrupt, and ignore further signals so that the clean-up can finish."""
     for number in _ENDINGS:
         signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt

@@ -15,7 +15,7 @@ from compiler.support.text import decode
 
 
 def check_outputs(options: Namespace) -> None:
-    """Before any work: each output can be written, and replaces no input and no other output."""
+    """Refuse an output that cannot be written, or would replace an input or another output."""
     given = vars(options)
     flags = (
         "file",
@@ -50,7 +50,7 @@ def check_outputs(options: Namespace) -> None:
 
 
 def require_unread(options: Namespace, reproducers: Sequence[Reproducer], piped: bytes) -> None:
-    """No output is a file that a reproducer's command names, or that `piped` came from."""
+    """Refuse an output that a reproducer's command reads, or that `piped` came from."""
     if not (outputs := [(flag, out) for flag, out in _outputs(options) if out.is_file()]):
         return
     commands = (args for it in reproducers for args in (it.args, *(s.args for s in it.stages)))
@@ -62,7 +62,7 @@ def require_unread(options: Namespace, reproducers: Sequence[Reproducer], piped:
 
 
 def _is_source_of(piped: bytes, file: Path) -> bool:
-    """A pipe does not tell where it begins, and may go through `sed`, so most lines are enough."""
+    """Whether piped input seems to come from this file, as most of its lines do."""
     with file.open("rb") as stream:
         own = decode(stream.read(LARGEST_IN_MEMORY))
     old, new = (

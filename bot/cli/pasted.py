@@ -12,7 +12,7 @@ from compiler.support.errors import PassblameError
 
 
 def take_command(options: Namespace) -> None:
-    """From here on, `options.args` may be a whole command."""
+    """Fill in the file, the tool and the arguments from `--command`, and require those needed."""
     files = options.files if options.command == "compare" else [*filter(None, [options.file])]
     takes_one_tool = options.command in ("trace", "reduce")
     if options.pasted is not None:

@@ -10,7 +10,7 @@ from compiler.commands.variables import references_in, secrets_among, with_refer
 
 
 def without_secrets(reproducer: Reproducer) -> Reproducer:
-    """The shell may have filled one in before passblame saw the command, so values are sought."""
+    """Replace the values of secret variables in a reproducer's command with their names."""
     stages = [Stage("", reproducer.args or (), reproducer.env), *reproducer.stages]
     for stage in stages if reproducer.is_own_command else ():
         os.environ.update(secrets_among(stage.env))

@@ -54,7 +54,7 @@ class GitHub:
 
     @cached_property
     def login(self) -> str:
-        """The author of our own comments."""
+        """Return the name under which our own comments appear."""
         if self._app is not None:
             return f"{self.as_app().get_app().slug}[bot]"
         return self.client(None).get_user().login
@@ -76,13 +76,13 @@ class GitHub:
         return clients[installation]
 
     def repository(self, repo: Repo) -> Repository:
-        """By its id, since its name may be another's by now."""
+        """Open a repository by its id, since its name may be another's by now."""
         repo = self.latest(repo)
         installation = repo.installation or self._installation(_path(repo))
         return Repository(self.client(installation).requester, url=_path(repo))
 
     def latest(self, repo: Repo) -> Repo:
-        """A job's copy is from when it was asked for."""
+        """Return the stored record of a repository, which may be newer than a job's copy."""
         return (self._records and self._records.repo(repo.name)) or repo
 
     def describe(self, name: str) -> Repo:
@@ -99,7 +99,7 @@ class GitHub:
         return replace(seen, name=known.name), is_archived
 
     def git_environment(self, repo: Repo) -> dict[str, str]:
-        """Lets git read from the repository's host. The token is in no argument and no file."""
+        """Return variables that let git read the repository, with the token in no argument or file."""
         url = urlsplit(repo.clone_url)
         if url.scheme not in ("http", "https"):
             return {}
@@ -119,7 +119,7 @@ class GitHub:
         return env
 
     def deliveries(self) -> Iterator[dict[str, Any]]:
-        """The App's webhook deliveries, newest first. PyGithub does not wrap these."""
+        """Yield the App's webhook deliveries, newest first. PyGithub does not wrap these."""
         requester = self.as_app().requester
         url: str | None = "/app/hook/deliveries?per_page=100"
         while url:
@@ -166,7 +166,7 @@ def as_repo(found: Repository, installation: int | None) -> Repo:
 
 
 def rate_limit_wait(error: GithubException) -> float | None:
-    """How long GitHub wants us to wait, if this error is a rate limit."""
+    """Return how long GitHub wants us to wait, if this error is a rate limit."""
     headers = {name.lower(): str(value) for name, value in (error.headers or {}).items()}
     if error.status not in (403, 429):
         return None
@@ -178,7 +178,7 @@ def rate_limit_wait(error: GithubException) -> float | None:
 
 
 def why_closed(error: GithubException) -> Closed | None:
-    """Why trying a write again would be of no use. Only the message tells the 403s apart."""
+    """Return why GitHub will never take this write, if the error says so."""
     message = str(error.data).lower()
     if error.status == 410:
         return "issues-off" if "disabled" in message else "deleted"
@@ -188,7 +188,7 @@ def why_closed(error: GithubException) -> Closed | None:
 
 
 class _AppAuth(Auth.AppAuth):
-    """Signing reads and checks the key anew, which is slow. One JWT is good for five minutes."""
+    """Reuses a signed JWT for a minute, since signing is slow."""
 
     _signed = (0.0, "")
 

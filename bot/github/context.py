@@ -45,13 +45,13 @@ class Context:
         return self.records.budget(self.settings.writes_per_hour)
 
     def answer(self, job: str, request: Request, answer: Answer | None) -> None:
-        """End a job that needs no build: with a reply, or in silence."""
+        """End a job that needs no build, with a reply or with none."""
         self.jobs.finish_with_request(job, msgspec.json.encode(replace(request, answer=answer)))
 
     def job_handler(
         self, run: Callable[["Context", Job, Asked], None], attempts: int = 6
     ) -> Handler:
-        """A handler for items that are about one job, which fails if they cannot be done.
+        """Make a handler for items about one job, which fails if they cannot be done.
 
         The kind of an item implies the kind of its request, which is the one that `run` takes.
         """
@@ -71,7 +71,7 @@ class Context:
         return Handler(handle, lambda item, why: self.jobs.fail(item.subject, why), attempts)
 
     def for_job(self, job: Job, repo: Repo, action: Callable[[], None]) -> None:
-        """A job whose answer has nowhere to go is ended, and not tried again for hours."""
+        """Act for a job, and cancel it if GitHub says that its answer has nowhere to go."""
         try:
             self.for_repo(repo, action)
         except GithubException as error:
@@ -81,7 +81,7 @@ class Context:
             self.jobs.cancel(job.id, why)
 
     def for_repo(self, repo: Repo, action: Callable[[], None]) -> None:
-        """After a transfer, the installation that we know of is refused. That is no failure."""
+        """Act on a repository, and try again at once if it has moved to another installation."""
         known = self.github.latest(repo)
 
         def follow() -> None:
@@ -96,7 +96,7 @@ class Context:
         self.within_rate_limit(known.installation, follow)
 
     def within_rate_limit(self, installation: int | None, action: Callable[[], None]) -> None:
-        """Once GitHub has asked one item to wait, all that use the same credentials wait."""
+        """Act on GitHub, or put the work off while these credentials are rate limited."""
         account = installation if self.github.is_app else None
         if left := self.records.seconds_paused(account):
             raise Later(left)

@@ -49,7 +49,7 @@ def fetch_default_branch(context: Context, repo: Repo) -> tuple[Repository, str]
 def open_repository(
     context: Context, name: str, *commits: str, within: Within | None = None
 ) -> Repository:
-    """The repository's mirror, with a commit in it; or that of a submodule, with these commits."""
+    """Open the repository's mirror, or a submodule's, with these commits fetched."""
     repo = context.records.repo(name)
     assert repo is not None
     sha = within.sha if within else commits[0]
@@ -64,7 +64,7 @@ def open_repository(
 
 
 def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
-    """The mirror, the tip of the base branch, and the pinned head in full."""
+    """Fetch a pull request. Returns the mirror, the base branch's tip and the head in full."""
     assert request.pull is not None
     branch, pull_ref = f"refs/heads/{request.pull.base_branch}", f"refs/pull/{request.number}/head"
     tags = ["refs/tags/*"] if ".." in request.line else []  # the ends of a range
@@ -83,7 +83,7 @@ def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str
 
 
 def pull_requests_of(context: Context, name: str, sha: str) -> list[int]:
-    """Those that merged the commit. GitHub also lists the open ones that hold it."""
+    """List the pull requests of this repository that merged the commit."""
     repo = context.records.repo(name)
     assert repo is not None
     try:
@@ -160,7 +160,7 @@ def _urls(repository: Repository, sha: str, own_url: str, repo: Repo) -> set[str
 
 
 def _over_https(url: str, clone_url: str) -> str:
-    """The bot has a token, not an SSH key. And no submodule may name a file on this machine."""
+    """Turn a submodule's SSH address into an https one, and refuse any other scheme."""
     host = urlsplit(clone_url)
     if ssh := re.fullmatch(rf"(?:ssh://)?git@{re.escape(host.hostname or '')}[:/](.*)", url):
         return f"{host.scheme}://{host.netloc}/{ssh.group(1)}"

@@ -16,7 +16,7 @@ _priority = ContextVar[Priority]("priority", default="report")
 
 
 class OverBudget(GithubException):
-    """A write that was not sent. To whoever can do without it, it is one more refusal."""
+    """A write was not sent, because the budget for writes is used up."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(0, message="over the budget for writes")

@@ -135,7 +135,7 @@ def bisect_headline(report: "BisectReport") -> str:
 
 
 def bisected_change(report: "BisectReport") -> str:
-    """A problem that went may be gone, hidden by a rejection, or there in a new form."""
+    """Say whether a problem came, is gone, is hidden by a rejection, or has a new form."""
     change = report.change
     return _first(
         cause=report.direction == "cause",

@@ -26,7 +26,7 @@ _SAID_ELSEWHERE = ("error-in-pass", "stretch-never-began", "locations-not-printe
 
 
 def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
-    """One of each that several reproducers have alike, and how many do; the gravest first."""
+    """Group the items that several reproducers have alike, and count each, the gravest first."""
     groups: dict[tuple[str, str], list[Unchecked]] = {}
     for each in sorted(items, key=lambda it: not it.is_asked_for):
         groups.setdefault((each.what, each.why), []).append(each)
@@ -34,19 +34,19 @@ def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
 
 
 def unexplained(items: Sequence[Unchecked], results: Sequence[Compared]) -> list[Unchecked]:
-    """Less the reproducers that are inconclusive, whose verdicts say why."""
+    """Drop the items for inconclusive reproducers, whose verdicts already say why."""
     doubted = {each.reproducer for each in results if each.doubt}
     return [each for each in items if each.kind != "reproducer" or each.what not in doubted]
 
 
 def without_note(items: Sequence[Unchecked], noted: Sequence[Trace]) -> list[Unchecked]:
-    """Less those that the notes of these traces explain at length."""
+    """Drop the items that the notes of these traces explain at length."""
     names = {each.reproducer for each in noted}
     return [each for each in items if each.kind == "check" or each.reproducer not in names]
 
 
 def remarks(trace: Trace) -> list[Finding]:
-    """The first of each check, unless the headline has named it as a failure's cause."""
+    """List the first remark of each check, unless the headline has named it as a cause."""
     first = {each.check: each for each in reversed(trace.remarks)}
     return [
         each
@@ -64,7 +64,7 @@ def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
 
 
 def with_evidence_shown(trace: Trace, verbose: bool) -> list[Finding]:
-    """List the findings whose evidence is shown. Of remarks, that is one that explains a failure."""
+    """List the findings whose evidence is shown. A remark's is, if it explains a failure."""
     cause = trace.leading_finding if trace.outcome.failed else None
     return [
         it
@@ -79,12 +79,12 @@ def was_absent_in_input(trace: Trace, finding: Finding) -> bool:
 
 
 def shows_ops(trace: Trace, finding: Finding) -> bool:
-    """A long pipeline is full of widespread findings, and the first say no more than the rest."""
+    """Whether a finding's ops are worth showing. Those of a widespread, long-lived one are not."""
     return not finding.traits.is_widespread or trace.outcome.failed or not finding.changes[6:]
 
 
 def check_columns(traces: Sequence[Trace]) -> list[str]:
-    """A check that has only remarks has a line of its own."""
+    """List the checks that get a column. One that has only remarks gets a line instead."""
     findings = [each for trace in traces for each in trace.findings]
     quiet = {it.check for it in findings} - {it.check for it in findings if not it.is_remark}
     return [check for check in traces[0].checks if check not in quiet]
@@ -93,7 +93,7 @@ def check_columns(traces: Sequence[Trace]) -> list[str]:
 def ranked_pipeline_changes(
     changes: Sequence[PipelineChange], head: Trace | None
 ) -> list[PipelineChange]:
-    """Passes that one side lacks altogether come first, and clean-ups that only moved come last."""
+    """Sort changes: passes that one side lacks altogether first, and moved clean-ups last."""
     names = Counter(head.passes if head else ())
 
     def rank(it: PipelineChange) -> tuple[bool, bool, bool]:
@@ -104,7 +104,7 @@ def ranked_pipeline_changes(
 
 
 def differences(result: Compared, *hows: How) -> list[Difference]:
-    """Those of these kinds: the findings, the most telling first, and then the failure."""
+    """List a result's differences of these kinds: findings by importance, then the failure."""
 
     def rank(difference: Difference) -> tuple[bool, int]:
         trace = _trace_of(result, difference)
@@ -112,7 +112,7 @@ def differences(result: Compared, *hows: How) -> list[Difference]:
         return difference.finding is None, order.index(difference.finding)
 
     def counts(difference: Difference) -> bool:
-        """A remark counts where it explains a failure, or where a bisection has followed it."""
+        """Whether a remark matters here: it explains a failure, or a bisection has followed it."""
         trace = _trace_of(result, difference)
         is_cause = trace.outcome.failed and finding_of(result, difference) is trace.leading_finding
         return is_cause or not result.has_changed
@@ -126,25 +126,25 @@ def finding_of(result: Compared, difference: Difference) -> Finding:
 
 
 def worse(result: Compared) -> list[Difference]:
-    """What a headline says of a regression: its leading finding, and its failure."""
+    """List what a headline says of a regression: its leading finding, and its failure."""
     found = differences(result, "new", "higher")
     return [each for at, each in enumerate(found) if at == 0 or each.check is None]
 
 
 def uncovered(result: Compared) -> Difference:
-    """What the compile meets now that it gets further: a failure before any finding."""
+    """Return what the compile meets now that it gets further, a failure before any finding."""
     return min(differences(result, "uncovered"), key=lambda each: each.check is not None)
 
 
 def moved_origin(result: Compared) -> Finding | None:
-    """A finding of the base that is gone, while the head has a new one of the same check."""
+    """Return a finding of the base that is gone while the head has a new one of its check."""
     new = {each.check for each in differences(result, "new") if each.check}
     gone = (each for each in differences(result, "gone") if each.check in new)
     return next((finding_of(result, each) for each in gone), None)
 
 
 def output_origins(results: Sequence[Compared]) -> list[tuple[str, int]]:
-    """How many outputs change from each pass, the commonest first."""
+    """Count how many outputs change from each pass, the commonest first."""
     return Counter(each.diverges.name for each in results if each.diverges).most_common()
 
 
@@ -165,7 +165,7 @@ def measured(result: Compared, kind: str | None) -> Measured | None:
 
 
 def total_ops(results: Sequence[Compared]) -> tuple[int, int] | None:
-    """Add up the ops in the base's and the head's outputs, if they were counted for every result."""
+    """Add up the ops in each side's outputs, if they were counted for every result."""
     counts = [each.divergence.ops for each in results if each.divergence and each.divergence.ops]
     is_whole = len(counts) == len(results)
     return (sum(old for old, _ in counts), sum(new for _, new in counts)) if is_whole else None

@@ -37,7 +37,7 @@ def report_page(
     previous: object = None,
     **context: object,
 ) -> str:
-    """The report's own words, with its pipelines and probes drawn between answer and evidence."""
+    """Render a report as a page, with its pipelines and probes between answer and evidence."""
     drawn = gallery(report)
     style = PageMarkdown({each.reproducer: each.id for each in drawn.pictures})
     text = render_report(report, style, remote=remote, site=site, is_page=True, previous=previous)
@@ -63,7 +63,7 @@ def fragment(template: str, **context: object) -> Markup:
 
 
 def to_html(markdown: str) -> Markup:
-    """Only for our own templates' Markdown, in which all foreign text is code."""
+    """Convert Markdown to HTML. It must be from our templates, where all foreign text is code."""
     return Markup(MarkdownIt().enable("table").render(markdown))
 
 
@@ -96,7 +96,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _check_class(check: str | None, checks: Sequence[str] = ()) -> str:
-    """A built-in check has the same colour on every page."""
+    """Return the CSS class of a check's colour, which for a built-in one is always the same."""
     if check is None or check in _BUILT_IN:
         return "" if check is None else f"check-{_BUILT_IN.index(check)}"
     own = [each for each in checks if each not in _BUILT_IN]

@@ -82,7 +82,7 @@ def _at_run_time(method: Callable[..., str]) -> Callable[..., str]:
 
 
 def _toml(value: object) -> str:
-    """JSON's strings and lists are TOML's too."""
+    """Spell a string or a list as TOML, which writes those as JSON does."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -64,10 +64,10 @@ def lay_out(
     parts_at: tuple[int, int] | None = None,
     slow_at: int | None = None,
 ) -> Strip:
-    """The same pass has the same column in every lane, and each check the same scale.
+    """Lay traces out as lanes, with one column for each pass and one scale for each check.
 
-    `parts_at` is the lane and the position from which the outputs stay apart. `slow_at` is the
-    position of the last lane's slow pass.
+    `parts_at` is the lane and the position from which the outputs differ. `slow_at` is the position
+    of the last lane's slow pass.
     """
     columns = _columns([trace.passes for _, trace in traces])
     count = max(map(max, columns)) + 1
@@ -97,7 +97,7 @@ def lay_out(
 
 
 def _columns(pipelines: Sequence[list[str]]) -> list[list[int]]:
-    """For each pipeline, the column of each position. The input is position 0."""
+    """Give each position of each pipeline its column. The input is position 0."""
     if len(pipelines) == 1:
         return [list(range(len(pipelines[0]) + 1))]
     old, new = pipelines

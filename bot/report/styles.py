@@ -71,7 +71,7 @@ class Markdown:
 
 
 class PageMarkdown(Markdown):
-    """For our own pages, where verdicts have colours and a table's row leads to its picture."""
+    """Markdown for our own pages, with coloured verdicts and rows that link to pictures."""
 
     def __init__(self, anchors: Mapping[str, str]) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class PageMarkdown(Markdown):
             return f'<a href="#{self._anchors[line]}">{line}</a>' if line in self._anchors else line
 
         def labelled(title: str, cell: TableCell) -> TableCell:
-            """On a narrow screen the cells stand one below the other, with no header."""
+            """Put a column's title into a cell, for narrow screens that show no header."""
             return [f'<span class="label">{html.escape(title)}</span>{"<br>".join(cell)}']
 
         body = [[list(map(linked, row[0])), *map(labelled, header[1:], row[1:])] for row in rows]

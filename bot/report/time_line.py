@@ -16,7 +16,7 @@ class TimeLine(NamedTuple):
 
 
 def time_line(times: Sequence[float | None]) -> TimeLine | None:
-    """From zero up, so that noise looks like noise."""
+    """Lay compile times out as a line, scaled from zero so that noise looks like noise."""
     known = [(at, seconds) for at, seconds in enumerate(times) if seconds is not None]
     if not known:
         return None

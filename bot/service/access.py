@@ -28,7 +28,7 @@ class Access:
         return address(self.settings, repo_path(self.repo) + below, self.key, **query)
 
     def job_link(self, job: str) -> str:
-        """A job's address gets passed on, so its key opens nothing else and outlives no other."""
+        """Link to a job's page, with a key that opens nothing else and outlives no other."""
         key, path = self.key, job_path(job)
         if key and self.grant and not self.is_for_one_job:
             key = self.grants.issue(key, Grant(path, self.grant.expires))
@@ -38,7 +38,7 @@ class Access:
 def admit(
     settings: Settings, grants: Grants, repo: Repo, key: str, job: str | None = None
 ) -> Access | None:
-    """None unless `key` opens that job's page, or with no job the repository's pages."""
+    """Grant access if `key` opens that job's page, or with no job the repository's pages."""
     if not repo.private:
         return Access(settings, grants, repo)
     token = settings.operator_token

@@ -78,7 +78,7 @@ def job_page(site: Site, job: Job) -> str:
 
 
 def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
-    """The report with all that its comment adds, and with any push that has come since."""
+    """Render a report with all that its comment adds, and a warning if the head has moved."""
     reported = request.pull.head if request.pull else None
     current = site.records.head(site.repo.name, request.number)
     has_moved = current not in (None, reported)
@@ -96,7 +96,7 @@ def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
 
 
 def _sweep_page(site: Site, job: Job, report: SweepReport) -> str:
-    """The report without the bisections that a maintainer has marked as wrong."""
+    """Render a sweep's report, without the bisections that a maintainer has marked as wrong."""
     sweeps = site.records.sweeps(site.repo.name)
     wrong = [each for each in report.events if sweeps.problem(each.id).is_wrong(job.id)]
     events = [replace(each, bisect=None) if each in wrong else each for each in report.events]

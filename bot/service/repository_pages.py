@@ -60,7 +60,7 @@ def repository_page(site: Site, number: int) -> str:
 
 
 def problem_page(site: Site, problem_id: str) -> str | None:
-    """The bisection that found its cause; or else the trace of a reproducer that has it."""
+    """Render a problem's bisection, or else the trace of a reproducer that has it."""
     state = _state(site)
     if (bug := next((each for each in state.problems if each.id == problem_id), None)) is None:
         return None
@@ -75,7 +75,7 @@ def problem_page(site: Site, problem_id: str) -> str | None:
 
 
 def _evidence(bug: Tracked, state: SweepState) -> Trace | None:
-    """A reproducer's latest trace, unless that shows another problem in place of this one."""
+    """Pick a reproducer's latest trace that shows the bug, or else the one that first did."""
     records = (state.records.get(name) for name in bug.reproducers)
     traces = (each.trace for each in records if each and each.trace)
     having = (each for each in traces if any(match(form, each).is_present for form in bug.forms))
@@ -83,7 +83,7 @@ def _evidence(bug: Tracked, state: SweepState) -> Trace | None:
 
 
 def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
-    """As the sweep of that commit saw it; by default, the latest."""
+    """Render a reproducer as the sweep of that commit saw it, by default the latest."""
     state = _state(site)
     record = state.records.get(name)
     commits = state.commits[-len(record.history) :] if record else []
@@ -116,7 +116,7 @@ def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
 def _trace_at(
     index: int, record: Record, results: Sequence[Callable[[], SweepResult | None]]
 ) -> tuple[Trace | None, int | None]:
-    """The trace of a sweep, and the sweep in which it became so.
+    """Find a reproducer's trace in one sweep, and the sweep in which it last changed.
 
     The record keeps traces without their evidence. A sweep's report has a whole one where it
     changed, until the job expires.

@@ -32,7 +32,7 @@ def tick_forever(settings: Settings, jobs: Jobs) -> None:
 
 
 def _look_at_jobs(jobs: Jobs) -> None:
-    """No step ends when a worker dies or a wait begins, so nothing else would tell the comment."""
+    """Have each running job's comment refreshed, as nothing else reports a dead worker."""
     for job in filter(None, map(jobs.get, jobs.active())):
         if job.state == "running":
             jobs.ledger.submit("publish", NOTIFY, job.id)

@@ -43,7 +43,7 @@ class Budget:
         return int(spend(keys=[f"{keys.WRITES}{installation}"], args=args))
 
     def pace(self, reply: str) -> None:
-        """The reply has shown progress. The more jobs there are, the later it may again."""
+        """Hold back a reply's next edit of progress, for longer the more jobs there are."""
         jobs = self._redis.scard(keys.ACTIVE_JOBS)
         seconds = 3600 * jobs / (self._per_hour * _STEADY_SHARE)
         self._redis.set(keys.PACED + reply, 1, px=max(int(seconds * 1000), 1))

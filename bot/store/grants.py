@@ -22,7 +22,7 @@ class Grants:
         self._redis = client
 
     def issue(self, secret: str, grant: Grant) -> str:
-        """Return a key. A secret and a path always give the same, so a comment's text is stable."""
+        """Store a grant, and return its key, which is the same for the same secret and path."""
         key = hmac.new(secret.encode(), grant.path.encode(), hashlib.sha256).hexdigest()[:32]
         left = max(int((grant.expires - time.time()) * 1000), 1)
         self._redis.set(_name(key), msgspec.json.encode(grant), px=left)

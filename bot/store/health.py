@@ -23,6 +23,6 @@ def check_server(url: str) -> str:
 
 
 def check_version(version: str) -> None:
-    """The ledger uses `ZADD LT`, which came with 6.2."""
+    """Refuse a Redis older than 6.2, which lacks the `ZADD LT` that the ledger uses."""
     if [int(part) for part in version.split(".")[:2]] < [6, 2]:
         raise PassblameError(f"it is version {version}, and passblame needs 6.2 or later.")

@@ -32,7 +32,7 @@ class OutageRecords:
         return record(self._redis.get(keys.OUTAGE + self._repo), Outage)
 
     def begin(self, outage: Outage) -> None:
-        """Until a sweep succeeds, any further fault is the same outage."""
+        """Record an outage, unless one is going on already."""
         self._redis.set(keys.OUTAGE + self._repo, msgspec.json.encode(outage), nx=True)
 
     def end(self) -> None:
@@ -48,7 +48,7 @@ class OutageRecords:
         self._redis.delete(keys.OUTAGE_ISSUE + self._repo)
 
     def unposted(self) -> list[str]:
-        """The items of work that GitHub has refused, because Issues are turned off."""
+        """List the items of work that GitHub has refused, because Issues are turned off."""
         return texts(self._redis.smembers(keys.UNPOSTED + self._repo))
 
     def set_unposted(self, item: str) -> None:

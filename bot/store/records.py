@@ -1,4 +1,4 @@
-"""The way in to the store, and the records that are too small for a file of their own."""
+"""The entry to the store, and the records that are too small for a file of their own."""
 
 import msgspec
 import redis
@@ -30,7 +30,7 @@ class Records:
         self.grants = Grants(jobs.redis)
 
     def now(self) -> int:
-        """Machines' clocks differ, so schedules go by Redis's."""
+        """Return Redis's time, by which schedules go, since machines' clocks differ."""
         return int(self._redis.time()[0])
 
     def reply(self, name: str) -> ReplyRecord:
@@ -46,7 +46,7 @@ class Records:
         return Budget(self._redis, per_hour)
 
     def is_first_to_turn_away(self, comment: int, job: str) -> bool:
-        """However many commands a stranger's comment has, one job answers it."""
+        """Whether this job is the one that answers a stranger's comment, which gets one reply."""
         key = f"{keys.TURNED_AWAY}{comment}"
         self._redis.set(key, job, nx=True, ex=self._retention)
         return text(self._redis.get(key)) == job
@@ -55,7 +55,7 @@ class Records:
         return texts(self._redis.hkeys(keys.SCHEDULES))
 
     def troubled_sweeps(self) -> tuple[list[str], list[str]]:
-        """The repositories that cannot be swept, and those that cannot be told what was found."""
+        """List the repositories that cannot be swept, and those that take no issues."""
         names = self.scheduled_repos()
         stopped = [name for name in names if self.outages(name).current()]
         return stopped, [name for name in names if self.outages(name).unposted()]
@@ -64,13 +64,13 @@ class Records:
         return self.identities.get(name)
 
     def save_repo(self, repo: Repo, now: float) -> None:
-        """Comments from before a repository was first seen are never read."""
+        """Record a repository if it is new. Its comments from before `now` are never read."""
         # A job's copy may be from before a rename, so it never replaces what is known.
         self._redis.set(keys.REPO + repo.name, msgspec.json.encode(repo), nx=True)
         self._redis.hsetnx(keys.REPOS, repo.name, str(now))
 
     def repos(self) -> dict[str, float]:
-        """Each name, and the time up to which its comments were read."""
+        """Map each repository's name to the time up to which its comments were read."""
         return {name: float(at) for name, at in table(self._redis.hgetall(keys.REPOS)).items()}
 
     def set_comments_checked(self, repo: str, until: float) -> None:
@@ -90,7 +90,7 @@ class Records:
         self._redis.set(f"{keys.VERDICTS}{repo}:{number}", data, ex=self._retention)
 
     def note_head(self, repo: str, number: int, sha: str) -> None:
-        """The web process cannot ask GitHub, so the publisher notes each head that it sees."""
+        """Record a pull request's head for the web process, which cannot ask GitHub."""
         data = msgspec.json.encode(_Head(sha))
         self._redis.set(f"{keys.HEAD}{repo}:{number}", data, ex=self._retention)
 
@@ -105,5 +105,5 @@ class Records:
         return max(self._redis.pttl(f"{keys.PAUSED}{installation}"), 0) / 1000
 
     def claim_period(self, kind: str, seconds: float) -> bool:
-        """Of several schedulers, the first to ask has this period."""
+        """Claim one period of recurring work. Of several schedulers, only the first gets it."""
         return bool(self._redis.set(keys.TICKED + kind, 1, nx=True, px=int(seconds * 1000)))

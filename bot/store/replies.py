@@ -39,12 +39,12 @@ class ReplyRecord:
         return Reply(job, int(comment) if comment else None, shown, int(posts or 0))
 
     def assign(self, job: Job) -> str | None:
-        """Of two jobs, the newer gets the reply. Returns the other."""
+        """Give the reply to the newer of two jobs, and return the other."""
         args = [job.id, str(job.created), str(self._retention)]
         return text(self._redis.register_script(_ASSIGN)(keys=[self._key], args=args))
 
     def begin_writing(self) -> None:
-        """From here on, either text may be showing."""
+        """Forget which text the comment shows, since a write is about to be tried."""
         self._redis.hdel(self._key, "shown", "in-doubt")
 
     def begin_posting(self) -> None:
@@ -62,7 +62,7 @@ class ReplyRecord:
 
     @contextmanager
     def _changing(self) -> Iterator[redis.client.Pipeline]:
-        """A write may make the key anew, so its expiry is set in the same transaction."""
+        """Yield a transaction that also renews the record's expiry."""
         with self._redis.pipeline() as pipe:
             yield pipe
             pipe.expire(self._key, self._retention)

@@ -28,7 +28,7 @@ class Repos:
         return record(self._redis.get(keys.REPO + handle), Repo)
 
     def find(self, name: str) -> Repo | None:
-        """By its handle, or else by a name that it has had since, in any letter case."""
+        """Find a repository by its handle, or by any name that it has had, in any letter case."""
         if found := self.get(name):
             return found
         names = {each: each for each in texts(self._redis.hkeys(keys.REPOS))}
@@ -60,7 +60,7 @@ class Repos:
         return repo
 
     def identify(self, handle: str, seen: Repo) -> None:
-        """A record from before ids were kept has turned out to be of this repository."""
+        """Give a record from before ids were kept the id of the repository that it is for."""
         self._redis.set(keys.REPO + handle, msgspec.json.encode(replace(seen, name=handle)))
         # After a rename it may have records under both names. Those of its sweeps count.
         other = self.handle_of(seen)

@@ -84,7 +84,7 @@ class SweepRequest(_Request, frozen=True, kw_only=True, tag="sweep"):
 
 
 class _OnGitHub(_Request, frozen=True, kw_only=True):
-    """These are filled in as the job goes on."""
+    """A request that is answered in a comment. Its fields are filled in as the job goes on."""
 
     reply: str | None = msgspec.field(default=None, name="thread")  # None while it is silent
     pull: Pull | None = None
@@ -138,7 +138,7 @@ _DECODER = msgspec.json.Decoder(Request)
 
 
 def command_of(request: Request) -> str:
-    """What the job does, as people are told."""
+    """Return the command that a job carries out, as people are told."""
     return "bisect" if isinstance(request, FollowUpRequest) else request.line
 
 
@@ -147,7 +147,7 @@ def is_on_issue(request: Request) -> bool:
 
 
 def job_id(*parts: object) -> str:
-    """The same request always gives the same job, however often it is delivered."""
+    """Derive a job's id from its request, so that a second delivery gives the same job."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
@@ -157,7 +157,7 @@ def request_of(job: Job) -> Request:
 
 
 def open_job(jobs: Jobs, new_id: str, request: Request) -> bool:
-    """False if the job is known. Only what comes from outside has to pass intake."""
+    """Create a job for a request, and queue its first step. Returns False if it is known."""
     data = msgspec.json.encode(request)
     if isinstance(request, CommentRequest | PushRequest):
         return jobs.create(new_id, data, "publish", "intake")

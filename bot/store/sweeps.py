@@ -61,7 +61,7 @@ class SweepRecords:
         return {sha: job.decode() for sha, job in rows.items() if sha != "format"}
 
     def note_job(self, job: str, state: SweepState) -> None:
-        """A later sweep of the same commit has nothing new to show."""
+        """Record which job first swept a commit, and forget the commits that are no longer shown."""
         key = keys.SWEPT_BY + self._repo
         self._redis.hsetnx(key, "format", "1")
         self._redis.hsetnx(key, state.sha, job)
@@ -85,7 +85,7 @@ class SweepRecords:
         return ProblemRecord(self._redis, self._repo, id_)
 
     def problems_about(self, number: int) -> list["ProblemRecord"]:
-        """The problems that an issue is for, or that a pull request is blamed for."""
+        """List the problems that an issue is for, or that a pull request is blamed for."""
         ids = texts(self._redis.smembers(f"{keys.ABOUT}{self._repo}:{number}"))
         return [self.problem(id_) for id_ in ids]
 
@@ -102,7 +102,7 @@ class ProblemRecord:
         return self._number("issue")
 
     def opened_by(self) -> str | None:
-        """The sweep whose update is the issue's body."""
+        """Return the sweep whose update is the issue's body."""
         return self._get("opened-by")
 
     def set_opened_by(self, job: str) -> None:
@@ -124,7 +124,7 @@ class ProblemRecord:
         self._set("cause", msgspec.json.encode(update))
 
     def cause(self) -> Update | None:
-        """The sweep that last found it new. Before that was kept, the issue had its blame."""
+        """Return the update of the sweep that last found the problem new."""
         data = self._get("cause") or self._get(f"blame:{self.opened_by()}")
         return msgspec.json.decode(data, type=Update) if data else None
 
@@ -136,7 +136,7 @@ class ProblemRecord:
         self.link(number, job)
 
     def link(self, number: int, job: str) -> None:
-        """An issue or a pull request now shows the blame of that sweep."""
+        """Record that an issue or a pull request now shows the blame of that sweep."""
         self._set(f"latest-blame:{number}", job)
         self._redis.sadd(f"{keys.ABOUT}{self._repo}:{number}", self.id)
 
@@ -147,7 +147,7 @@ class ProblemRecord:
         self._set(f"wrong:{self._get(f'latest-blame:{number}')}", 1)
 
     def blames_to_withdraw(self) -> list[Update]:
-        """Those that a maintainer has rejected, and GitHub still shows."""
+        """List the blames that a maintainer has rejected, and that GitHub still shows."""
         rows = table(self._redis.hgetall(self._key))
         jobs = [name.removeprefix("wrong:") for name in rows if name.startswith("wrong:")]
         blames = [rows[f"blame:{job}"] for job in jobs if f"withdrawn:{job}" not in rows]
@@ -160,7 +160,7 @@ class ProblemRecord:
         self._set(f"news:{order:020.6f}", msgspec.json.encode(update))
 
     def updates(self) -> dict[str, Update]:
-        """Oldest first, each under the name that `remove_update` takes."""
+        """Return the unposted updates, oldest first, under the names that `remove_update` takes."""
         rows = table(self._redis.hgetall(self._key))
         names = [name for name in rows if name.startswith("news:")]
         return {name: msgspec.json.decode(rows[name], type=Update) for name in names}

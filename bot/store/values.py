@@ -16,7 +16,7 @@ def texts(reply: object) -> list[str]:
 
 
 def table(reply: object) -> dict[str, bytes]:
-    """A hash, in the order of its names."""
+    """Decode a Redis hash, in the order of its names."""
     return {name.decode(): data for name, data in sorted(cast(dict[bytes, bytes], reply).items())}
 
 

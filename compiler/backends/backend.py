@@ -42,7 +42,7 @@ class Backend(ABC):
 
     @cached_property
     def args(self) -> list[str]:
-        """The user's arguments, less those that write files or hide a failure."""
+        """Return the user's arguments, less those that write files or hide a failure."""
         runner = self.runner
         args = [*runner.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
         # A driver may insist on its output, which must not land among the user's files.
@@ -57,7 +57,7 @@ class Backend(ABC):
 
     @abstractmethod
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        """From the cheapest to the surest."""
+        """List the kinds of dumps to try, from the cheapest to the surest."""
 
     @abstractmethod
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
@@ -68,16 +68,16 @@ class Backend(ABC):
         return self.runner.run(self.args)
 
     def result(self) -> tuple[Finished, Path]:
-        """A plain run, and the file with what it made, for a later stage to read."""
+        """Run it plainly, and return the file with its output, for a later stage to read."""
         printed = self.runner.new_path()
         return self.runner.run(self.args, stdout=printed), self._output(printed)
 
     def timed(self, *flags: str) -> Finished:
-        """A plain run, with its CPU time and its memory."""
+        """Run it plainly, and measure its CPU time and its memory."""
         return self.runner.run([*self.args, *flags], is_metered=True)
 
     def output_of(self, run: Run) -> Path | None:
-        """With `keeps_output`: what the latest such run made, if there has been one."""
+        """Return the output of the latest such run, which is kept only with `keeps_output`."""
         return self._output(self._printed[run]) if run in self._printed else None
 
     def _stdout(self, run: Run) -> Path | None:
@@ -89,11 +89,11 @@ class Backend(ABC):
         return written if written.is_file() and not written.is_symlink() else printed
 
     def with_own_diagnostics(self) -> tuple[Finished, str] | None:
-        """A run with the user's own flags for dumps, and those. None if it is not worth one."""
+        """Run it with the user's own flags for dumps, if any, and name those flags."""
         return None
 
     def read_input(self) -> str | None:
-        """The input as the compiler sees it, if it can print that, and accepts it."""
+        """Have the compiler print the input as it reads it, if it can."""
         return None
 
     def follow_passes(
@@ -104,9 +104,9 @@ class Backend(ABC):
         timeout: float | None = None,
         on_tick: Callable[[], None] | None = None,
     ) -> Finished | None:
-        """A run that shows only which pass is running. None if it cannot be had."""
+        """Run it so as to see only which pass is running. Returns None if it cannot do that."""
         return None
 
     def complaint_about_arguments(self, failure: Finished) -> str | None:
-        """For a run that failed before any pass: its words, if the input is not what it refuses."""
+        """For a run that failed before any pass, return its message if the flags are at fault."""
         return None

@@ -1,4 +1,4 @@
-"""Which backend a compiler gets. It is probed, and never known by its name or version."""
+"""Choose a compiler's backend by probing it, never by its name or version."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -
 
 
 def opt_tool_for(backend: Backend, named: str | None) -> OptTool | None:
-    """Find the tool that runs single passes for a backend. It gets the driver's flags that it knows."""
+    """Find the tool that runs single passes for a backend, with the flags that both know."""
     if backend.opt_tool or (compiler := opt_tool_of(backend.runner.compiler, named)) is None:
         return backend.opt_tool
     shared = compiler.features.flags - compiler.features.passes - {"o"} if backend.dumps_ir else ()

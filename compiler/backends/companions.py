@@ -17,7 +17,7 @@ _RUNS_ANY_CODE = re.compile(r"(?:i?python|pip|perl|ruby|node|uv|conda|lit|llvm-l
 
 
 def companion(compiler: Compiler, program: str) -> Compiler | None:
-    """The program of that name beside the compiler, or LLVM's own of the same version."""
+    """Find the program of that name beside the compiler, or LLVM's own of the same version."""
     name = without_version(program)
     if name in RUNNERS:
         return next(filter(None, (_companion(compiler, each) for each in RUNNERS)), None)
@@ -25,7 +25,7 @@ def companion(compiler: Compiler, program: str) -> Compiler | None:
 
 
 def file_check() -> Path | None:
-    """Debian keeps it off the PATH."""
+    """Find FileCheck, which Debian keeps off the PATH."""
     debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
     found = shutil.which("FileCheck") or next(iter(debian), None)
     return Path(os.path.realpath(found)) if found else None
@@ -46,7 +46,7 @@ def _companion(compiler: Compiler, name: str) -> Compiler | None:
 
 
 def opt_tool_of(compiler: Compiler, named: str | None) -> Compiler | None:
-    """The one that the user or the project names; else the `*-opt` beside the compiler."""
+    """Find the `opt` tool that the user or the project names, or else the one beside a driver."""
     if named:
         program = next(iter(shlex.split(named)), "") if not Path(named).is_file() else named
         # A path inside a checkout is that of an artifact, which now lies beside the built tool.

@@ -20,7 +20,7 @@ _UPSTREAM_DEFAULTS = frozenset(
 
 
 def default_options(tool: OptTool) -> list[str]:
-    """Those of the user's passes, in this tool, each as `pass{option=value}`."""
+    """List the default options of the user's passes in this tool, as `pass{option=value}`."""
     bare = [each._replace(options="") for each in tool.typed_passes()]
     spelled = (
         _spelled(each, name) for each in tool.accepts(bare) or () for name in options_in(each)
@@ -31,7 +31,10 @@ def default_options(tool: OptTool) -> list[str]:
 def without_lacking(
     tool: OptTool, defaults: Collection[str]
 ) -> tuple[list[PipelinePass], list[str]]:
-    """The user's passes, less the options with default values that the tool refuses; and those."""
+    """Drop the pass options that this tool does not know and that only restate a default.
+
+    Returns the new passes and the dropped options.
+    """
     is_lacking: dict[str, bool] = {}
     passes = []
     for each in tool.typed_passes():

@@ -37,7 +37,7 @@ _fillers = itertools.cycle([0x55, 0x13, 0xC8, 0x7E, 0x2A])
 
 
 class CannotRun(Exception):
-    """This IR gives no result, right or wrong."""
+    """The IR cannot be lowered or run, so it gives no result, right or wrong."""
 
 
 class _Flood(Exception):
@@ -56,14 +56,14 @@ class Executor(ABC):
 
     @abstractmethod
     def commands(self, ir: str) -> list[list[str]]:
-        """What it runs for such IR, as a pipe."""
+        """Return the commands, joined by pipes, that lower and run such IR."""
 
     @abstractmethod
     def own_lowering(self, ir: str) -> str:
-        """Text that names the passes which it runs on such IR, if the tool's own code runs them."""
+        """Return text that names its passes for such IR, if the traced tool runs them."""
 
     def shares(self, passes: Sequence[str], ir: str) -> list[str]:
-        """Those of the tool's passes that it lowers with too, so that a bug in them cannot show."""
+        """List the tool's passes that this lowers with too, so that a bug in them cannot show."""
         named = {word.lstrip("-") for word in re.findall(r"[\w-]+", self.own_lowering(ir))}
         # That pass is made of the patterns of all the others of its kind.
         named |= {"convert-to-llvm"} if any(each.endswith("-to-llvm") for each in named) else set()
@@ -101,7 +101,7 @@ class Executor(ABC):
 
 
 class Script(Executor):
-    """The user's own command, which gets the module as its last argument."""
+    """Runs a module with the user's own command, which gets the file as its last argument."""
 
     def __init__(self, like: Runner, words: Sequence[str], scripts: Mapping[str, bytes]) -> None:
         super().__init__(like)
@@ -145,7 +145,7 @@ class Script(Executor):
 
 
 class Jit(Executor):
-    """MLIR's runner, after a plain lowering by `lowering_tool`, if there is one."""
+    """Runs a module with MLIR's JIT, after a plain lowering by `lowering_tool` if there is one."""
 
     def __init__(
         self,
@@ -155,7 +155,7 @@ class Jit(Executor):
         args: Sequence[str],
         env: Mapping[str, str] | None = None,
     ) -> None:
-        """With no `env`, the arguments are not a command's own, and so name no entry point."""
+        # With no `env`, the arguments are not a command's own, and so name no entry point.
         super().__init__(like)
         self.lowering_tool = lowering_tool
         self._lowering_runner = self._runner(lowering_tool) if lowering_tool else None
@@ -174,13 +174,13 @@ class Jit(Executor):
         return self._result(self._jit, [*self._entry, *self._args], file, timeout)
 
     def at_level(self, level: int) -> "Jit":
-        """The same, with LLVM optimising the program at this level."""
+        """Return a copy in which LLVM optimises the program at this level."""
         other = copy.copy(self)
         other._args = [*(w for w in self._args if not re.fullmatch(r"--?O\d", w)), f"--O{level}"]
         return other
 
     def own_lowering(self, ir: str) -> str:
-        """Another binary of the same release, such as a wrapper, has the same upstream passes."""
+        # Another binary of the same release, such as a wrapper, has the same upstream passes.
         lowering_tool, tool = self.lowering_tool, self._like.compiler
         if lowering_tool is None or (
             lowering_tool.path.resolve() != tool.path.resolve()
@@ -198,7 +198,7 @@ class Jit(Executor):
 def jits(
     like: Runner, runner: Compiler, args: Sequence[str], env: Mapping[str, str] | None
 ) -> Iterator[Jit]:
-    """With the runner's own `mlir-opt`, and then with the tool, which knows its own dialects."""
+    """Yield a JIT that lowers with the runner's `mlir-opt`, and one that lowers with the tool."""
     tools = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
     for lowering_tool in {it.path.resolve(): it for it in tools if it}.values():
         if "convert-func-to-llvm" in lowering_tool.features.passes:
@@ -206,12 +206,12 @@ def jits(
 
 
 def hang_limit(executor: Executor, timeout: float) -> float:
-    """To be asked after a run that ended by itself."""
+    """Return the seconds after which a program hangs, from how long its last run took."""
     return min(timeout, max(_TIMES_THE_INPUT * executor.seconds, _SHORTEST_HANG))
 
 
 def pipe_text(commands: Sequence[Sequence[str]], file: str) -> str:
-    """What follows a compiler's command to run its output, which may have to go through `file`."""
+    """Return the shell text that runs a compiler's output, through `file` if one is needed."""
     lines = [shlex.join(words).replace("'{input}'", file) for words in commands]
     return f" > {file} && {lines[0]}" if "{input}" in commands[0] else f" | {' | '.join(lines)}"
 

@@ -29,7 +29,7 @@ OnText = Callable[[bytes], None]
 
 
 class Log(Backend):
-    """It has no program to run. Its runner only names the log and lends a scratch folder."""
+    """Reads a log in place of running a program. Its runner only lends a scratch folder."""
 
     can_run_again = False
     dump_settings = ""
@@ -69,7 +69,7 @@ def read_stream(stream: BinaryIO, reader: LogReader) -> None:
 
 
 def read_folder(root: Path, on_dump: OnDump, on_text: OnText) -> None:
-    """MLIR's tree of dumps, or its top folder; else files in the order of their numbers."""
+    """Read MLIR's tree of dumps, or else a folder's files in the order of their numbers."""
     paths = [path for path in tree.list_files(root) if not path[-1].startswith(".")]
     top = () if all(path[1:] for path in paths if tree.is_dump(("", *path))) else ("",)
     in_tree = [path for path in paths if path[1:] or top if tree.is_dump((*top, *path))]
@@ -90,7 +90,7 @@ def _numbers_in_order(path: tuple[str, ...]) -> str:
 
 
 def _decoded(stream: BinaryIO) -> Iterator[str]:
-    """The log's UTF-8 bytes, one character for each."""
+    """Yield the log in pieces, unzipped and as UTF-8, with one character for each byte."""
     start = cast(io.BufferedReader, stream).peek(4)[:4]
     if kind := _ARCHIVES.get(start):
         raise PassblameError(f"the log is a {kind} archive. Unpack it first; only gzip is read.")

@@ -100,7 +100,7 @@ class OptTool(mlir.MlirCompiler):
         return super().complaint_about_arguments(failure)
 
     def _nested_as_needed(self) -> str | None:
-        """The user's passes, each on the module if it can be, or else on an op that this has."""
+        """Return a pipeline flag that nests each of the user's passes on an op that it accepts."""
         inner = dict.fromkeys(part.key[0] for part in outline(self.read_input() or ""))
         choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
         passes = []
@@ -118,44 +118,44 @@ class OptTool(mlir.MlirCompiler):
         return arguments.pipeline_flag(format_pipeline(passes))
 
     def accepts(self, passes: Sequence[PipelinePass]) -> list[PipelinePass] | None:
-        """These passes with all their options, unless the tool refuses one."""
+        """Return these passes with all their options spelled out, or None if the tool refuses one."""
         said, args = Excerpt(_LONGEST_PIPELINE), self.with_passes(self.quiet_args, passes)
         flags = [] if self._has_implicit_module else [ANNOUNCE]
         self.runner.run([*args, *flags], Path(os.devnull), on_output=said.add)
         return None if usage_error(str(said)) else announced_pipeline(str(said)) or list(passes)
 
     def print_after(self, passes: Sequence[PipelinePass], source: Path) -> Path | None:
-        """What these passes make, printed as the user's command prints it."""
+        """Run these passes, and return their output as the user's command would print it."""
         output = self.runner.new_path()
         finished = self.runner.run(self.with_passes(self.args, passes), source, stdout=output)
         return output if finished.ok else None
 
     def typed_passes(self, args: Sequence[str] | None = None) -> list[PipelinePass]:
-        """As the user wrote them. Those that were given as flags run on the module."""
+        """List the passes as the user wrote them. Those given as flags run on the module."""
         passes = arguments.typed_passes(self.args if args is None else args, self.pass_flags)
         outer = (MODULE_OP,) if self._has_implicit_module else ()
         return [each._replace(anchors=(*outer, *each.anchors) or (MODULE_OP,)) for each in passes]
 
     def pipeline(self) -> list[PipelinePass] | None:
-        """With named pipelines expanded, and every option spelled out."""
+        """List the passes with named pipelines expanded, and every option spelled out."""
         said = Excerpt(_LONGEST_PIPELINE)
         if not self._has_implicit_module:
             self.runner.run([*self.quiet_args, ANNOUNCE], Path(os.devnull), on_output=said.add)
         return self._pipeline_in(str(said))
 
     def as_typed(self, announced: Sequence[PipelinePass]) -> list[PipelinePass] | None:
-        """Those passes with only the options that the user gave. None for a named pipeline."""
+        """Give announced passes only the user's options. Returns None for a named pipeline."""
         typed = self.typed_passes()
         if [each.name for each in typed] != [each.name for each in announced]:
             return None
         return [a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)]
 
     def runnable(self, announced: Sequence[PipelinePass]) -> list[PipelinePass]:
-        """Spell an announced pipeline for another run: as the user typed it, where that is known."""
+        """Spell an announced pipeline for another run, as the user typed it if possible."""
         return self.as_typed(announced) or list(announced)
 
     def with_passes(self, args: Sequence[str], passes: Sequence[PipelinePass]) -> list[str]:
-        """These arguments, with other passes, and with what the tool needs in order to start."""
+        """Replace the passes in these arguments, keeping what the tool needs in order to start."""
         args, start_up = arguments.without_passes(args, self.pass_flags), self._start_up
         if start_up.needed and start_up.stand_in is None:
             return [*args, *start_up.with_passes_as_flags(passes)]
@@ -187,7 +187,7 @@ class OptTool(mlir.MlirCompiler):
         return OptTool(self.runner, arguments.with_verifier(self.typed_args), self._start_up)
 
     def unverified(self, form: Sequence[str]) -> list[str]:
-        """For passes that another run has verified."""
+        """Add the flag that turns the verifier off, for passes that another run has verified."""
         is_set = arguments.find_flag(self.args, "verify-each")
         return [*form, *["--verify-each=false"] * (not is_set and self.supports("verify-each"))]
 
@@ -197,7 +197,7 @@ class OptTool(mlir.MlirCompiler):
     def follow(
         self, passes: Sequence[PipelinePass], source: Path, verifies: bool = True
     ) -> tuple[Finished | None, Nesting]:
-        """`follow_passes`, for other passes than the user's."""
+        """Run other passes than the user's, so as to see only which one is running."""
         nesting, args = Nesting(), self.with_passes(self.quiet_args, passes)
         return self.follow_passes(nesting, verifies=verifies, args=args, source=source), nesting
 
@@ -214,7 +214,7 @@ class OptTool(mlir.MlirCompiler):
         return self.supports("log-actions-to")
 
     def only_rewrites(self, count: int) -> list[str] | None:
-        """The flags that allow only the first pattern attempts, if it has them."""
+        """Return the flags that allow only so many pattern attempts, if the tool has them."""
         flag = f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}"
         return [flag] if self.supports("mlir-debug-counter") else None
 
@@ -225,7 +225,7 @@ class OptTool(mlir.MlirCompiler):
         on_output: Callable[[bytes], None],
         form: Sequence[str] = (),
     ) -> Finished:
-        """Only on a terminal is the log unbuffered, so that it survives a crash."""
+        """Run one pass with its action log on a terminal, where the log survives a crash."""
         args = [*self.with_passes(self.quiet_args, [one]), ONE_THREAD, "--log-actions-to=-"]
         args += ["--mlir-elide-elementsattrs-if-larger=8", *form, "-o", os.devnull]
         return self.runner.run(args, source, on_output=on_output, terminal=True)

@@ -33,7 +33,7 @@ def names_an_output(flag: str) -> bool:
 
 
 def mirror_in(scratch: Path) -> Path:
-    """The folder that stands for `/`."""
+    """Return the folder that stands for `/` in the mirror."""
     return scratch / "files"
 
 
@@ -117,7 +117,7 @@ class PrivateFiles:
 
 
 def _names_in(word: str) -> Iterator[str]:
-    """What may be a path: the whole of a value, which can hold spaces, and each piece of it."""
+    """Yield what may be a path: a whole value, which can hold spaces, and each piece of it."""
     value = word.partition("=")[2] if word.startswith("-") else word
     wholes = (value, value.rpartition("=")[2])
     yield from (each for each in wholes if " " in each and os.path.lexists(each))

@@ -48,7 +48,7 @@ class Compiler:
 
     @classmethod
     def from_command(cls, command: str) -> "Compiler":
-        """The compiler that `--tool` names: a program, with optional arguments."""
+        """Make the compiler that `--tool` names: a program, with optional arguments."""
         try:
             words = [command] if Path(command).is_file() else shlex.split(command)
         except (ValueError, OSError) as error:
@@ -72,14 +72,14 @@ class Compiler:
 
     @property
     def features(self) -> Features:
-        """Probed, because a version number says nothing about a downstream compiler."""
+        """Read the compiler's flags and passes from its help, since a version says too little."""
         key = (self.program, *self.own_args)
         if key not in self.probed:
             self.probed[key] = self._features()
         return self.probed[key]
 
     def another(self, program: str, own_args: Sequence[str] = ()) -> "Compiler":
-        """A program that runs as this one does: in its sandbox, and with its libraries."""
+        """Describe another program that runs in this one's sandbox, and with its libraries."""
         return dataclasses.replace(
             self, program=program, own_args=own_args, label=Path(program).name
         )
@@ -112,7 +112,7 @@ class Compiler:
             )
 
     def run(self, command: Command, is_metered: bool = False) -> Finished:
-        """`command.argv` holds all the arguments, what is wanted of `own_args` included."""
+        """Run the program with exactly `command.argv`, so without `own_args` unless they are in it."""
         launch = partial(metered, self.launch) if is_metered else self.launch
         command = replace(
             command,

@@ -37,7 +37,7 @@ class Runner:
     _started: float = math.inf
 
     def start_clock(self) -> None:
-        """From now on, the runs together have a limit too."""
+        """Start the limit on the time that all further runs may take together."""
         self._started = time.monotonic()
 
     @property
@@ -58,7 +58,7 @@ class Runner:
 
     @cached_property
     def own_folder(self) -> Path:
-        """The compiler's temporary files go here, where they are counted and cleared away."""
+        """Return the folder for the compiler's temporary files, which are counted and cleared."""
         return self.new_folder()
 
     def run(
@@ -110,7 +110,7 @@ class Runner:
         return PrivateFiles(self.scratch)
 
     def _protected(self, args: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-        """The arguments and the variables for a run that overwrites none of the user's files."""
+        """Redirect arguments and variables, so that a run overwrites none of the user's files."""
         args = list(map(self.filled, args))
         env = {name: self.filled(value) for name, value in self.env.items()}
         if self.compiler.is_sandboxed:
@@ -128,11 +128,11 @@ class Runner:
         )
 
     def filled(self, word: str) -> str:
-        """A RUN line's `%s` and `%t`, where they stand inside an option."""
+        """Fill in a RUN line's `%s` and `%t`, where they stand inside an option."""
         return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
     def without_scratch(self, data: bytes) -> bytes:
-        """Each trace has another scratch folder, and a compiler may write down its input's path."""
+        """Remove the scratch folder's path, which differs in each trace, from a compiler's output."""
         for folder in (self.own_folder, mirror_in(self.scratch), self.scratch):
             data = data.replace(bytes(folder), b"")
         return data

@@ -36,7 +36,7 @@ class StartUp:
 
     @cached_property
     def pass_flags(self) -> frozenset[str] | None:
-        """None for a driver, whose pipeline is built in."""
+        """Find the flags that are passes. Returns None for a driver, whose pipeline is built in."""
         features = self._features
         if features.passes or not features.may_be_opt_tool:
             return features.passes or None
@@ -63,7 +63,7 @@ class StartUp:
 
     @cached_property
     def needed(self) -> Flag | None:
-        """The pass flag without which the tool does not start."""
+        """Find the pass flag without which the tool does not start, if there is one."""
         given = [flag for flag in arguments.flags(self._args) if flag.name in self._passes]
         if not given or self._starts():
             return None
@@ -71,7 +71,7 @@ class StartUp:
 
     @cached_property
     def stand_in(self) -> list[str] | None:
-        """One of its options as a flag of its own, which starts the tool and adds no pass.
+        """Find an option of the needed flag that starts the tool by itself, and adds no pass.
 
         That is better than the flag itself, whose passes may refuse IR that they have set up.
         """
@@ -79,7 +79,7 @@ class StartUp:
         return next(([f"--{option}"] for option in options if self._starts(f"--{option}")), None)
 
     def with_passes_as_flags(self, passes: Sequence[PipelinePass]) -> list[str]:
-        """The needed flag, and the passes that it does not run by itself."""
+        """Spell passes as flags, after the needed flag and without the passes that it runs."""
         assert self.needed is not None
         own = {self.needed.name, *(pass_.name for pass_ in self._own_passes)}
         others = (pass_ for pass_ in passes if pass_.name not in own)
@@ -108,6 +108,6 @@ class StartUp:
         return announced_pipeline(self._run([*args, ANNOUNCE])[1])
 
     def _run(self, args: Sequence[str]) -> tuple[bool, str]:
-        """Whether it succeeds, and what it says."""
+        """Run the tool on an empty module. Returns whether it succeeds, and what it prints."""
         said = Excerpt(4 << 20)
         return self._runner.run(args, Path(os.devnull), on_output=said.add).ok, str(said)

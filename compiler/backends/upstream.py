@@ -49,7 +49,7 @@ _LOWERING = [
 
 
 def lowering(tool: Compiler, ir: str) -> list[str]:
-    """The arguments with which the tool takes this IR to the LLVM dialect."""
+    """Return the arguments with which the tool takes this IR to the LLVM dialect."""
     needed = ",".join(passes for sign, passes in _LOWERING if sign in ir)
     if "tensor<*" in ir:  # no copy can be made of those, so they take the analysis
         needed = needed.replace(" copy-before-write", "")
@@ -64,7 +64,7 @@ def entry_point(lowered: str) -> list[str]:
 
 
 def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
-    """The installed ones, and the tool's own, that have their libraries; and the flag for those."""
+    """Yield each runner that is installed with its libraries, and the flag that loads those."""
     folders = os.get_exec_path()
     found = {str(each) for folder in folders for each in Path(folder).glob("mlir-*runner*")}
     named = [each for each in found if without_version(each) in RUNNERS]
@@ -78,7 +78,7 @@ def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
 def with_own_libraries(
     runner: Compiler, args: Sequence[str], every: bool = False
 ) -> tuple[str, ...]:
-    """A report names its author's libraries. Those beside our runner stand in for missing ones."""
+    """Replace runtime libraries that are missing here with those beside the runner."""
 
     def found(path: re.Match[str]) -> str:
         own = _folder(runner).parent / "lib" / Path(path[0]).name
@@ -88,7 +88,7 @@ def with_own_libraries(
 
 
 def name_on_path(program: Compiler) -> str:
-    """What a command should call it. Debian's names have their version."""
+    """Return the name by which a shell finds the program, which on Debian has a version."""
     own = program.path.resolve()
     names = (program.name, f"{own.name}-{program.llvm_version}")
     on_path = (each for each in names if Path(shutil.which(each) or "").resolve() == own)

@@ -22,7 +22,7 @@ _CLEAN, _STALE = "-clean", "-stale"
 
 
 def clean_key(key: str) -> str:
-    """A build from an empty folder has a key of its own, so no copy of a warm one passes for it."""
+    """Return the key of a build from an empty folder, which no incremental build can have."""
     return warm_key(key) + _CLEAN
 
 
@@ -39,7 +39,7 @@ def is_clean_key(key: str) -> bool:
 
 
 def keys_that_serve(key: str, from_empty: bool, allows_stale: bool = False) -> list[str]:
-    """The better first."""
+    """List the keys of the stored builds that would do, the best first."""
     if from_empty:
         return [clean_key(key)]
     return [clean_key(key), warm_key(key), *([stale_key(key)] if allows_stale else [])]
@@ -67,11 +67,11 @@ class BuildCache:
         return self.root / key / "files"
 
     def lit_record(self, key: str) -> Path:
-        """The project's LIT configuration, if it has one. It is no part of the digest."""
+        """Return the file for the project's LIT configuration, which is no part of the digest."""
         return self.root / key / _LIT_RECORD
 
     def manifest(self, key: str) -> Manifest | None:
-        """None unless the build is there, and can run from its own files."""
+        """Read a build's manifest, or return None unless it can run from its own files."""
         manifest = read_manifest(self.root / key)
         if manifest is None or manifest.format < FORMAT:
             return None
@@ -80,7 +80,7 @@ class BuildCache:
 
     @contextlib.contextmanager
     def using(self, key: str) -> Iterator[Manifest | None]:
-        """Keeps the build from being evicted."""
+        """Keep a build from being evicted while it is in use, and yield its manifest."""
         with locked(self.root / f"{key}.use", shared=True):
             manifest = self.manifest(key)
             if manifest is not None:
@@ -89,7 +89,7 @@ class BuildCache:
 
     @contextlib.contextmanager
     def adding(self, key: str) -> Iterator[Path]:
-        """A folder to fill, which then becomes the build."""
+        """Yield a folder to fill, which then becomes the stored build."""
         with scratch_folder(self.root) as incoming:
             staged = incoming / key
             staged.mkdir()
@@ -115,7 +115,7 @@ class BuildCache:
             write_manifest(staged, replace(manifest, top=top))
 
     def discard(self, key: str) -> bool:
-        """False if the build is in use, and so stays."""
+        """Delete a build. Returns False if it is in use, and so stays."""
         with try_lock(self.root / f"{key}.use") as is_unused:
             if is_unused:
                 shutil.rmtree(self.root / key, ignore_errors=True)

@@ -67,7 +67,7 @@ class Builder:
         return self.keyer(revision)(revision.sha, revision.trusted)
 
     def keyer(self, like: Revision) -> Callable[[str, bool], str]:
-        """The keys of commits that are built as this one is, by commit and trust."""
+        """Return a function from a commit and its trust to its key, when built like this one."""
         setting = (FORMAT, self._recipe_key(like.recipe), self._fingerprint(like))
         return partial(self._key, like, setting)
 
@@ -88,7 +88,9 @@ class Builder:
         from_empty: bool = False,
         allows_stale: bool = False,
     ) -> Build:
-        """With `from_empty`, no incremental build will do. With `allows_stale`, any will."""
+        """Find or make a build. `from_empty` rules out an incremental one; `allows_stale` takes
+        any.
+        """
         key, started = self.key(revision), time.monotonic()
         keys = keys_that_serve(key, from_empty, allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
@@ -182,7 +184,7 @@ class Builder:
         return Environment(revision.recipe, self.script_words(revision))
 
     def _fingerprint(self, revision: Revision) -> str:
-        """The sandbox lets nothing of the worker's environment in."""
+        # The sandbox lets nothing of the worker's environment in.
         return "" if self.sandbox else self._environment(revision).fingerprint()
 
     def _seen_as(self, folder: Path) -> Path:
@@ -222,7 +224,7 @@ class Builder:
         return BuiltTree(folder, self._seen_as(folder), files, written)
 
     def _fetch(self, key: str, revision: Revision, trees: Sequence[Tree]) -> bool:
-        """Ask the project's CI for the binary. It has the network, so not the commit's files."""
+        """Store the binary that the project's CI has for a commit. Returns whether it had one."""
         recipe, launch = revision.recipe, self.sandbox or run_directly
         with CleanTrees(self._project(revision)).empty_checkout() as (checkout, _, _):
             base = Command(
@@ -277,14 +279,14 @@ class Builder:
 def _incremental_key(
     key: str, keys: Sequence[str], start: CleanTree, risk: Risk, tree: BuiltTree
 ) -> str | None:
-    """The key that a build in a copy of `start` has earned, if it is one of `keys`."""
+    """Return the key that a build in a copy of `start` has earned, if it is one of `keys`."""
     is_stale = risk == Risk.STALE or (risk == Risk.LEFTOVERS and start.has_leftovers_in(tree))
     earned = stale_key(key) if is_stale else key
     return earned if earned in keys else None
 
 
 def _check_out(attempt: _Attempt, is_empty: bool) -> str | None:
-    """Return the reason if it fails. In an empty folder that is no fault of the commit's."""
+    """Check the commit out, and return the reason if that fails. In an empty folder it raises."""
     revision, launch, base = attempt.revision, attempt.launch, attempt.base
     done = launch(replace(base, argv=checkout_command(attempt.trees, revision.recipe.tool)))
     if done.ok and revision.pin:
@@ -305,7 +307,7 @@ def _check_out(attempt: _Attempt, is_empty: bool) -> str | None:
 
 
 def _shell(command: str) -> list[str]:
-    """The outer shell stays to the end, and keeps the checkout's mark whatever the command does."""
+    """Wrap a build command in a shell that stays to the end, and so keeps the checkout's mark."""
     outer = f'unset {" ".join(REPOSITORY_VARIABLES)}; sh -c "$1"; exit $?'
     return ["sh", "-c", outer, "sh", command]
 

@@ -23,7 +23,7 @@ class Stamp(NamedTuple):
 
 
 def list_files(folder: Path) -> dict[str, Stamp]:
-    """Every file and link outside `.git`, by its path from `folder`."""
+    """List every file and link outside `.git`, by its path from `folder`."""
     files: dict[str, Stamp] = {}
     folders = [""]
     for prefix in folders:
@@ -51,7 +51,7 @@ class BuiltTree:
         return self.seen_as != self.folder
 
     def resolve(self, name: str) -> str | None:
-        """The name without links, or None if it leads out of the checkout."""
+        """Follow the links in a name, or return None if it leads out of the checkout."""
         left, done = list(PurePosixPath(name).parts), list[str]()
         for _ in range(_MOST_STEPS):
             if not left:
@@ -73,6 +73,6 @@ class BuiltTree:
         return None
 
     def source_of(self, name: str) -> str | None:
-        """The name to read it by. Only the user's own build may link to the machine's files."""
+        """Return the name to read a file by. Only a user's own build may link out of its tree."""
         real = self.resolve(name)
         return name if real is None and not self.is_sandboxed else real

@@ -57,7 +57,7 @@ class CleanTree(msgspec.Struct, frozen=True):
     format: int = 1
 
     def distance(self, wanted: Inputs, command: str) -> tuple[Risk, int]:
-        """The risk of building `wanted` in a copy, and the number of files that differ."""
+        """Return the risk of building `wanted` in a copy, and the number of files that differ."""
         old, new = self.inputs.files, wanted.files
         changed = {name for name, _ in old.items() ^ new.items()}
         patched = old.keys() & self.made  # a checkout undoes what the build did to these
@@ -97,14 +97,14 @@ class Start(NamedTuple):
 
 
 class CleanTrees:
-    """The latest few of one project. Each is a folder, with its record in a file beside it."""
+    """A project's latest trees that were built from an empty folder."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
 
     @contextlib.contextmanager
     def copy_of_nearest(self, inputs: Inputs, command: str, bearable: Risk) -> Iterator[Start]:
-        """Falls back to an empty checkout, if each tree is too far or has its path in use."""
+        """Yield a copy of the tree nearest to these inputs, or an empty checkout if none will do."""
         with contextlib.ExitStack() as stack:
             start = None
             with locked(self._root / "clean.lock", shared=True):
@@ -126,7 +126,7 @@ class CleanTrees:
             yield Start(checkout, None, Risk.NONE)
 
     def add(self, built: BuiltTree, inputs: Inputs, slot: int) -> None:
-        """Move the folder here. The least recently used go if there are many, or space is short."""
+        """Keep a built folder, and drop the least used ones if there are many or space is short."""
         size = sum(stamp.size for stamp in built.files.values())
         tree = CleanTree(inputs, None if built.is_sandboxed else slot, built.written)
         folder = self._root / f"clean-{digest(tree.inputs, tree.slot)}"

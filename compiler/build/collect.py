@@ -53,7 +53,7 @@ def collect(
 
 
 def _copy(tree: BuiltTree, name: str, copy: Path) -> tuple[str, bool]:
-    """Return a digest that is the same in every checkout, and whether the file names its own."""
+    """Copy a file. Returns a digest that is alike in every checkout, and if it names its own."""
     top, content, names_top = os.fsencode(tree.seen_as), hashlib.sha256(), False
     copy.parent.mkdir(parents=True, exist_ok=True)
     with copy.open("wb") as stream:
@@ -66,7 +66,7 @@ def _copy(tree: BuiltTree, name: str, copy: Path) -> tuple[str, bool]:
 
 
 def _library_folders(sources: dict[str, str], declared: set[str]) -> list[str]:
-    """The folders for the library path. Between two libraries of one name, the run paths choose."""
+    """Choose folders for the library path, leaving clashing names to the run paths."""
     libraries = list(filter(is_library, sources))
     uses = Counter(name for name, _ in {(posixpath.basename(n), sources[n]) for n in libraries})
     unclear = {Path(name).parent for name in libraries if uses[posixpath.basename(name)] > 1}

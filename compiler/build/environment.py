@@ -62,7 +62,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 def script_words(revision: Revision) -> Set[str]:
-    """The words in a local commit's build scripts. Any may name a variable or a program."""
+    """Collect the words of a commit's build scripts, any of which may name a variable."""
     return _script_words(revision.repository, revision.sha, revision.recipe.command)
 
 
@@ -86,14 +86,14 @@ class Environment:
         self._program_names = _SOUGHT_PROGRAMS | words
 
     def run(self, command: Command) -> Finished:
-        """A build's log is kept and shown, so it must not hold a token that the build repeats."""
+        """Run a build's command with these variables, hiding any secret that it prints."""
         env = {**self._harmless, **self._settings, **command.env}
         return with_edited_output(
             partial(supervise, argv=command.argv, env=env), command, hide_secrets
         )
 
     def fingerprint(self) -> str:
-        """PATH differs from one terminal to the next, so only the programs that it finds count."""
+        """Digest the variables that matter, and the programs that PATH finds in place of PATH."""
         settings = dict(self._settings)
         settings["MAKEFLAGS"] = _PARALLELISM.sub("", settings.get("MAKEFLAGS", ""))
         programs: dict[str, Path] = {}

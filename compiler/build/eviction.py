@@ -13,7 +13,7 @@ class Stored(NamedTuple):
 def evict(
     entries: Iterable[Stored], capacity: int, keep: str, discard: Callable[[str], bool | None]
 ) -> None:
-    """`discard` returns False for an entry that is in use, and so stays."""
+    """Discard the least recently used entries until the rest fit. `discard` may refuse one."""
     entries = sorted(entries)
     excess = sum(entry.size for entry in entries) - capacity
     for entry in entries:

@@ -75,7 +75,7 @@ class BuildLog:
 
 
 def read_log(build: Build) -> str:
-    """A failed build's whole log, or as much of its two ends as a page can show."""
+    """Read a failed build's log, or as much of its two ends as a page can show."""
     try:
         data = Path(build.log_file).read_bytes() if build.log_file else b""
     except OSError:  # it has grown old, and is gone

@@ -26,7 +26,7 @@ def file_digest(path: Path) -> str:
 
 
 def toolchain(recipe: Recipe) -> str:
-    """A fingerprint of the programs, and the prebuilt LLVM, that a build would use here."""
+    """Digest the programs and the prebuilt LLVM that a build would use here."""
     env = {**os.environ, **recipe.env}
     variables = [env.get(name, "") for name in _BUILD_VARIABLES]
     words = re.findall(r"[\w+./-]+", " ".join([recipe.command, *variables]))
@@ -38,13 +38,13 @@ def toolchain(recipe: Recipe) -> str:
 
 
 def mlir_packages(words: Iterable[str]) -> list[Path]:
-    """Where a prebuilt LLVM would have its CMake package, if one of the words is its folder."""
+    """List where a prebuilt LLVM would have its CMake files, if a word is its folder."""
     names = ("MLIRConfig.cmake", "LLVMConfig.cmake", "lib/cmake/mlir/MLIRConfig.cmake")
     return [Path(word, name) for word in words if word.startswith("/") for name in names]
 
 
 def prebuilt_digest(compiler: Compiler) -> str:
-    """A compiler's program, arguments and shared libraries: its passes often live in the last."""
+    """Digest a compiler's program, arguments and shared libraries, where its passes may live."""
     program = compiler.path
     return digest(file_digest(program), list(compiler.own_args), stamps(_libraries(program)))
 

@@ -25,7 +25,7 @@ _LARGEST = 16 << 20
 def record_configuration(
     launch: Launcher, base: Command, checkout: Path, trees: Sequence[Tree], record: Path
 ) -> None:
-    """Writes `record`, or nothing: this never fails a build."""
+    """Write a project's LIT settings to `record`, or nothing if they do not load."""
     files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
     lit = importlib.util.find_spec("lit") if files else None
     if lit is None or lit.origin is None:
@@ -47,7 +47,7 @@ def record_configuration(
 
 
 def _configuration_files(checkout: Path, submodules: set[Path]) -> list[str]:
-    """Those that the build generated come first."""
+    """Find lit's configuration files in a checkout, those that the build generated first."""
     sites, sources = list[str](), list[str]()
     for folder, inner, names in os.walk(checkout):
         here = Path(folder).relative_to(checkout)

@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def _suite(root: Path, place: Path, inherited: dict[str, str]) -> dict[str, dict[str, Any] | None]:
-    """The settings of the suite's top, and of each folder with its own. None if they don't load."""
+    """Load the settings of a suite's top and of each folder with its own. None where they fail."""
     folders: dict[str, dict[str, Any] | None] = {}
     try:
         discovery, lit_config = importlib.import_module("lit.discovery"), _lit_config()
@@ -62,7 +62,7 @@ def _lit_config() -> object:
 
 
 def _settings(config: Any, inherited: dict[str, str]) -> dict[str, Any]:
-    """The builder's own environment is left out: a test gets that of the machine where it runs."""
+    """Turn a lit configuration into plain data, without the builder's own environment."""
     env = {name: str(v) for name, v in config.environment.items() if v != inherited.get(name)}
     for name in env:
         if name.endswith("PATH"):

@@ -17,7 +17,7 @@ _COMPLAINT = re.compile(
 
 
 def refusing_missing_files(launch: Launcher, files: Path, seen_as: Path, label: str) -> Launcher:
-    """`files` is the stored build's folder. The tool may also know it as `seen_as`."""
+    """Wrap a launcher to refuse a run that lacks a file of the build in `files` or `seen_as`."""
     tops = str(files), str(seen_as)
     inside = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, tops))})/([\w.+@/-]{{1,300}})")
 

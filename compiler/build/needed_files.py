@@ -37,7 +37,7 @@ def is_library(name: str) -> bool:
 
 
 def needed_files(tree: BuiltTree, declared: Iterable[str]) -> dict[str, int]:
-    """The declared files, those that they name, and so on. Each has its size, or 0 for a link."""
+    """Find the declared files and all that they name in turn, each with its size."""
     index, found, pending, size = _Index(tree), dict[str, int](), list(declared), 0
     while pending:
         name = pending.pop()
@@ -109,7 +109,7 @@ class _Index:
                 return
 
     def _inside(self, folder: str, is_whole: bool) -> list[str]:
-        """Of a build folder, or one that is as large, only the libraries are taken."""
+        """List a folder's files, or only its libraries unless it is small and wanted whole."""
         names = self._by_folder.get(folder, [])
         if is_whole and len(names) <= _MOST_IN_A_FOLDER:
             return [] if roles.is_test_or_document(f"{folder}/") else names
@@ -117,7 +117,7 @@ class _Index:
 
 
 def _likeliest(names: list[str], word: str, user: str) -> list[str]:
-    """Those whose path ends most like the word, and of them the nearest to the file that has it."""
+    """Pick the files whose path ends most like the word, and lies nearest to its `user`."""
 
     def likeness(name: str) -> tuple[int, int]:
         parts = name.split("/")
@@ -132,7 +132,7 @@ def _in_common(first: list[str], second: list[str]) -> int:
 
 
 def _loaded_size(file: Path) -> int | None:
-    """Where a binary's debug information starts, which names every source. None for other files."""
+    """Return where a binary's debug information starts, or None for another kind of file."""
     with file.open("rb") as stream:
         header = stream.read(1 << 16)
     if not header.startswith((b"\x7fELF", b"\xcf\xfa\xed\xfe")):  # the second is macOS's

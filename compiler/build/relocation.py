@@ -15,7 +15,7 @@ _BLOCK = 1 << 20
 
 
 def blocks_of(file: Path) -> Iterator[bytes]:
-    """A file's content, cut only after a line or a C string so that no path is split."""
+    """Yield a file's content, cut only after a line or a C string so that no path is split."""
     rest = b""
     with file.open("rb") as stream:
         while data := stream.read(_BLOCK):
@@ -26,7 +26,7 @@ def blocks_of(file: Path) -> Iterator[bytes]:
 
 
 def padded(folder: Path, like: str) -> str:
-    """The slashes go in early, since a linker may share a string's end with another string."""
+    """Pad a path with slashes to the length of `like`, early, as a linker may share its end."""
     spare = len(os.fsencode(like)) - len(os.fsencode(folder))
     if spare < 0:
         raise PassblameError(

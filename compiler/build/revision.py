@@ -24,7 +24,7 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
 
     @property
     def pin_key(self) -> tuple[str, ...]:
-        """Its part of a key. Without a pin it has none, so stored keys stay as they are."""
+        """Return the pin's part of a key, which is empty with no pin, so that old keys hold."""
         return (self.pin.path, self.pin.sha) if self.pin else ()
 
 

@@ -25,7 +25,7 @@ def traits_of(name: str) -> type[Check]:
 
 
 def select(names: Sequence[str] | None, settings: Mapping[str, CheckSettings]) -> list[Check]:
-    """The named checks; without names, the default ones as the project's settings change them."""
+    """Make the named checks, or with no names the default ones as the settings change them."""
     configured = {name: _make(name, settings) for name in settings}
     named = {*settings, *(names or ())}
     if names is None:

@@ -1,4 +1,4 @@
-"""What a check is."""
+"""The base classes of checks."""
 
 import fnmatch
 import re
@@ -58,7 +58,7 @@ class Check:
         raise NotImplementedError
 
     def may_apply(self, text: str) -> bool:
-        """A quick look that spares the scan of IR in which nothing can count."""
+        """Whether the text may hold anything that counts. False spares the scan of it."""
         return True
 
     def is_common(self, origin: str) -> bool:
@@ -74,7 +74,7 @@ class Check:
         return "This must not appear.", file_check_literal(subject)
 
     def independent_lineages(self, source: Ir) -> Container[str]:
-        """The lineages of the input's ops that its own violations cannot spread to."""
+        """Return the lineages of the input's ops that its own violations cannot spread to."""
         return ()
 
     def count(self, tally: Tally) -> int:
@@ -85,15 +85,15 @@ class Check:
         return True
 
     def subject(self, key: str) -> str:
-        """What a report calls the thing with this key."""
+        """Return what a report calls the thing with this key."""
         return key
 
     def lineage(self, key: str) -> str:
-        """What stays the same when a pass rewrites an offending op, rather than replaces it."""
+        """Return the part of a key that stays the same when a pass rewrites the op."""
         return ""
 
     def literal(self, key: str) -> str:
-        """Text that stands in every op with this key."""
+        """Return text that stands in every op with this key, to search for."""
         return ""
 
     def marks(self, ir: Ir, literal: str = "") -> Iterator[tuple[str, Op]]:

@@ -46,7 +46,7 @@ class DuplicateLocation(Check):
         return () if key is None else (key,)
 
     def tally(self, ir: Ir) -> Tally:
-        """This check reads every op of every dump, so it takes a shorter way where there is one."""
+        """Count locations without a full scan where possible, since every op of every dump counts."""
         pairs = located_ops(ir.text)
         if pairs is None:
             return super().tally(ir)
@@ -79,6 +79,6 @@ class DuplicateLocation(Check):
 
 
 def _name_of(op: str) -> str:
-    """Nothing for an op with regions, whose location stands on another line than its name."""
+    """Return a pattern for an op's name, or none if regions put its location on another line."""
     name = re.search(r'"[^"]+"', op)
     return f"{name.group()}{{{{.*}}}}" if name and "({" not in op else ""

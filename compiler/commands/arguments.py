@@ -63,7 +63,7 @@ def without_side_effects(args: Sequence[str]) -> list[str]:
 
 
 def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:
-    """Those that dump IR on the error stream or write a crash reproducer, which goes elsewhere."""
+    """Pick the flags that dump IR or write a crash reproducer, which goes to `reproducer`."""
     found = []
     for flag in flags(args):
         if flag.name == "mlir-pass-pipeline-crash-reproducer":
@@ -83,7 +83,7 @@ def without_passes(args: Sequence[str], passes: Container[str]) -> list[str]:
 
 
 def typed_passes(args: Sequence[str], pass_flags: Container[str]) -> list[PipelinePass]:
-    """The passes as the user wrote them. Those given as flags have no anchors."""
+    """List the passes as the user wrote them. Those given as flags have no anchors."""
     passes = []
     for flag in flags(args):
         if flag.name in PIPELINE_FLAGS:
@@ -98,7 +98,7 @@ def pipeline_flag(pipeline: str) -> str:
 
 
 def stored_pipeline_args(pipeline: str, verifies: bool) -> list[str]:
-    """What a crash reproducer's settings are on a command line."""
+    """Turn a crash reproducer's settings into arguments."""
     return [pipeline_flag(pipeline), *["--verify-each=false"] * (not verifies)]
 
 
@@ -116,7 +116,7 @@ def split_marker(args: Sequence[str]) -> str | None:
 
 
 def without_input(args: Sequence[str], file: str) -> list[str]:
-    """Arguments copied from a report often name the input too, as its author called it."""
+    """Drop the input file from arguments that were copied from a report."""
     words = [flag.value or "" for flag in flags(args) if not flag.name]
     own = [word for word in words if word == "%s" or PurePath(word).name == PurePath(file).name]
     first = [word for word in args[:1] if word in words and word.endswith(".mlir")]
@@ -156,6 +156,6 @@ def runs_on_one_thread(args: Sequence[str]) -> bool:
 
 
 def may_be_pass(name: str) -> bool:
-    """For where no tool can be asked."""
+    """Guess whether a flag names a pass, for where no tool can be asked."""
     options = ("mlir-", "allow-", "no-implicit", "load-", "debug", "emit-bytecode", "verify-")
     return bool(name) and name not in _SIDE_EFFECTS | _PRINTING and not name.startswith(options)

@@ -23,7 +23,7 @@ class Copied(NamedTuple):
 
 
 def take_ir(text: str) -> list[Copied]:
-    """The IR in a text, or in each of its fences. A file of nothing but IR comes back as it is."""
+    """Cut the IR out of a text, or out of each of its fences. Plain IR comes back as it is."""
     text = without_colour(text)
     text = without_prefix(text) or text
     if "\u00a0" in text:  # a web page's spaces

@@ -49,7 +49,7 @@ class PastedCommand(Struct, frozen=True):
 def read_command(
     text: str, variables: Mapping[str, str], file: str | None, is_users: bool = False
 ) -> PastedCommand:
-    """`file` stands in for the input that the command names, or that it lacks.
+    """Parse a pasted command. `file` stands in for the input that it names or lacks.
 
     Only the user's own command may refer to this machine's folders and response files.
     """
@@ -73,7 +73,7 @@ def read_command(
 
 
 def compile_commands_in(text: str) -> list[str]:
-    """The commands of a report's prose or console that have a compiler do something."""
+    """Find the commands that compile something in a report's prose or console output."""
     lines = command_lines(text[:_LONGEST_REPORT]).split("\n")[:_MOST_LINES]
     lines = [line if line.count("|") <= _MOST_PIPES else "" for line in lines]
     found = []
@@ -85,7 +85,7 @@ def compile_commands_in(text: str) -> list[str]:
 
 
 def _compiles(line: str) -> bool:
-    """Not `mlir-opt --version`, nor a sentence that begins with the tool's name."""
+    """Whether a line has a compiler do work, unlike `mlir-opt --version` or a sentence."""
     if not _COMPILER.search(line):
         return False
     try:
@@ -98,7 +98,7 @@ def _compiles(line: str) -> bool:
 
 
 def distinct_commands(commands: Sequence[str]) -> list[str]:
-    """Less each that is only a stage of another, as a stack dump's or a script's next line is."""
+    """Drop each command that is only a stage of another, as a stack dump's is."""
     stages = {}
     for each in commands:
         with contextlib.suppress(PassblameError):
@@ -116,7 +116,7 @@ def _comparable_args(stage: Stage) -> tuple[str, ...]:
 
 
 def command_lines(text: str, only_prompted: bool = False) -> str:
-    """Where some lines have a prompt, the others are what the commands printed."""
+    """Strip pasted text down to its commands. If some lines have a prompt, only those stay."""
     text = without_colour(decode(text.encode("utf-8", "replace"))).translate(TYPOGRAPHY)
     text = re.sub(r"(?m)^ *+```.*\n?|\n[ \t]*+#.*", "", text).strip()
     text = re.sub(r"\\[ \t]*+\n(?:> |//+ *+RUN:)?", "", text)
@@ -134,7 +134,7 @@ def command_lines(text: str, only_prompted: bool = False) -> str:
 
 
 def _requoted(words: list[str]) -> list[str]:
-    """A stack dump prints arguments without their quotes, so a space can split an option."""
+    """Join the words of an option that a stack dump printed without its quotes."""
     joined: list[str] = []
     for word in words:
         last = joined[-1] if joined and joined[-1][:1] == "-" and "=" in joined[-1] else ""

@@ -23,7 +23,7 @@ class PipelinePass(NamedTuple):
 
 
 def parse_pipeline(text: str) -> list[PipelinePass]:
-    """The leaf passes of `builtin.module(a,func.func(b{x=1}))`, left to right."""
+    """List the leaf passes of `builtin.module(a,func.func(b{x=1}))`, left to right."""
     passes: list[PipelinePass] = []
     anchors: list[str] = []
     index = 0
@@ -54,7 +54,7 @@ def parse_pipeline(text: str) -> list[PipelinePass]:
 
 
 def announced_pipeline(output: str) -> list[PipelinePass] | None:
-    """The pipeline that a compiler prints on request, before its first pass."""
+    """Parse the pipeline that a compiler prints on request, before its first pass."""
     _, marker, text = output.partition("Pass Manager with ")
     text = text.partition("\n")[2].replace("(\n\n", "(")
     try:
@@ -95,7 +95,7 @@ def _options_end(text: str, opening: int) -> int:
 
 
 def options_in(pass_: PipelinePass) -> dict[str, str]:
-    """What follows each option's name, as it is spelled: `=4`, or nothing."""
+    """Map each of a pass's options to what follows its name: `=4`, or nothing."""
     text, options, index = pass_.options[1:-1], {}, 0
     while name := _OPTION_NAME.search(text, index):
         index = name.end()

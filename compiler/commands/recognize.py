@@ -26,7 +26,7 @@ class LinePrefix(NamedTuple):
 
     @classmethod
     def of(cls, prefix: str, next_lines: str) -> "LinePrefix | None":
-        """What stands before one line, as far as the next has the like."""
+        """Make a pattern of one line's prefix, as far as the next line begins alike."""
         pattern, index = "", 0
         for piece in _PREFIX_PIECE.findall(prefix[:_LONGEST_PREFIX]):
             part = r" *\d+" if piece[-1].isdecimal() else re.escape(piece)

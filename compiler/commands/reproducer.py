@@ -89,14 +89,14 @@ class Skipped(Struct, frozen=True):
 
 
 def file_name(reproducer: str) -> str:
-    """A reproducer's name, less what tells it from the other reproducers of its file."""
+    """Return the file in a reproducer's name, without its line or its RUN number."""
     return re.sub(
         r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$", "", reproducer
     )
 
 
 def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
-    """The reproducers in a file on disk: one, or one for each part of a split test."""
+    """Read a file on disk as reproducers, one for each RUN command and split part."""
     path = Path(file)
     try:
         with path.open("rb") as stream:
@@ -113,7 +113,7 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
 def parse_reproducers(
     name: str, data: bytes, given: Given, config: Config, on_disk: Path | None = None
 ) -> list[Reproducer]:
-    """One for each RUN command, and for each part of a split test."""
+    """Make reproducers of a file's bytes, one for each RUN command and split part."""
     if len(data) > LARGEST_IN_MEMORY:
         raise PassblameError(f"'{name}' is a stream of over 32 MiB. Save it as a file first.")
     suffix, folder = PurePath(name).suffix, (on_disk or PurePath(name)).parent
@@ -161,7 +161,7 @@ def _with_commands(
     stored_args: Sequence[str] = (),
     around: str = "",
 ) -> list[Reproducer]:
-    """The command is the user's; else the RUN lines', the stored pipeline, or one beside the IR."""
+    """Give an input its commands: the user's, or else those that the file itself holds."""
     found: list[Invocation]
     try:
         if isinstance(given, PastedCommand):
@@ -200,7 +200,7 @@ def _may_be_another(first: Stage, given: Given) -> bool:
 
 
 def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:
-    """Where they are about the program's result, which they are not after a compiler alone."""
+    """Attach a test's CHECK lines if they are about the result of running its program."""
     if "//" not in text:
         return reproducer
     flags = None
@@ -217,7 +217,7 @@ def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Repr
 
 
 def _command_in(console: str, file: str) -> list[Invocation]:
-    """The first line with a prompt, or a stack dump's arguments, that compiles a file."""
+    """Find the first command in console output that compiles a file."""
     for line in command_lines(console[: 1 << 16], only_prompted=True).split("\n"):
         with contextlib.suppress(PassblameError):
             if (command := read_command(line, {}, file)).input:
@@ -241,7 +241,7 @@ def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
 
 
 def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
-    """The parts that `--split-input-file` makes, each with its first line, less the empty ones."""
+    """Split a file as `--split-input-file` does. Each part comes with its first line's number."""
     if (marker := arguments.split_marker(args)) is None:
         return [(1, text)]
     parts, line = [], 1
@@ -253,7 +253,7 @@ def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
 
 
 def _expected_errors(text: str) -> tuple[str, ...]:
-    """The literal pieces of each expectation, joined by NUL. A test's own regex is never run."""
+    """List the literal pieces of each `expected-error`, joined by NUL. No regex of a test is run."""
     return tuple(
         re.sub(r"\{\{.*?\}\}", "\0", expected) if is_regex else expected
         for is_regex, expected in re.findall(_EXPECTED_ERROR, text)

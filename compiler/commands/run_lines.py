@@ -22,7 +22,7 @@ _OWN |= dict.fromkeys(("%mlir_lib_dir", "%llvm_lib_dir", "%mlir_runner_utils_dir
 
 
 def run_lines(text: str) -> list[str]:
-    """The RUN lines, with continued ones joined, and the test's own definitions filled in."""
+    """List the RUN lines, with continued ones joined and the test's definitions filled in."""
     directives: list[tuple[str, list[str]]] = []
     continued = False
     for kind, line in _DIRECTIVE.findall(text):
@@ -45,7 +45,7 @@ def run_lines(text: str) -> list[str]:
 
 
 def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> list[Invocation]:
-    """The RUN commands that compile the file. Those of the first one's compiler come first."""
+    """List the RUN commands that compile the file, those of the first one's compiler first."""
     flow = InputFlow(is_input=lambda word: word == "%s")
     for line in run_lines(text):
         for name, value in substitutions.items():
@@ -60,7 +60,7 @@ def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> lis
 
 
 def compiler_name(text: str) -> str | None:
-    """What a test calls its compiler."""
+    """Return what a test's RUN lines call the compiler."""
     programs = (each for line in run_lines(text) for each in calls(line) if not is_helper(each))
     name = next((each.words[0] for each in programs), "")
     return name if re.fullmatch(r"\w[\w.+-]*", name) else None

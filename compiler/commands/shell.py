@@ -34,7 +34,7 @@ class Call:
 
 
 def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Call]:
-    """With no `variables`, a `$` stands for itself, as it does for `lit`.
+    """Yield each program of a shell line. With no `variables`, a `$` stays, as it does for lit.
 
     What a program's environment takes from `variables` stays a reference, since it may be a secret.
     """

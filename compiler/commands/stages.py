@@ -58,7 +58,7 @@ Invocation = tuple[Stage, ...]
 
 
 def without_version(program: str) -> str:
-    """Debian calls it `mlir-opt-19`."""
+    """Return a program's name without its folder, or the version in `mlir-opt-19`."""
     return re.sub(r"-\d+$", "", PurePosixPath(program).name)
 
 
@@ -72,7 +72,7 @@ def is_helper(call: Call) -> bool:
 
 @dataclass
 class InputFlow:
-    """Takes a command's calls in order. Every way from the input to an end is one invocation."""
+    """Takes a command's calls in order. Each path from the input to an end is an invocation."""
 
     is_input: Callable[[str], bool]
     unreached: list[str] = field(default_factory=list)  # programs that the input never gets to
@@ -116,7 +116,7 @@ class InputFlow:
         self.written |= dict.fromkeys((each for each in outputs if each and each != "-"), so_far)
 
     def invocations(self) -> list[Invocation]:
-        """Those that no other goes on from. An edit just before a look at the result is dropped."""
+        """List the paths that no other continues, without a final `grep` or `sed`."""
         found = _unique(_without_final_edits(each) for each in self._found)
         ends = [a for a in found if not any(len(b) > len(a) and b[: len(a)] == a for b in found)]
         if len(ends) > _MOST_INVOCATIONS:
@@ -129,7 +129,7 @@ class InputFlow:
 
 
 def stages_in(command: str, file: str) -> Invocation:
-    """Those of a command that passblame wrote itself."""
+    """Parse the stages of a command that passblame wrote itself."""
     flow = InputFlow(is_input=lambda word: word == file)
     for call in calls(command):
         flow.add(call)

@@ -26,7 +26,7 @@ def references_in(text: str) -> list[str]:
 
 
 def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
-    """Those whose names say that they are secret, and that have a value of their own."""
+    """Pick the variables whose names say that they are secret, and that hold a real value."""
     return {
         name: value
         for name, value in variables.items()
@@ -35,7 +35,7 @@ def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def hide_secrets(text: str) -> str:
-    """Replace those of this process's environment, which any program that we start may repeat.
+    """Replace the values of this process's secret variables in a text with their names.
 
     A plain word or a path is left, since it would also be found where it means something else.
     """

@@ -1,4 +1,4 @@
-"""What a compiler's last words mean."""
+"""Read a compiler's error output: what failed, and how."""
 
 import re
 from collections.abc import Callable
@@ -68,7 +68,7 @@ def first_error(output: str) -> str | None:
 
 
 def error_location(output: str) -> str | None:
-    """Where the first error points, as a piece of the location that a dump would print."""
+    """Return where the first error points, as a piece of the location that a dump would print."""
     line = re.search(r"(?m)^.*\berror: .*", output)
     if position := line and re.match(r".*?(:\d+:\d+): error: ", line.group()):
         return f'"{position.group(1)}'
@@ -77,7 +77,7 @@ def error_location(output: str) -> str | None:
 
 
 def shows_nothing(finished: Finished) -> str | None:
-    """Why a run is no evidence, of a failure or of its absence."""
+    """Return the reason if a run was cut short by its machine, and so proves nothing."""
     if finished.signal in _FROM_OUTSIDE:
         return f"was killed from outside ({finished.signal}), as when memory runs out"
     if finished.ok or finished.timed_out:
@@ -92,24 +92,24 @@ def shows_nothing(finished: Finished) -> str | None:
 
 
 def pass_named_in(output: str) -> str | None:
-    """The class of the pass that a message names as failed."""
+    """Return the class of the pass that a message names as failed."""
     thrown = _thrown(without_colour(output))
     return thrown.group(1) if thrown else None
 
 
 def signal_named_in(output: str) -> str | None:
-    """The signal that a shell's report of a dead program stands for."""
+    """Return the signal that a shell's report of a dead program stands for."""
     return next((name for words, name in _SHELL_REPORTS.items() if re.search(words, output)), None)
 
 
 def failed_step_in(output: str) -> str | None:
-    """The line of a log which says that a step failed, though not why or in which program."""
+    """Return the line in which a shell, a build tool or a CI says that some step failed."""
     match = re.search(_FAILED_STEP, without_colour(output))
     return shorten(" ".join(match.group().split()), 600) if match else None
 
 
 def failure_words(before: str, at_end: str) -> str:
-    """What a failed pass said: before its dump, unless the compiler holds errors back."""
+    """Choose a failed pass's messages: those before its dump, unless errors were held back."""
     return at_end if first_error(at_end) and not first_error(before) else before
 
 
@@ -124,7 +124,7 @@ def is_from_a_pass(output: str) -> bool:
 
 
 def other_programs_error(output: str) -> str | None:
-    """The complaint of an assembler or a linker that a compiler runs after its passes."""
+    """Return the error of an assembler or a linker that ran after the passes, if any."""
     match = re.search(_LATER_STEP, output)
     return shorten(" ".join(match.group().split()), 600) if match else None
 
@@ -134,7 +134,7 @@ def is_unknown_syntax(message: str) -> bool:
 
 
 def is_illegal_op_message(message: str) -> bool:
-    """A conversion says this itself, however invalid the IR that it leaves."""
+    """Whether a dialect conversion itself reports an op that it could not legalize."""
     return message.startswith("failed to legalize")
 
 
@@ -153,7 +153,7 @@ def _thrown(output: str) -> re.Match[str] | None:
 
 
 def usage_error(output: str) -> str | None:
-    """The compiler's complaint about its command line, which is no failure to blame."""
+    """Return the compiler's complaint about its command line, if it has one."""
     match = re.search(_USAGE, output)
     return shorten(match.group(), 300) if match else None
 
@@ -161,9 +161,9 @@ def usage_error(output: str) -> str | None:
 def describe(
     finished: Finished, output: str | None = None, error_kind: OutcomeKind = "pass-failure"
 ) -> Outcome:
-    """The outcome of a run, from how it ended and what it said while it failed.
+    """Make an outcome of how a run ended and of its messages, by default all of them.
 
-    An exit status doesn't tell which kind of error it was, so the caller does.
+    An exit status does not tell which kind of error it was, so the caller does.
     """
     output = finished.output if output is None else output
     fatal = _fatal_message(output)
@@ -185,7 +185,7 @@ def has_backtrace(output: str) -> bool:
 
 
 def excerpt(output: str) -> str:
-    """The first lines of a failure's output, up to the backtrace."""
+    """Return the first lines of a failure's output, up to the backtrace."""
     text = re.split(_BACKTRACE, without_colour(output), maxsplit=1)[0]
     return "\n".join(shorten(line, 300) for line in text.strip("\n").splitlines()[:12])
 

@@ -1,4 +1,4 @@
-"""What every way of watching yields: this pass began or ended on this op, with this IR or none."""
+"""The events of a watched run: a pass began or ended on an op, with its IR or without."""
 
 import re
 from abc import ABC, abstractmethod
@@ -99,7 +99,7 @@ class UnexpectedDump(LostDumps):
 
 
 class Outgrown(Exception):
-    """The stream has passed its `most_bytes`."""
+    """A stream of dumps has grown so long that files would be cheaper."""
 
 
 def parse_header(line: str) -> Dump | None:

@@ -32,7 +32,7 @@ class Nesting:
 
     @property
     def failed(self) -> PassRun | None:
-        """The first; a compiler may go on to other functions."""
+        """Return the first pass that failed. A compiler may go on to other functions after it."""
         run = self._failed
         return run and run._replace(output=failure_words(run.output, str(self.output)))
 
@@ -40,7 +40,7 @@ class Nesting:
         self.output.add(data)
 
     def on_dump(self, dump: Dump) -> bool:
-        """True for a dump of an outermost pass."""
+        """Take in a dump's header. Returns whether its pass is an outermost one."""
         if dump.is_before:
             self._open.append((dump.pass_name, identify(dump.text)[1]))
             if len(self._open) > 1:

@@ -1,4 +1,4 @@
-"""What LLVM's stack dump says: the program's arguments, and the frames that tell something."""
+"""Read LLVM's stack dump: the program's arguments, and the frames that matter."""
 
 import re
 
@@ -21,7 +21,7 @@ _MOST_FRAMES = 6
 
 
 def program_arguments(text: str) -> str | None:
-    """The whole command, with its program."""
+    """Return the command that a stack dump repeats, with its program."""
     found = _ARGUMENTS.search(text)
     return found.group(1).strip() if found else None
 
@@ -36,7 +36,7 @@ def crashed_in_a_pass(text: str) -> bool | None:
 
 
 def innermost_frames(text: str) -> list[str]:
-    """The innermost, between the handler of the signal and the pass manager."""
+    """List the frames between the handler of the signal and the pass manager."""
     frames: dict[str, None] = {}
     for line in _FRAME.findall(text):
         if _PASS_MANAGER.match(line) or len(frames) == _MOST_FRAMES:

@@ -12,7 +12,7 @@ _ROW = re.compile(
 def pass_times(
     report: str, classes: Container[str], has_inner_passes: bool
 ) -> list[tuple[str, float]]:
-    """In the order of the pipeline. With `has_inner_passes`, those count by themselves."""
+    """List each pass's seconds in order. With `has_inner_passes`, those count by themselves."""
     names: list[str] = []
     seconds: list[float] = []
     around: list[

@@ -28,7 +28,7 @@ def folder_name(op_name: str, symbol: str | None) -> str:
 
 
 def require_all_written(output: str) -> None:
-    """A name can be too long for a folder. The compiler says so, and goes on."""
+    """Raise `LostDumps` if the compiler says that it could not write a dump, and went on."""
     if "Error while creating directory" in output or "Error opening" in output:
         raise LostDumps("the compiler could not write a dump")
 
@@ -51,7 +51,7 @@ class DumpTree:
         self._top_counter = -1
 
     def poll(self) -> bool:
-        """True if every dump that is older than a delivered one has been delivered too."""
+        """Deliver the finished files. Returns whether none older than those is still to come."""
         started = time.monotonic()
         if started < self._next_poll:
             return False
@@ -115,7 +115,7 @@ def list_files(root: Path) -> list[TreePath]:
 def open_below(
     root: Path, path: TreePath, deletes: Callable[[], bool] = lambda: False
 ) -> Iterator[BinaryIO]:
-    """Open a regular file. The compiler may be a stranger's: follow no link."""
+    """Open a regular file under `root`, following no link, as the compiler may be a stranger's."""
     folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in path[:-1]:

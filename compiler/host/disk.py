@@ -24,7 +24,7 @@ class DiskWatchdog:
         }
 
     def largest_file(self, limit: int) -> int:
-        """One call can allocate a whole file between two looks, so no file may fill a disk."""
+        """Return a limit on file size, so that one allocation cannot fill a disk between looks."""
         rooms = (
             shutil.disk_usage(path).free - floor / 2 for path, (floor, _) in self._floors.items()
         )
@@ -44,7 +44,7 @@ def has_room(folder: Path, size: int) -> bool:
 
 
 def _resources(folder: Path) -> list[tuple[int, int]]:
-    """The total and the free amount of bytes, and then of inodes."""
+    """Return the total and the free amount of a disk's bytes, and then of its inodes."""
     disk = os.statvfs(folder)
     size = disk.f_frsize
     return [(disk.f_blocks * size, disk.f_bavail * size), (disk.f_files, disk.f_favail)]

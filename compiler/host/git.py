@@ -68,7 +68,7 @@ class Repository:
 
     @classmethod
     def find(cls, folder: str) -> "Repository":
-        """The repository that holds `folder`."""
+        """Open the repository that holds `folder`."""
         try:
             given = cls(Path(folder).resolve())
             is_bare = given.text("rev-parse", "--is-bare-repository") == "true"
@@ -82,7 +82,7 @@ class Repository:
     def mirror(
         cls, url: str, env: Mapping[str, str] | None = None, owner: str = ""
     ) -> "Repository":
-        """A bare repository in the cache, to fetch from `url` into.
+        """Open a bare repository in the cache, to fetch from `url` into.
 
         Each owner has its own: an address can change hands, and not all may read the same.
         """
@@ -134,7 +134,7 @@ class Repository:
         )
 
     def shallow_commits(self) -> set[str]:
-        """Those at which a shallow clone's history is cut off."""
+        """Return the commits at which a shallow clone's history is cut off."""
         file = self.git_dir / "shallow"
         return set(file.read_text().split()) if file.exists() else set()
 
@@ -156,7 +156,7 @@ class Repository:
             return None
 
     def fetch(self, url: str, *refspecs: str) -> None:
-        """Into a mirror. Its upkeep stays in the foreground, and so under our lock."""
+        """Fetch into a mirror, with git's upkeep in the foreground and so under our lock."""
         attached = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         with _writing_mirror(self.folder):
             self._drop_blocking_refs([each.partition(":")[2] for each in refspecs])
@@ -164,7 +164,7 @@ class Repository:
             self.run(*attached, "fetch", *flags, "--", url, *refspecs)
 
     def _drop_blocking_refs(self, wanted: Sequence[str]) -> None:
-        """A deleted branch `a` blocks a new `a/b`, and `--prune` sees only what a refspec names."""
+        """Delete a stale branch `a` that would block fetching `a/b`, or the reverse."""
         for ref in self.text("for-each-ref", "--format=%(refname)", "refs/heads").split():
             if any(each.startswith(f"{ref}/") or ref.startswith(f"{each}/") for each in wanted):
                 self.run("update-ref", "-d", ref)
@@ -172,7 +172,7 @@ class Repository:
     def entries(
         self, sha: str, *paths: str, where: Callable[[Entry], bool] = lambda _: True
     ) -> list[Entry]:
-        """`where` chooses before sizes are known, since a partial clone must fetch to know one."""
+        """List a commit's files with their sizes. `where` filters first, to spare a partial clone."""
         entries = list(filter(where, self.listing(sha, *paths)))
         blobs = list({entry.sha for entry in entries if entry.is_file})
         if not blobs:
@@ -193,7 +193,7 @@ class Repository:
 
     @cached_property
     def _promisor(self) -> str | None:
-        """The remote that has what a partial clone left out."""
+        """Return the remote that has what a partial clone left out."""
         for line in self.text("config", "--list").splitlines():
             key, _, value = line.partition("=")
             if key == "extensions.partialclone":
@@ -203,7 +203,7 @@ class Repository:
         return None
 
     def _fetch_missing(self, sha: str, only: set[str] | None = None) -> None:
-        """In one request. Left to itself, git makes one for each file, and none for a borrower."""
+        """Fetch the files that a partial clone lacks, in one request and not one each."""
         if self._promisor is None:
             return
         self.listing(sha)  # brings the trees, if those were left out too
@@ -230,7 +230,7 @@ class Repository:
         return entries
 
     def matching(self, sha: str, patterns: Sequence[str]) -> list[Entry]:
-        """The files that globs name. `**` crosses folders; a folder means its `.mlir` files."""
+        """List the files that globs name. `**` crosses folders; a folder means its `.mlir` files."""
         patterns = [posixpath.normpath(pattern) for pattern in patterns]
         globs = [glob.split("/") for each in patterns for glob in (each, f"{each}/**/*.mlir")]
 
@@ -249,7 +249,7 @@ class Repository:
         lfs.fetch([each.large for each in entries if each.large], self.git_dir, self.url, self.run)
 
     def _large_files(self, sha: str) -> tuple[Path, ...]:
-        """Fetches what a checkout of the commit needs from Git LFS."""
+        """Fetch what a checkout of the commit needs from Git LFS, and list those objects."""
         attributes = self.entries(sha, where=lambda e: e.is_file and e.path.endswith(_ATTRIBUTES))
         if not any(b"filter=lfs" in text for text in self.read_all(attributes)):
             return ()
@@ -274,7 +274,7 @@ class Repository:
         return next(self.read_all(found), None)
 
     def changed_files(self, old: str, new: str) -> list[str]:
-        """The files that `new` adds or changes."""
+        """List the files that `new` adds or changes."""
         names = self.text("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", old, new)
         return [name for name in names.split("\0") if name]
 
@@ -297,7 +297,7 @@ class Repository:
     def trees(
         self, sha: str, open_submodule: "OpenSubmodule", pin: Pin | None = None, path: str = "."
     ) -> list[Tree]:
-        """The commit and those of its submodules, at any depth, outermost first."""
+        """List the commit and those of its submodules, at any depth, outermost first."""
         self._fetch_missing(sha)
         trees = [Tree(path, sha, self.git_dir, self._large_files(sha))]
         submodules = {each.path: each for each in self.submodules(sha)}
@@ -311,7 +311,7 @@ class Repository:
     def inner(
         self, sha: str, path: str, commits: Sequence[str], open_submodule: "OpenSubmodule"
     ) -> "Repository":
-        """A repository of the submodule at `path` that has all these commits."""
+        """Open a repository of the submodule at `path` that has all these commits."""
         for commit in commits:
             inner = open_submodule(self, self._pinned(sha, Pin(path, commit)))
             if all(map(inner.try_resolve, commits)):
@@ -333,7 +333,7 @@ OpenSubmodule = Callable[[Repository, Submodule], Repository]
 
 @contextlib.contextmanager
 def _writing_mirror(folder: Path) -> Iterator[None]:
-    """Every writer holds this lock, so any lock of git's own was left by one that was killed."""
+    """Lock a mirror, and delete any lock of git's own, which only a killed writer leaves."""
     with locked(folder.with_suffix(".lock")):
         for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
             stale.unlink(missing_ok=True)
@@ -341,7 +341,7 @@ def _writing_mirror(folder: Path) -> Iterator[None]:
 
 
 def absolute_url(url: str, parent_url: str) -> str:
-    """A submodule's URL may be relative to that of the repository around it."""
+    """Resolve a submodule's URL against that of the repository around it."""
     if not url.startswith(("./", "../")):
         return url
     parts = parent_url.rstrip("/").split("/")
@@ -353,7 +353,7 @@ def absolute_url(url: str, parent_url: str) -> str:
 def mirror_with(
     url: str, sha: str, env: Mapping[str, str] | None = None, owner: str = ""
 ) -> Repository:
-    """The mirror of `url`, with the commit fetched into it."""
+    """Open the mirror of `url`, and fetch the commit into it if it lacks that."""
     mirror = Repository.mirror(url, env, owner)
     if mirror.try_resolve(sha) is None:
         with _writing_mirror(mirror.folder):
@@ -365,7 +365,7 @@ def mirror_with(
 
 
 def open_local_submodule(parent: Repository, submodule: Submodule) -> Repository:
-    """The user's own copy of a submodule if it has the commit; otherwise a mirror of its URL."""
+    """Open the user's own copy of a submodule if it has the commit, or else a mirror."""
     for folder in (parent.folder / submodule.path, parent.git_dir / "modules" / submodule.name):
         is_repository = (folder / ".git").exists() or (folder / "objects").is_dir()
         if is_repository and Repository(folder).try_resolve(submodule.sha):

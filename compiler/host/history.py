@@ -21,13 +21,13 @@ class Commit(Struct, frozen=True, array_like=True):
 
     @property
     def pull_request(self) -> int | None:
-        """From the subject that GitHub gives a squashed or a merged pull request."""
+        """Read the number from the subject that GitHub gives a merged pull request."""
         match = _PULL_REQUEST.search(self.subject)
         return int(match.group(1) or match.group(2)) if match else None
 
 
 class Move(Struct, frozen=True):
-    """Of a submodule, from one of its commits to another."""
+    """A change of a submodule from one of its commits to another."""
 
     path: str
     old: str
@@ -45,9 +45,9 @@ class Changes(Struct, frozen=True, tag="changes"):
 
 
 def first_parents(repository: Repository, old: str | None, new: str) -> list[Commit]:
-    """The first-parent line to `new`, oldest first.
+    """List the first-parent commits up to `new`, oldest first.
 
-    It starts at `old` if that is an ancestor, and otherwise where the two forked.
+    The list starts at `old` if that is an ancestor, and otherwise where the two forked.
     """
     limit = f"--max-count={LONGEST_LINE + 1}"
     line = _log(repository, "--first-parent", limit, new, *([f"^{old}"] if old else []))[::-1]
@@ -84,7 +84,7 @@ def changes(
 
 
 def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: str) -> list[str]:
-    """The files that are named after the pass or mention it, in any spelling; sources first."""
+    """List the files that are named after the pass or mention it, sources first."""
     words = re.findall(r"[A-Za-z0-9]+", pass_name)
     spelling = "[-_]?".join(words)
     named = [name for name in files if re.search(spelling, name, re.IGNORECASE)]

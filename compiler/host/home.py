@@ -15,7 +15,7 @@ _EVIDENCE_DAYS = 14
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for what can be made again: builds, checkouts, the IR that reports point to."""
+    """Return a folder for what can be made again, such as builds and saved IR."""
     return _folder("cache", name)
 
 
@@ -69,7 +69,7 @@ def save_evidence(file: Path, name: str) -> Path:
 
 
 def fullest_place() -> str:
-    """An error about a full disk seldom names a file."""
+    """Word a full disk's error, naming whichever of our folders has the least room."""
     places = {"PASSBLAME_HOME": cache_root(), "TMPDIR": Path(tempfile.gettempdir())}
 
     def free(folder: Path) -> int:

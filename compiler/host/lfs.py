@@ -24,7 +24,7 @@ class Pointer:
 
     @property
     def file(self) -> Path:
-        """Where the content is, within a git directory."""
+        """Return the path of the content within a git directory."""
         return Path("lfs/objects", self.oid[:2], self.oid[2:4], self.oid)
 
     def is_in(self, git_dir: Path) -> bool:
@@ -38,7 +38,7 @@ def parse_pointer(data: bytes, commit: str, path: str) -> Pointer | None:
 
 
 def is_pointer(file: Path) -> bool:
-    """For a file of a working tree, whose content may never have been downloaded."""
+    """Whether a file on disk is only a pointer, whose content was never downloaded."""
     with contextlib.suppress(OSError):
         if file.stat().st_size in POINTER_SIZES:
             return re.fullmatch(_POINTER, file.read_bytes()) is not None

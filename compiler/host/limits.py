@@ -115,7 +115,7 @@ def _space_used(root: Path) -> int:
 
 
 def _held_open(process: psutil.Process) -> int:
-    """The space of files that have no name any more, as those of `tmpfile()`. psutil omits them."""
+    """Add up the space of a process's open files that have no name, which psutil omits."""
     used = 0
     with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as entries:
         for entry in entries:

@@ -23,7 +23,7 @@ def try_lock(path: Path, shared: bool = False) -> Iterator[bool]:
 
 @contextlib.contextmanager
 def locked(path: Path, shared: bool = False) -> Iterator[None]:
-    """Wait for the lock, in a way that can be cancelled."""
+    """Wait for a lock. The wait can be cancelled."""
     while True:
         with try_lock(path, shared) as is_held:
             if is_held:

@@ -1,4 +1,4 @@
-"""This stands apart from git's code, which `passblame trace` must not have to load."""
+"""A submodule's pin. It stands apart from git's code, which `passblame trace` need not load."""
 
 from msgspec import Struct
 

@@ -66,7 +66,7 @@ class Finished(Struct, frozen=True):
 
     @property
     def signal(self) -> str | None:
-        """The fatal signal, also as a shell (128 + n) or a Python wrapper (256 - n) reports it."""
+        """Name the fatal signal, also as a shell (128 + n) or a wrapper (256 - n) reports it."""
         if self.timed_out:
             return None
         if -self.status in set(signal.Signals):
@@ -82,7 +82,7 @@ Launcher = Callable[[Command], Finished]
 
 
 class Excerpt:
-    """The start and the end of a stream of any length."""
+    """Keeps the start and the end of a stream of any length."""
 
     def __init__(self, kept: int = 32 << 10) -> None:
         self._kept = kept
@@ -108,7 +108,7 @@ def raise_if_cancelled() -> None:
 
 
 def run_directly(command: Command) -> Finished:
-    """The launcher for the user's own code: no sandbox, and the user's environment."""
+    """Run the user's own code, with no sandbox and in the user's environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
 
 

@@ -26,7 +26,7 @@ class _Edit(NamedTuple):
 
 
 def reverts(repository: Repository, suspects: Sequence[str], old: str, new: str) -> list[str]:
-    """The first-parent commits after `old` that revert a suspect. Those that say so come first."""
+    """List the commits after `old` that revert a suspect, those that say so first."""
     found = list(_by_message(repository, suspects, old, new))
     with contextlib.suppress(GitError):  # a partial clone may lack the files
         found += _by_content(repository, suspects, old, new)
@@ -71,7 +71,7 @@ def _by_content(repository: Repository, suspects: Sequence[str], old: str, new: 
 
 
 def _edits(repository: Repository, sha: str, files: Sequence[str]) -> dict[str, _Edit]:
-    """A commit's edits, by their file's header in the diff. Lines without a word are left out."""
+    """Collect a commit's edits by file, without the lines that hold no word."""
     edits = {}
     for section in f"\n{_diff(repository, sha, '-U0', '--', *files)}".split("\ndiff --git ")[1:]:
         lines = [

@@ -17,7 +17,7 @@ _last_cleared: dict[Path, float] = {}
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """It is locked while in use. The kernel frees a dead process's lock, which marks it as left."""
+    """Make a temporary folder. It is locked while in use, so that a dead user's is cleared."""
     parent = parent or Path(tempfile.gettempdir())
     if time.monotonic() >= _last_cleared.get(parent, -1e9) + _SECONDS_BETWEEN_CLEARINGS:
         clear_abandoned(parent)

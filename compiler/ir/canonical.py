@@ -17,7 +17,7 @@ _LAYOUT = re.compile(
 
 
 def canonical(text: str, keeps_locations: bool = False) -> str:
-    """Names are numbered in order, so a value that takes another's place is still a change."""
+    """Number values and blocks in order, and drop layout and locations, so that IR compares."""
     if not keeps_locations:  # first, since one can stand between a loop's variable and its `=`
         text = without_locations(_LOCATION_ALIAS.sub("", text))
     text = _LAYOUT.sub(lambda it: it[1] or "", text).strip()

@@ -18,7 +18,7 @@ _READERS = (".dim", ".load", ".extract", ".rank")
 
 
 def result_types(name: str, text: str) -> list[str]:
-    """`text` is the op without its location."""
+    """Guess the result types of an op in custom form, from its text without the location."""
     head = _RESULTS.match(text)
     if head is None:
         return []
@@ -44,7 +44,7 @@ def result_types(name: str, text: str) -> list[str]:
 
 
 def argument_types(text: str) -> Iterator[str]:
-    """Those of the entry block, which stand in the op's own line, as a function's do."""
+    """Yield the types of the block arguments in an op's own line, such as a function's."""
     index = 0
     while match := _ARGUMENT.search(text, index):
         index = match.end()

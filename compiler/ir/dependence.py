@@ -12,7 +12,7 @@ _SYMBOL = re.compile(r"@([\w$.-]++)")
 
 
 def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[str]:
-    """The names and file positions of the ops that no source's shape can spread to.
+    """Collect the locations of the ops that no source's shape can spread to.
 
     A source is an op whose text `is_source` accepts. Its shape spreads to the ops that define its
     operands, into regions, along calls, and along every value that has no static shape of its own.
@@ -28,7 +28,7 @@ def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[st
 
 
 def _spread(ir: Ir, known: set[Op], is_source: Callable[[str], bool]) -> set[Op]:
-    """One walk forwards. What it finds about callers and callees takes effect in the next."""
+    """Find the ops that a shape reaches in one walk forwards, given those reached so far."""
     holders = {op.function for op in known}
     callees = {name for op in known if op.labels is None for name in _SYMBOL.findall(op.text)}
     reached: set[Op] = set()

@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 
 def hunks(before: str, after: str, wanted: Set[int] = frozenset()) -> list[list[Line]]:
-    """The changes with the lines around them, and so too the `wanted` lines of `after`."""
+    """Diff two texts into hunks with context. The `wanted` lines of `after` are shown too."""
     uses = _Uses(before.split("\n"), after.split("\n"))
     aligned = list(_aligned(before, after, uses))
     lines = list(_with_changes_at(aligned, uses.renamed))
@@ -41,7 +41,7 @@ def hunks(before: str, after: str, wanted: Set[int] = frozenset()) -> list[list[
 
 
 def abridged(found: Sequence[list[Line]], room: int) -> list[list[Line]]:
-    """The first changes, in about `room` lines. What went never crowds out what came."""
+    """Cut hunks to about `room` lines, shared evenly between removed and added ones."""
     if sum(len(hunk) + 1 for hunk in found) <= room:
         return list(found)
     signs = {line.sign for hunk in found for line in hunk} - {" "}
@@ -68,7 +68,7 @@ def abridged(found: Sequence[list[Line]], room: int) -> list[list[Line]]:
 
 
 def stretches_of(hunk: Sequence[Line], chosen: Set[int]) -> list[list[Line]]:
-    """The lines at these indices, split wherever some are left out between them."""
+    """Pick the lines at these indices, split wherever some are left out between them."""
     groups = itertools.groupby(range(len(hunk)), key=chosen.__contains__)
     return [[hunk[at] for at in group] for is_chosen, group in groups if is_chosen]
 
@@ -79,7 +79,7 @@ def without_incidentals(text: str) -> str:
 
 
 def difference(line: str, other: str) -> Span:
-    """Where a line differs from another. Names count only if nothing else differs."""
+    """Find where a line differs from another. Names count only if nothing else differs."""
     plain, other_plain = without_incidentals(line), without_incidentals(other)
     if plain == other_plain:
         return differing_spans(line, other)[0]

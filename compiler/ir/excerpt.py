@@ -9,12 +9,12 @@ from compiler.support.text import Span, differing_spans, shorten
 
 
 def places_of(words: Iterable[str], text: str) -> list[Span]:
-    """The last place of each word, since an op's results come after its operands."""
+    """Find the last place of each word, since an op's results come after its operands."""
     return [(at, at + len(word)) for word in words if word and (at := text.rfind(word)) >= 0]
 
 
 def shorten_op(text: str, limit: int, keep: Sequence[Span] = (), location_limit: int = 100) -> str:
-    """The location is shortened apart from the op, so that it cannot push the op's types out."""
+    """Shorten an op and its location apart, so that neither pushes the other out."""
     if len(text) <= limit:
         return text
     op, location = split_location(text)
@@ -28,7 +28,7 @@ def shorten_op(text: str, limit: int, keep: Sequence[Span] = (), location_limit:
 
 
 def _within(spans: Iterable[Span], start: int, end: int) -> list[Span]:
-    """The parts of the spans between `start` and `end`, as offsets from `start`."""
+    """Clip spans to the range from `start` to `end`, as offsets from `start`."""
     return [
         (max(a, start) - start, min(b, end) - start) for a, b in spans if a <= end and b >= start
     ]
@@ -44,7 +44,7 @@ class DiffExcerpt:
         self._changed = [line for stretch in shown for line in stretch if line.sign != " "]
 
     def text(self, line: Line, words: Iterable[str] = ()) -> str:
-        """`words` must stay too."""
+        """Return a line of the diff, shortened so that its change and these words stay."""
         text = self._whole(line)
         if len(text) <= self._limit:
             return text

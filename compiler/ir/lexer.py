@@ -29,7 +29,7 @@ def outermost(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
 
 
 def closing(text: str, opening: int) -> int:
-    """The index of the bracket that closes the one at `opening`, or -1."""
+    """Return the index of the bracket that closes the one at `opening`, or -1."""
     return next((index for index, token in outermost(text, opening) if token in _CLOSE), -1)
 
 
@@ -45,7 +45,7 @@ def split(text: str, separator: str = ",") -> list[str]:
 
 
 def unquote(literal: str) -> str:
-    """The text of a string literal. IR is held as Latin-1, one character for each byte."""
+    """Decode a string literal of IR that is held as one character for each byte."""
 
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match.group(1)

@@ -28,7 +28,7 @@ def _is_whole(rest: str) -> bool:
 
 
 def located_ops(text: str) -> list[tuple[str, str]] | None:
-    """In no particular order. None for text that takes the scanner to read."""
+    """List every op's name and location, in any order. Returns None if it takes a full scan."""
     if not is_generic(text):
         return None
     pairs, enclosing = [], list[str]()

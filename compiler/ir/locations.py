@@ -15,7 +15,7 @@ _CALLSITE_TOKEN = re.compile(rf"{OPEN_STRING}|[()\[\]]| at ")
 
 
 def split_location(text: str) -> tuple[str, str | None]:
-    """Part `text` from the inside of its trailing `loc(...)`, if it has one."""
+    """Split an op's text from what its trailing `loc(...)` holds, if it has one."""
     start = text.rfind(" loc(") if text.endswith(")") else -1
     if start >= 0 and _FLAT.fullmatch(text, start):
         return text[:start], text[start + 5 : -1]
@@ -27,7 +27,7 @@ def split_location(text: str) -> tuple[str, str | None]:
 
 
 def _last_opening(text: str) -> int:
-    """Where the parenthesis opens that the last character closes."""
+    """Find the parenthesis that the text's last character closes."""
     opened, last = [], -1
     for match in _CALLSITE_TOKEN.finditer(text):
         if match.group() == "(":
@@ -48,7 +48,7 @@ def has_named_location(ir: str) -> bool:
 
 
 def trail(location: str) -> list[str]:
-    """The names and file positions in a location, in order, without fused metadata."""
+    """List the names and file positions in a location, in order, without fused metadata."""
     parts, index = [], 0
     while match := _PART.search(location, index):
         if match.group() == "fused<":
@@ -61,14 +61,14 @@ def trail(location: str) -> list[str]:
 
 
 def flat_name(location: str) -> str:
-    """The location as one name, `first?t_Type/second/third`, as Intel's NPU compiler has it."""
+    """Flatten a location to one name, `first?t_Type/second`, as Intel's NPU compiler does."""
     parts, kind = _flatten(location, depth=0)
     rest = ([f"t_{kind}"] if kind else []) + parts[1:]
     return "".join(parts[:1]) + ("?" + "/".join(rest) if rest else "")
 
 
 def _flatten(location: str, depth: int) -> tuple[list[str], str | None]:
-    """The parts of a location, and the `type` in its first metadata (None without metadata)."""
+    """Return a location's names, and the `type` in its first metadata, if it has any."""
     if depth > 200:
         return [location], None
     if location.startswith("callsite("):

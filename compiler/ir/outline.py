@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 def outline(text: str) -> Iterator[Part]:
-    """The ops with regions, and the declarations of functions."""
+    """Yield the ops directly inside an op that have regions or declare a function."""
     inner = _FIRST_INNER_LINE.search(text)
     if inner is None:
         return
@@ -39,7 +39,7 @@ def outline(text: str) -> Iterator[Part]:
 
 
 def ops_near(ir: Ir, may_matter: Callable[[str], bool]) -> Iterator[Op]:
-    """The ops in order, less those of a large module's functions whose text cannot matter."""
+    """Yield the ops in order, skipping a large module's functions whose text cannot matter."""
     text = ir.text
     if len(text) < _WORTH_SKIPPING or is_function(identify(text)[0]):
         return iter(ir.ops)
@@ -52,12 +52,12 @@ def ops_near(ir: Ir, may_matter: Callable[[str], bool]) -> Iterator[Op]:
 
 
 def indented(op: str, indent: int) -> str:
-    """An op's text as it stands in another's, from its second line on."""
+    """Indent an op's text from its second line on, to stand inside another op."""
     last_line = op[op.rfind("\n") + 1 :]
     own = len(last_line) - len(last_line.lstrip(" "))
     return op if own == indent else op.replace("\n" + " " * own, "\n" + " " * indent)
 
 
 def plain_lines(text: str) -> list[str]:
-    """The lines, without what differs between two dumps of the same op."""
+    """Split IR into lines without value names and indentation, which differ between dumps."""
     return _INCIDENTAL.sub("", text).split("\n")

@@ -44,12 +44,12 @@ class Op:
 
     @property
     def text(self) -> str:
-        """The op on one line, with its regions left empty."""
+        """Return the op on one line, with its regions left empty."""
         return " ".join(self.lines) if self.lines else self.source[self.start : self.end]
 
     @property
     def location(self) -> str | None:
-        """What stands inside the op's `loc(...)`."""
+        """Return what stands inside the op's `loc(...)`."""
         return split_location(self.text)[1]
 
     @property
@@ -58,7 +58,7 @@ class Op:
 
     @property
     def function(self) -> str | None:
-        """The name of the innermost named op around this one, itself included."""
+        """Return the name of the innermost named op around this one, itself included."""
         op: Op | None = self
         while op is not None:
             if op.labels is not None and (symbol := op.symbol):
@@ -67,7 +67,7 @@ class Op:
         return None
 
     def value_types(self) -> list[str]:
-        """The types of the op's results, then those of its blocks' arguments."""
+        """List the types of the op's results, and then those of its blocks' arguments."""
         text = split_location(self.text)[0]
         if is_generic(text):
             types = _result_types(text)
@@ -89,11 +89,11 @@ class Ir:
 
     @cached_property
     def ops(self) -> list[Op]:
-        """Every op, each before the ops in its regions."""
+        """List every op, each before the ops in its regions."""
         return list(self.scan([(0, len(self.text))]))
 
     def scan(self, spans: Iterable[tuple[int, int]], enclosing: Op | None = None) -> Iterator[Op]:
-        """The ops in these stretches of whole lines. One with regions is whole only at its end."""
+        """Yield the ops in these spans of whole lines. One with regions is complete only later."""
         text = self.text
         latest: Op | None = None
         pattern = _GENERIC_LINE if is_generic(text) else _ANY_LINE
@@ -128,7 +128,7 @@ def is_function(op_name: str) -> bool:
 
 
 def symbol_in(text: str) -> str | None:
-    """The symbol of the op whose own text this is."""
+    """Return the symbol name in an op's own text."""
     match = _CUSTOM_SYMBOL.match(text) or _GENERIC_SYMBOL.search(text)
     if match is None:
         return None
@@ -136,7 +136,7 @@ def symbol_in(text: str) -> str | None:
 
 
 def identify(text: str, start: int = 0, end: int | None = None) -> Key:
-    """The name and symbol of the op that a text, or a span of it, holds."""
+    """Return the name and the symbol of the op that a text, or a span of it, holds."""
     end = len(text) if end is None else end
     first = _ANY_LINE.match(text[start : _line_end(text, start, end)])
     assert first is not None
@@ -152,7 +152,7 @@ def _line_end(text: str, start: int, end: int) -> int:
 
 
 def _qualified(name: str) -> str:
-    """The printer leaves out the dialect of the op around, which is nearly always `func`."""
+    """Add the dialect that the printer left off an op's name, which is nearly always `func`."""
     if "." in name or not name:
         return name
     return f"builtin.{name}" if name in _BUILTIN else f"func.{name}"

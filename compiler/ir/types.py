@@ -25,7 +25,7 @@ _PART = re.compile(
 
 
 def shape(type_text: str) -> list[str] | None:
-    """The dimensions of a ranked shaped type, such as `["4", "?"]`. None for any other type."""
+    """Return the dimensions of a ranked shaped type, such as `["4", "?"]`, or else None."""
     if match := _BUILTIN.match(type_text) or _DIALECT.match(type_text):
         return [dimension.strip("[]") for dimension in match.group(1).split("x")[:-1]]
     listed = _LISTED.match(type_text)
@@ -33,7 +33,7 @@ def shape(type_text: str) -> list[str] | None:
 
 
 def shapes(type_text: str, depth: int = 0) -> Iterator[list[str]]:
-    """The type's own shape, and those of the types inside it."""
+    """Yield the type's own shape, and those of the types inside it."""
     index = 0
     while part := _PART.search(type_text, index):
         index = part.end()

@@ -14,7 +14,7 @@ _RECORD, _ARTIFACTS = "lit.json", "files"
 
 
 class Configuration(msgspec.Struct, frozen=True):
-    """What holds for the tests of one folder."""
+    """The LIT settings that hold for the tests of one folder."""
 
     substitutions: list[tuple[str, str]] = []  # each a regular expression and its replacement
     features: list[str] = []
@@ -25,7 +25,7 @@ class Configuration(msgspec.Struct, frozen=True):
 
     @property
     def names(self) -> list[str]:
-        """The `%` words that it defines. Its expressions are a stranger's, and are not run here."""
+        """List the `%` substitutions that it defines, without running a stranger's patterns."""
         plain = " ".join(re.sub(r"\\[a-zA-Z]|\\", "", old) for old, _ in self.substitutions)
         return re.findall(r"%\w+%?", plain)
 
@@ -36,7 +36,7 @@ class _Record(msgspec.Struct):
 
 
 def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
-    """The test's configuration, with `root` in place of the checkout. Links the artifacts there."""
+    """Load a test's recorded settings, moved to `root`, and link the build's files there."""
     file = next((path for path in compiler.readable if path.name == _RECORD), None)
     if file is None:
         return None
@@ -55,7 +55,7 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
         return checkout.sub(lambda _: str(root), text)
 
     def is_lost_tool(old: str, new: str) -> bool:
-        """It is then looked for on the path, where the built tool may stand in for it."""
+        """Whether a substitution names a tool that was not kept, so that PATH must supply it."""
         return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
 
     substitutions = [(old, moved(new)) for old, new in found.substitutions]
@@ -67,7 +67,7 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
 
 
 def _link(artifacts: Path, folder: Path) -> None:
-    """Beside the test's own files. lit would take a suite's configuration from among them."""
+    """Link a build's files in among a test's own, all but lit's configuration files."""
     for path in artifacts.iterdir():
         link = folder / path.name
         if path.is_dir() and not link.is_file():

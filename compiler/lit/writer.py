@@ -30,7 +30,7 @@ _MUST_NOT_FAIL = {
 
 
 def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str:
-    """`tool` stands for a stage that has no program."""
+    """Put a RUN line for these stages above the IR. `tool` runs a stage with no program."""
     lines = [_command(tool, each, number, len(stages)) for number, each in enumerate(stages, 1)]
     return f"// RUN: {' | '.join(lines)}{pipe}\n\n{ir.strip()}\n"
 
@@ -49,7 +49,7 @@ def _command(tool: str, stage: Stage, number: int, count: int) -> str:
 
 
 def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) -> str | None:
-    """A test that passes only once the problem is gone. None for a problem of the input itself."""
+    """Write a test that passes only once the problem is gone, unless the input has it already."""
     if isinstance(problem, Outcome) and problem.wrong:
         return _test_of_result(tool, stages, ir, problem.wrong)
     if isinstance(problem, Outcome):
@@ -67,7 +67,7 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
 
 
 def running(wrong: WrongResult, stages: Invocation) -> str:
-    """What follows the stages on a RUN line, to finish and run their output."""
+    """Return the end of a RUN line that lowers and runs the output of these stages."""
     if stages[-1].runs_the_program or not wrong.runner:
         return ""
     commands = [

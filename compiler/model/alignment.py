@@ -1,4 +1,4 @@
-"""Which pass, failure or finding of one trace is which of another. Nothing else decides that."""
+"""Match the passes, failures and findings of one trace with those of another."""
 
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
@@ -14,7 +14,7 @@ class Counts(NamedTuple):
 
 
 def align(old: list[str], new: list[str]) -> dict[int, int]:
-    """For each position in `new`, that of the same pass in `old`, if it has one. 0 is the input."""
+    """Map each position in `new` to that of the same pass in `old`. Position 0 is the input."""
     if old == new:
         return {position: position for position in range(len(new) + 1)}
     matches = {0: 0}
@@ -27,7 +27,7 @@ def align(old: list[str], new: list[str]) -> dict[int, int]:
 
 
 def is_same_failure(old: Outcome, new: Outcome) -> bool:
-    """Whether two failures are the same one, if their passes are."""
+    """Whether two failures have the same kind and message. Their passes are not compared."""
     message = old.message
     if old.pass_ and new.pass_:  # a message may name its pass
         message = message.replace(old.pass_.name, new.pass_.name)
@@ -36,7 +36,9 @@ def is_same_failure(old: Outcome, new: Outcome) -> bool:
 
 
 def _has_moved(old: Finding, new: Finding) -> bool:
-    """As many, but the first is another value in another function: one went, and one came."""
+    """Whether a violation left one function and another arose elsewhere, which equal counts would
+    hide.
+    """
     is_elsewhere = bool(old.function and new.function) and old.function != new.function
     is_other = old.subject != new.subject and not old.traits.compares_locations
     return old.count == new.count and is_elsewhere and is_other
@@ -60,7 +62,7 @@ class Alignment:
         self.same_findings = self._pair_findings()
 
     def base_position(self, position: int) -> int:
-        """The same pass in the base; for a pass that it lacks, the last before its place."""
+        """Return the base's position of a pass of the head, or of the last before it."""
         return next(self.matches[at] for at in range(position, -1, -1) if at in self.matches)
 
     def base_got_through(self, position: int, function: str | None) -> bool:
@@ -94,7 +96,7 @@ class Alignment:
         return is_aligned or has_same_name or self._may_be_renamed(old, new)
 
     def base_finding(self, index: int) -> Finding | None:
-        """What the head's finding is in the base."""
+        """Return the base's counterpart of the head's finding at this index, if any."""
         if index in self.same_findings:
             return self.base.findings[self.same_findings[index]]
         # With an earlier origin fixed, a pass that always added to the count becomes the first.
@@ -107,7 +109,7 @@ class Alignment:
         return None
 
     def counts(self, old: Finding, new: Finding) -> list[Counts]:
-        """At each boundary where the two can be compared."""
+        """List both sides' counts after each pass at which they can be compared."""
         counts = [
             Counts(position, old.count_at(was), new.count_at(position))
             for position, was in sorted(self.matches.items())
@@ -122,7 +124,7 @@ class Alignment:
         return counts
 
     def _latest_place(self, position: int) -> int:
-        """A pass that the base lacks may be, under a new name, any that only the base has there."""
+        """Return the last position in the base that a pass of the head may correspond to."""
         first = self.base_position(position)
         later = [was for at, was in self.matches.items() if at >= position]
         if not later and self.head.numbering == "as-run" and self.head.outcome.failed:
@@ -132,7 +134,7 @@ class Alignment:
         return max(lost, default=first)
 
     def _pair_findings(self) -> dict[int, int]:
-        """From indices into the head's findings to those into the base's, one to one."""
+        """Map indices of the head's findings to those of the base's, one to one."""
         candidates = [
             (self.matches.get(new.first_seen) != old.first_seen, index, number)
             for index, new in enumerate(self.head.findings)
@@ -148,7 +150,7 @@ class Alignment:
         return pairs
 
     def _may_be_renamed(self, old: Pass, new: Pass) -> bool:
-        """Each side alone has its name, and both lie between the same two aligned passes."""
+        """Whether two passes stand in the same place, and each side has only its own name."""
         if old.name in self.head.passes or new.name in self.base.passes:
             return False
         common = [

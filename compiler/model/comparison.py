@@ -27,7 +27,7 @@ How = Literal["new", "higher", "uncovered", "different", "masking", "gone", "low
 
 
 class Difference(Struct, frozen=True, kw_only=True):
-    """What became of one problem."""
+    """What became of one failure or finding between the base and the head."""
 
     how: How
     check: str | None = None  # None for the failure
@@ -75,7 +75,7 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def differs(self) -> bool:
-        """Like `has_changed`, but a change in the remarks counts too."""
+        """Whether the verdict or any remark has changed."""
         return self.has_changed or any(each.how != "kept" for each in self.differences)
 
     @property
@@ -84,7 +84,7 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def breaks_promise(self) -> bool:
-        """Its output was to stay the same."""
+        """Whether the output has changed although it was to stay the same."""
         return self.expects_same and self.output == "changed"
 
     @property
@@ -93,7 +93,7 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def measured_regressions(self) -> list[Measured]:
-        """`measured`, or for a report that an earlier release stored, what its other fields show."""
+        """Return `measured`, which a report of an earlier release has only in other fields."""
         slower = self.timing and self.timing.regression
         changed = (
             self.breaks_promise and (self.divergence or Divergence(output="changed")).regression
@@ -137,7 +137,7 @@ class Result(Compared, frozen=True, kw_only=True):
 def rises(
     head: Trace, differences: Sequence[Difference], fully: bool = True, with_remarks: bool = False
 ) -> list[Occurrence]:
-    """The counts that rose. A run has one at the head's count; unless `fully`, at any rise."""
+    """List the counts that rose. Unless `fully`, any run above the base's count has the rise."""
     return [
         Occurrence(
             Problem(
@@ -157,6 +157,6 @@ def rises(
 
 
 def new_occurrences(head: Trace, differences: Sequence[Difference]) -> list[Occurrence]:
-    """Those that the base got past without, the most important first."""
+    """List the head's problems that the base got past without, the most important first."""
     new = {each.finding for each in differences if each.how == "new"}
     return [each for each in occurrences_in(head) if each.finding in new]

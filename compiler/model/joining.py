@@ -6,7 +6,7 @@ from compiler.model.trace import CountChange, Finding, Outcome, Pass, Trace
 
 
 def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | None) -> None:
-    """`unreadable` takes the place of the stage's outcome, and names a pass of the stage before."""
+    """Add a stage's trace to the command's. `unreadable` replaces the stage's own outcome."""
     offset, earlier_offset = len(whole.passes), [0, *whole.stage_ends][-2]
     outcome = _moved(unreadable, earlier_offset) if unreadable else _moved(part.outcome, offset)
     is_ignored = outcome.kind == "ok" and not outcome.message

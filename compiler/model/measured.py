@@ -18,7 +18,7 @@ def which(base: bool, head: bool) -> Which:
 
 
 class Varies(Struct, frozen=True):
-    """One side's output is not the same in every run."""
+    """A compiler's output that is not the same in every run."""
 
     side: Which
     pass_: Pass | None = field(default=None, name="pass")  # from which two such runs stay apart
@@ -31,6 +31,8 @@ class Measurement(Struct, frozen=True, tag="measurement"):
 
 
 class Divergence(Struct, frozen=True, kw_only=True, tag="parting"):
+    """Whether two compilers make the same IR, and from which pass they do not."""
+
     output: Literal["same", "changed"] | None  # None if it varies
     pass_: Pass | None = field(default=None, name="pass")  # of the head
     removed: Pass | None = None  # or a pass of the base, for lack of which the head stays apart
@@ -86,7 +88,7 @@ class Timing(Struct, frozen=True, kw_only=True, tag="timing"):
 
 
 def output_of(base: Trace, head: Trace) -> Literal["same", "changed"] | None:
-    """Either form proves them the same: releases differ in how they print."""
+    """Compare two traces' final IR. A match in either printed form counts as the same."""
     if not base.output_digests or not head.output_digests:
         return None
     return "same" if base.output_digests.items() & head.output_digests.items() else "changed"

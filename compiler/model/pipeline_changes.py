@@ -15,7 +15,7 @@ class PipelineChange(Struct, frozen=True):
 
 
 def pipeline_changes(base: Trace, head: Trace) -> list[PipelineChange]:
-    """Nothing where a pipeline is only known as it ran, because that depends on the IR too."""
+    """List the passes that were added, removed or given other options, if both pipelines are known."""
     if not base.passes or not head.passes or "as-run" in (base.numbering, head.numbering):
         return []
     length = min(len(base.stage_ends), len(head.stage_ends))  # a failure leaves later stages out
@@ -36,6 +36,6 @@ def pipeline_changes(base: Trace, head: Trace) -> list[PipelineChange]:
 
 
 def _other_values(old: dict[str, str], new: dict[str, str]) -> str:
-    """An option that only one side has came with a release, and says nothing of the pipeline."""
+    # An option that only one side has came with a release, and says nothing of the pipeline.
     changed = (name for name in new if old.get(name, new[name]) != new[name])
     return ", ".join(f"{name}: {old[name]} \u2192 {new[name]}" for name in changed)

@@ -1,4 +1,4 @@
-"""A problem, and whether a trace has it. It is followed so across revisions and reproducers."""
+"""Name a problem, so that it can be followed across revisions and reproducers."""
 
 from collections.abc import Mapping
 
@@ -33,7 +33,7 @@ def measured(kind: str, guilty: Pass | None, amounts: Mapping[str, float | str])
 
 
 class Occurrence(Struct, frozen=True):
-    """A problem in a run that has it. The run's pipeline says which pass a name stands for."""
+    """A problem together with a trace that has it, whose pipeline says which pass is meant."""
 
     problem: Problem
     reference: Trace
@@ -71,14 +71,14 @@ def problem_of(it: Finding | Outcome | Measured) -> Problem:
 
 
 def problems_in(trace: Trace) -> list[Problem]:
-    """In pipeline order, so the failure is last."""
+    """List a trace's problems in pipeline order, so that the failure is last."""
     found: list[Finding | Outcome] = [each for each in trace.findings if not each.is_remark]
     found += [trace.outcome] if trace.outcome.failed else []
     return list(dict.fromkeys(map(problem_of, found)))
 
 
 def find(trace: Trace, problem: Problem) -> Finding | Outcome | None:
-    """By name, which holds within one compiler. Between two, ask `match`."""
+    """Look a problem up by its name, which is reliable only within one compiler."""
     candidates: list[Finding | Outcome] = [*trace.findings, trace.outcome]
     return next((each for each in candidates if problem_of(each) == problem), None)
 
@@ -90,7 +90,7 @@ def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
 
 
 def occurrences_in(trace: Trace, with_remarks: bool = False) -> list[Occurrence]:
-    """The most telling first."""
+    """List a trace's problems together with the trace, the most important first."""
     found = trace.ranked if with_remarks else trace.problems
     return [Occurrence(problem_of(each), trace, trace.index_of(each)) for each in found]
 

@@ -24,7 +24,7 @@ def masked(text: str) -> str:
 
 
 def kept(result: Printed) -> Printed:
-    """As much of it as a trace holds: whole lines, or else whole numbers."""
+    """Cut a program's output to the size that a trace holds, at the end of a line or number."""
     if len(result.text) <= _LARGEST_KEPT:
         return result
     start = result.text[:_LARGEST_KEPT]
@@ -32,7 +32,7 @@ def kept(result: Printed) -> Printed:
 
 
 def is_alike(first: Printed, second: Printed, tolerance: float | None) -> bool:
-    """With no `tolerance`, the default one holds for fractions, and whole numbers must be equal."""
+    """Whether two results match. With no `tolerance`, only fractions may differ slightly."""
     if first.ending != second.ending:
         return False
     is_cut = first.is_cut or second.is_cut
@@ -96,7 +96,7 @@ def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
 def _excerpts(
     expected: Printed, actual: Printed, start: int, tolerance: float | None
 ) -> tuple[Printed, Printed]:
-    """The lines of each from `start` on. A long line keeps the place where the two differ."""
+    """Cut both results to the lines from `start` on, keeping the places where they differ."""
     sides = _lines(expected, start), _lines(actual, start)
     pairs = itertools.zip_longest(*sides, fillvalue="")
     shortened = [_shortened(old, new, _LONGEST_LINE, tolerance) for old, new in pairs]
@@ -132,7 +132,7 @@ def _shortened(old: str, new: str, limit: int, tolerance: float | None) -> tuple
 def _difference(
     first: Printed, second: Printed, tolerance: float | None, is_cut: bool
 ) -> tuple[Span, Span] | None:
-    """In each text, the first number or word that differs. Of cut texts only the start counts."""
+    """Find the first number or word that differs, as a span in each text."""
     old, new = (re.split(f"({NUMBER})", each.text) for each in (first, second))
     length = min(len(old), len(new)) - is_cut
     numbers = [at for at in range(1, length, 2) if old[at] != new[at]]
@@ -158,7 +158,7 @@ def _difference(
 
 
 def _first_unlike_word(pieces: list[str], others: list[str], at: int) -> Span:
-    """Where in the joined pieces the piece `at` first differs from the other text's."""
+    """Find where the piece `at` first differs from the other text's, in the joined pieces."""
     start, own = sum(map(len, pieces[:at])), "".join(pieces[at : at + 1])
     theirs = itertools.chain("".join(others[at : at + 1]).split(), itertools.repeat(""))
     for word, other in zip(re.finditer(r"\S+", own), theirs, strict=False):

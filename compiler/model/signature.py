@@ -1,4 +1,4 @@
-"""When two failures are the same one."""
+"""Identify a failure, whatever paths, addresses and numbers its message holds."""
 
 import re
 from typing import NamedTuple
@@ -21,7 +21,7 @@ HEAP_DAMAGE = (
 
 
 class Signature(NamedTuple):
-    """A failure's identity. It survives changes of path, address, line number and count."""
+    """What two failures must share to count as the same one."""
 
     kind: OutcomeKind
     pass_name: str | None

@@ -42,7 +42,7 @@ class Pass(Struct, frozen=True):
 
 
 class StageNumber(Struct, frozen=True):
-    """One program of a command, and its place among them, from 1."""
+    """One program of a command, and its place among them, counted from 1."""
 
     program: str
     position: int
@@ -76,7 +76,7 @@ class Replay(Struct, frozen=True, kw_only=True):
 
     @property
     def portable_command(self) -> str:
-        """The command without this machine's folders."""
+        """Return the command without this machine's folders."""
         command = (self.command or "").replace(self.file, self.file.rpartition("/")[2])
         return re.sub(r"(^| \| )((?:\w+=\S* )*'?)[^\s']*/", r"\1\2", command)
 
@@ -102,7 +102,7 @@ class Printed(Struct, frozen=True):
 
 
 class WrongResult(Struct, frozen=True, kw_only=True):
-    """Of long results, these hold the lines around the first difference."""
+    """What a program should print and what it does, cut to the lines around the difference."""
 
     expected: Printed
     actual: Printed
@@ -207,7 +207,7 @@ class Finding(Struct, kw_only=True):
 
     @property
     def added_by(self) -> list[tuple[str, int]]:
-        """How much each pass raised the count in all its runs, the largest first."""
+        """List how much each pass raised the count in all its runs, the largest first."""
         added = Counter({self.pass_.name: self.count} if self.pass_ else {})
         counts = [self.count, *(change.count for change in self.changes)]
         for before, change in zip(counts, self.changes, strict=False):
@@ -287,7 +287,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def problems(self) -> list[Finding | Outcome]:
-        """The failure and the findings that are no remarks, the most telling first."""
+        """List the failure and the findings that are not remarks, the most important first."""
         return [each for each in self.ranked if isinstance(each, Outcome) or not each.is_remark]
 
     @property
@@ -314,7 +314,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def leading_finding(self) -> Finding | None:
-        """The one that a headline names. Beside a failure, only one that may have caused it."""
+        """Return the finding that a headline names. Beside a failure, it must be a likely cause."""
         findings = [each for each in self.ranked if isinstance(each, Finding)]
         if (outcome := self.outcome).failed:
             findings = [
@@ -327,7 +327,7 @@ class Trace(Struct, kw_only=True):
         return next(iter(findings), None)
 
     def index_of(self, problem: Finding | Outcome) -> int | None:
-        """Its place among the findings; None for the failure."""
+        """Return a finding's index among the findings, or None for the failure."""
         return next((at for at, each in enumerate(self.findings) if each is problem), None)
 
     def note(self, code: str) -> Note | None:
@@ -335,7 +335,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def why_not_run(self) -> Note | None:
-        """Why the program's result, which was to be checked, is not known."""
+        """Return the note that says why the program's result could not be checked."""
         return next((note for note in self.notes if note.code in NO_RESULT), None)
 
     @property

@@ -21,14 +21,14 @@ _OUT_OF_SIGHT = {
 
 
 def exit_status(is_wrong: bool, unchecked: Iterable[Unchecked]) -> int:
-    """The command line, the check run and the action all end by this rule."""
+    """Give a report its status. The command line, the check run and the action all use this."""
     return 1 if is_wrong else 2 if any(each.is_asked_for for each in unchecked) else 0
 
 
 def unchecked_in(
     trace: Trace, checks: Sequence[Unchecked], is_result_asked_for: bool
 ) -> list[Unchecked]:
-    """All that a trace left out. `checks` are those that it could not apply.
+    """List all that a trace did not look at. `checks` are those that it could not apply.
 
     A failure ends the compile, so nothing after it was in question.
     """
@@ -39,9 +39,9 @@ def unchecked_in(
 
 
 def unchecked_among(traces: Sequence[tuple[str, Sequence[Unchecked]]]) -> list[Unchecked]:
-    """One list from those of several reproducers, which are given with their names.
+    """Merge the lists of several named reproducers.
 
-    A check that one of them could apply has run, though it does not fit the others.
+    A check that one of them could apply counts as run, though it does not fit the others.
     """
     missed = Counter(it.what for _, own in traces for it in own if it.kind == "check")
     found = [replace(each, reproducer=name) for name, own in traces for each in own]

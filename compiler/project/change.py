@@ -52,7 +52,10 @@ class Change:
     def select(
         self, args: Sequence[str] | None, config: Config, limit: tuple[int, int] | None = None
     ) -> Selection:
-        """The head's reproducers, and the base's where they differ. `limit` is files and bytes."""
+        """Gather the head's reproducers, and the base's where they differ.
+
+        `limit` is the most files and bytes.
+        """
         repository = self.repository
         configured = configured_files(repository, self.head, config)
         own = {

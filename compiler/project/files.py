@@ -36,7 +36,7 @@ def configured_files(repository: Repository, sha: str, config: Config) -> list[E
 
 
 def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config) -> list[Skipped]:
-    """Those of the configuration that name no file in any of these commits."""
+    """List the configured globs that name no file in any of these commits."""
     return [
         Skipped(glob, _NO_MATCH)
         for glob in config.reproducers.paths
@@ -45,7 +45,7 @@ def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config)
 
 
 def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
-    """The `.mlir` files that the head adds or changes, since it left the base."""
+    """List the `.mlir` files that the head has added or changed since it left the base."""
     fork_point = repository.merge_base(base, head) or base
     changed = {
         name for name in repository.changed_files(fork_point, head) if name.endswith(".mlir")
@@ -90,19 +90,19 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
 
 
 def lit_tests(repository: Repository, base: str, head: str) -> list[LitTest]:
-    """The LIT tests that the head adds or changes."""
+    """Load the LIT tests that the head adds or changes."""
     return _lit_tests_at(repository, head, changed_tests(repository, base, head))
 
 
 def earlier_versions(repository: Repository, base: str, tests: Sequence[LitTest]) -> list[LitTest]:
-    """Those of these tests that the base has too, as it has them."""
+    """Load the base's versions of these tests, where it has them."""
     names = {each.name for each in tests}
     entries = repository.entries(base, where=lambda it: it.path in names) if names else []
     return _lit_tests_at(repository, base, [each for each in entries if each.is_file])
 
 
 def _lit_tests_at(repository: Repository, sha: str, entries: Sequence[Entry]) -> list[LitTest]:
-    """Each comes with the files that it names through %S."""
+    """Load LIT tests from a commit, each with the files that it names through %S."""
     entries = [each for each in entries if each.size <= LARGEST_IN_MEMORY]
     tests = []
     for entry, data in zip(entries, repository.read_all(entries), strict=True):

@@ -16,7 +16,7 @@ _IN_PROJECT = re.compile(r"\.?\w")
 
 
 def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
-    """The project's options. A misspelt check is refused here, before it can cost a build."""
+    """Make a project's trace options. A misspelt check is refused here, before any build."""
     config = with_profile(config)
     select(checks or None, config.checks)
     run = config.reproducers.run
@@ -34,7 +34,7 @@ def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> Tra
 
 
 def with_scripts(options: TraceOptions, read: Callable[[str], bytes | None]) -> TraceOptions:
-    """The project's runner comes from where its configuration does, for every revision."""
+    """Attach the repository's files that the project's runner names, as `read` gives them."""
     if options.run is None or options.run.is_asked_for:
         return options
     paths = (

@@ -107,7 +107,7 @@ def survey(repository: Repository) -> Survey:
 
 
 def built_compiler(root: Path, found: Survey) -> Compiler | None:
-    """The one in the user's own build folder."""
+    """Find the compiler in the user's own build folder."""
     name = PurePosixPath(found.tool).name
     places = [root / found.tool, *sorted(root.glob(f"build*/bin/{name}"))]
     program = next(filter(shutil.which, places), None)
@@ -143,7 +143,7 @@ def _start_of(file: Path) -> str:
 
 
 def _targets(cmake: str, commands: str) -> list[str]:
-    """The executables, from the one that the tests run most. An `opt` tool wins a tie."""
+    """List CMake's executables, from the one that the tests run most. An `opt` tool wins a tie."""
     project = next(iter(_PROJECT.findall(cmake)), "")
     found = (name.replace("${PROJECT_NAME}", project) for name in _EXECUTABLE.findall(cmake))
     uses = Counter(commands.split())
@@ -152,7 +152,7 @@ def _targets(cmake: str, commands: str) -> list[str]:
 
 
 def _cached_settings(root: Path) -> dict[str, str]:
-    """What the user's own build folder was configured with."""
+    """Read the compilers and the MLIR that the user's own build folder was configured with."""
     caches = sorted(root.glob("build*/CMakeCache.txt"))
     text = _start_of(caches[0]) if caches else ""
     return dict(re.findall(r"(?m)^(MLIR_DIR|CMAKE_C(?:XX)?_COMPILER):\w+=(/.*)$", text))
@@ -190,7 +190,7 @@ def _command(
 
 
 def _lit_settings(configuration: str) -> tuple[dict[str, str], list[str]]:
-    """The substitutions and features that are plain text. The configuration is never run."""
+    """Read the plain substitutions and features of a lit configuration, without running it."""
     values = dict(_DEFAULT.findall(configuration))
     substitutions = {
         name: values[variable] if variable else text
@@ -205,7 +205,7 @@ def _lit_settings(configuration: str) -> tuple[dict[str, str], list[str]]:
 
 
 def _test_globs(tests: list[PurePosixPath]) -> list[str]:
-    """A folder of regressions if there is one: a compare runs every reproducer twice."""
+    """Choose globs for the reproducers: folders of regressions if there are any, else all tests."""
     regressions = {name.parent for name in tests if "regress" in name.parent.name.lower()}
     if regressions:
         return sorted(f"{folder}/*.mlir" for folder in regressions)

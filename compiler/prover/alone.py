@@ -46,7 +46,7 @@ def run_alone(
     for_reading: bool,
     ran_with: Iterable[str] = (),
 ) -> Attempt:
-    """The first IR and spelling of the pass that show the problem; failing that, the best.
+    """Run one pass on the IR before it, trying forms of both until one shows the problem.
 
     Where no pipeline is known, `ran_with` has the options that the pass's headers showed.
     """

@@ -15,7 +15,7 @@ _SECONDS = 30
 def enablers(
     earlier: Sequence[PipelinePass], still_appears: Callable[[Sequence[PipelinePass]], bool]
 ) -> list[Pass] | None:
-    """None if that cannot be told, or not in time."""
+    """Find the earlier passes that a problem needs. Returns None if that cannot be told in time."""
     deadline = time.monotonic() + _SECONDS
     if not earlier:
         return []

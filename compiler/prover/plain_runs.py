@@ -21,7 +21,7 @@ class Confirmation(NamedTuple):
 def confirm(
     backend: Backend, observed: Outcome, ending: Finished, runs: int, done: Finished | None
 ) -> Confirmation:
-    """Compare with up to `runs` plain runs, of which `done` may be the first."""
+    """Check an outcome against up to `runs` plain runs, of which `done` may be the first."""
     expected = {_ending(ending), _ending_of(observed)}
     threaded = _repeat(backend.plain, runs, [done] if done else [])
     if {_ending(run) for run in threaded} <= expected:
@@ -45,14 +45,14 @@ def confirm(
 
 
 def crash_with_own_flags(backend: Backend) -> tuple[Outcome, Note] | None:
-    """The user's flags for dumps are left out of every other run, but may be what crashes."""
+    """See whether the user's own flags for dumps, which other runs leave out, cause a crash."""
     if (ran := backend.with_own_diagnostics()) is None or ran[0].signal is None:
         return None
     return describe(ran[0]), Note("only-with-flags", ran[1])
 
 
 def _repeat(run: Callable[[], Finished], most: int, runs: list[Finished]) -> list[Finished]:
-    """At least one run, and more while they are cheap."""
+    """Add runs to a list until it has `most`, or they get costly. It gets at least one."""
     runs = runs or [run()]
     while len(runs) < most and sum(each.seconds for each in runs) < _SECONDS_FOR_REPEATS:
         runs.append(run())

@@ -65,7 +65,7 @@ class Prover:
 
     @property
     def takes_plain_replay(self) -> bool:
-        """Whether a crash's one-pass run also counts as the plain run, as it does for a large input."""
+        """Whether a crash's one-pass run also serves as the plain run, for a large input."""
         is_cheap = self.run.dumping in (Dumping.HEADERS, Dumping.CHANGES)
         return is_cheap and self.run.backend.runner.has_large_input
 
@@ -90,7 +90,7 @@ class Prover:
         return attempt
 
     def replay(self, suspect: Suspect, attempt: Attempt | None) -> Replay | None:
-        """Save the IR from before the suspect, with the command that runs it alone, for a report."""
+        """Save the IR from before the suspect, with the command that runs it alone."""
         if not self.options.evidence:
             return None
         saved = self.save_ir(attempt.file if attempt else suspect.before.file, suspect.pass_)
@@ -118,7 +118,7 @@ class Prover:
     def blame_by_prefixes(
         self, outcome: Outcome, is_bad: Test, shows: Test, form: Sequence[str] = (), pipe: str = ""
     ) -> Outcome:
-        """Blame the pass from which `is_bad` holds, by running ever shorter starts of the pipeline."""
+        """Blame the pass from which `is_bad` holds, by running starts of the pipeline."""
         tool = self.run.backend.opt_tool
         assert tool is not None
         passes = tool.runnable(self.run.pipeline)
@@ -166,7 +166,7 @@ class Prover:
         return found
 
     def needs_plain_runs(self, outcome: Outcome) -> bool:
-        """Whether the outcome must be confirmed without dumps, which can change what a compile does."""
+        """Whether an outcome must be confirmed without dumps, which can change a compile."""
         if self.run.finished is None or self.options.plain_runs != 1:
             return self.run.finished is not None and self.options.plain_runs > 1
         if outcome.failed:

@@ -24,7 +24,7 @@ class Boundaries:
 
     @cached_property
     def all(self) -> list[PassBoundary]:
-        """From the input to the end. Each step takes one pass, of one side or of both."""
+        """List the pairs of positions from the input to the end, one pass of either side at a time."""
         matches = align(self.base.passes, self.head.passes)
         matches[len(self.head.passes) + 1] = len(self.base.passes) + 1
         found = [(0, 0)]
@@ -36,7 +36,7 @@ class Boundaries:
         return found[:-1]
 
     def last_same(self, end: int | None = None) -> int | None:
-        """Its index, up to `end`. Two sides can part and meet again, so this goes backwards."""
+        """Find the index of the last boundary, up to `end`, at which both sides have the same IR."""
         deadline, is_noisy = time.monotonic() + self.timeout, self._is_noisy
         indices = range(len(self.all) - 1 if end is None else end, -1, -1)
         for _ in range(2):
@@ -52,7 +52,7 @@ class Boundaries:
     def is_same(
         self, boundary: PassBoundary, is_noisy: bool = True, deadline: float = float("inf")
     ) -> bool:
-        """`is_noisy`: generic form may differ where the IR does not, as between two releases."""
+        """Whether both sides have the same IR there. With `is_noisy`, custom form decides."""
         sides = list(zip((self.base, self.head), boundary, strict=True))
         old, new = (self._digest(side, side.dump(at).file, is_dump=True) for side, at in sides)
         is_partial = any(side.is_partial(at) for side, at in sides)

@@ -60,7 +60,7 @@ def find_divergence(base: Stages, head: Stages, options: TraceOptions) -> Diverg
 
 
 def _outputs(stages: Stages, options: TraceOptions) -> set[str]:
-    """The digests of some runs: one, unless the output varies."""
+    """Collect the digests of the output in several runs. There is one unless it varies."""
     started, found = time.monotonic(), set[str]()
     for count in range(_MOST_RUNS if options.plain_runs else 1):
         if len(found) > 1 or (
@@ -87,7 +87,7 @@ def _output(stages: Stages, options: TraceOptions) -> str:
 
 
 def _varying_pass(stages: Stages, options: TraceOptions) -> Pass | None:
-    """Where two runs of one compiler part. Runs with dumps have one thread, so may all agree."""
+    """Find the pass from which two runs of one compiler differ, if they do on one thread."""
     with contextlib.suppress(NoSnapshots, OutOfTime):
         started, first = time.monotonic(), Snapshots(stages, options)
         # A later stage gets the same input each time, so each stage's end is looked at.
@@ -103,7 +103,7 @@ def _varying_pass(stages: Stages, options: TraceOptions) -> Pass | None:
 
 
 def count_ops(text: str) -> Counter[str]:
-    """All but the module around them."""
+    """Count the ops by name, all but the module around them."""
     return Counter(op.name for op in Ir(text).ops[1:])
 
 

@@ -101,7 +101,7 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
 
 
 def _is_verifiers(prover: Prover, outcome: Outcome, attempt: Attempt | None) -> bool:
-    """Both kinds of failure have the same header. Only the verifier's goes away without it."""
+    """Whether a reported failure is the verifier's, which goes away when that is turned off."""
 
     def goes_away() -> bool | None:
         nesting = Nesting()
@@ -143,7 +143,7 @@ def _fails_to_read(tool: OptTool, message: str) -> bool:
 
 
 def _between_passes(prover: Prover, finished: Finished) -> Outcome:
-    """No pass was running. The module is verified only when a group of nested passes ends."""
+    """Classify a failure outside any pass, such as the verifier's after a nested group."""
     run, tool, words = prover.run, prover.run.backend.opt_tool, str(prover.run.messages.last)
     # The verifier points at an op. Anything else is the printer's, a wrapper's or a linker's.
     if tool is None or not is_from_a_pass(words):

@@ -100,7 +100,7 @@ def crash_in(words: str) -> Outcome:
 
 
 def _pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, list[str]] | None:
-    """The pass that was running, and the whole pipeline. None unless only one can have been."""
+    """Work out from the command which pass crashed without a dump, and the whole pipeline."""
     args, pipeline = _pipeline_of(command)
     names, latest, done = (
         [each.name for each in pipeline],

@@ -19,7 +19,7 @@ class _Stuck(Exception):
 
 
 class HangFinder(Nesting):
-    """A pass hangs if it alone takes the whole timeout. Any other compile is only slow."""
+    """Runs a compile without IR, to find a pass that takes the whole timeout by itself."""
 
     def __init__(self, backend: Backend) -> None:
         super().__init__()
@@ -49,7 +49,7 @@ class HangFinder(Nesting):
         return is_there and failing.pass_.name in (stuck.name, stuck.inner)
 
     def place(self, pipeline: Sequence[PipelinePass]) -> Pass | None:
-        """The op's nth run of a pass is the nth of that name on such ops."""
+        """Find the position of the pass that hangs, by counting its runs on that op."""
         assert self.stuck is not None
         name = self.stuck.name
         positions = [

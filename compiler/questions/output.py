@@ -14,7 +14,7 @@ from compiler.prover.prover import Prover
 
 
 def record_digests(prover: Prover, result: Trace) -> None:
-    """It costs a run only where dumps leave constants out, and no plain run was made anyway."""
+    """Record digests of the final IR, from runs that were made anyway if possible."""
     backend, run = prover.run.backend, prover.run
     if not backend.keeps_output or result.partial:
         return

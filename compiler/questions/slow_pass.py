@@ -46,7 +46,7 @@ def with_slow_pass(timing: Timing, base: Stages, head: Stages, options: TraceOpt
 
 
 def _times(side: Snapshots) -> dict[int, float]:
-    """By position: the shortest of some runs, which make no dumps."""
+    """Measure each position's seconds, as the shortest of some runs without dumps."""
     found: dict[int, float] = {}
     for stage in side.stages * _RUNS:
         backend, passes = stage.backend, stage.run.tracker.passes if stage.run.tracker else []
@@ -68,13 +68,13 @@ def _times(side: Snapshots) -> dict[int, float]:
 
 
 def _placed(names: list[str], passes: list[str]) -> dict[int, int]:
-    """The position of each row that has one."""
+    """Map the rows of a timing report to the positions of their passes."""
     matches = align(passes, names).items()
     return {row - 1: at for row, at in matches if row and passes[at - 1] == names[row - 1]}
 
 
 def _slowest(times: Sequence[PassTime], extra: float) -> PassTime | None:
-    """The worst run of the pass whose runs take most of the extra time."""
+    """Find the pass that takes most of the extra time, and return its worst run."""
     by_name = Counter[str]()
     for each in times:
         by_name[each.pass_.name] += round(1e6 * (each.head - each.base))

@@ -57,7 +57,10 @@ def compare_times(
     budget: float,
     against: float | None = None,
 ) -> Timing:
-    """With `against`, the question is on which side of that ratio the true one lies."""
+    """Time both sides in turn until it is settled which is slower, or the budget is spent.
+
+    With `against`, the question is on which side of that ratio the true one lies.
+    """
     pairs: list[tuple[Usage, Usage]] = []
     deadline = time.monotonic() + budget
     while True:

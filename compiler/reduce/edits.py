@@ -1,4 +1,4 @@
-"""The ways of shrinking IR. Each lists its targets and edits some; none judges the result."""
+"""The edits that shrink IR. Each lists its targets and changes some; none judges the result."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -37,7 +37,7 @@ def _symbols_used_by(node: Node) -> set[str]:
 
 
 def _free_functions(root: Node) -> list[Node]:
-    """Those whose signature can change, because nothing refers to them."""
+    """List the functions that nothing refers to, so that their signatures can change."""
     used = {symbol for node in root.walk() for symbol in _symbols_used_by(node)}
     return [node for node in root.walk() if _is_function(node) and _symbol(node) not in used]
 
@@ -70,7 +70,7 @@ def _end_of_type(text: str) -> int:
 
 
 def _supply_missing_values(root: Node) -> None:
-    """A value that has lost its definition becomes an argument; failing that, an opaque cast."""
+    """Define each value that has lost its op, as an argument or else by an opaque cast."""
     nodes = list(root.walk())
     defined = {value for node in nodes for value in node.results}
     defined.update(value for node in nodes for block in node.blocks for value in block.arguments)
@@ -108,7 +108,7 @@ def _symbols(root: Node) -> list[Node]:
 
 
 def _inner_ops(root: Node) -> list[Node]:
-    """All but the terminators, users before what they use."""
+    """List the ops inside functions, all but terminators, each before the ops that it uses."""
     blocks = (block for n in root.walk() if not n.name.endswith('module"') for block in n.blocks)
     inner = {op for block in blocks for op in block.ops[:-1]}
     return [node for node in root.walk() if node in inner][::-1]
@@ -197,7 +197,7 @@ def _drop_results(root: Node, results: Sequence[tuple[Node, int]]) -> None:
 
 
 def _forwardable(root: Node) -> list[tuple[Node, Value]]:
-    """Ops with one result, and each operand that could stand for it."""
+    """List the ops with one result, each with every operand that could replace it."""
     ops = (op for op in _inner_ops(root) if len(op.results) == 1)
     return [(op, value) for op in ops for value in op.operands if value.type == op.results[0].type]
 

@@ -28,7 +28,7 @@ Reducible = Finding | Outcome | Measured
 
 
 class Subject(NamedTuple):
-    """What is reduced."""
+    """A reproducer to reduce, with the compiler that has its problem and perhaps a good one."""
 
     compiler: Compiler
     good: Compiler | None
@@ -37,7 +37,7 @@ class Subject(NamedTuple):
 
     @property
     def command(self) -> Invocation:
-        """With no name for the user's tool."""
+        """Return the stages of the command, with no name for the user's tool."""
         return tuple(
             replace(each.stage, program=self.program) if each.is_the_tool else each.stage
             for each in programs_of(self.compiler, self.reproducer)[0]
@@ -47,7 +47,7 @@ class Subject(NamedTuple):
 def narrower(
     whole: Subject, found: Trace, target: Finding | Outcome, options: TraceOptions
 ) -> Iterator[Subject]:
-    """The narrowest first. An `opt` tool by itself has none: its trials drop passes."""
+    """Yield the guilty pass alone, and then its stage alone, as smaller subjects to try."""
     index = _stage_of(found, target)
     program = programs_of(whole.compiler, whole.reproducer)[0][index]
     with open_backend(whole.compiler, whole.reproducer, options, index) as backend:
@@ -98,7 +98,7 @@ def lacks_lowering(whole: Subject, found: Trace, target: Reducible, options: Tra
 
 
 def guilty_pass(replay: Replay | None, tool: OptTool) -> list[PipelinePass]:
-    """As it was spelled in the run that confirmed it."""
+    """Return the pass of a confirmed one-pass command, as it is spelled there."""
     if not replay or not replay.confirmed or not replay.command:
         return []
     return tool.typed_passes(stages_in(replay.command, replay.file)[0].args)[-1:]

@@ -55,7 +55,7 @@ def reduce(
     for_test: bool = False,
     follow: Follow | None = None,
 ) -> Reduction:
-    """With a `good` compiler, the result is one that it compiles without the problem."""
+    """Shrink a reproducer. With a `good` compiler, that must take the result without the problem."""
     jobs = 1 if follow and MEASURED[follow].runs_alone else effort.jobs
     shrinker, runs, launch = (
         Shrinker(jobs, time.monotonic() + effort.seconds),
@@ -158,7 +158,7 @@ class _Reducer:
 
     @contextlib.contextmanager
     def _opt_tool(self, subject: Subject) -> Iterator[tuple[OptTool, bool]]:
-        """What reads and prints the subject's input, and whether it is the whole command."""
+        """Open the tool that prints the subject's input, and say if it is the whole command."""
         with open_backend(subject.compiler, subject.reproducer, self.options) as backend:
             if (tool := opt_tool_for(backend, self.options.opt_tool)) is None:
                 raise PassblameError(
@@ -229,7 +229,7 @@ class _Reducer:
 
 
 def _readable_forms(trials: Trials, text: str) -> Iterator[str]:
-    """Custom form without locations; then with them; then the text as it is."""
+    """Yield the IR in custom form without locations, then with them, and then as it is."""
     # Such a test names a location, which must not depend on where the test is.
     needs_locations = traits_of(problem_of(trials.target).kind).compares_locations
     for flags in [READABLE] if needs_locations else [(), READABLE]:
@@ -239,5 +239,5 @@ def _readable_forms(trials: Trials, text: str) -> Iterator[str]:
 
 
 def _count_ops(text: str) -> int:
-    """All but the module around them."""
+    """Count the ops, all but the module around them."""
     return max(len(Ir(text).ops) - 1, 0)

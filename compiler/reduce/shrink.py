@@ -24,7 +24,7 @@ class Shrinker:
         is_interesting: Callable[[State], bool],
         on_better: Callable[[State], None],
     ) -> State:
-        """`without` gives None where dropping those targets gains nothing."""
+        """Drop as many targets as leave the state interesting. `without` may decline with None."""
         total = size = count(state)
         with ThreadPoolExecutor(self.jobs) as pool:
             while size:

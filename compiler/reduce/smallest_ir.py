@@ -39,5 +39,5 @@ def smallest_ir(
 
 
 def _size(text: str) -> tuple[int, int]:
-    """An opaque cast in place of an op is no gain."""
+    # An opaque cast in place of an op is no gain.
     return 2 * text.count("\n") + text.count(CAST), len(text)

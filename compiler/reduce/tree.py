@@ -103,7 +103,7 @@ class _Parser:
         return node
 
     def _region(self, node: Node, scope: ChainMap[str, Value]) -> str:
-        """Returns the line that closes it."""
+        """Parse one region of an op, and return the line that closes it."""
         blocks: list[Block] = []
         node.regions.append(blocks)
         while not (line := next(self.lines)).startswith("}"):

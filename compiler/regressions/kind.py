@@ -53,7 +53,7 @@ class Compilers(NamedTuple):
 
 @dataclass
 class Trial:
-    """Judges a reduction's smaller inputs by running chosen passes, which is quicker than a trace."""
+    """Judges a reduction's smaller inputs by running chosen passes, without a whole trace."""
 
     target: Any
     tool: OptTool
@@ -68,7 +68,7 @@ class Trial:
         return True
 
     def problem_in(self, trace: Trace) -> Problem | None:
-        """Return the problem under the name that a smaller input's trace gives it, if it is there."""
+        """Return the problem as a smaller input's trace names it, if that has it."""
         problem = problem_of(self.target)
         return problem if find(trace, problem) and not trace.flaky else None
 

@@ -1,4 +1,4 @@
-"""The compiler makes other IR than it did. That is a regression only where it was to stay the same."""
+"""The compiler makes other IR than it did. That counts only where it was to stay the same."""
 
 import contextlib
 

@@ -1,4 +1,4 @@
-"""The compile takes longer than it did. It is looked for only on request, since that takes many runs."""
+"""The compile takes longer than it did. Finding out takes many runs, so it must be asked for."""
 
 import math
 from functools import partial
@@ -52,7 +52,7 @@ class Slowdown(MeasuredKind):
         return replace(result, timing=timing, slower=timing.slower).with_measured(timing.regression)
 
     def match(self, known: Occurrence, runs: Runs) -> Match:
-        """A compiler has the slowdown if its time is nearer to the slow one than to the quick one."""
+        """Say whether a compiler's time is nearer to the slow one than to the quick one."""
         assert known.measured is not None
         timing: Timing = runs.locate(round(math.sqrt(float(known.measured.amounts["ratio"])), 3))
         if timing.verdict == "unsettled":

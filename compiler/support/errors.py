@@ -19,7 +19,7 @@ class LimitExceeded(PassblameError):
 
 
 class NoEvidence(PassblameError):
-    """A run was cut short by its machine. Another try may do better."""
+    """The machine cut a run short, so it shows nothing. Another try may do better."""
 
 
 class OutOfTime(PassblameError):

@@ -16,7 +16,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 
 
 def encoding_of(start: bytes) -> str:
-    """Editors and shells save text as UTF-8, or as UTF-16 with its mark."""
+    """Tell UTF-16, by its byte-order mark, from UTF-8."""
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
@@ -49,7 +49,7 @@ def shorten(text: str, limit: int, keep: Sequence[Span] = ()) -> str:
 
 
 def _widened(text: str, spans: Sequence[Span], margin: int, to_tokens: bool) -> list[Span]:
-    """With `to_tokens`, a margin ends between tokens: a part of a number reads as another one."""
+    """Add a margin to each span and merge them. With `to_tokens`, margins end between tokens."""
     merged: list[Span] = []
     reach = -1  # of the spans so far, with their whole margins
     for start, end in spans:
@@ -67,13 +67,13 @@ def _widened(text: str, spans: Sequence[Span], margin: int, to_tokens: bool) -> 
 
 
 def _partial_token(text: str) -> int:
-    """How much of a token remains if the first character of `text` is cut off."""
+    """Return how much of a token remains if the first character of `text` is cut off."""
     token = _TOKEN_PART.match(text)
     return max(token.end() - 1, 0) if token else 0
 
 
 def differing_spans(old: str, new: str) -> tuple[Span, Span]:
-    """In each text, the span from the first character that differs to the last."""
+    """Return, for each text, the span from the first character that differs to the last."""
     from rapidfuzz.distance import Postfix, Prefix  # few runs need it
 
     start = Prefix.similarity(old, new)

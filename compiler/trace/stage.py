@@ -134,7 +134,7 @@ class StageTracer:
     def _watch(
         self, dumpings: Iterable[Dumping], timeout: float
     ) -> tuple[WatchedRun, Trace | None]:
-        """Try each until the dumps add up. There is no trace if that run times out."""
+        """Try each kind of dumps until they add up. There is no trace if that run times out."""
         doubt: LostDumps | None = None
         for dumping in dumpings:
             try:
@@ -156,7 +156,7 @@ class StageTracer:
 
 
 def answer(prover: Prover, outcome: Outcome | None = None) -> Trace:
-    """Make a trace of a watched run. `outcome` is that of a plain run, if the watched one timed out."""
+    """Make a trace of a watched run. If that timed out, `outcome` is a plain run's."""
     run, tracker = prover.run, prover.run.tracker
     result = Trace(outcome=outcome or failure.outcome_of(prover))
     if tracker is not None:

@@ -91,7 +91,7 @@ def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceO
 def open_backend(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, stage: int = 0
 ) -> Iterator[Backend]:
-    """That of a stage, whose input is what the stages before it have made."""
+    """Make the backend of one stage, after running the stages before it for its input."""
     with open_backends(compiler, reproducer, options, stage + 1) as backends:
         yield backends[-1]
 
@@ -100,7 +100,7 @@ def open_backend(
 def open_backends(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, count: int | None = None
 ) -> Iterator[list[Backend]]:
-    """Those of the first stages; by default, of all that compile."""
+    """Make the backends of the first `count` stages, by default of all that compile."""
     require_runnable(compiler, reproducer, options)
     programs, _ = programs_of(compiler, without_own_runner(reproducer, options.run))
     with scratch_folder() as folder:
@@ -226,7 +226,7 @@ class _Command:
         return Path(shutil.move(output, folder / f"input{to.stage.suffix}"))
 
     def _trace_stage(self, backend: Backend, is_last: bool) -> tuple[Backend, Trace]:
-        """Also the backend that ran, which may have had to leave options out."""
+        """Trace one stage, and return the backend that ran, which may have dropped options."""
         backend.keeps_output = keeps_output = is_last and self.options.output is not None
         try:
             return backend, self._trace_with(backend)
@@ -240,7 +240,7 @@ class _Command:
         return backend, result
 
     def lenient(self, backend: Backend) -> tuple[Backend, Sequence[str]]:
-        """Without the options that it lacks, and that are known to change nothing; and those."""
+        """Drop default options that the tool lacks. Returns the new backend and those options."""
         if backend.opt_tool is None or not self.reproducer.default_options:
             return backend, []
         passes, dropped = without_lacking(backend.opt_tool, self.reproducer.default_options)
@@ -259,7 +259,7 @@ class _Command:
 
 
 def _refuse_help_flags(backend: Backend) -> None:
-    """LLVM reads an unknown flag that begins with h as `-h`, prints its help and succeeds."""
+    """Refuse a flag that LLVM reads as `-h`, with which it prints its help and succeeds."""
     compiler = backend.runner.compiler
     known = compiler.features.flags | compiler.features.passes
     for flag in arguments.flags(backend.args) if "help-hidden" in known else ():
@@ -272,7 +272,7 @@ def _refuse_help_flags(backend: Backend) -> None:
 
 
 def _renaming(save: SaveFile, names: dict[str, str], reproducer: Reproducer) -> SaveFile:
-    """Saved IR must not point into the scratch folder, which is about to go."""
+    """Wrap `save`, so that saved IR names the user's file and not the scratch folder."""
 
     def rename_and_save(file: Path, name: str) -> Path:
         for path in (each for each in names if each != reproducer.path and names[each]):

@@ -117,7 +117,7 @@ class PipelineListener(RunListener):
         return run.record
 
     def _place_failure(self, finished: Finished, timeout: float) -> None:
-        """Get what cheap dumps lack: headers show the failing pass, and changes the IR before it."""
+        """Find the failing pass and the IR before it, of which cheap dumps show only one."""
         run, tool, seen = self.run, self._tool, self.run
         if run.dumping is Dumping.CHANGES:
             options = replace(self._tracking.options, diffs=False)

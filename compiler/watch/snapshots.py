@@ -33,7 +33,7 @@ class StageRun:
 
     @cached_property
     def tool(self) -> OptTool | None:
-        """What prints a module, and runs passes on it. A wrapper may add passes of its own."""
+        """Find the `opt` tool for this stage, unless it is a wrapper that adds passes of its own."""
         tool = opt_tool_for(self.backend, self.opt_tool)
         return tool if tool and tool.accepts([]) == [] else None
 
@@ -42,7 +42,7 @@ class Snapshots:
     def __init__(
         self, backends: Sequence[Backend], options: TraceOptions, every_pass: bool = False
     ) -> None:
-        """With `every_pass`, `names` also knows the passes that changed nothing."""
+        # With `every_pass`, `names` also knows the passes that changed nothing.
         self.passes: list[str] = []
         self.names: dict[str, str] = {}  # of passes, by their classes
         self.stages: list[StageRun] = []
@@ -67,7 +67,7 @@ class Snapshots:
 
     @property
     def changes(self) -> list[int]:
-        """The input, and each pass that may have changed the IR."""
+        """List the position of the input, and of each pass that may have changed the IR."""
         positions = range(len(self.passes) + 1)
         return [at for at in positions if at in self._dumps or self.is_partial(at)]
 
@@ -78,18 +78,18 @@ class Snapshots:
         return next((it for it in reversed(self.stages) if it.offset < position), self.stages[0])
 
     def dump(self, position: int) -> Checkpoint:
-        """In generic form, with locations."""
+        """Return the module after a position, in generic form and with locations."""
         return self._dumps[self._latest(position)]
 
     def text(self, position: int) -> str:
         return self.dump(position).file.read_bytes().decode("latin-1")
 
     def is_partial(self, position: int) -> bool:
-        """Dumps leave large constants out, and a change to those with them."""
+        """Whether the dump at a position leaves large constants out."""
         return self._latest(position) in self._partial
 
     def printed(self, position: int, form: Sequence[str] = ()) -> Path | None:
-        """Whole, and by default in custom form, which differs less between releases."""
+        """Print the whole module after a position, by default in custom form."""
         key = position if self.is_partial(position) else self._latest(position), form
         if key not in self._printed:
             self._printed[key] = self._print(*key)

@@ -47,7 +47,7 @@ def checked_url(url: str, password: str = "") -> str:
 
 
 def connect(url: str, patient: bool) -> redis.Redis:
-    """A patient client waits out a restart. The other kind answers a webhook in time."""
+    """Connect to Redis. A patient client waits out a restart; the other kind fails fast."""
     timeout = 10 if patient else 0.4
     retry = Retry(ExponentialBackoff(cap=2, base=0.1), 15) if patient else Retry(NoBackoff(), 1)
     return redis.Redis.from_url(

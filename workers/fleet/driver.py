@@ -100,7 +100,7 @@ class FlowDriver:
             self._redis.srem(keys.WAITERS + key, job_id)
 
     def _waiters(self, key: str) -> list[str]:
-        """The jobs that still need the step."""
+        """List the jobs that still need a step, and take the others off its list."""
         waiters = []
         for job_id in map(bytes.decode, cast(set[bytes], self._redis.smembers(keys.WAITERS + key))):
             is_active = self._jobs.is_active(job_id)

@@ -33,7 +33,7 @@ def note_failure(ledger: Ledger, revision: Revision, error: str) -> None:
 
 
 def failures_of_the_day(ledger: Ledger) -> list[FailedBuild]:
-    """The latest first."""
+    """List the builds that failed in the last day, the latest first."""
     rows = cast(list[bytes], ledger.redis.lrange(keys.FAILED_BUILDS, 0, -1))
     since = ledger.redis.time()[0] - _DAY
     failures = (msgspec.json.decode(row, type=FailedBuild) for row in rows)
@@ -41,7 +41,7 @@ def failures_of_the_day(ledger: Ledger) -> list[FailedBuild]:
 
 
 def share_log(ledger: Ledger, build: Build, seconds: int) -> None:
-    """The web service has no worker's disk."""
+    """Copy a failed build's log to Redis, since the web service has no worker's disk."""
     if text := read_log(build):
         key = f"{keys.BUILD_LOG}{build.log_file}"
         with ledger.redis.pipeline() as both:

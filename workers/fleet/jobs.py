@@ -126,7 +126,7 @@ class Jobs:
         self._set_fields(keys=[_key(job_id)], args=args)
 
     def set_request(self, job_id: str, request: bytes) -> None:
-        """Once a job runs or is answered, its request is final: a later writer has a stale copy."""
+        """Replace a job's request, unless it is running or done, when the writer's copy is stale."""
         self._set_request(keys=[_key(job_id)], args=[request])
 
     def start(self, job_id: str, spec: Spec) -> None:
@@ -145,7 +145,7 @@ class Jobs:
         self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
 
     def finish_with_request(self, job_id: str, request: bytes) -> None:
-        """For a job whose answer is in its request, and not in a report."""
+        """End a job whose answer is in its request, and not in a report."""
         self._end_as(job_id, "done", _REQUEST, request)
 
     def fail(self, job_id: str, reason: str) -> None:
@@ -170,7 +170,7 @@ class Jobs:
             pipe.execute()
 
     def add_waiter(self, job_id: str, step_key: str) -> bool:
-        """False if it waits already. The set expires: a crash may leave no step to empty it."""
+        """Note that a job waits for a step. Returns False if it did already."""
         with self.redis.pipeline() as pipe:
             pipe.sadd(keys.WAITERS + step_key, job_id)
             pipe.expire(keys.WAITERS + step_key, self.retention)

@@ -121,7 +121,7 @@ class Ledger:
         return Item(kind, subject, row[1], queue, row[2], owner, row[3])
 
     def renew(self, item: Item, lease: float) -> bool:
-        """False if the lease has gone to another worker."""
+        """Extend an item's lease. Returns False if it has gone to another worker."""
         return bool(self._renew(keys=_keys(item), args=[item.id, item.owner, lease]))
 
     def complete(self, item: Item) -> None:
@@ -146,7 +146,7 @@ class Ledger:
         self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SECONDS_UNTIL_DEAD)
 
     def workers(self, queue: str) -> list[int]:
-        """The slots of each that is alive."""
+        """List the number of slots of each worker on the queue that is alive."""
         since = self.redis.time()[0] - _SECONDS_UNTIL_DEAD
         alive = cast(list[bytes], self.redis.zrangebyscore(keys.WORKERS + queue, since, "+inf"))
         return [int(each.partition(b":")[0]) for each in alive]

@@ -43,7 +43,7 @@ def transfer_folder() -> AbstractContextManager[Path]:
 
 class OpenRepository(Protocol):
     def __call__(self, name: str, *commits: str, within: Within | None = None) -> Repository:
-        """A repository, or one of its submodules, with these commits fetched."""
+        """Open a repository, or one of its submodules, with these commits fetched."""
 
 
 class FleetMachine(Machine):
@@ -78,7 +78,7 @@ class FleetMachine(Machine):
         return {name.removeprefix("build-").removesuffix(".tar") for name in self._store.names()}
 
     def has(self, step: BuildStep) -> bool:
-        """Whether the step is only a look-up."""
+        """Whether the step's build is stored already, so that it needs no build slot."""
         assert isinstance(step.source, Revision)
         key = self.builder.key(step.source)
         return bool(self._download_best(key, step.from_empty, not step.refuses_stale))
@@ -141,7 +141,7 @@ class FleetMachine(Machine):
         return read_snapshot(folder / name, folder / revision.sha)
 
     def _download_best(self, key: str, from_empty: bool, allows_stale: bool) -> str | None:
-        """A clean build in the store outranks a warm one that this worker holds."""
+        """Download the best stored build that would do, and return its key."""
         return next(filter(self._download, keys_that_serve(key, from_empty, allows_stale)), None)
 
     def _download(self, key: str) -> bool:

@@ -55,7 +55,7 @@ def roles(ledger: Ledger) -> list[Role]:
 
 
 def wait_of(jobs: Jobs, job: Job) -> Wait | None:
-    """What the job waits for, if no worker is doing anything for it."""
+    """Say which role a job is waiting for, if no worker is doing anything for it."""
     if job.state != "running":
         return None
     items = [f"advance:{job.id}", *(f"step:{key}" for key in jobs.awaited(job.id))]

@@ -91,7 +91,7 @@ class FolderStore:
 
 
 class S3Store:
-    """An object's time cannot be set, so an empty `NAME.used` beside it records its last use."""
+    """Keeps files on S3, each with an empty `NAME.used` beside it that records its last use."""
 
     def __init__(self, bucket: str, prefix: str, capacity: int) -> None:
         import boto3
@@ -137,7 +137,7 @@ class S3Store:
         return list(self._list())
 
     def _list(self) -> dict[str, tuple[float, int]]:
-        """Each object's time and size."""
+        """Map each object's name to its time and its size."""
         pages = self._client.get_paginator("list_objects_v2").paginate(
             Bucket=self._bucket, Prefix=self._prefix
         )

@@ -39,7 +39,7 @@ class Later(Exception):
 
 
 def confirm_lease() -> None:
-    """Before an action that must not be done twice: a whole lease lies ahead, or the work stops."""
+    """Renew the lease before an action that must not happen twice, or cancel the work."""
     if not _renew_lease.get()():
         raise Cancelled
 

@@ -24,7 +24,7 @@ _LARGEST = 16 << 20
 
 
 class RunCache(Protocol):
-    """Holds each record for `KEPT_SECONDS`."""
+    """Stores records by name, each for `KEPT_SECONDS`."""
 
     def read(self, name: str) -> bytes | None: ...
 
@@ -92,7 +92,7 @@ class _WithKeptRuns(Observations):
 
 
 def _will_hold(found: Traced | LitResult) -> bool:
-    """A timeout says as much about the machine's load as about the base."""
+    """Whether a run of the base is worth keeping. A timeout may be only the machine's load."""
     if isinstance(found, LitResult):
         return found.status != "not-run"
     return found.trace.outcome.kind != "timeout" and not found.trace.partial

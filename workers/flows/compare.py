@@ -74,7 +74,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     unchecked: list[Unchecked] = []
 
     def __post_init__(self) -> None:
-        """The list follows from the rest, so a report that an earlier release stored has it too."""
+        # The list follows from the rest, so a report that an earlier release stored has it too.
         is_tested = any(proof.head.status == "green" for proof in self.tests)
         found = unchecked_results(self.results, self.skipped, is_tested)
         unsupported = {proof.name for proof in self.tests if proof.head.is_unsupported}
@@ -100,7 +100,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
     @property
     def is_latent_fix(self) -> bool:
-        """A test shows the bug and its fix, but no other reproducer reaches it."""
+        """Whether a test shows a bug and its fix, although no other reproducer reaches it."""
         own = tuple(proof.name for proof in self.tests)
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
@@ -115,12 +115,12 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
     @property
     def ranked(self) -> list[Result]:
-        """What was pasted, then the rest; each from the one that most needs a maintainer's eye."""
+        """Sort the results: pasted ones first, and then by how much they need a maintainer."""
         return sorted(self.results, key=lambda r: (r.reproducer not in self.pasted, _rank(r)))
 
     @property
     def worse_elsewhere(self) -> Result | None:
-        """The bad news that a pasted reproducer, by leading the report, would hide."""
+        """Return the worst result that a pasted reproducer would hide by leading the report."""
         others = [each for each in self.results if each.reproducer not in self.pasted]
         worse = [each for each in others if each.is_worse]
         doubtful = [each for each in others if each.doubt and each.doubt.reason != "build"]
@@ -203,7 +203,7 @@ def _report(
 def _without_too_new(
     spec: CompareSpec, results: list[Result]
 ) -> tuple[list[Result], list[Skipped]]:
-    """A later base's reproducer may need a pass that neither compiler has. That casts no doubt."""
+    """Skip a later base's reproducers that need a pass which neither compiler has."""
     newer = set(spec.newer)
     too_new = {
         each.reproducer: each.doubt.detail

@@ -24,12 +24,12 @@ class Proof(Struct, frozen=True, kw_only=True):
 
     @property
     def is_worse(self) -> bool:
-        """The change leaves a test red that was green before it, or was not there."""
+        """Whether the change leaves a test red that was green before it, or was not there."""
         return self.verdict == "red-on-head" and not self.was_red
 
     @property
     def unchecked(self) -> Unchecked | None:
-        """A test that says it is not for this configuration was never in question."""
+        """Describe the test as not run, unless it says that it is not for this configuration."""
         if self.head.status != "not-run" or self.head.is_unsupported:
             return None
         return Unchecked(self.name, self.head.detail, "test", True)
@@ -50,7 +50,7 @@ def prove(
     timeout: float,
     observed: Observations,
 ) -> Proof:
-    """`earlier` is the base's version of the test, if it has one."""
+    """Run a change's test on both sides. `earlier` is the base's version, if it has one."""
     old, new = _run(test, [base, head], settings, timeout, observed)
     if old.status != new.status:
         again = _run(test, [base, head], settings, timeout, observed, attempt=1)
@@ -79,7 +79,7 @@ def generate(
     observed: Observations,
     scripts: Mapping[str, bytes] = {},
 ) -> GeneratedTest | None:
-    """`builds` are the bad one and, if there is one, the good one."""
+    """Write a test for a problem, and run it on the bad build and on any good one after it."""
     text = as_test(tool, stages, ir, problem)
     if text is None:
         return None

@@ -33,7 +33,7 @@ class Observations:
         return found
 
     def need(self, steps: Sequence[Step], kind: type[Observed]) -> list[Observed | Refused]:
-        """The steps' results. Until there is one for each, this ends the flow with `Pending`."""
+        """Return the steps' results, or raise `Pending` until there is one for each."""
         found = [self.get(step, kind) for step in steps]
         if missing := [step for step, each in zip(steps, found, strict=True) if each is None]:
             raise Pending(missing)

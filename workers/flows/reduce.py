@@ -43,7 +43,7 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
 
     @property
     def text(self) -> str:
-        """The test, if it was seen to fail; else the reduced reproducer, if there is one."""
+        """Return the test if it was seen to fail, or else the reduced reproducer, if any."""
         if self.test and self.test.is_red_on_bad:
             return self.test.text
         best = self.reduction
@@ -105,7 +105,7 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
 def _choose(
     spec: ReduceSpec, built: list[BuiltSide], observed: Observations
 ) -> tuple[list[int], Reproducer]:
-    """The sides, the bad one first, and the reproducer: best, one that only it fails."""
+    """Order the sides with the bad one first, and choose a reproducer that only it fails."""
     if len(spec.reproducers) == 1 and not spec.may_swap:
         return list(range(len(spec.sides))), spec.reproducers[0]
 

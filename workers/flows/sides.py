@@ -26,7 +26,7 @@ def build_all(
     from_empty: bool = False,
     allows_stale: bool = False,
 ) -> list[BuiltSide]:
-    """Only a caller that later confirms its answer with `confirm_builds` may allow stale builds."""
+    """Build each side. Allow stale builds only if `confirm_builds` checks the answer later."""
     refuses_stale = not from_empty and not allows_stale
     steps = [BuildStep(side.source, from_empty, refuses_stale) for side in sides]
     builds = observed.need(steps, Build)
@@ -51,7 +51,7 @@ def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[
 def confirm_builds(
     sides: Sequence[Side], built: Sequence[BuiltSide], observed: Observations
 ) -> list[BuiltSide]:
-    """The same sides, on builds that a blame can stand on: a used checkout can hold stale files.
+    """Build again from an empty folder each side whose checkout may have held stale files.
 
     A side whose bytes come out the same keeps its build's key, and so the runs already made.
     """
@@ -72,7 +72,7 @@ def with_default_options(
     options: TraceOptions,
     observed: Observations,
 ) -> Reproducer:
-    """For one that a side refuses: the other may know that the options at fault change nothing."""
+    """Attach the pass options that either build has by default, so that the other may drop them."""
     if not any("{" in word for word in reproducer.args or ()):
         return reproducer
     steps = [DefaultOptionsStep(source, key, reproducer, options) for source, key in builds]
@@ -85,6 +85,6 @@ def with_default_options(
 def with_base_result(
     reproducer: Reproducer, base: Trace, head: Trace, options: TraceOptions
 ) -> Reproducer | None:
-    """Hold the reproducer to the base's result, if the two sides' programs print different things."""
+    """Hold the reproducer to the base's result, if the two sides' programs differ in it."""
     differs = not reproducer.base_result and results_differ(base, head, options.tolerance)
     return replace(reproducer, base_result=base.result) if differs else None

@@ -35,7 +35,7 @@ class TriageReport(Struct, frozen=True, kw_only=True, tag="triage", tag_field="c
 
     @property
     def met_only_old_syntax(self) -> bool:
-        """The search went back to a compiler that cannot read the input. That is no fix."""
+        """Whether the search only found where the compiler began to parse the input."""
         found = self.bisection
         is_fix = found is not None and found.direction == "fix"
         return bool(is_fix and found and found.problem and found.problem.kind == "rejected")
@@ -81,7 +81,7 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
 
 
 def _problem_in(trace: Trace) -> Problem | None:
-    """An input that is refused shows nothing, and neither does a remark."""
+    """Return the problem that a triage follows. A rejected input or a remark is none."""
     if trace.outcome.failed:
         return None if trace.outcome.kind == "rejected" else problem_of(trace.outcome)
     lead = trace.leading_finding
@@ -91,7 +91,7 @@ def _problem_in(trace: Trace) -> Problem | None:
 def _reduced(
     spec: TriageSpec, sides: list[Side], reproducer: Reproducer, observed: Observations
 ) -> ReduceReport:
-    """A test that the good side passes too, or else one that the bad side merely fails."""
+    """Reduce to a test that the good side passes too, or else one that the bad side fails."""
     asked = ReduceSpec(
         sides=sides,
         reproducers=[reproducer],

@@ -22,7 +22,7 @@ _DOUBTS = {
 def unchecked_results(
     results: Sequence[Compared], skipped: Sequence[Skipped], is_tested: bool = False
 ) -> list[Unchecked]:
-    """`is_tested` says that a LIT test has passed, which a compiler that does nothing would not."""
+    """List what was not checked. `is_tested` says that some LIT test has passed."""
     settled = [each for each in results if not each.doubt]
     is_idle = not is_tested and all(map(_is_rejected, settled))
     return [

@@ -35,7 +35,7 @@ def _on_its_file(result: Result) -> Annotation:
 
 
 def _level(result: Result) -> Level:
-    """An error is what fails the job."""
+    """Choose an annotation's level. Only what fails the job is an error."""
     if result.is_worse or result.verdict == "inconclusive":
         return "error"
     return "warning" if result.verdict in ("masked", "shifted") else "notice"

@@ -11,14 +11,14 @@ from compiler.host.scratch import remove_tree
 
 
 def use_ccache() -> None:
-    """Every job builds in a new folder, so only ccache carries objects from one to the next."""
+    """Have CMake use ccache, which alone carries objects from one job's folder to the next."""
     if shutil.which("ccache"):
         for language in ("C", "CXX"):
             os.environ.setdefault(f"CMAKE_{language}_COMPILER_LAUNCHER", "ccache")
 
 
 def keep_only(builds: Sequence[Build]) -> None:
-    """Each cache starts as a copy of the last, and would otherwise grow by a build a run."""
+    """Delete all other builds from the cache, which would otherwise grow with every run."""
     wanted = {warm_key(build.key) for build in builds}
     for entry in cache_folder("builds").iterdir():
         if not entry.is_dir():

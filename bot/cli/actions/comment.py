@@ -80,7 +80,7 @@ def _ended_run() -> _Run:
 
 
 def _pull_requests(repository: Repository, ended: _Run) -> list[PullRequest]:
-    """The event lists none for a fork, and a number in the artifact could be anyone's."""
+    """Find the open pull requests at the run's commit, trusting nothing in its artifact."""
     origin = ended.head_repository
     if origin is None or ended.head_branch is None:
         return []

@@ -47,7 +47,7 @@ def annotate(annotation: Annotation) -> None:
 
 @contextlib.contextmanager
 def commands_stopped() -> Iterator[None]:
-    """The runner obeys `::name` at the start of any line of the log, and `##[name]` anywhere."""
+    """Stop the runner from obeying workflow commands in what is printed meanwhile."""
     token = secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)
     try:

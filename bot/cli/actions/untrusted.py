@@ -20,7 +20,7 @@ _ACTIVE = re.compile(r"@|#\d|\bGH-\d|://|www\.|^\s*/\w", re.IGNORECASE)
 
 
 def read_report(file: Path) -> str | None:
-    """Markdown with no link, image or mention. A report that has any is shown as its source."""
+    """Read a report's Markdown. One with a link, image or mention comes back as a code block."""
     if file.is_symlink() or not file.is_file():
         return None
     with file.open("rb") as stream:

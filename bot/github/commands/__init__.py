@@ -13,7 +13,7 @@ from workers.flows.catalog import Spec
 
 @dataclass(frozen=True)
 class CommandEntry:
-    """A command replies at once, or once it has read the commits, or plans a flow."""
+    """How a command is carried out: it replies at once, reads commits first, or plans a flow."""
 
     reply: Callable[[Context, Job, CommentRequest], Answer] | None = None
     read: Callable[[Context, PullRequest], Answer] | None = None

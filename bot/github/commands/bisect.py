@@ -46,7 +46,7 @@ def spec(pull: PullRequest) -> BisectSpec:
 
 
 def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
-    """None where the repository wants none, or there is nothing to search."""
+    """Plan an automatic bisection, unless the repository wants none or there is no range."""
     repository, budget = pull.repository, pull.config.bisect.automatic_builds
     if not budget or repository.merge_base(asked.old, asked.new) != asked.old:
         return None

@@ -44,7 +44,7 @@ class PullRequest:
 
     @property
     def project(self) -> Project:
-        """Only the default branch's commits are trusted."""
+        """Return the project, in which only the default branch's commits are trusted."""
         assert self.request.pull is not None
         repo = self.request.repo
         is_default = self.request.pull.base_branch == repo.default_branch
@@ -53,7 +53,7 @@ class PullRequest:
         )
 
     def resolve(self, name: str) -> str:
-        """A commit of the base branch or of this pull request: the mirror has other forks' too."""
+        """Resolve a name to a commit of the base branch or this pull request, and of no other."""
         assert self.request.pull is not None
         head = re.escape(self.request.pull.head_branch or "HEAD")
         sha = self.repository.try_resolve(re.sub(rf"^(?:HEAD|{head})(?=[~^]|$)", self.head, name))
@@ -84,7 +84,7 @@ class PullRequest:
         return selection.reproducers, selection.skipped
 
     def selection(self) -> Selection:
-        """Those of the comment, the configuration and the pull request's own files."""
+        """Gather the reproducers of the comment, the configuration and the pull request's files."""
         pasted = self.pasted()
         if is_on_issue(self.request) or self.command.files:
             return Selection(reproducers=pasted or self._refuse_an_empty_issue())
@@ -101,7 +101,7 @@ class PullRequest:
         return replace(found, reproducers=pasted + found.reproducers)
 
     def pasted(self) -> list[Reproducer]:
-        """Those that the command itself brings or names."""
+        """Gather the reproducers that the command itself brings or names."""
         found = [
             reproducer
             for number, block in enumerate(self.request.blocks, 1)
@@ -130,7 +130,7 @@ class PullRequest:
 def with_runnable_blocks(
     request: CommentRequest, command: BotCommand, config: Config
 ) -> CommentRequest:
-    """A block that is not marked as `mlir` may only illustrate, so it cannot stop the command."""
+    """Accept each block not marked as `mlir` if it can be run, and otherwise ignore it."""
     blocks, ignored = list(request.blocks), list(request.ignored)
     for block in request.untagged:
         try:

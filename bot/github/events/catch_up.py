@@ -56,7 +56,7 @@ def _redeliver(context: Context) -> None:
 
 
 def _read_comments(context: Context, repo: Repo, checked: float) -> None:
-    """A token cannot list deliveries, but it can read the comments themselves."""
+    """Open jobs for commands in recent comments, since a token cannot list deliveries."""
     started = time.time()
     # Beyond the retention of jobs, an answered command would look new.
     oldest = started - min(_KEPT_BY_GITHUB, context.jobs.retention)

@@ -27,7 +27,7 @@ class Comment(Struct, frozen=True):
 
 
 def read_comment(body: str) -> Comment:
-    """Only a line that its author began at the margin is a command: not one in a quote or code."""
+    """Find a comment's commands and pasted IR. A line in a quote or in code is no command."""
     if "passblame" not in body.lower() or body.startswith(MARKER):
         return Comment([])
     text = _unfolded(body)
@@ -60,6 +60,6 @@ def _commands_in(paragraph: str) -> list[str]:
 
 
 def _is_chat(command: re.Match[str]) -> bool:
-    """`@passblame is great, thanks` mentions the bot, and asks for nothing."""
+    """Whether a line only mentions the bot, as `@passblame is great, thanks` does."""
     name, *rest = (command.group(1) or "help").lower().split()
     return command.group()[0] == "@" and bool(rest) and not nearest(name, _NAMES)

@@ -28,7 +28,7 @@ class Pasted(Struct, frozen=True):
     tells_of_failure: bool = False
 
     def or_else(self, other: "Pasted") -> "Pasted":
-        """The IR and the command that this lacks come from the other."""
+        """Take the IR and the command from the other, where this has none."""
         source = self if self.blocks or self.untagged else other
         return replace(
             source,

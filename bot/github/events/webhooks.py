@@ -132,7 +132,7 @@ def requests_in(
 def requests_in_comment(
     repo: Repo, number: int, comment: IssueComment, issue_text: Callable[[], str] | None
 ) -> dict[str, CommentRequest]:
-    """`issue_text` is None on a pull request."""
+    """Make a request of each command in a comment. `issue_text` is None on a pull request."""
     if comment.user is None or comment.user.type == "Bot":
         return {}
     asked = read_comment(comment.body)

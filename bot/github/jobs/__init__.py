@@ -1,1 +1,1 @@
-"""A job's way through the publisher: intake, prepare, and notify."""
+"""The publisher's steps for a job: intake, prepare, and notify."""

@@ -103,7 +103,7 @@ def _react(repository: Repository, request: CommentRequest, reaction: str) -> No
 
 
 def _default_branch(request: IssueRequest) -> Pull:
-    """`prepare` fills in its tip."""
+    """Stand in for a pull request with the default branch, whose tip `prepare` fills in."""
     return Pull(head="", base="", base_branch=request.repo.default_branch, is_fork=False)
 
 
@@ -121,7 +121,7 @@ def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
 
 
 def _pin(pull: Pull, command: BotCommand) -> Pull | Answer:
-    """A head can move after it was read, so a fork's commit must be named in full."""
+    """Fix the commit that a command is about, or refuse. A fork's must be named in full."""
     takes_range = command.name in ("bisect", "triage")
     others = (word for word in command.operands if word not in command.files)
     named = [word.lower() for word in others if not (takes_range and ".." in word)]

@@ -78,7 +78,7 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
 
 
 def _fetch_for_issue(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
-    """An issue is about the default branch, so a commit that it names must be one of that."""
+    """Fetch the default branch. Returns the mirror, its tip and the commit asked about."""
     assert request.pull is not None
     if ".." in request.line:
         fetch(context, request.repo, "refs/tags/*")

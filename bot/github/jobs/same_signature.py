@@ -10,7 +10,7 @@ from workers.flows.sweep.model import problem_id
 
 
 def earlier_issue(context: Context, request: IssueRequest, problem: Problem) -> int | None:
-    """Where there is none, this issue is the one that later triages will name."""
+    """Find an open issue with this problem. If there is none, note this issue as the first."""
     sweeps = context.records.sweeps(request.repo.name)
     triaged = sweeps.problem(f"triage-{problem_id(problem)}")
     for number in (sweeps.problem(problem_id(problem)).issue(), triaged.issue()):

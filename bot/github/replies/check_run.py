@@ -24,7 +24,7 @@ _MOST_REFUSALS = 12
 
 
 def update_check(context: Context, item: Item) -> None:
-    """An outage is waited out, or a required check would stay open for good. A refusal is not."""
+    """Write a job's check run, retrying through an outage but not through lasting refusals."""
     try:
         context.job_handler(_publish).run(item)
     except GithubException as error:
@@ -79,20 +79,20 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
 
 
 def publish_check_again(context: Context, item: Item) -> None:
-    """A writer that lost its lease may have put an old state over the newest."""
+    """Have a check run written again, after a writer that lost its lease may have spoilt it."""
     context.jobs.set_field(item.subject, "check-in-doubt", 1)
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
 def _name(command: BotCommand) -> str:
-    """GitHub heeds only the latest run of a name, so no other question may share the real one's."""
+    """Name a command's check run. Only a full comparison gets the name that gates a merge."""
     if command.is_full_comparison:
         return NAME
     return f"{NAME} compare (custom)" if command.name == "compare" else f"{NAME} {command.name}"
 
 
 def _conclusion(context: Context, job: Job, command: BotCommand) -> str:
-    """`neutral` satisfies a required check, so a comparison that showed nothing never ends so."""
+    """Choose a check run's conclusion. A comparison is never `neutral`, which would pass."""
     if job.state == "cancelled":
         return "cancelled"
     if command.name != "compare":

@@ -60,7 +60,7 @@ def publish(context: Context, item: Item) -> None:
         return None
 
     def put_off(seconds: float) -> None:
-        """Unlike `Later`, this does not hold back the report, should it come sooner."""
+        """Queue the write for later, without holding back a report that comes sooner."""
         context.jobs.ledger.submit("publish", REPLY, item.subject, delay=seconds)
 
     if priority == "progress" and (seconds := context.budget.seconds_paced(item.subject)):
@@ -99,7 +99,7 @@ def publish(context: Context, item: Item) -> None:
 
 
 def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
-    """The pull request's head, if a report is about to land for another commit."""
+    """Return the pull request's head, if a report is about to land for another commit."""
     if request.pull is None or job.state != "done" or request.answer is not None:
         return None
     if is_on_issue(request):
@@ -110,16 +110,13 @@ def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
 
 
 def publish_again(context: Context, item: Item) -> None:
-    """A writer that lost its lease may have put an old text over the newest."""
+    """Have a comment written again, after a writer that lost its lease may have spoilt it."""
     context.records.reply(item.subject).doubt()
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
 def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:
-    """A failed attempt may have posted. If several did, the first stays and the rest are deleted.
-
-    Anyone can copy a marker, so the author counts too.
-    """
+    """Find our own comment with this marker. If retries posted several, delete the later ones."""
     since = datetime.fromisoformat(after) - timedelta(seconds=1) if after else None
     own = [
         comment

@@ -25,7 +25,7 @@ def address(settings: Settings, path: str, key: str | None, **query: str | int) 
 
 
 def link_to(context: Context, repo: Repo, job: str, path: str | None = None) -> str | None:
-    """The link that a job posts, by default to its own page. None if the pages have no address."""
+    """Make the link that a job posts, by default to its own page, if the pages have an address."""
     settings, path, key = context.settings, path or job_path(job), None
     if not settings.public_url:
         return None

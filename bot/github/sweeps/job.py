@@ -48,7 +48,7 @@ def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
 
 
 def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
-    """Safe to repeat until it has finished once. The next sweep waits for that."""
+    """Store a sweep's state and queue its issues. Repeating this is safe."""
     if job.is_active or context.jobs.field(job.id, "concluded"):
         return
     report = context.jobs.report(job.id)

@@ -18,7 +18,7 @@ OUTAGE = "outage"
 
 
 def note_outcome(context: Context, job: Job, repo: Repo, report: SweepReport | None) -> None:
-    """A sweep that failed through the service's own fault says nothing about the branch."""
+    """Begin or end an outage of sweeps. A fault of the service's own does neither."""
     records = context.records.outages(repo.name)
     if report and report.state:
         records.end()

@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 
 def post(context: Context, repo: Repo, item: Item, write: Callable[[], None]) -> None:
-    """What the repository cannot take is kept, shown to the operator, and tried at each sweep."""
+    """Write to a repository's issues. If it refuses, keep the work for the next sweep."""
     outages = context.records.outages(repo.name)
     try:
         context.for_repo(repo, write)
@@ -36,7 +36,7 @@ def post_again(context: Context, repo: Repo) -> None:
 
 @contextmanager
 def unless_locked() -> Iterator[None]:
-    """Whoever locked or deleted an issue wants to hear no more there."""
+    """Ignore GitHub's refusal to write to an issue that is locked or deleted."""
     try:
         yield
     except GithubException as error:
@@ -46,7 +46,7 @@ def unless_locked() -> Iterator[None]:
 
 
 def open_once(context: Context, repo: Repo, marker: str, title: str, body: str) -> int:
-    """A failed attempt may have opened the issue, whose body starts with the marker."""
+    """Open an issue, unless an earlier attempt has opened one that starts with the marker."""
     repository = context.github.repository(repo)
     for issue in repository.get_issues(state="all", creator=context.github.login):
         if (issue.body or "").startswith(marker):

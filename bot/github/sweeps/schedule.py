@@ -47,7 +47,7 @@ def discover(context: Context) -> None:
 
 
 def _refresh(context: Context, repo: Repo) -> bool:
-    """Whether there is anything to sweep under this handle."""
+    """Ask GitHub about a repository again, and return whether it can still be swept."""
     try:
         now, is_archived = context.github.refresh(repo)
     except GithubException as error:
@@ -85,7 +85,7 @@ def submit_due(records: Records, ledger: Ledger) -> None:
 
 
 def start_sweep(context: Context, item: Item) -> None:
-    """The item's lease, and the job's id, keep two schedulers from running one slot twice."""
+    """Open the job of a sweep that is due, once, however many schedulers ask."""
     name = item.subject
     repo, slot = context.records.repo(name), _due_slot(context.records, name)
     if repo is None or slot is None:
@@ -101,7 +101,7 @@ def start_sweep(context: Context, item: Item) -> None:
 
 
 def _due_slot(records: Records, name: str) -> float | None:
-    """The latest slot, unless it has been run. However many were missed, that is one."""
+    """Return the latest time of the schedule, unless its sweep has been run."""
     schedule = records.sweeps(name).schedule()
     if schedule is None:
         return None

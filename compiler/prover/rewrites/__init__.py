@@ -1,1 +1,1 @@
-"""The ways to find the rewrite at fault within a pass, one to a file."""
+"""Find the rewrite at fault within a pass, with one method to a file."""

@@ -20,7 +20,7 @@ class _Enough(Exception):
 
 
 class ActionLog:
-    """The attempts that have begun and not yet completed."""
+    """Follows which pattern attempts have begun and not yet completed."""
 
     def __init__(self) -> None:
         self.begun = 0
@@ -28,7 +28,7 @@ class ActionLog:
         self._conversions = 0
 
     def add(self, line: str) -> bool:
-        """True if the line begins an attempt."""
+        """Take in a line of the log. Returns whether it begins an attempt."""
         if match := _BEGINS.search(line):
             self.begun += 1
             self.running.append(match.group(1))
@@ -42,7 +42,7 @@ class ActionLog:
 
     @property
     def latest(self) -> tuple[str, str]:
-        """`NAME (OP)`, where the name may hold parentheses too, or be empty."""
+        """Return the running pattern's name, which may be empty, and the op that it rewrites."""
         text = self.running[-1].removesuffix("`")
         starts = (found.start() for found in re.finditer(r"(?:^| )\((?!anonymous namespace)", text))
         balanced = (at for at in starts if text[:at].count("<") == text[:at].count(">"))
@@ -89,7 +89,7 @@ def attempt_that_crashed(case: Case) -> Rewrite:
 def follow(
     case: Case, log: ActionLog, on_attempt: Callable[[ActionLog], None], form: Sequence[str] = ()
 ) -> bool:
-    """True if the compiler crashed."""
+    """Run the pass with its action log, calling back at each attempt. True if it crashed."""
     rest = b""
 
     def feed(data: bytes) -> None:

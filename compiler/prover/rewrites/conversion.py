@@ -25,7 +25,7 @@ class _Attempt(NamedTuple):
 
 
 def pattern_that_made(case: Case, offenders: Sequence[str]) -> Rewrite | None:
-    """The pattern that made the first of these ops, if nothing else can have."""
+    """Find the pattern that made the first of these ops, if nothing else can have."""
     attempts: dict[str | None, list[_Attempt]] = {split_location(op)[1]: [] for op in offenders}
     if not attempts or attempts.keys() & {None, "unknown"}:
         return None

@@ -27,7 +27,7 @@ _INVALID_OP = re.compile(r"note: see current operation: (.*)")
 def rewrite_behind_finding(
     check: Check, function: str | None, tool: OptTool, pass_: PipelinePass, file: Path
 ) -> Rewrite:
-    """In the finding's own function: elsewhere a violation may come and go within the pass."""
+    """Find the rewrite that first violates a check in the finding's own function."""
 
     def offending(text: str, ignored: str = "") -> list[Op]:
         marks = [(key, op) for key, op in check.marks(Ir(text)) if op.name != ignored]
@@ -82,7 +82,7 @@ def rewrite_behind_failure(
 
 
 def _or_another_kind(case: Case, pattern: Rewrite) -> Rewrite:
-    """A pattern says more than the transform op that applies it."""
+    """If no pattern was found, look for a transform op or a fold at fault."""
     if pattern.name:
         return pattern
     if transform := transform_at_fault(case):

@@ -23,7 +23,7 @@ class Case:
     shows: Callable[[PipelinePass, Sequence[str], Path], Shows]
 
     def read(self) -> Ir:
-        """The input in a form that can be edited line by line."""
+        """Print the input in a form that can be edited line by line."""
         return Ir(self.tool.ir_after([], WHOLE_IR, self.file) or "")
 
     def shows_on(self, text: str, pass_: PipelinePass, flags: Sequence[str] = ()) -> Shows:

@@ -39,7 +39,7 @@ def transform_at_fault(case: Case) -> Rewrite | None:
 
 
 def _entry(ir: Ir, pass_: PipelinePass) -> Op | None:
-    """The sequence that the interpreter runs. Before there were entry points, it had no name."""
+    """Find the sequence that the interpreter runs, which in old releases has no name."""
     option = _ENTRY_POINT.search(pass_.options)
     name = option.group(1) if option else "__transform_main"
     named = [op for op in ir.ops if op.name == "transform.named_sequence" and op.symbol == name]

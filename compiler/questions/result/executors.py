@@ -11,7 +11,7 @@ from compiler.support.errors import PassblameError
 
 
 def executors_for(like: Runner, run: RunSettings | None, runner: Program | None) -> list[Executor]:
-    """The ways to finish and run a module, the best first. `runner` is the command's own."""
+    """List what can lower and run a module, the best first. `runner` is the command's own."""
     if run and run.command != (UPSTREAM,):
         return [Script(like, run.command, run.scripts)]
     if run and run.jit:
@@ -39,7 +39,7 @@ def executors_for(like: Runner, run: RunSettings | None, runner: Program | None)
 
 
 def with_installed_jits(executors: Sequence[Executor], like: Runner) -> list[Executor]:
-    """A user's script has no optimisation levels, so MLIR's JIT is asked about those."""
+    """Return these if one is MLIR's JIT, or else the installed JITs, which have -O levels."""
     if any(isinstance(each, Jit) for each in executors):
         return list(executors)
     return [jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)]

@@ -26,7 +26,7 @@ class BaseResult:
 
 @dataclass(frozen=True)
 class CheckLines:
-    """The real FileCheck reads them."""
+    """A test's CHECK lines, against which the real FileCheck checks a result."""
 
     shown: Printed
     tolerance: float | None
@@ -46,7 +46,7 @@ class CheckLines:
         return self.checker.run([*self.flags, f"--input-file={file}"], readable=[file]).status
 
     def _rounded(self, text: str) -> str:
-        """With the CHECK lines' own digits for each fraction that is close to one of theirs."""
+        """Replace each printed number that is close to one of the CHECK lines' with that one."""
         wanted = list(dict.fromkeys(re.findall(NUMBER, self.shown.text)))[:_MOST_NUMBERS]
         printed = [it for it in dict.fromkeys(re.findall(NUMBER, text)) if it not in wanted]
         pairs = [(want, got) for got in printed[:_MOST_NUMBERS] for want in wanted]
@@ -63,7 +63,7 @@ Expectation = BaseResult | CheckLines
 def expectation_of(
     reproducer: Reproducer, flags: Sequence[str] | None, like: Runner, tolerance: float | None
 ) -> Expectation | None:
-    """`flags` are those of the FileCheck that reads the command's own result, if one does."""
+    """Return what the result must match: CHECK lines, the base's result, or nothing."""
     flags = reproducer.check_flags if flags is None else flags
     if reproducer.check_lines and flags is not None and (program := file_check()):
         lines = like.new_path(".txt")

@@ -28,7 +28,7 @@ class WrongResultSearch:
     _tried: set[int] = field(default_factory=set)
 
     def first_wrong(self, final: Printed | None) -> tuple[list[Pass], list[Printed]]:
-        """The passes from the last right IR to the first wrong one, and what that gave in each run.
+        """Find the passes between the last right IR and the first wrong one, and its results.
 
         `final` is the wrong result of the whole command, if that could be run.
         """

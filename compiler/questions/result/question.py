@@ -72,7 +72,7 @@ class ResultQuestion:
     _notes: list[Note] = field(default_factory=list)
 
     def ask(self, trace: Trace) -> bool:
-        """False if the command's own runner fails for a reason that is not a pass's."""
+        """Add the answer to the trace. Returns False if the command's own runner just fails."""
         self.progress("running the program")
         try:
             trace.outcome = self._answer(trace) or trace.outcome
@@ -130,7 +130,7 @@ class ResultQuestion:
         return outcome
 
     def _shared(self, reference: _Reference, passes: Sequence[str]) -> list[str]:
-        """The passes whose bugs the reference would have too, unless another lowering agrees."""
+        """List the passes that the reference was lowered with too, unless another lowering agrees."""
         ir = self._file_of(reference).read_bytes().decode("latin-1")
         shared = reference.executor.shares(passes, ir)
         for other in (each for each in self.executors if shared and not each.shares(passes, ir)):
@@ -141,7 +141,7 @@ class ResultQuestion:
         return shared
 
     def _require_one_right_result(self, reference: _Reference, actual: Printed) -> None:
-        """A test's CHECK lines say what is right. Otherwise the program itself must."""
+        """Raise `NoBlame` if the program has undefined behaviour or may reorder its sums."""
         if self.expectation and self.expectation.source == "check-lines":
             return
         file, like = self._file_of(reference), self.backends[0].runner
@@ -165,7 +165,7 @@ class ResultQuestion:
     def _reference(
         self, positions: Sequence[int], run: Callable[[Executor, int, float], Printed]
     ) -> _Reference | None:
-        """One that gives what is expected, if there is one."""
+        """Find the earliest IR that can be run, preferring one that gives the expected result."""
         found = None
         for executor in self.executors:
             for position in positions:
@@ -235,7 +235,7 @@ class ResultQuestion:
         return is_alike(first, second, self.options.tolerance)
 
     def _stays(self, run: RunProgram, first: Printed, holds: Callable[[Printed], bool]) -> bool:
-        """Whether it holds in every run. There are a few, and more while they are cheap."""
+        """Whether a result meets a condition in several runs, of which there are more if cheap."""
         started = time.monotonic()
         for count in range(_MOST_REPEATS + 1):
             if count > _FEWEST_REPEATS and time.monotonic() - started > _SECONDS_FOR_REPEATS:
@@ -259,7 +259,7 @@ class ResultQuestion:
     def _unexpected(
         self, reference: _Reference | None, run_final: RunProgram, actual: Printed | None
     ) -> Outcome:
-        """No IR that can be run gives what is expected, so no pass is seen to change the result."""
+        """Report a wrong result for which no earlier IR gives the expected one."""
         if actual is None or self.expectation is None:
             raise NoBlame("cannot-run", self._refusal)
         if self._is_expected(actual):
@@ -337,7 +337,7 @@ class ResultQuestion:
         return False
 
     def _second_opinion(self, reference: _Reference, actual: Printed) -> None:
-        """Another lowering of the very same IR may side with the compiled program."""
+        """Add a note if another lowering of the same IR agrees with the compiled program."""
         for other in (each for each in self.executors if each is not reference.executor):
             with contextlib.suppress(CannotRun):
                 result = self._run_at(other, reference.position, reference.timeout)
@@ -384,5 +384,5 @@ class ResultQuestion:
 
 
 def _early_ones(changes: Sequence[int]) -> list[int]:
-    """The first few, and then ever fewer."""
+    """Choose positions to try: the first few, and then ever fewer."""
     return list(dict.fromkeys([*changes[:8], *changes[8 :: max(len(changes) // 12, 1)]]))

@@ -15,10 +15,7 @@ _ALLOWS_REORDERING = re.compile(r"fastmath<[\w, ]*\b(?:reassoc|fast)\b")
 def changes_with_optimisation(
     executors: Sequence[Executor], file: Path, timeout: float, tolerance: float | None
 ) -> bool:
-    """Undefined behaviour, such as a read of poison, seldom gives one result at -O0 and at -O3.
-
-    The first of these that is MLIR's JIT, and can run the file, is asked.
-    """
+    """Whether the result differs between -O0 and -O3, as undefined behaviour tends to."""
     for jit in (each for each in executors if isinstance(each, Jit)):
         with contextlib.suppress(CannotRun):
             plain, optimised = (jit.at_level(level).run(file, timeout) for level in (0, 3))

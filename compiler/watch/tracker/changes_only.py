@@ -55,11 +55,11 @@ class ChangesOnly(KnownPipeline):
         self._last_outer = last
 
     def is_certain(self, position: int) -> bool:
-        """Not while a pass on the module that left no dump may be what runs the others."""
+        """Whether every pass on the module up to this position is known to have ended."""
         return all(self._paths[self._last_outer : position])
 
     def catch_up(self) -> int:
-        """The passes before the newest dump that left none have changed nothing."""
+        """Conclude that passes before the newest dump changed nothing if they left no dump."""
         if self._newest is None or self._has_failed:
             return 0
         (_, unit), self._newest = self._newest, None
@@ -67,7 +67,7 @@ class ChangesOnly(KnownPipeline):
         return unit.ran
 
     def _require_no_earlier_run(self, unit: Unit, position: int) -> None:
-        """One that left no dump may have been running the passes of the dumps since, till now."""
+        """Raise `LostDumps` if the dump may be that of an earlier run of the same pass."""
         own = self.passes[position - 1]
         ended = max(self._dumped.get((unit.key, own), 0), self._last_outer if unit.parent else 0)
         if own.name not in _RUN_NO_PASSES and own in self.passes[ended : position - 1]:

@@ -18,7 +18,7 @@ _CREATE_NOTHING = frozenset(
 
 
 def leaves_passes_out(passes: list[str], findings: list[Finding], command: str) -> bool:
-    """`command` is any text that may hold the flags by which the dumps were asked for."""
+    """Whether dumps seem to be of chosen passes. `command` may hold the flags for them."""
     if (is_every_pass := arguments.dumps_every_pass(command.split())) is not None:
         return not is_every_pass
     origins = {each.pass_.name for each in findings if each.pass_}

@@ -100,7 +100,7 @@ class PassRange:
 
     @property
     def missing(self) -> str | None:
-        """The pass that was to begin or end it, if that has not run."""
+        """Return the pass that was to begin or end the range, if it has not run."""
         if not self.has_begun:
             return self._settings.start
         return None if self.has_ended else self._settings.until

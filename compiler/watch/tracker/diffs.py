@@ -25,7 +25,7 @@ _ROOM = ((200, 500_000), (16, 900_000))
 
 @dataclass
 class _Function:
-    """Or whatever else a pass ran on, or what is left of a module without its functions."""
+    """A function before and after a pass, or any other part of a module that is diffed alone."""
 
     name: str | None
     old: str
@@ -38,7 +38,7 @@ class _Function:
         return as_text(self.old).split("\n"), as_text(self.new).split("\n")
 
     def mark(self, count: CheckCount) -> list[int]:
-        """The lines of the check's offending ops."""
+        """Note the lines of the check's offending ops, and return them."""
         check, breaks = count.check, None
         for key, op in check.marks(Ir(self.new)):
             if check.offends(key, count.tally):
@@ -80,7 +80,7 @@ class _Builder:
 
 
 class DiffKeeper:
-    """Always keeps the ops that begin a finding, and of the rest as much as there is room for."""
+    """Keeps each pass's diff: always the ops that begin a finding, and the rest as room allows."""
 
     def __init__(self, counts: Sequence[CheckCount]) -> None:
         self.diffs: list[Diff] = []
@@ -137,7 +137,7 @@ class DiffKeeper:
     def _add_changes(
         self, builder: _Builder, function: _Function, found: list[list[Line]], room: int
     ) -> int:
-        """Returns the lines that it took."""
+        """Add as many of a function's changes as fit, and return the number of lines used."""
         self._mark(function)
         shown = abridged(found, room)
         left_out = _changes_in(found) - _changes_in(shown)
@@ -163,7 +163,7 @@ def _functions(old: str, new: str) -> Iterator[_Function]:
 
 
 def _split(text: str) -> tuple[dict[tuple[str, int], str], str]:
-    """The ops inside that have a name and a body, and the rest."""
+    """Split an op's text into the named ops with a body inside it, and the rest."""
     parts: dict[tuple[str, int], str] = {}
     rest, index = [], 0
     for part in outline(text):
@@ -177,7 +177,7 @@ def _split(text: str) -> tuple[dict[tuple[str, int], str], str]:
 
 
 def _around(found: list[list[Line]], offending: list[int]) -> Iterator[list[Line]]:
-    """However large a hunk is: the lines near each offending one, and some that they replace."""
+    """Cut hunks down to the lines near each offending one, and some that those replace."""
     for hunk in found:
         hits = [at for at, line in enumerate(hunk) if line.sign != "-" and line.new in offending]
         around = (range(max(hit - _LINES_AROUND, 0), hit + _LINES_AROUND + 1) for hit in hits)

@@ -19,7 +19,7 @@ class DumpRecord:
     """Feeds a tracker, and keeps beside it what else the events tell."""
 
     def __init__(self, tracker: Tracker, messages: Messages, command: str | None = None) -> None:
-        """`command` is what is known of how somebody else asked for the dumps. None if we did."""
+        # `command` is what is known of how somebody else asked for the dumps. None if we did.
         self._command = command
         self._has_locations = False
         self.tracker = tracker
@@ -66,7 +66,7 @@ class DumpRecord:
 
     @property
     def complaint(self) -> tuple[LastPass, Excerpt] | None:
-        """With no `After` dumps: the pass that printed an error, if none ran on its op after it."""
+        """In a log with no `After` dumps, return the pass that printed an error and ran last."""
         if self._complaint and self._complaint[0].unit.floor > self._complaint[0].pass_.position:
             return None
         return self._complaint
@@ -82,7 +82,7 @@ class DumpRecord:
         return self.tracker.is_idle and likeness.starts_over(root, first.text, dump.text)
 
     def close(self, has_failed: bool, suspect: LastPass | None = None) -> LastPass | None:
-        """The pass at fault, if the run failed and the dumps name one. Settles all before it."""
+        """End the record, and return the pass at fault if the run failed and the dumps name one."""
         tracker = self.tracker
         last = tracker.last_pass
         # A dump of an inner pass that breaks off is still inside the pass that takes the blame.
@@ -109,11 +109,11 @@ class DumpRecord:
 
     @property
     def _known_command(self) -> str:
-        """A stack dump repeats the command, and so does a script that runs under `set -x`."""
+        # A stack dump repeats the command, and so does a script that runs under `set -x`.
         return f"{self._command} {self.messages.all}"
 
     def withdraw_unproven_origins(self, has_inferred_failure: bool = False) -> list[Note]:
-        """Among chosen passes, one that is left out may have done what the dumps show."""
+        """Take back blames that a pass left out of the dumps could deserve, and note that."""
         if not self.is_of_chosen_passes:
             timeline = self.tracker.timeline
             first = timeline.first_problem
@@ -125,7 +125,7 @@ class DumpRecord:
         return [Note("chosen-passes")]
 
     def _shows_failure_in_last_pass(self) -> bool:
-        """With no dumps after passes, the last one may have ended long before the failure."""
+        """Whether the last pass with a dump was still running when the compiler failed."""
         if not self.is_one_sided:
             return True
         words = str(self.messages.last)
@@ -169,7 +169,7 @@ class DumpRecord:
         return bool(self.cut_off or (self._skips_regions and tracker.timeline.checks)) or is_lost
 
     def _named_by_message(self, running: LastPass | None) -> LastPass | None:
-        """A compiler whose passes fail by exceptions prints no `Failed` dump, but says the name."""
+        """Find the failing pass by its class in an exception's message, where no dump says so."""
         class_name, tracker = pass_named_in(str(self.messages.last)), self.tracker
         if class_name is None:
             return None

@@ -20,7 +20,7 @@ _START_OF_A_TYPE = re.compile(r"(?<![\w!.$])[\w!.$]++<[^<>]*+>?")
 
 
 def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
-    """The first offending key in `ir`, and some of the ops that have it."""
+    """Return the first offending key in `ir`, and some of the ops that have it."""
     marks = ((key, op) for key, op in check.marks(ir) if check.offends(key, tally))
     subject, first = next(marks, ("", None))
     if first is None:
@@ -30,7 +30,7 @@ def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
 
 
 def predecessor(op: Op, before: Ir) -> Op | None:
-    """The op that `op` was made from, as far as locations tell: rewrites hand them on."""
+    """Find the op that `op` was made from, by the location that rewrites hand on."""
     parts = trail(op.location or "")
     function = op.function
     best, best_score = None, (0, False, False, False)
@@ -50,12 +50,12 @@ def predecessor(op: Op, before: Ir) -> Op | None:
 
 
 def as_text(ir: str) -> str:
-    """Dumps are read a byte to a character. They are decoded before a cut can split a character."""
+    """Decode IR that is held as one character for each byte, so that no cut splits a character."""
     return ir if ir.isascii() else ir.encode("latin-1", "replace").decode("utf-8", "replace")
 
 
 def offending_words(check: Check, key: str) -> list[str]:
-    """The subject must stay in a shortened op, and above all the types in it that offend."""
+    """List the text that must stay when an op is shortened: its offending types and subject."""
     subject = as_text(check.subject(key))
     inner = _START_OF_A_TYPE.findall(subject) if len(subject) > _LONGEST_OP // 8 else []
     return [*[each for each in inner if check.may_apply(each)][:2], subject]
@@ -67,7 +67,7 @@ def subject_view(check: Check, key: str) -> str:
 
 
 def view(op: Op, words: Sequence[str] = (), other: Op | None = None) -> OpView:
-    """A long op keeps these words, and the place where it differs from the other op."""
+    """Shorten an op for a report, keeping these words and where it differs from the other op."""
     text = as_text(op.text)
     keep = [*places_of(words, text), *([difference(text, as_text(other.text))] if other else [])]
     names = [shorten(name, 120) for name in trail(op.location or "")[:24]]
@@ -88,7 +88,7 @@ def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome)
 
 
 def _failing_functions(ir: Ir, outcome: Outcome) -> set[str]:
-    """For a pass on the whole module, those with the location that its error points to."""
+    """Find the function that failed, or those with the location that the error points to."""
     if outcome.function and outcome.function != identify(ir.text)[1]:
         return {outcome.function}
     if (location := error_location(outcome.log)) is None:

@@ -51,7 +51,7 @@ class Inlining(AbstractContextManager["Inlining"]):
 
 
 class InnerCulprits:
-    """The outer pass gets the blame. This only adds through which of its own it acted."""
+    """Finds which of the passes that run inside a blamed one first violates each check."""
 
     def __init__(self, checks: Sequence[Check]) -> None:
         self.by_check: dict[str, str] = {}

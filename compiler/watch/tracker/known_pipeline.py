@@ -18,7 +18,7 @@ _RUNS_PASSES = re.compile(r"^[^{]*(?:pipeline|adaptor|fixed-point)|pipelines?=(?
 
 
 def require_placeable(passes: Sequence[PipelinePass], dumping: Dumping) -> None:
-    """Cheap dumps say less, so they can be placed only in simpler pipelines."""
+    """Raise `LostDumps` if the pipeline is too complex for such cheap dumps to be placed in it."""
     if not dumping.has_ir and not is_flat(passes):
         raise LostDumps("headers alone do not tell where in the pipeline they are")
     if dumping.in_files and any(ANY_OP in each.anchors[1:] for each in passes):
@@ -46,7 +46,7 @@ class KnownPipeline:
         self._latest_outer: tuple[tuple[str, ...], str] | None = None  # that ran others
 
     def unit_of(self, dump: Dump, latest: Unit | None) -> Unit | None:
-        """The unit whose turn it is. None for a pass that ran inside another."""
+        """Return the op that a dump shows, or None for a pass that ran inside another."""
         if dump.folders is not None:
             return self._unit_in_folders(dump.folders, dump.pass_name)
         if dump.is_before:
@@ -65,7 +65,7 @@ class KnownPipeline:
         return position
 
     def require_dumps_through(self, last: int) -> None:
-        """The run has moved on past this position."""
+        """Raise `LostDumps` unless every pass up to this position has left its dumps."""
         for position in range(self._timeline.settled + 1, last + 1):
             if self._dumping.shows_every_pass and self.is_complete(position) is False:
                 raise LostDumps(f"no dump shows pass {position}, {self.passes[position - 1].name}")
@@ -75,7 +75,7 @@ class KnownPipeline:
         return True
 
     def catch_up(self) -> int:
-        """No older dump is still to come. Returns a position up to which that may complete some."""
+        """Note that no older dump is to come. Returns a position that this may have completed."""
         return 0
 
     def _unit_that_starts(self, dump: Dump) -> Unit:
@@ -109,7 +109,7 @@ class KnownPipeline:
         return self.passes[position - 1].name in (pass_name, f"unknown<{pass_name}>")
 
     def skip_to(self, unit: Unit, position: int) -> None:
-        """The unit has come to this pass, so all that the pass manager runs before it has run."""
+        """Mark as done all that the pass manager runs before this pass on this op."""
         root, path = self._root, [unit, *unit.ancestors()]
         root.ran = max(root.ran, self.group_start(position) - 1)
         last = position
@@ -121,7 +121,7 @@ class KnownPipeline:
             sibling.ran = max(sibling.ran, last)
 
     def stop_at(self, key: Key, position: int) -> Unit:
-        """The run has ended in this pass, on the op of this name."""
+        """Note that the run ended in this pass, and return the op of this name that it was on."""
         units = list(self._find(self._root, key)) if self._paths[position - 1] else [self._root]
         if len(units) != 1:
             raise LostDumps("the name of the op that a pass failed on does not tell which it is")
@@ -136,7 +136,7 @@ class KnownPipeline:
         return not self.last_position and not any(units)
 
     def next_position(self, unit: Unit, pass_name: str | None = None) -> int | None:
-        """The position of the unit's next pass, unless an op around it has its turn first."""
+        """Return the position of the op's next pass, unless an op around it has its turn first."""
         for index in range(unit.cursor, len(self.passes)):
             path = self._paths[index]
             if not _covers(path, unit.path):
@@ -151,7 +151,7 @@ class KnownPipeline:
         return None
 
     def pending(self) -> Iterator[tuple[Unit, int]]:
-        """The units that wait for a pass, in the order in which they would get it."""
+        """Yield the ops that wait for a pass, with its position, in the order of their turns."""
         for unit in self._visit(self._root):
             if position := self.next_position(unit):
                 yield unit, position
@@ -164,7 +164,7 @@ class KnownPipeline:
         return all(unit.cursor >= position for unit in _units_at(self._root, path))
 
     def group_start(self, position: int) -> int:
-        """The first position of the group of nested passes that holds `position`."""
+        """Return the first position of the group of nested passes that holds `position`."""
         while position > 1 and self._paths[position - 1] and self._paths[position - 2]:
             position -= 1
         return position
@@ -192,7 +192,7 @@ class KnownPipeline:
 
 
 def _units_at(unit: Unit, path: Sequence[str]) -> Iterator[Unit]:
-    """The last unit comes first: it is the likeliest to lag."""
+    """Yield the ops at a path below `unit`, the last first, as that is the likeliest to lag."""
     if not path:
         yield unit
         return

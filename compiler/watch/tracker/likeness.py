@@ -14,7 +14,7 @@ _MOST_COMPARED = 6
 
 
 def find_unit(root: Unit, key: Key, text: str, latest: Unit | None) -> Unit | None:
-    """The unit of that name which is most like `text`, near the `latest` one if possible."""
+    """Find the op of that name which is most like `text`, near the `latest` one if possible."""
     found: list[Unit] = []
     for scope in (latest, *latest.ancestors()) if latest else ():
         if scope is not root and scope.running and (found := list(_named(scope, key))):
@@ -28,7 +28,7 @@ def find_unit(root: Unit, key: Key, text: str, latest: Unit | None) -> Unit | No
 
 
 def find_by_content(root: Unit, key: Key, text: str) -> Unit | None:
-    """A nameless module, by a function in it whose name is the only one of its kind."""
+    """Find a nameless module by a function in it whose name is unique."""
     for inner in itertools.islice(_functions(text), _MOST_COMPARED):
         found = list(_named(root, inner))
         around = [each for each in found[0].ancestors() if each.key == key] if found else []
@@ -81,7 +81,7 @@ def is_other_op(unit: Unit, text: str, is_before: bool) -> bool:
 
 
 def parts_named(text: str, keys: set[Key], offset: int = 0, depth: int = 0) -> Iterator[Part]:
-    """The outermost ops inside `text` that have one of these names."""
+    """Yield the outermost ops inside `text` that have one of these names."""
     for key, start, end in outline(text):
         if key in keys:
             yield Part(key, offset + start, offset + end)

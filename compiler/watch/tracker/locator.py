@@ -19,7 +19,7 @@ class Locator:
         self._positions = positions
 
     def unit_of(self, dump: Dump) -> Unit | None:
-        """None if the dump tells nothing more."""
+        """Return the op that a dump shows, or None if the dump tells nothing new."""
         if not dump.text:  # cut off; only a failure's header is enough
             unit = self._positions.latest if self._positions.ends_latest(dump) else self._root
             return unit if dump.failed else None
@@ -73,7 +73,7 @@ class Locator:
         return None if likeness.is_other_op(unit, dump.text, dump.is_before) else unit
 
     def _meet(self, key: Key, dump: Dump) -> Unit:
-        """An op that no dump has shown, though one may have shown ops inside it."""
+        """Add an op that no dump has shown before, in place of any known ops inside it."""
         timeline, known = self._timeline, self._root.latest.by_key
         inside = [] if self.has_module else likeness.parts_named(dump.text, set(known))
         absorbed = [unit for part in inside for unit in known.pop(part.key, ())]
@@ -89,7 +89,7 @@ class Locator:
         return unit
 
     def meet_module(self, dump: Dump) -> None:
-        """What the module has beside the ops seen so far was there from the start."""
+        """Take in the first dump of the module, whose unseen parts were there from the start."""
         self.has_module, text = True, dump.text
         if not self._positions.passes:
             return self._take_first_sight(self._root, text, dump.is_before)

@@ -26,12 +26,12 @@ class Messages:
 
     @property
     def at_failure(self) -> str | None:
-        """The words of the first pass that reported failure, if one did."""
+        """Return the messages of the first pass that reported failure, if one did."""
         before = self._before_failure
         return None if before is None else failure_words(before, str(self.last))
 
     def set_whole_output(self, output: str, last_dump_time: float | None) -> None:
-        """Where dumps go to files, nothing tells between which of them something was said."""
+        """Take all messages at once, for a run whose dumps went to files."""
         self._before_failure, self.last = None, Excerpt()
         self.last.add(output.encode())
         self.all = self.last

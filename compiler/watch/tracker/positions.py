@@ -61,7 +61,7 @@ class Positions:
         return self.has_before and self.has_after and is_complete and not self.omits_afters
 
     def place(self, unit: Unit, pass_name: str) -> int:
-        """The next position with this name that the unit can still take; else a new one."""
+        """Give a pass the next position of that name that the op can still take, or a new one."""
         if self._pipeline:
             position = self._pipeline.place(unit, pass_name)
         else:
@@ -99,10 +99,10 @@ class Positions:
         return self._in_last_pass(units[0]) if len(units) == 1 else None
 
     def function_that_stopped(self) -> LastPass | None:
-        """The function that began these nested passes, and stopped sooner than its siblings.
+        """Find the function that stopped sooner than its siblings in a group of nested passes.
 
-        With threads, errors are held back until every function is done; the one that failed is
-        the one that did not get to the end, whichever of them left the last dump.
+        With threads, errors are held back until every function is done. The one that failed is the
+        one that did not get to the end, whichever left the last dump.
         """
         latest = self.latest
         parent = latest.parent if latest else None
@@ -122,7 +122,7 @@ class Positions:
         return LastPass(unit, Pass(self.passes[position - 1], position), function, reported)
 
     def unfinished(self, unit: Unit) -> Iterator[Unit]:
-        """The units whose last pass has no `After`, and has run no other inside itself."""
+        """Yield the ops whose last pass has no `After` dump, and has run no other inside itself."""
         if unit.running[-1:] == [unit.floor]:
             yield unit
         elif unit.ran_inside:
@@ -139,7 +139,7 @@ class Positions:
         return is_sibling and unit.parent is not None and unit.ran > unit.parent.cursor
 
     def behind(self, last_pass: LastPass) -> dict[str, int]:
-        """The functions that had not reached the failing pass, and how far they had come."""
+        """Map each function that had not reached the failing pass to the last position that it did."""
         parent, last = last_pass.unit.parent, last_pass.pass_.position - 1
         if self._pipeline:
             waiting = ((unit.key[1], position) for unit, position in self._pipeline.pending())

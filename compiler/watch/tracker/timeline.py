@@ -87,13 +87,13 @@ class Timeline:
         return self._measured[1]
 
     def differs(self, unit: Unit, text: str) -> bool:
-        """Whether the unit has changed. For the root, every position must be settled."""
+        """Whether a dump shows an op changed. For the module, every position must be settled."""
         if hash(text) == unit.digest:
             return False
         return text.count("\n") != unit.line_count or any(self._deltas(unit, text))
 
     def catch_up(self, unit: Unit, text: str) -> None:
-        """Take in what no pass that we saw has done. The unit has no unsettled position."""
+        """Take in a change to an op that no pass was seen to make."""
         if hash(text) == unit.digest:
             return
         deltas = self._deltas(unit, text)
@@ -106,7 +106,7 @@ class Timeline:
         self.trust(unit, text)
 
     def trust(self, unit: Unit, text: str) -> None:
-        """Take a dump for another print of the unit as it is known."""
+        """Take a dump as another print of the op as it is already known."""
         if hash(text) != unit.digest:
             unit.digest = hash(text)
             unit.tallies = None if unit is self.root else self.measure(text)
@@ -146,7 +146,7 @@ class Timeline:
                 step.doubted.add(check.name)
 
     def doubt(self, position: int) -> None:
-        """What was recorded at this position may be the work of another pass."""
+        """Mark what was recorded at this position as possibly the work of another pass."""
         if step := self._steps.get(position):
             step.doubted.update(check.name for check in self.checks)
 
@@ -224,7 +224,7 @@ class Timeline:
         return list(map(_difference, self.measure(text), before))
 
     def _shares(self, deltas: list[Tally]) -> Iterator[tuple[CheckCount, Tally]]:
-        """Each count, with its part of its check's change."""
+        """Yield each running count together with its part of its check's change."""
         for count, apart, delta in zip(self._counts, self._apart, deltas, strict=True):
             if lineages := self._independent.get(count.check.name):
                 is_apart = {key: count.check.lineage(key) in lineages for key in delta}
@@ -248,7 +248,7 @@ class Timeline:
             self._list(count)
 
     def _list(self, count: CheckCount) -> None:
-        """A finding is reported once it exists within its check's stretch."""
+        """Add a count's open finding to the report, once its check's range has begun."""
         finding = count.open
         if finding and count.range.has_begun and self._listed.get(count) is not finding:
             self._listed[count] = finding

@@ -67,7 +67,7 @@ class Tracker:
         self._inner_compile: str | None = None
 
     def add(self, dump: Dump) -> bool:
-        """False for a dump that belongs to no pass of the pipeline itself."""
+        """Take in a dump. Returns False if it belongs to no pass of the pipeline itself."""
         if self.pipeline and self._dumping.has_ir_before_passes:
             is_own = self._add_unless_inner(dump)
         else:
@@ -83,7 +83,7 @@ class Tracker:
             self._settle_complete(self.pipeline.catch_up())
 
     def finish(self, result: str) -> None:
-        """The run has succeeded. `result` is the IR that it printed, if that is known."""
+        """Settle every pass of a run that succeeded. `result` is the IR that it printed, if known."""
         if self.pipeline:
             if self._dumping.has_ir and self._nesting.running():
                 raise LostDumps(
@@ -98,7 +98,7 @@ class Tracker:
             self.timeline.catch_up(self._root, result)
 
     def stop_in(self, key: Key, position: int, reported: bool) -> LastPass:
-        """Another run has shown that the compile stops in this pass, on the op of this name."""
+        """Note that the compile stops in this pass on this op, as another run has shown."""
         assert self.pipeline is not None
         if position <= self.timeline.settled:
             raise LostDumps("a second run fails in another way")
@@ -108,7 +108,7 @@ class Tracker:
 
     @cached_property
     def last_pass(self) -> LastPass | None:
-        """The pass that failed, or that had not ended. To be asked after the last dump."""
+        """Return the pass that failed, or that had not ended. Ask only after the last dump."""
         positions = self.positions
         if self._inlining is not None:
             with self._inlining as inlining:
@@ -127,7 +127,7 @@ class Tracker:
 
     @property
     def is_idle(self) -> bool:
-        """False while a pass on the module is known to run, and so may be compiling another."""
+        """Whether no pass on the module is known to be running, and perhaps compiling another."""
         return not (self.positions.is_paired and self._root.running) or self.failure is not None
 
     def running_now(self) -> LastPass | None:
@@ -153,7 +153,7 @@ class Tracker:
             raise FoundFirst
 
     def _add_unless_inner(self, dump: Dump) -> bool:
-        """In a known pipeline, a pass takes the blame for whatever it runs inside itself."""
+        """Take in a dump of a known pipeline, where a pass answers for those that it runs."""
         if self.failure or not (dump.text or dump.failed):
             return False
         if not self._nesting.on_dump(dump):
@@ -165,7 +165,7 @@ class Tracker:
         return True
 
     def _add_unless_inlining(self, dump: Dump) -> None:
-        """In any other only the inliner does, because drivers wrap whole pipelines in passes."""
+        """Take in a dump of an unknown pipeline, where only the inliner answers for inner passes."""
         if self._inner_compile is not None:
             if dump.is_before or dump.pass_name != self._inner_compile:
                 return None
@@ -222,13 +222,13 @@ class Tracker:
         return unit
 
     def _settle_complete(self, last: int) -> None:
-        """Only a known pipeline tells before the module's next dump that a nested pass is done."""
+        """Settle each position up to `last` whose pass is known to have run on every op."""
         pipeline = self.pipeline
         while pipeline and (at := self.timeline.settled + 1) <= last and pipeline.is_complete(at):
             self.settle_through(at)
 
     def _see(self, unit: Unit, text: str) -> None:
-        """Take in the state before a pass."""
+        """Take in an op's IR from before a pass."""
         timeline, floor = self.timeline, unit.floor
         is_owned = floor > timeline.settled and self.positions.is_running_at(unit, floor)
         if unit.parent is None:
@@ -272,7 +272,7 @@ class Tracker:
         return self.settle_through(position if unit.parent is None else 0)
 
     def _finish_children(self, parent: Unit, text: str) -> None:
-        """Where dumps come only before passes, that of the module shows a function's last one."""
+        """Take each function's last change from a dump of the module, where it has no `After`."""
         waiting = [unit for unit in self.positions.unfinished(parent) if unit is not parent]
         keys = [unit.key for unit in waiting]
         parts = list(likeness.parts_named(text, set(keys))) if waiting else []
@@ -294,7 +294,7 @@ class Tracker:
             self.failure = self.positions.at(unit, position, reported=True)
 
     def _narrowed(self, dump: Dump) -> Dump:
-        """From a dump in module scope, the op that the pass ran on."""
+        """Cut a dump of the whole module down to the op that the pass ran on."""
         assert dump.scope is not None
         parts = list(likeness.parts_named(dump.text, {dump.scope}))
         whole = dump._replace(folders=None if dump.folders is None else (), scope=None)
@@ -316,7 +316,7 @@ class Tracker:
             self.failure = _with_inner(self.failure, inlining.failed)
 
     def _release(self, inlining: Inlining) -> None:
-        """No `After` came. In a log that has them, the inliner changed nothing."""
+        """Take in the dumps that were held for an inliner whose `After` dump never came."""
         if not self.positions.has_after:
             self._after_inliner = len(self.passes)
         for held in inlining.held():

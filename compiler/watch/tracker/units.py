@@ -62,7 +62,7 @@ class Version:
 
     @property
     def known_children(self) -> list["Unit"]:
-        """The children, if anyone has asked for them. Otherwise none has changed."""
+        """Return the children if they have been scanned. Otherwise none of them has changed."""
         return self.children if "children" in self.__dict__ else []
 
     def add_child(self, child: "Unit") -> None:
@@ -103,12 +103,12 @@ class Unit:
 
     @property
     def cursor(self) -> int:
-        """The last position that ran on this unit, or on one around it."""
+        """Return the last position that ran on this op, or on one around it."""
         return max(self.ran, self.parent.cursor) if self.parent else self.ran
 
     @property
     def floor(self) -> int:
-        """The last position that may have changed this unit."""
+        """Return the last position that may have changed this op."""
         return max(self.cursor, self.ran_inside)
 
     def begin(self, position: int) -> None:
@@ -117,7 +117,7 @@ class Unit:
             ancestor.ran_inside = max(ancestor.ran_inside, position)
 
     def in_folders(self, folders: Sequence[str]) -> tuple[list["Unit"], bool]:
-        """The units that a folder of a tree may stand for, and whether it is several's."""
+        """Find the ops that a folder of dumps may stand for, and whether several share it."""
         found, is_shared = [self], False
         for folder in folders:
             found = [child for unit in found for child in unit.latest.by_folder.get(folder, ())]
@@ -129,7 +129,7 @@ class Unit:
 
     @property
     def execution_order(self) -> tuple[float, ...]:
-        """Sorts units as a pass manager visits them: left to right, the inner ones first."""
+        """Return a key that sorts ops as a pass manager visits them, the inner ones first."""
         outer = self.parent.execution_order[:-1] if self.parent else ()
         return (*outer, self.span[0] if self.span else math.inf, math.inf)
 
@@ -159,7 +159,7 @@ class Unit:
             self.versions.pop(0).discard()
 
     def text_at(self, position: float) -> str:
-        """The unit as it was once every pass up to `position` had run on all of it."""
+        """Rebuild the op's text as it was once every pass up to `position` had run on all of it."""
         shown = [each for each in self.versions if each.position <= position] or self.versions[:1]
         text, pieces, start = shown[-1].text(), [], 0
         for child in shown[-1].known_children:

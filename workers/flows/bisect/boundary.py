@@ -26,7 +26,7 @@ class Boundary:
 def last_boundary(
     prober: Prober, target: Target, line: list[Point], ends: list[Point], needed: float = CONFIDENCE
 ) -> Boundary:
-    """`needed` is the confidence that the answer must have, however deep in merges it lies."""
+    """Find the last change of behaviour in a line, with `needed` confidence even inside merges."""
     has_merges = any(point.commit and point.commit.parents[1:] for point in line[1:])
     # Confidences multiply, so half of the doubt is left for the search of a merged branch.
     own = (1 + needed) / 2 if has_merges else needed

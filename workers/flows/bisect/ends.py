@@ -103,7 +103,7 @@ def _stride_back(
 def past_old_failures(
     prober: Prober, line: list[Point], found: Target | NoTarget
 ) -> tuple[list[Point], Target | NoTarget]:
-    """An old release that fails for a reason of its own must not hide what became of the input."""
+    """Move the old end past releases that reject the input or fail for a reason of their own."""
     if (
         isinstance(found, NoTarget)
         or found.direction == "cause"
@@ -194,7 +194,7 @@ def _choose(
     news: list[Trace],
     with_remarks: bool = False,
 ) -> Target | None:
-    """A problem that one end has, and the other is seen to be free of. A cause before a fix."""
+    """Pick a problem that one end has and the other is free of, preferring a cause to a fix."""
     directions: list[tuple[Direction, list[Trace], list[Trace]]] = [
         ("cause", news, olds),
         ("fix", olds, news),

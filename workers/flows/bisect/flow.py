@@ -56,7 +56,7 @@ def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, P
 
 
 def _deciding_revisions(prober: Prober, report: BisectReport) -> list[str]:
-    """The revisions that the answer stands on, besides the ends, whose builds are clean."""
+    """List the revisions that the answer rests on, besides the ends, whose builds are clean."""
     if report.parent is None:
         return []
     names = report.candidates[-1:] if report.status == "unsure" else report.candidates

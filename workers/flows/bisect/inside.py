@@ -19,7 +19,7 @@ RunSearch = Callable[[Callable[..., Prober]], tuple[BisectReport, Prober]]
 
 @dataclass(kw_only=True)
 class SubmoduleProber(Prober):
-    """Its points are a submodule's commits, each built in the first outer commit that takes it."""
+    """Probes a submodule's commits, each built in the first outer commit that can take it."""
 
     move: Move
     outer: list[Revision]  # the culprit; then its parent, if they differ in more than the move
@@ -60,7 +60,7 @@ class SubmoduleProber(Prober):
 
 
 def look_inside(report: BisectReport, prober: Prober, search: RunSearch) -> Inside | None:
-    """The best answer that any of the moved submodules gives."""
+    """Search each submodule that the culprit moved, and return the best answer."""
     answers = []
     for move in report.commit.submodules if report.commit else ():
         answers.append(_search_one(report, prober, move, search))

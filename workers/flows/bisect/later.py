@@ -17,7 +17,7 @@ _TRIES_FOR_A_REVERT = 3
 def undoing_revisions(
     prober: Prober, target: Target, line: Sequence[Point], found: Conclusion, suspects: list[Point]
 ) -> Iterator[int]:
-    """The indices of revisions after the boundary that behave as the old end does.
+    """Yield the indices of revisions after the boundary that behave as the old end does.
 
     Revisions are probed only as the caller asks for more, and those that need no build come first.
     """

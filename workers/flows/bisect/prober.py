@@ -71,11 +71,11 @@ class Prober:
 
     @property
     def within(self) -> Within | None:
-        """The submodule whose commits are probed, if they are not the project's own."""
+        """Return the submodule whose commits are probed, if they are not the project's own."""
         return None
 
     def sides_to_try(self, point: Point) -> list[Side]:
-        """The first that builds stands for the point."""
+        """List the checkouts that may stand for a point. The first that builds is used."""
         return [point.side]
 
     def tools(self) -> list[Point]:
@@ -84,7 +84,7 @@ class Prober:
         return [Point(Side(each, Prebuilt(each)), order=(index,)) for index, each in commands]
 
     def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
-        """The first-parent line to `new`. `within` is the place of the merge that it belongs to."""
+        """List the first-parent commits to `new`. `within` is the place of the merge around them."""
         commits = self.spec.line
         assert isinstance(commits, Commits)
         step = HistoryStep(commits.new.repository, old, new, commits.trusted_from)
@@ -103,7 +103,7 @@ class Prober:
         return points
 
     def reverts(self, suspects: Sequence[Point], old: Point, new: Point) -> list[str]:
-        """The commits from `old` to `new` that seem to revert a suspect."""
+        """List the commits from `old` to `new` that seem to revert a suspect."""
         if not isinstance(self.spec.line, Commits):
             return []
         names = [each.name for each in suspects[-_MOST_SUSPECTS:]]
@@ -112,7 +112,7 @@ class Prober:
         return [] if isinstance(found, Refused) else found.names
 
     def cached(self, points: Sequence[Point]) -> list[int]:
-        """The indices of the points that need no build."""
+        """List the indices of the points that need no build."""
         revisions = [point.side.source for point in points]
         if not isinstance(self.spec.line, Commits):
             return []
@@ -142,7 +142,7 @@ class Prober:
         return build
 
     def stale(self, names: Sequence[str]) -> list[str]:
-        """Those of these revisions that come out differently from an empty folder."""
+        """List those of these revisions whose build differs when it starts from an empty folder."""
         # A prebuilt compiler has no folder.
         built = [n for n in names if isinstance(self.points[n].side.source, Revision)]
         used = [BuiltSide(name, name, self.builds[name]) for name in built]
@@ -150,7 +150,7 @@ class Prober:
         return [each.label for each in clean if each.build.digest != self.builds[each.label].digest]
 
     def history(self) -> list[ProbeRecord]:
-        """The records. Equal bytes are called one binary only where their runs all agree."""
+        """List the probes, marking those with the same binary as another where their runs agree."""
         groups = defaultdict[str, list[ProbeRecord]](list)
         for name, record in self.records.items():
             if record.hits or record.misses:
@@ -175,7 +175,7 @@ class Prober:
         return self.records.setdefault(point.name, point.new_record())
 
     def new_batch(self) -> int:
-        """The first of some attempt numbers that no other run has, so that each run counts once."""
+        """Reserve a range of attempt numbers, so that each run counts once, and return the first."""
         self._batches += 1
         return self._batches * 1000
 

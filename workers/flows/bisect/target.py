@@ -55,7 +55,7 @@ class Target:
 
     @property
     def rank(self) -> tuple[int, bool]:
-        """The lowest is followed: a new problem, a rise, a fix, a change of form, a fall."""
+        """Order targets: a new problem, a rise, a fix, a change of form, and last a fall."""
         is_count = self.problem.is_rise
         if self.direction == "cause":
             return 0, is_count
@@ -94,7 +94,7 @@ class Target:
             was_there = self._is_in(own, Runs.of(good)) if found.is_present else None
             if found.is_present and (was_there or not change.differs):
                 return replace(report, status="unconfirmed", change=change)
-            # A flaky problem may stay away this time. Or the good side fails first, and may hide it.
+            # A flaky problem may stay away this time, or the good side may fail before it.
             if was_there is None:
                 was_missed = True
                 continue

@@ -80,7 +80,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:
-    """The report as it is kept. Every sweep would otherwise store each reproducer's trace again."""
+    """Drop the traces that did not change from a report, which every sweep would store again."""
     results = [
         each if each.has_changed or each.divergence else replace(each, base=None, head=None)
         for each in report.results
@@ -112,14 +112,14 @@ def _base_result(result: SweepResult, earlier: Printed | None) -> Printed | None
 
 
 def _brief(bisection: BisectReport | None) -> BisectReport | None:
-    """Fifty results of one bug need not each repeat its traces."""
+    """Drop a bisection's traces, which every result of one bug would otherwise repeat."""
     return bisection and replace(bisection, change=None, overall=None, history=[])
 
 
 def _past(
     old: Record | None, result: SweepResult, is_repeat: bool, is_edited: bool
 ) -> tuple[str, list[float | None], dict[int, Trace | None]]:
-    """A record's `history`, `times` and `earlier` after this sweep. A commit has one entry."""
+    """Return a record's `history`, `times` and `earlier` after this sweep."""
     if old is None:
         return result.mark, [result.seconds], {}
     if is_repeat:

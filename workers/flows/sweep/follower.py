@@ -32,7 +32,7 @@ class Follower:
         self._edited = edited_reproducers(spec)
 
     def fate(self, bug: Tracked, name: str) -> tuple[Fate, Occurrence | None]:
-        """Also returns the bug's new form in the reproducer, if an edit has had it measured anew."""
+        """Say what became of a bug in a reproducer, and give its form there if it is measured."""
         if (result := self.results.get(name)) is None:
             return "unknown" if name in self._skipped else "dropped", None
         forms = [bug.own_forms[name]] if name in bug.own_forms else bug.forms
@@ -65,7 +65,7 @@ class Follower:
     def _after_edit(
         self, bug: Tracked, forms: list[Occurrence], result: SweepResult
     ) -> list[Occurrence]:
-        """An edited reproducer can neither hide nor heal a bug that no compiler shows in it."""
+        """Return the forms that a bug has in an edited reproducer, or none if it has left it."""
         if forms[0].measured and bug.good:  # its old amounts no longer apply
             edited = [self._reproducers[result.reproducer]]
             found = measure_between(

@@ -152,7 +152,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
         return replace(self.head, sha=sha)
 
     def base_of(self, reproducer: str) -> str | None:
-        """The last commit at which a sweep ran the reproducer; for a new one, the last swept."""
+        """Return the last commit at which a sweep ran the reproducer, or else the last swept."""
         if self.previous is None:
             return None
         record = self.previous.records.get(reproducer)
@@ -181,7 +181,7 @@ class SweepResult(Compared, frozen=True, kw_only=True):
 
     @property
     def mark(self) -> str:
-        """`.` clean, `w` a finding, `x` a failure, `s` measured as worse, `~` flaky, `?` not run."""
+        """Return `.` clean, `w` finding, `x` failure, `s` measured as worse, `~` flaky or `?`."""
         if self.is_flaky or self.head is None:
             return "~" if self.is_flaky else "?"
         if self.head.outcome.failed:
@@ -201,7 +201,7 @@ class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="com
     unchecked: list[Unchecked] = []
 
     def __post_init__(self) -> None:
-        """A stored report has fewer traces than the list was made from, so a given list stays."""
+        # A stored report has fewer traces than the list was made from, so a given list stays.
         if not self.unchecked:
             force_setattr(self, "unchecked", unchecked_results(self.results, self.skipped))
 

@@ -45,7 +45,7 @@ def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
 
 
 def edited_reproducers(spec: SweepSpec) -> set[str]:
-    """Those whose text, arguments or checks are not the ones that their record was made with."""
+    """Name the reproducers whose text, arguments or checks have changed since their record."""
     records = spec.previous.records if spec.previous else {}
     return {
         each.name
@@ -55,7 +55,7 @@ def edited_reproducers(spec: SweepSpec) -> set[str]:
 
 
 def with_base_results(spec: SweepSpec) -> SweepSpec:
-    """A result that only an earlier sweep showed to be wrong must not pass for right now."""
+    """Hold each reproducer to the right result that an earlier sweep recorded for it."""
     records = spec.previous.records if spec.previous else {}
 
     def expecting(reproducer: Reproducer) -> Reproducer:
@@ -136,7 +136,7 @@ def _with_other_cause(
     new: Trace | Refused,
     observed: Observations,
 ) -> SweepResult:
-    """The reproducer is flaky, unless the last sweep's commit now builds another compiler."""
+    """Call a change flaky, unless the last sweep's commit now builds another compiler."""
     assert spec.previous is not None and isinstance(old, Trace)
     flaky = result.in_doubt(Doubt("flaky", "both"))
     if not isinstance(new, Trace) or not result.head or not agree(new, result.head):
@@ -219,7 +219,7 @@ def _first_result(name: str, found: Trace | Refused) -> SweepResult:
 
 
 def _unchanged(name: str, old: Trace | Refused, new: Trace | Refused) -> SweepResult | None:
-    """The result, unless there seems to be a change."""
+    """Return the result of two traces if nothing has changed, and otherwise None."""
     if isinstance(old, Refused) or isinstance(new, Refused):
         return _first_result(name, new)
     result = SweepResult(**asdict(judge(old, new, name)))

@@ -51,7 +51,7 @@ def track(
 
 
 def without_evidence(trace: Trace) -> Trace:
-    """What is kept from sweep to sweep: enough to compare with."""
+    """Strip a trace down to what the next sweep needs for a comparison."""
     findings = [replace(f, before=[], after=f.after[:1], replay=None) for f in trace.findings]
     outcome = replace(trace.outcome, log="", replay=None)
     return replace(
@@ -62,7 +62,7 @@ def without_evidence(trace: Trace) -> Trace:
 def _sort_into_bugs(
     spec: SweepSpec, results: Sequence[SweepResult], bugs: dict[str, Tracked]
 ) -> tuple[dict[str, dict[str, Trace]], dict[str, list[str]]]:
-    """Adds to `bugs`. Returns the reproducers that show each, and those in which it is new."""
+    """Add new bugs to `bugs`. Returns each bug's traces, and the reproducers it is new in."""
     owner = {f.problem: bug.id for bug in bugs.values() for f in bug.forms if bug.state != "gone"}
     past = {bug.problem: bug.id for bug in bugs.values() if bug.state == "gone"}
     occurrences: dict[str, dict[str, Trace]] = {}
@@ -96,7 +96,7 @@ def _sort_into_bugs(
 
 
 def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Occurrence], bool]]:
-    """The bugs in one result, and whether each is new."""
+    """Group one result's problems into bugs, and say of each whether it is new."""
     differences = [] if result.intended else result.differences
     new = new_occurrences(head, differences)
     names = {each.problem for each in new}
@@ -112,7 +112,7 @@ def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Occurrence], bo
 def _follow(
     follower: Follower, bug: Tracked, showing_in: dict[str, Trace]
 ) -> tuple[Tracked, Event | None]:
-    """Work out what has become of an old bug. `showing_in` has the traces that are known to have it."""
+    """Work out what has become of an old bug, given the traces that are known to have it."""
     others = [name for name in bug.reproducers if name not in showing_in]
     fates = dict(
         zip(others, gather([partial(follower.fate, bug, name) for name in others]), strict=True)
@@ -145,7 +145,7 @@ def _follow(
 
 
 def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
-    """The same bug, under the names that its passes have now."""
+    """Return the same bug under the names that its passes have now."""
     forms: dict[Problem, Occurrence] = {}
     for result in (results[name] for name in bug.reproducers if name in results):
         base, head = result.base, result.head
@@ -175,7 +175,7 @@ def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked
 
 
 def _successors(base: Trace, head: Trace, showing: Sequence[Problem]) -> list[Problem]:
-    """What a problem has turned into: another failure in its pass, or its check's other origin."""
+    """List what problems have turned into: another failure in a pass, or another origin."""
     before, now = problems_in(base), problems_in(head)
     lost = [problem for problem in showing if problem in before and problem not in now]
     return [
