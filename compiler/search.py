@@ -72,7 +72,7 @@ class Search:
 
 
 def next_move(search: Search) -> list[Probe] | Conclusion:
-    """Choose the probes that tell most for their cost, or conclude if none is needed or possible."""
+    """Choose the probes that tell most for their cost, or conclude if there are none."""
     bad, good = (0, search.size - 1) if search.seeks_fix else (search.size - 1, 0)
     if ends := [Probe(end, 1) for end in (good, bad) if end not in search.evidence]:
         return ends

@@ -2,6 +2,7 @@
 
 import re
 
+from compiler.checks import CHECKS
 from tests.helpers import ROOT
 
 SOURCES = [
@@ -23,3 +24,30 @@ def test_every_note_has_its_wording():
     codes = set(re.findall(r'Note\(\s*"([\w-]+)"', text)) - {"error-in-pass"}
     worded = re.findall(r"macro (\w+)", (ROOT / "templates/notes.j2").read_text())
     assert len(codes) > 10 and {code.replace("-", "_") for code in codes} <= set(worded)
+
+
+TEMPLATES = [path for path in (ROOT / "templates").rglob("*") if path.suffix in (".j2", ".html")]
+
+
+def having(pattern, paths):
+    return {str(path.relative_to(ROOT)) for path in paths if re.search(pattern, path.read_text())}
+
+
+def test_only_the_checks_and_the_profiles_know_a_check_by_its_name():
+    names = "|".join(f"{name}|{check.__name__}" for name, check in CHECKS.items())
+    found = {name for name in having(names, SOURCES + TEMPLATES) if "/checks/" not in name}
+    # The other is the text of the example configuration that `init` writes.
+    assert found == {"compiler/project/profiles.py", "templates/config.j2"}
+
+
+def test_a_backend_is_asked_what_it_can_do_and_never_for_its_class():
+    classes = "Backend|ConfiguredDriver|Log|MlirCompiler|NoPasses|OptTool"
+    assert not having(rf"isinstance\(.*\b(?:{classes})\b", SOURCES)
+
+
+def test_the_flows_and_the_reducer_import_no_kind_of_regression():
+    imports = r"compiler\.regressions\.(?!kind\b)"
+    assert having(imports, SOURCES) == {
+        "compiler/regressions/__init__.py",
+        "bot/report/time_line.py",
+    }

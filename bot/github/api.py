@@ -99,7 +99,7 @@ class GitHub:
         return replace(seen, name=known.name), is_archived
 
     def git_environment(self, repo: Repo) -> dict[str, str]:
-        """Return variables that let git read the repository, with the token in no argument or file."""
+        """Return variables that let git read the repository, so that no file holds the token."""
         url = urlsplit(repo.clone_url)
         if url.scheme not in ("http", "https"):
             return {}

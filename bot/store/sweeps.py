@@ -61,7 +61,7 @@ class SweepRecords:
         return {sha: job.decode() for sha, job in rows.items() if sha != "format"}
 
     def note_job(self, job: str, state: SweepState) -> None:
-        """Record which job first swept a commit, and forget the commits that are no longer shown."""
+        """Record which job first swept a commit, and forget commits that pages do not show."""
         key = keys.SWEPT_BY + self._repo
         self._redis.hsetnx(key, "format", "1")
         self._redis.hsetnx(key, state.sha, job)

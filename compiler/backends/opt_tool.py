@@ -100,7 +100,7 @@ class OptTool(mlir.MlirCompiler):
         return super().complaint_about_arguments(failure)
 
     def _nested_as_needed(self) -> str | None:
-        """Return a pipeline flag that nests each of the user's passes on an op that it accepts."""
+        """Return a pipeline flag that nests each of the user's passes on an op it accepts."""
         inner = dict.fromkeys(part.key[0] for part in outline(self.read_input() or ""))
         choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
         passes = []

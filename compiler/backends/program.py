@@ -112,7 +112,7 @@ class Compiler:
             )
 
     def run(self, command: Command, is_metered: bool = False) -> Finished:
-        """Run the program with exactly `command.argv`, so without `own_args` unless they are in it."""
+        """Run the program with exactly `command.argv`, to which `own_args` are not added."""
         launch = partial(metered, self.launch) if is_metered else self.launch
         command = replace(
             command,

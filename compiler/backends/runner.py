@@ -132,7 +132,7 @@ class Runner:
         return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
     def without_scratch(self, data: bytes) -> bytes:
-        """Remove the scratch folder's path, which differs in each trace, from a compiler's output."""
+        """Remove the scratch folder's path, which differs in each trace, from some output."""
         for folder in (self.own_folder, mirror_in(self.scratch), self.scratch):
             data = data.replace(bytes(folder), b"")
         return data

@@ -104,7 +104,7 @@ class CleanTrees:
 
     @contextlib.contextmanager
     def copy_of_nearest(self, inputs: Inputs, command: str, bearable: Risk) -> Iterator[Start]:
-        """Yield a copy of the tree nearest to these inputs, or an empty checkout if none will do."""
+        """Yield a copy of the tree nearest to these inputs, or else an empty checkout."""
         with contextlib.ExitStack() as stack:
             start = None
             with locked(self._root / "clean.lock", shared=True):

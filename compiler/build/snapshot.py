@@ -16,7 +16,7 @@ class _Contents(msgspec.Struct):
 
 
 def write_snapshot(trees: Sequence[Tree], archive: Path) -> None:
-    """The archive is a shallow git directory that holds the objects of all the trees."""
+    """Write an archive of a shallow git directory that holds the objects of all the trees."""
     with scratch_folder(archive.parent) as folder:
         (folder / "objects/pack").mkdir(parents=True)
         for tree in trees:

@@ -54,7 +54,7 @@ class Check:
         self.is_exempt_type = matcher(settings.exempt_types or ())
 
     def keys(self, op: Op) -> Iterable[str]:
-        """One key for each thing about `op` that counts."""
+        """Return one key for each thing about `op` that the check counts."""
         raise NotImplementedError
 
     def may_apply(self, text: str) -> bool:

@@ -46,7 +46,7 @@ class DuplicateLocation(Check):
         return () if key is None else (key,)
 
     def tally(self, ir: Ir) -> Tally:
-        """Count locations without a full scan where possible, since every op of every dump counts."""
+        """Count the ops at each location, without a full scan where that is possible."""
         pairs = located_ops(ir.text)
         if pairs is None:
             return super().tally(ir)

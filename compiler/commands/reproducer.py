@@ -253,7 +253,7 @@ def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
 
 
 def _expected_errors(text: str) -> tuple[str, ...]:
-    """List the literal pieces of each `expected-error`, joined by NUL. No regex of a test is run."""
+    """List each `expected-error` as its literal pieces, joined by NUL, without its regexes."""
     return tuple(
         re.sub(r"\{\{.*?\}\}", "\0", expected) if is_regex else expected
         for is_regex, expected in re.findall(_EXPECTED_ERROR, text)

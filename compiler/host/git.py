@@ -172,7 +172,7 @@ class Repository:
     def entries(
         self, sha: str, *paths: str, where: Callable[[Entry], bool] = lambda _: True
     ) -> list[Entry]:
-        """List a commit's files with their sizes. `where` filters first, to spare a partial clone."""
+        """List a commit's files with their sizes. A partial clone fetches only `where`'s."""
         entries = list(filter(where, self.listing(sha, *paths)))
         blobs = list({entry.sha for entry in entries if entry.is_file})
         if not blobs:
@@ -230,7 +230,7 @@ class Repository:
         return entries
 
     def matching(self, sha: str, patterns: Sequence[str]) -> list[Entry]:
-        """List the files that globs name. `**` crosses folders; a folder means its `.mlir` files."""
+        """List the files that globs name. A folder stands for its `.mlir` files."""
         patterns = [posixpath.normpath(pattern) for pattern in patterns]
         globs = [glob.split("/") for each in patterns for glob in (each, f"{each}/**/*.mlir")]
 

@@ -15,7 +15,7 @@ class PipelineChange(Struct, frozen=True):
 
 
 def pipeline_changes(base: Trace, head: Trace) -> list[PipelineChange]:
-    """List the passes that were added, removed or given other options, if both pipelines are known."""
+    """List the passes that were added, removed or given other options between two traces."""
     if not base.passes or not head.passes or "as-run" in (base.numbering, head.numbering):
         return []
     length = min(len(base.stage_ends), len(head.stage_ends))  # a failure leaves later stages out

@@ -292,7 +292,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def ranked(self) -> list[Finding | Outcome]:
-        """The failure and all findings. Every report, bisection and reduction leads by this order.
+        """Sort the failure and all findings by importance. Every command leads by this order.
 
         A cause comes before its effect. Findings that are widespread in healthy pipelines come
         last, unless the failure speaks of them.

@@ -24,7 +24,7 @@ class Boundaries:
 
     @cached_property
     def all(self) -> list[PassBoundary]:
-        """List the pairs of positions from the input to the end, one pass of either side at a time."""
+        """List the pairs of positions from the input to the end, one pass at a time."""
         matches = align(self.base.passes, self.head.passes)
         matches[len(self.head.passes) + 1] = len(self.base.passes) + 1
         found = [(0, 0)]
@@ -36,7 +36,7 @@ class Boundaries:
         return found[:-1]
 
     def last_same(self, end: int | None = None) -> int | None:
-        """Find the index of the last boundary, up to `end`, at which both sides have the same IR."""
+        """Find the index of the last boundary, up to `end`, with the same IR on both sides."""
         deadline, is_noisy = time.monotonic() + self.timeout, self._is_noisy
         indices = range(len(self.all) - 1 if end is None else end, -1, -1)
         for _ in range(2):

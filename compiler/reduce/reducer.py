@@ -55,7 +55,7 @@ def reduce(
     for_test: bool = False,
     follow: Follow | None = None,
 ) -> Reduction:
-    """Shrink a reproducer. With a `good` compiler, that must take the result without the problem."""
+    """Shrink a reproducer. A `good` compiler must take the result without the problem."""
     jobs = 1 if follow and MEASURED[follow].runs_alone else effort.jobs
     shrinker, runs, launch = (
         Shrinker(jobs, time.monotonic() + effort.seconds),

@@ -97,7 +97,7 @@ class Kind(ABC):
         """Say whether the compiler in question has a known problem."""
 
     def is_gone(self, known: Occurrence, runs: Runs) -> bool | None:
-        """Whether the compiler in question is rid of a known problem. None if a failure hides that."""
+        """Whether the compiler is rid of a known problem. None if a failure hides that."""
         is_present = self.match(known, runs).is_present
         return None if is_present is None else not is_present
 

@@ -78,7 +78,7 @@ class ResultTrial(Trial):
 
     @cached_property
     def _executor(self) -> tuple[Executor, float]:
-        """The first that runs the input, and its limit."""
+        """Find the first executor that can run the input, and a time limit for its runs."""
         executors: Sequence[Executor] = executors_for(self.tool.runner, self.options.run, None)
         file = self.tool.compile([], ())[1]
         replay = self.target.replay
@@ -99,7 +99,7 @@ class ChangedResult(CompileFailure):
         return problem.is_failure and problem.kind == "wrong-result"
 
     def observe(self, prover: Prover, trace: Trace) -> None:
-        """The tracer asks about the result itself, once every stage of the command has run."""
+        """Add nothing, since the tracer asks about the result once every stage has run."""
 
     def base_is_free(self, sides: Alignment) -> bool:
         guilty = sides.head.outcome.pass_

@@ -33,7 +33,7 @@ class StageRun:
 
     @cached_property
     def tool(self) -> OptTool | None:
-        """Find the `opt` tool for this stage, unless it is a wrapper that adds passes of its own."""
+        """Find this stage's `opt` tool, unless that is a wrapper with passes of its own."""
         tool = opt_tool_for(self.backend, self.opt_tool)
         return tool if tool and tool.accepts([]) == [] else None
 

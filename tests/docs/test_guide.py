@@ -1,8 +1,8 @@
 """The README and the guide show what their commands really print.
 
 In a `console` block, `...` stands for any lines, or for any part of one. Measured times may differ.
-After a change of wording, `REFRESH=1 pytest tests/docs/test_guide.py` puts the nearest real line in the
-place of each that no longer fits. Read the diff.
+After a change of wording, `REFRESH=1 pytest tests/docs/test_guide.py` puts the nearest real line
+in the place of each that no longer fits. Read the diff.
 """
 
 import difflib

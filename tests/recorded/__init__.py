@@ -46,7 +46,7 @@ def case_of(name):
 
 
 def runs():
-    """Each case, compiler and kind of dumps. MLIR 16 has only the stream, and some leave no steady log."""
+    """Each case, tool and kind of dumps. MLIR 16 has only the stream; some logs are unsteady."""
     for folder in sorted([*CORPUS.glob("failures/*"), *CORPUS.glob("invariants/*")]):
         case = case_of(folder.name)[1]
         for run in case.get("runs", [case]):

@@ -126,7 +126,7 @@ class Jobs:
         self._set_fields(keys=[_key(job_id)], args=args)
 
     def set_request(self, job_id: str, request: bytes) -> None:
-        """Replace a job's request, unless it is running or done, when the writer's copy is stale."""
+        """Replace a job's request, unless the job is running or done already."""
         self._set_request(keys=[_key(job_id)], args=[request])
 
     def start(self, job_id: str, spec: Spec) -> None:

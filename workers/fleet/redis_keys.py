@@ -4,7 +4,7 @@ _PREFIX = "pb:"
 
 
 def _family(name: str) -> str:
-    """The start of many keys. What follows it is noted beside each."""
+    """Return the prefix of a family of keys. What follows it is noted beside each."""
     return f"{_PREFIX}{name}:"
 
 

@@ -63,7 +63,7 @@ def read_schedule(context: Context, item: Item) -> None:
 
 
 def _read_schedule(context: Context, repo: Repo) -> None:
-    """One request for one file: most of an installation's repositories are no compilers."""
+    """Read the schedule with one request for one file, as most repositories are no compilers."""
     try:
         file = context.github.repository(repo).get_contents(CONFIG_NAME)
         if isinstance(file, list) or file.encoding != "base64":

@@ -130,7 +130,7 @@ class ResultQuestion:
         return outcome
 
     def _shared(self, reference: _Reference, passes: Sequence[str]) -> list[str]:
-        """List the passes that the reference was lowered with too, unless another lowering agrees."""
+        """List the passes that also lowered the reference, unless another lowering agrees."""
         ir = self._file_of(reference).read_bytes().decode("latin-1")
         shared = reference.executor.shares(passes, ir)
         for other in (each for each in self.executors if shared and not each.shares(passes, ir)):

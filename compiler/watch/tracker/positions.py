@@ -139,7 +139,7 @@ class Positions:
         return is_sibling and unit.parent is not None and unit.ran > unit.parent.cursor
 
     def behind(self, last_pass: LastPass) -> dict[str, int]:
-        """Map each function that had not reached the failing pass to the last position that it did."""
+        """Map each function that had not reached the failing pass to its last position."""
         parent, last = last_pass.unit.parent, last_pass.pass_.position - 1
         if self._pipeline:
             waiting = ((unit.key[1], position) for unit, position in self._pipeline.pending())

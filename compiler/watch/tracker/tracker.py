@@ -83,7 +83,7 @@ class Tracker:
             self._settle_complete(self.pipeline.catch_up())
 
     def finish(self, result: str) -> None:
-        """Settle every pass of a run that succeeded. `result` is the IR that it printed, if known."""
+        """Settle every pass of a run that succeeded. `result` is the IR that it printed."""
         if self.pipeline:
             if self._dumping.has_ir and self._nesting.running():
                 raise LostDumps(
@@ -165,7 +165,7 @@ class Tracker:
         return True
 
     def _add_unless_inlining(self, dump: Dump) -> None:
-        """Take in a dump of an unknown pipeline, where only the inliner answers for inner passes."""
+        """Take in a dump of an unknown pipeline, where only the inliner owns inner passes."""
         if self._inner_compile is not None:
             if dump.is_before or dump.pass_name != self._inner_compile:
                 return None

@@ -64,7 +64,7 @@ def test_a_finding_in_another_function_does_not_explain_a_failure(anchored):
     Path("a.mlir").write_text(ELSEWHERE + file.read_text().replace("  return", f"{CALL}\n  return"))
     args = ["--", "-p", f"builtin.module({anchored.format('convert-scf-to-cf')})"]
     run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22", *args)
-    assert run.first_line.startswith("Prover error") and "Earlier" not in run.first_line
+    assert run.first_line.startswith("Verifier error") and "Earlier" not in run.first_line
 
     found = passblame(
         "reduce", "a.mlir", "--tool", "mlir-opt-22", "-o", "out.mlir", "--json", *args

@@ -1,5 +1,6 @@
 """Changed output: whether two compilers make the same IR, and from which pass they do not."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,69 @@ def test_bisect_and_sweep_follow_the_output(project):
     project.commit(files=with_pipeline(OTHER_OUTPUT))
     run = sweep()
     assert (run.status, "the output changes from lower-affine" in run.first_line) == (0, True)
+
+
+def test_an_open_change_of_output_in_a_sweep_of_format_1_is_still_followed(project, home):
+    test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{HOISTS}"}
+
+    def sweep():
+        return passblame("sweep", "--repo", project.folder, "--expect-same").first_line
+
+    project.commit(files=test | with_pipeline(RIGHT))
+    sweep()
+    project.commit(files=with_pipeline(OTHER_OUTPUT))
+    assert sweep().startswith("New: the change of output")
+    [file] = (home / "state/sweeps").glob("*.json")
+    state = json.loads(file.read_text())
+    [bug] = state["problems"]
+    old = {key: bug[key] for key in ("id", "state", "good", "bad")}
+    outputs = {name: form["measured"]["amounts"] for name, form in bug["rises"].items()}
+    old |= {"problem": bug["showing"][0], "outputs": outputs}
+    file.write_text(json.dumps(state | {"format": 1, "problems": [], "drifts": [old]}))
+
+    project.commit()
+    assert sweep().startswith("No change")
+    assert json.loads(file.read_text())["format"] == 2
+    fix = project.commit(files=with_pipeline(RIGHT))
+    assert sweep().startswith(
+        f"Gone: the change of output from lower-affine (pass 2), in 1 reproducer, with {fix[:10]}"
+    )
+
+
+def reduce_output(good, bad, *flags):
+    Path("a.mlir").write_text(FOLDS.replace("@f", "@g") + FOLDS)
+    tools = ["--tool", script("bad", compiler_text(bad)), *flags]
+    tools += ["--good-tool", script("good", compiler_text(good))] if good else []
+    return passblame(
+        "reduce", "a.mlir", *tools, "--follow", "output", "-o", "out.mlir", "--", PIPELINE
+    )
+
+
+def test_reduce_keeps_a_change_of_output_and_its_pass():
+    found = reduce_output("symbol-dce", "symbol-dce,cse", "--json").json
+    assert (found["problem"]["kind"], found["problem"]["pass_name"]) == ("changed-output", "cse")
+    assert found["ops_after"] <= 3 < found["ops_before"]
+    again = passblame(
+        "compare", "out.mlir", "--base-tool", "./good", "--head-tool", "./bad", "--json"
+    )
+    assert again.json["results"][0]["diverges"]["name"] == "cse"
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "status", "words"),
+    [
+        ("cse", "cse,symbol-dce", 1, "shows no steady change of output against"),
+        (None, "cse", 2, "Give --good-tool"),
+        ("cse", "test-pass-failure", 2, "so there is no output to follow"),
+    ],
+)
+def test_reduce_says_why_there_is_no_output_to_follow(good, bad, status, words):
+    run = reduce_output(good, bad)
+    assert (run.status, words in run.out + run.err, Path("out.mlir").exists()) == (
+        status,
+        True,
+        False,
+    )
 
 
 def test_a_diff_shows_a_user_that_now_takes_another_op():

@@ -84,7 +84,7 @@ class Prober:
         return [Point(Side(each, Prebuilt(each)), order=(index,)) for index, each in commands]
 
     def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
-        """List the first-parent commits to `new`. `within` is the place of the merge around them."""
+        """List the first-parent commits to `new`. `within` is the enclosing merge's place."""
         commits = self.spec.line
         assert isinstance(commits, Commits)
         step = HistoryStep(commits.new.repository, old, new, commits.trusted_from)
@@ -175,7 +175,7 @@ class Prober:
         return self.records.setdefault(point.name, point.new_record())
 
     def new_batch(self) -> int:
-        """Reserve a range of attempt numbers, so that each run counts once, and return the first."""
+        """Reserve attempt numbers that no other run has, and return the first."""
         self._batches += 1
         return self._batches * 1000
 

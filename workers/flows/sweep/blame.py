@@ -24,7 +24,7 @@ _LONGEST_QUOTED = 16 << 10
 def with_blame(
     spec: SweepSpec, event: Event, span: tuple[str | None, str], observed: Observations
 ) -> Event:
-    """Bisect an event between the two commits of `span`, and see which reproducers that explains."""
+    """Bisect an event between the commits of `span`, and see which reproducers that explains."""
     names = set(event.reproducers)
     reproducers = [each for each in spec.reproducers if each.name in names]
     if span[0] is None or not reproducers:
