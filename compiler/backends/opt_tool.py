@@ -118,7 +118,7 @@ class OptTool(mlir.MlirCompiler):
         return arguments.pipeline_flag(format_pipeline(passes))
 
     def accepts(self, passes: Sequence[PipelinePass]) -> list[PipelinePass] | None:
-        """Return these passes with all their options spelled out, or None if the tool refuses one."""
+        """Return these passes with every option spelled out, or None if the tool refuses one."""
         said, args = Excerpt(_LONGEST_PIPELINE), self.with_passes(self.quiet_args, passes)
         flags = [] if self._has_implicit_module else [ANNOUNCE]
         self.runner.run([*args, *flags], Path(os.devnull), on_output=said.add)

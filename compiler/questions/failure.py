@@ -76,7 +76,7 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
         alone = described(ending, run.output)
         if failing.words is not None:
             return signature(alone) == signature(expected)
-        # The whole run's words could not be described apart, so these take their place.
+        # The whole run's words could not be told apart, so these take their place.
         is_same = alone.message == alone.signal or alone.kind == "timeout"
         is_same |= normalize(alone.message) in normalize(all_said)
         if not is_same or (alone.signal, alone.kind) != (expected.signal, expected.kind):

@@ -28,7 +28,8 @@ class MoreOps(MeasuredKind):
 WORDING = """
 {% set noun, probe_labels = "growth in ops", ("few ops", "more ops") %}
 {% macro clause(result, regression) -%}
-the output has {{ regression.amounts.head | int }} ops in place of {{ regression.amounts.base | int }}
+{% set ops = regression.amounts %}
+the output has {{ ops.head | int }} ops in place of {{ ops.base | int }}
 {%- endmacro %}
 """
 INPUT = (
