@@ -35,10 +35,8 @@ def _input(named: str | None) -> str:
     if named is None or named == "%s":
         raise PassblameError("the command names no input file. Give it as FILE.")
     # A report's paths are its author's. The file is often saved here under the same name.
-    path, name = (
-        Path(named).expanduser() if named[:2] == "~/" else Path(named),
-        PurePosixPath(named).name,
-    )
+    path = Path(named).expanduser() if named[:2] == "~/" else Path(named)
+    name = PurePosixPath(named).name
     if path.exists() or not Path(name).is_file():
         return str(path)
     say(f"there is no '{path}' here, so '{name}' in the current folder is the input.")

@@ -17,9 +17,7 @@ from bot.github.transport import guard
 from bot.settings import Settings
 from bot.store.budget import Priority
 from bot.store.records import Records
-from bot.store.requests import (
-    Repo,
-)
+from bot.store.requests import Repo
 from compiler.support.errors import PassblameError
 
 Closed = Literal["locked", "archived", "issues-off", "deleted"]

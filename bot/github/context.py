@@ -14,12 +14,7 @@ from bot.github.transport import OverBudget
 from bot.settings import Settings
 from bot.store.budget import Budget
 from bot.store.records import Records
-from bot.store.requests import (
-    Answer,
-    Repo,
-    Request,
-    request_of,
-)
+from bot.store.requests import Answer, Repo, Request, request_of
 from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.ledger import Item

@@ -7,10 +7,7 @@ import msgspec
 from github import GithubException
 
 from bot.github.context import Context
-from bot.store.requests import (
-    IssueRequest,
-    Repo,
-)
+from bot.store.requests import IssueRequest, Repo
 from compiler.build.revision import Revision
 from compiler.build.snapshot import write_snapshot
 from compiler.host.git import (

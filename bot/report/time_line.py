@@ -20,10 +20,8 @@ def time_line(times: Sequence[float | None]) -> TimeLine | None:
     known = [(at, seconds) for at, seconds in enumerate(times) if seconds is not None]
     if not known:
         return None
-    top, step = (
-        max(WORTH_TIMING, *(seconds for _, seconds in known)),
-        _WIDTH / max(len(times) - 1, 1),
-    )
+    top = max(WORTH_TIMING, *(seconds for _, seconds in known))
+    step = _WIDTH / max(len(times) - 1, 1)
     points = [(round(at * step, 1), round(_HEIGHT * (1 - it / top), 1)) for at, it in known]
     latest = known[-1][1]
     label = f"under {WORTH_TIMING} s" if latest < WORTH_TIMING else f"{latest:.2f} s"

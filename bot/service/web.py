@@ -17,9 +17,7 @@ from bot.service.metrics import Metrics
 from bot.service.pages import Pages
 from bot.settings import Settings
 from bot.store.records import Records, Unavailable
-from bot.store.requests import (
-    open_job,
-)
+from bot.store.requests import open_job
 from workers.fleet.jobs import Jobs
 from workers.fleet.status import roles
 

@@ -136,10 +136,8 @@ def parse_reproducers(
         blank = len(text) - len(text.lstrip("\n"))
         bare = replace(bare, suffix=".mlir") if around else bare
         for whole in _with_commands(bare, text, given, config, folder, stored_args, around):
-            parts, expects = (
-                _parts(text, whole.args or ()),
-                arguments.expects_errors(whole.args or ()),
-            )
+            parts = _parts(text, whole.args or ())
+            expects = arguments.expects_errors(whole.args or ())
             for line, part in parts:
                 place = f":{max(line, blank + 1) if around else line}" * bool(
                     parts[1:] or blocks[1:]

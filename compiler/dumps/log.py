@@ -85,10 +85,7 @@ class LogReader:
             self._place = _Place.IN_OP
         is_cut = (
             is_cut or "// --" in last_line or last_line.endswith(("/", "// -"))
-        ) and self._place in (
-            _Place.OUTSIDE,
-            _Place.AFTER_OP,
-        )
+        ) and self._place in (_Place.OUTSIDE, _Place.AFTER_OP)
         self._deliver()
         if is_cut:
             self._on_dump(Dump(is_before=True, pass_name="", failed=False))

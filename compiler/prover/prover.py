@@ -155,10 +155,8 @@ class Prover:
         with contextlib.suppress(OutOfTime, NotRun):
             found = Explanation(find_rewrite(tool, attempt.alone, attempt.file))
             if pipeline and still_shows:
-                earlier, source = (
-                    tool.runnable(pipeline)[: suspect.pass_.position - 1],
-                    tool.runner.source,
-                )
+                earlier = tool.runnable(pipeline)[: suspect.pass_.position - 1]
+                source = tool.runner.source
                 needed = enablers(
                     earlier, lambda passes: still_shows(tool, [*passes, attempt.alone], source)
                 )

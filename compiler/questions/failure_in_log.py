@@ -102,11 +102,9 @@ def crash_in(words: str) -> Outcome:
 def _pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, list[str]] | None:
     """Work out from the command which pass crashed without a dump, and the whole pipeline."""
     args, pipeline = _pipeline_of(command)
-    names, latest, done = (
-        [each.name for each in pipeline],
-        tracker.positions.latest,
-        len(tracker.passes),
-    )
+    names = [each.name for each in pipeline]
+    latest = tracker.positions.latest
+    done = len(tracker.passes)
     # A named pipeline, or a pass that runs others, shows as a difference here.
     if (
         latest is None

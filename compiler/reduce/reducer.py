@@ -57,11 +57,9 @@ def reduce(
 ) -> Reduction:
     """Shrink a reproducer. A `good` compiler must take the result without the problem."""
     jobs = 1 if follow and MEASURED[follow].runs_alone else effort.jobs
-    shrinker, runs, launch = (
-        Shrinker(jobs, time.monotonic() + effort.seconds),
-        itertools.count(),
-        compiler.launch,
-    )
+    shrinker = Shrinker(jobs, time.monotonic() + effort.seconds)
+    runs = itertools.count()
+    launch = compiler.launch
     compiler = dataclasses.replace(
         compiler, launch=lambda command: (next(runs), launch(command))[1]
     )
@@ -207,10 +205,8 @@ class _Reducer:
                 if (shown := trials.traced(readable, quick=False)) and trials.passes_on_good(
                     readable
                 ):
-                    ir, (found, problem) = (
-                        readable.encode("latin-1").decode("utf-8", "replace"),
-                        shown,
-                    )
+                    ir = readable.encode("latin-1").decode("utf-8", "replace")
+                    (found, problem) = shown
                     result = replace(self._result(trials, candidate), ir=ir, problem=problem)
                     return replace(result, trace=found, passes_after=len(found.passes))
         return None

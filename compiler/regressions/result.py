@@ -32,10 +32,8 @@ class ResultTrial(Trial):
 
     def shows(self, passes: Sequence[PipelinePass], file: Path) -> bool:
         assert self.target.wrong
-        files, ends_badly = (
-            _before_and_after(self.tool, passes, file),
-            bool(self.target.wrong.actual.ending),
-        )
+        files = _before_and_after(self.tool, passes, file)
+        ends_badly = bool(self.target.wrong.actual.ending)
         if files is None or files[0].read_bytes() == files[1].read_bytes():
             return False
         with contextlib.suppress(CannotRun):

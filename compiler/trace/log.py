@@ -29,10 +29,8 @@ _MOST_COMPILES = 200
 def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progress) -> list[Trace]:
     """Return a trace for each compile in the log."""
     with scratch_folder() as folder:
-        log, tracking = (
-            Log(name, folder),
-            Tracking(checks.select(options.checks, options.settings), options, progress),
-        )
+        log = Log(name, folder)
+        tracking = Tracking(checks.select(options.checks, options.settings), options, progress)
         compiles, finished = _Compiles(log, tracking, save), None
         with contextlib.suppress(FoundFirst):
             finished = log.watch(Dumping.LOG, compiles, 0).finished

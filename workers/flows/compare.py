@@ -27,12 +27,7 @@ from workers.flows.pair import Pair, compare_all
 from workers.flows.sides import Side, build_all
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
-from workers.steps import (
-    Built,
-    Definitions,
-    DefinitionsStep,
-    tool_name,
-)
+from workers.steps import Built, Definitions, DefinitionsStep, tool_name
 
 _MOST_DEFINITIONS = 10
 _RANK = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}

@@ -3,9 +3,7 @@
 import re
 
 from bot.github.commands.pull_request import PullRequest
-from bot.store.requests import (
-    FollowUp,
-)
+from bot.store.requests import FollowUp
 from compiler.host.history import first_parents
 from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError

@@ -1,12 +1,7 @@
 """`/passblame cancel`: end the jobs that were asked for on this pull request before it."""
 
 from bot.github.context import Context
-from bot.store.requests import (
-    Answer,
-    CommentRequest,
-    SweepRequest,
-    request_of,
-)
+from bot.store.requests import Answer, CommentRequest, SweepRequest, request_of
 from workers.fleet.jobs import Job
 
 

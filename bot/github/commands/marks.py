@@ -1,10 +1,7 @@
 """`/passblame known` and `wrong`: a maintainer's word on what a sweep has raised."""
 
 from bot.github.context import Context
-from bot.store.requests import (
-    Answer,
-    CommentRequest,
-)
+from bot.store.requests import Answer, CommentRequest
 from workers.fleet.jobs import Job
 
 

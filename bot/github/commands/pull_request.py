@@ -9,11 +9,7 @@ from msgspec.structs import replace
 
 from bot.github.events.bot_command import BotCommand
 from bot.github.events.pasted import ignore
-from bot.store.requests import (
-    CommentRequest,
-    IssueRequest,
-    is_on_issue,
-)
+from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
 from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers

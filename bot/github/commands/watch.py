@@ -4,10 +4,7 @@ from msgspec.structs import replace
 
 from bot.github.commands.pull_request import PullRequest
 from bot.github.context import Context
-from bot.store.requests import (
-    Answer,
-    CommentRequest,
-)
+from bot.store.requests import Answer, CommentRequest
 from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job
 

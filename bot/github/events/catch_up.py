@@ -11,10 +11,7 @@ from github import GithubException
 from bot.github.api import rate_limit_wait
 from bot.github.context import Context
 from bot.github.events.webhooks import IssueComment, requests_in_comment
-from bot.store.requests import (
-    Repo,
-    open_job,
-)
+from bot.store.requests import Repo, open_job
 
 _KEPT_BY_GITHUB = 3 * 86400
 _OVERLAP = 120

@@ -8,13 +8,7 @@ from msgspec.structs import replace
 
 from bot.github.events.comments import read_comment, read_issue
 from bot.github.events.pasted import Pasted
-from bot.store.requests import (
-    CommentRequest,
-    PushRequest,
-    Repo,
-    Request,
-    job_id,
-)
+from bot.store.requests import CommentRequest, PushRequest, Repo, Request, job_id
 
 
 class _User(Struct):

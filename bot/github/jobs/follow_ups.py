@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.store.requests import (
-    FollowUp,
-    IssueRequest,
-)
+from bot.store.requests import FollowUp, IssueRequest
 from compiler.model.problem import may_be, problems_in
 from workers.flows.compare import CompareReport
 

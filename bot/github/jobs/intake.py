@@ -12,14 +12,7 @@ from bot.github.context import Context
 from bot.github.events.bot_command import BotCommand, parse_command
 from bot.github.jobs.rerun import as_first_asked
 from bot.github.replies.comment import attach
-from bot.store.requests import (
-    Answer,
-    CommentRequest,
-    IssueRequest,
-    Pull,
-    PushRequest,
-    save_request,
-)
+from bot.store.requests import Answer, CommentRequest, IssueRequest, Pull, PushRequest, save_request
 from compiler.config import nearest
 from workers.fleet.jobs import NOTIFY, Job
 

@@ -11,10 +11,7 @@ from bot.github.replies.links import link_to
 from bot.github.replies.priority import priority_of
 from bot.github.replies.wording import comment_body, title
 from bot.github.transport import OverBudget, writing_as
-from bot.store.requests import (
-    IssueRequest,
-    is_on_issue,
-)
+from bot.store.requests import IssueRequest, is_on_issue
 from workers.fleet.jobs import Job
 from workers.fleet.ledger import Item
 from workers.flows.compare import CompareReport

@@ -15,13 +15,7 @@ from bot.github.events.comments import MARKER
 from bot.github.replies.priority import is_turned_away, priority_of
 from bot.github.replies.wording import comment_body
 from bot.github.transport import OverBudget, writing_as
-from bot.store.requests import (
-    CommentRequest,
-    IssueRequest,
-    is_on_issue,
-    request_of,
-    save_request,
-)
+from bot.store.requests import CommentRequest, IssueRequest, is_on_issue, request_of, save_request
 from compiler.host.process import raise_if_cancelled
 from workers.fleet.jobs import Job
 from workers.fleet.ledger import Item

@@ -7,12 +7,7 @@ from bot.github.replies.links import link_to, repo_path
 from bot.report.render import render, render_report
 from bot.report.styles import Markdown
 from bot.report.truncate import LONGEST, truncate
-from bot.store.requests import (
-    CommentRequest,
-    FollowUpRequest,
-    IssueRequest,
-    command_of,
-)
+from bot.store.requests import CommentRequest, FollowUpRequest, IssueRequest, command_of
 from workers.fleet.jobs import Job
 from workers.fleet.status import wait_of
 

@@ -6,15 +6,10 @@ from bot.github.context import Context
 from bot.github.sources import fetch_default_branch
 from bot.github.sweeps.outage import note_outcome
 from bot.github.sweeps.posting import post_again
-from bot.store.requests import (
-    Repo,
-    SweepRequest,
-)
+from bot.store.requests import Repo, SweepRequest
 from bot.store.sweeps import Update
 from compiler.config import CONFIG_NAME
-from compiler.project.files import (
-    config_at,
-)
+from compiler.project.files import config_at
 from compiler.project.options import options_of
 from compiler.support.errors import PassblameError
 from workers import plan

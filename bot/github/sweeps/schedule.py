@@ -10,12 +10,7 @@ from github import GithubException, UnknownObjectException
 from bot.github.api import as_repo, rate_limit_wait
 from bot.github.context import Context
 from bot.store.records import Records
-from bot.store.requests import (
-    Repo,
-    SweepRequest,
-    job_id,
-    open_job,
-)
+from bot.store.requests import Repo, SweepRequest, job_id, open_job
 from compiler.config import CONFIG_NAME, parse_config
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item, Ledger

@@ -21,15 +21,7 @@ from compiler.backends.upstream import name_on_path
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
 from compiler.model.results import is_alike, kept, outcome_of, wrong_result
-from compiler.model.trace import (
-    Note,
-    Outcome,
-    Pass,
-    Printed,
-    Replay,
-    Trace,
-    WrongResult,
-)
+from compiler.model.trace import Note, Outcome, Pass, Printed, Replay, Trace, WrongResult
 from compiler.prover.alone import NotRun
 from compiler.prover.prover import Prover, SaveFile, Suspect
 from compiler.questions.result.executors import with_installed_jits

@@ -45,11 +45,9 @@ class Locator:
         return unit or self._meet(key, dump)
 
     def _match(self, key: Key, dump: Dump) -> Unit | None:
-        root, latest, ends_latest = (
-            self._root,
-            self._positions.latest,
-            self._positions.ends_latest(dump),
-        )
+        root = self._root
+        latest = self._positions.latest
+        ends_latest = self._positions.ends_latest(dump)
         is_container = self.has_module and not is_function(key[0])
         if is_container and (unit := likeness.find_by_content(root, key, dump.text)):
             return unit

@@ -38,11 +38,7 @@ _FOR_PROBLEMS = (_Look.ONCE, _Look.FOR_FLAKY_FAILURES)
 
 
 def compare_ends(
-    prober: Prober,
-    old: Point,
-    new: Point,
-    is_last_try: bool = True,
-    looks: Iterable[_Look] = _Look,
+    prober: Prober, old: Point, new: Point, is_last_try: bool = True, looks: Iterable[_Look] = _Look
 ) -> Target | NoTarget:
     reproducers = prober.spec.reproducers
     # The ends decide what is followed, and whether anything is.
@@ -129,12 +125,7 @@ def _has_problem(prober: Prober, line: Sequence[Point], target: Target) -> bool:
 
 
 def _examine(
-    prober: Prober,
-    old: Point,
-    new: Point,
-    reproducer: Reproducer,
-    look: _Look,
-    is_last_try: bool,
+    prober: Prober, old: Point, new: Point, reproducer: Reproducer, look: _Look, is_last_try: bool
 ) -> Target | NoTarget:
     options = replace(prober.spec.options, diffs=False, patterns=False)
     [was], [now] = gather(

@@ -45,11 +45,9 @@ class MeasuredTarget(Target):
         )
 
     def _runs(self, prober: Prober, point: Point, attempt: int) -> Runs:
-        (source, key), good, options = (
-            prober.built(point),
-            prober.built(self.ends[0]),
-            _options(prober, self.kind),
-        )
+        (source, key) = prober.built(point)
+        good = prober.built(self.ends[0])
+        options = _options(prober, self.kind)
         step = LocateStep(
             source, key, good, self.reproducer, options, None, attempt, self.kind.name
         )
