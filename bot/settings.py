@@ -58,9 +58,8 @@ class Settings(msgspec.Struct, rename=lambda name: f"PASSBLAME_{name.upper()}"):
         # Workers leave the folder that they were started in.
         self.app_key_file = self.app_key_file and str(Path(self.app_key_file).absolute())
         if "://" not in self.artifacts_url:
-            self.artifacts_url = str(
-                Path(self.artifacts_url or cache_folder("artifacts")).absolute()
-            )
+            folder = Path(self.artifacts_url or cache_folder("artifacts"))
+            self.artifacts_url = str(folder.absolute())
         self.allowed_mounts = ":".join(map(str, self.mounts))
 
     def __repr__(self) -> str:

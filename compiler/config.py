@@ -198,6 +198,5 @@ def _fields_at(path: str) -> tuple[msgspec.structs.FieldInfo, ...]:
     """Return the fields of the table that msgspec's path names."""
     tables = {each.name: each.type for each in msgspec.structs.fields(Config)}
     kind = tables.get(path.removesuffix("[...]"), Config)
-    return msgspec.structs.fields(
-        next(it for it in (*get_args(kind), kind) if issubclass(it, Section))
-    )
+    section = next(it for it in (*get_args(kind), kind) if issubclass(it, Section))
+    return msgspec.structs.fields(section)

@@ -80,11 +80,8 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
     if _evidence(search, good).hits:
         return belief.conclude("both")
     at_bad = _evidence(search, bad)
-    if (
-        not search.is_steady
-        and at_bad.hits < _HITS_FOR_THE_RATE
-        and 0 < at_bad.runs < _RUNS_FOR_THE_RATE
-    ):
+    is_rate_unknown = at_bad.hits < _HITS_FOR_THE_RATE and 0 < at_bad.runs < _RUNS_FOR_THE_RATE
+    if not search.is_steady and is_rate_unknown:
         return [Probe(bad, 10)] * (_HITS_FOR_THE_RATE - at_bad.hits)
     if at_bad.hits < 2 - search.is_steady:
         return belief.conclude("rare")

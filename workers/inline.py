@@ -19,7 +19,7 @@ class StepListener(Protocol):
 
     def progressed(self, step: Step, message: str) -> None: ...
 
-    def finished(self, step: Step, observation: Observation) -> None: ...
+    def finished(self, step: Step, result: Observation) -> None: ...
 
 
 def drive(
@@ -48,14 +48,12 @@ def drive(
                 turns = in_turns(pending.steps)
             for steps in turns:
                 started = set(running.values())
-                running |= {
-                    pool.submit(perform, s): key for key, s in steps.items() if key not in started
-                }
+                new = {key: step for key, step in steps.items() if key not in started}
+                running |= {pool.submit(perform, step): key for key, step in new.items()}
                 # Asking the flow again costs as much as its steps are many, so let the queue drain.
                 while True:
-                    for future in wait(
-                        list(islice(running, 2 * jobs)), return_when=FIRST_COMPLETED
-                    ).done:
+                    oldest = list(islice(running, 2 * jobs))
+                    for future in wait(oldest, return_when=FIRST_COMPLETED).done:
                         known[running.pop(future)] = future.result()
                     if len(running) < jobs:
                         break

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -79,9 +80,8 @@ class Machine:
                 if isinstance(step, LitStep):
                     return run_test(compiler, step.test, step.settings, step.timeout)
                 if isinstance(step, BatchStep):
-                    return TracedBatch(
-                        [_traced(compiler, it, step.options, progress) for it in step.reproducers]
-                    )
+                    traced = partial(_traced, compiler, options=step.options, progress=progress)
+                    return TracedBatch(list(map(traced, step.reproducers)))
                 return self._run(compiler, step, progress)
         except PassblameError as error:
             return Refused(str(error))
@@ -118,13 +118,10 @@ class Machine:
 
     def _cached(self, step: CachedStep) -> Listing:
         stored, key = self.stored_builds(), self.builder.keyer(step.like)
-        return Listing(
-            [
-                sha
-                for sha, trusted in step.commits
-                if stored.intersection(keys_that_serve(key(sha, trusted), step.from_empty, True))
-            ]
-        )
+        serving = {
+            sha: keys_that_serve(key(sha, it), step.from_empty, True) for sha, it in step.commits
+        }
+        return Listing([sha for sha, keys in serving.items() if stored.intersection(keys)])
 
     def build(
         self,
@@ -136,13 +133,8 @@ class Machine:
         if isinstance(source, Prebuilt):
             with self.compiler(source, "") as compiler:
                 return Build(digest=prebuilt_digest(compiler), cached=True, is_clean=True)
-        return self.builder.build(
-            source,
-            lambda sha: self.trees(replace(source, sha=sha)),
-            progress,
-            from_empty,
-            allows_stale,
-        )
+        trees = partial(self._local_trees, source)
+        return self.builder.build(source, trees, progress, from_empty, allows_stale)
 
     def repository(self, name: str, sha: str) -> Repository:
         """Open a repository that has the commit."""
@@ -159,9 +151,9 @@ class Machine:
     def stored_builds(self) -> set[str]:
         return {folder.name for folder in self.builder.cache.root.iterdir()}
 
-    def trees(self, revision: Revision) -> Sequence[Tree]:
-        return self.repository(revision.repository, revision.sha).trees(
-            revision.sha, open_local_submodule, revision.pin
+    def _local_trees(self, revision: Revision, sha: str) -> Sequence[Tree]:
+        return self.repository(revision.repository, sha).trees(
+            sha, open_local_submodule, revision.pin
         )
 
     def restore(self, revision: Revision, key: str) -> str:

@@ -50,9 +50,8 @@ class Project:
         recipe_of(self.config)  # refuses a project that cannot be built
 
     def revision(self, sha: str) -> Revision:
-        is_trusted = self.trusts == "all" or (
-            self.trusts == "ancestors" and self.repository.merge_base(sha, self.config_sha) == sha
-        )
+        is_merged = self.trusts == "ancestors" and self.repository.is_ancestor(sha, self.config_sha)
+        is_trusted = self.trusts == "all" or is_merged
         return Revision(
             repository=self.name,
             sha=sha,

@@ -38,35 +38,34 @@ class BuildStep(msgspec.Struct, frozen=True, tag="build"):
     refuses_stale: bool = False  # nor will one in which another commit's build may show
 
 
-class TraceStep(msgspec.Struct, frozen=True, tag="trace"):
+class _Run(msgspec.Struct, frozen=True):
+    """A step that runs one build."""
+
     source: Source
     build_key: str
+
+
+class TraceStep(_Run, frozen=True, tag="trace"):
     reproducer: Reproducer
     options: TraceOptions
     attempt: int = 0  # a rerun is another step
 
 
-class BatchStep(msgspec.Struct, frozen=True, tag="batch"):
+class BatchStep(_Run, frozen=True, tag="batch"):
     """Trace many small reproducers in one step."""
 
-    source: Source
-    build_key: str
     reproducers: list[Reproducer]
     options: TraceOptions
 
 
-class LitStep(msgspec.Struct, frozen=True, tag="lit"):
-    source: Source
-    build_key: str
+class LitStep(_Run, frozen=True, tag="lit"):
     test: LitTest
     settings: LitSettings
     timeout: float
     attempt: int
 
 
-class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
-    source: Source
-    build_key: str
+class ReduceStep(_Run, frozen=True, tag="reduce"):
     reproducer: Reproducer
     options: TraceOptions
     seconds: float
@@ -75,14 +74,12 @@ class ReduceStep(msgspec.Struct, frozen=True, tag="reduce"):
     follow: Follow | None = None
 
 
-class LocateStep(msgspec.Struct, frozen=True, tag="time"):
+class LocateStep(_Run, frozen=True, tag="time"):
     """Measure a build against its base. Both run on one machine, so that their times compare.
 
     Stored steps are found by their encoding, so the tag and the default kind are those of format 1.
     """
 
-    source: Source
-    build_key: str
     base: Built
     reproducer: Reproducer
     options: TraceOptions
@@ -95,11 +92,9 @@ class _Format1LocateStep(LocateStep, frozen=True, tag="parting"):
     kind: str = "output"
 
 
-class DefaultOptionsStep(msgspec.Struct, frozen=True, tag="default-options"):
+class DefaultOptionsStep(_Run, frozen=True, tag="default-options"):
     """Find the options that the reproducer's passes have in this build by default."""
 
-    source: Source
-    build_key: str
     reproducer: Reproducer
     options: TraceOptions
 

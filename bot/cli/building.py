@@ -99,13 +99,8 @@ def run_flow(
     machine: Machine | None = None,
 ) -> Report:
     with StatusLine() as status:
-        return drive(
-            flow,
-            max(options.jobs, getattr(options, "parallel", 1)),
-            _Progress(status),
-            known,
-            machine,
-        )
+        jobs = max(options.jobs, getattr(options, "parallel", 1))
+        return drive(flow, jobs, _Progress(status), known, machine)
 
 
 class _Progress:
@@ -122,12 +117,8 @@ class _Progress:
                 self._status.milestone(f"Building {step.source.label}")
             self._status.update(f"{step.source.label}: {message}")
 
-    def finished(self, step: Step, observation: Observation) -> None:
+    def finished(self, step: Step, result: Observation) -> None:
         source = step.source if isinstance(step, BuildStep) else None
-        if (
-            isinstance(source, Revision)
-            and isinstance(observation, Build)
-            and not observation.cached
-        ):
-            verb = "Failed to build" if observation.error else "Built"
-            self._status.milestone(f"{verb} {source.label} in {observation.seconds:.0f} s")
+        if isinstance(source, Revision) and isinstance(result, Build) and not result.cached:
+            verb = "Failed to build" if result.error else "Built"
+            self._status.milestone(f"{verb} {source.label} in {result.seconds:.0f} s")

@@ -107,10 +107,8 @@ def _token(github: GitHub, settings: Settings) -> str:
     login = github.login
     for name in settings.repository_names:
         # Only someone with write access may ask who else has it.
-        if github.client(None).get_repo(name).get_collaborator_permission(login) in (
-            "read",
-            "none",
-        ):
+        permission = github.client(None).get_repo(name).get_collaborator_permission(login)
+        if permission in ("read", "none"):
             raise PassblameError(f"{login} needs write access to {name}.")
     checked = ", ".join(settings.repository_names) or "none is listed in PASSBLAME_REPOSITORIES"
     return f"the token of {login}; write access checked: {checked}"

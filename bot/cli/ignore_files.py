@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler.host.git import GitError, Repository
+from compiler.host.git import Repository
 from compiler.support.errors import PassblameError
 
 
@@ -18,13 +18,11 @@ def ignore_everywhere(names: Sequence[str]) -> None:
         top = here
     else:
         for name in names:
-            try:
-                Repository(here).run("check-ignore", "--quiet", name)
-            except GitError:
+            if Repository(here).try_text("check-ignore", "--quiet", name) is None:
                 raise PassblameError(
                     f"git would commit {name}, which is to hold secrets. "
                     f"Run `git rm --cached {name}`, or register in another folder."
-                ) from None
+                )
     for folder in (each for each in (here, *here.parents) if each.is_relative_to(top)):
         if (folder / ".dockerignore").exists() or any(folder.glob("Dockerfile*")):
             _ignore(folder / ".dockerignore", names)

@@ -49,9 +49,8 @@ def say(message: str) -> None:
 def _has_colour(options: Namespace) -> bool:
     if options.color != "auto":
         return bool(options.color == "always")
-    return (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
+    is_unwanted = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return sys.stdout.isatty() and not is_unwanted
 
 
 class StatusLine:

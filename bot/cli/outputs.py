@@ -17,22 +17,10 @@ from compiler.support.text import decode
 def check_outputs(options: Namespace) -> None:
     """Refuse an output that cannot be written, or would replace an input or another output."""
     given = vars(options)
-    flags = (
-        "file",
-        "files",
-        "log",
-        "config",
-        "run",
-        "tool",
-        "good_tool",
-        "opt_tool",
-        "base_tool",
-        "head_tool",
-    )
+    tools = ("tool", "good_tool", "opt_tool", "base_tool", "head_tool")
+    flags = ("file", "files", "log", "config", "run", *tools)
     named = [given.get(name) for name in flags]
-    words = [
-        word for each in named if each for word in (each if isinstance(each, list) else [each])
-    ]
+    words = [word for it in named if it for word in (it if isinstance(it, list) else [it])]
     if isinstance(options.args, list):
         words += [word.rpartition("=")[2] for word in options.args]
     elif isinstance(options.args, PastedCommand) and options.args.input:
@@ -65,9 +53,7 @@ def _is_source_of(piped: bytes, file: Path) -> bool:
     """Whether piped input seems to come from this file, as most of its lines do."""
     with file.open("rb") as stream:
         own = decode(stream.read(LARGEST_IN_MEMORY))
-    old, new = (
-        {line.strip() for line in it.split("\n")} - {"", "}"} for it in (own, decode(piped))
-    )
+    old, new = (set(map(str.strip, it.split("\n"))) - {"", "}"} for it in (own, decode(piped)))
     return 2 * len(old & new) >= min(len(old), len(new)) > 0
 
 

@@ -25,53 +25,45 @@ def make_parser() -> argparse.ArgumentParser:
         )
 
     trace = command("trace", "Name the pass that introduces a problem.")
-    trace.add_argument(
-        "file", metavar="FILE", nargs="?", help="the reproducer, or - for standard input"
-    )
-    trace.add_argument("--tool", metavar="CMD", help="the compiler")
-    trace.add_argument("--log", metavar="DUMP", help="or read dumps: a file, gzip, a folder or -")
-    trace.add_argument("--first", action="store_true", help="end the run at the first finding")
+    add = trace.add_argument
+    add("file", metavar="FILE", nargs="?", help="the reproducer, or - for standard input")
+    add("--tool", metavar="CMD", help="the compiler")
+    add("--log", metavar="DUMP", help="or read dumps: a file, gzip, a folder or -")
+    add("--first", action="store_true", help="end the run at the first finding")
     _add_common(trace)
 
     compare = command("compare", "Run reproducers on two revisions, or two binaries.")
-    compare.add_argument("files", metavar="FILE", nargs="*", help="default: the project's")
+    add = compare.add_argument
+    add("files", metavar="FILE", nargs="*", help="default: the project's")
     for side in ("base", "head"):
-        compare.add_argument(f"--{side}", metavar="REV", help=f"the {side} revision, to be built")
-        compare.add_argument(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
-    compare.add_argument(
-        "--expect-same", action="store_true", help="count a changed output as worse"
-    )
-    compare.add_argument("--time", action="store_true", help="also compare compile times")
+        add(f"--{side}", metavar="REV", help=f"the {side} revision, to be built")
+        add(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
+    add("--expect-same", action="store_true", help="count a changed output as worse")
+    add("--time", action="store_true", help="also compare compile times")
     _add_building(compare)
     _add_common(compare)
 
     bisect = command("bisect", "Find the commit and the pass behind a problem, or behind its fix.")
-    bisect.add_argument("file", metavar="FILE", nargs="?", help="the reproducer")
-    bisect.add_argument("--old", metavar="REV", help="default: found by stepping back")
-    bisect.add_argument("--new", metavar="REV", help="default: HEAD")
-    bisect.add_argument(
-        "--tool", metavar="CMD", action="append", help="or prebuilt compilers, oldest first"
-    )
-    bisect.add_argument(
-        "--parallel", metavar="N", type=_count, default=1, help="revisions to probe at once"
-    )
-    bisect.add_argument("--max-builds", metavar="N", type=_count, help="besides the two ends")
-    bisect.add_argument(
-        "--verify-revert", action="store_true", help="also undo the culprit at the new end"
-    )
-    bisect.add_argument(
-        "--descend", action="store_true", help="go on inside a submodule that the culprit moved"
-    )
+    add = bisect.add_argument
+    add("file", metavar="FILE", nargs="?", help="the reproducer")
+    add("--old", metavar="REV", help="default: found by stepping back")
+    add("--new", metavar="REV", help="default: HEAD")
+    add("--tool", metavar="CMD", action="append", help="or prebuilt compilers, oldest first")
+    add("--parallel", metavar="N", type=_count, default=1, help="revisions to probe at once")
+    add("--max-builds", metavar="N", type=_count, help="besides the two ends")
+    add("--verify-revert", action="store_true", help="also undo the culprit at the new end")
+    add("--descend", action="store_true", help="go on inside a submodule that the culprit moved")
     _add_building(bisect)
     _add_common(bisect)
 
     reduce = command("reduce", "Shrink a reproducer to a few passes and ops.")
-    reduce.add_argument("file", metavar="FILE", nargs="?", help="the reproducer")
-    reduce.add_argument("--tool", metavar="CMD", help="the compiler")
-    reduce.add_argument("--output", "-o", metavar="OUT", required=True, help="the best so far")
-    reduce.add_argument("--lit", action="store_true", help="write OUT as a LIT test")
-    reduce.add_argument("--good-tool", metavar="CMD", help="a compiler on which it should pass")
-    reduce.add_argument("--budget", metavar="SECONDS", type=_seconds, default=300, help="of time")
+    add = reduce.add_argument
+    add("file", metavar="FILE", nargs="?", help="the reproducer")
+    add("--tool", metavar="CMD", help="the compiler")
+    add("--output", "-o", metavar="OUT", required=True, help="the best so far")
+    add("--lit", action="store_true", help="write OUT as a LIT test")
+    add("--good-tool", metavar="CMD", help="a compiler on which it should pass")
+    add("--budget", metavar="SECONDS", type=_seconds, default=300, help="of time")
     _add_jobs(reduce)
     _add_common(reduce)
 
@@ -85,9 +77,10 @@ def make_parser() -> argparse.ArgumentParser:
         )
 
     sweep = command("sweep", "Run every reproducer against the last sweep, and bisect changes.")
-    sweep.add_argument("--rev", metavar="REV", default="HEAD", help="the revision to sweep")
-    sweep.add_argument("--expect-same", action="store_true", help="count a changed output as worse")
-    sweep.add_argument(
+    add = sweep.add_argument
+    add("--rev", metavar="REV", default="HEAD", help="the revision to sweep")
+    add("--expect-same", action="store_true", help="count a changed output as worse")
+    add(
         "--time",
         action=argparse.BooleanOptionalAction,
         help="look for compiles that got slower (default)",
@@ -96,11 +89,10 @@ def make_parser() -> argparse.ArgumentParser:
     _add_common(sweep)
 
     init = command("init", "Write a .passblame.toml for a repository.", None)
-    init.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
-    init.add_argument(
-        "--tool", metavar="CMD", help="a built compiler, to see which checks healthy tests break"
-    )
-    init.add_argument("--force", action="store_true", help="replace the one that is there")
+    add = init.add_argument
+    add("--repo", metavar="DIR", default=".", help="the git repository")
+    add("--tool", metavar="CMD", help="a built compiler, to see which checks healthy tests break")
+    add("--force", action="store_true", help="replace the one that is there")
 
     serve = command("serve", "Receive GitHub's webhooks.", _SETTINGS)
     serve.add_argument("--host", default="127.0.0.1")
@@ -130,53 +122,26 @@ def _add_building(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_jobs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--jobs",
-        metavar="N",
-        type=_count,
-        default=max(os.cpu_count() or 2, 2),
-        help="steps to run at once (default: the number of cores)",
-    )
+    cores, text = max(os.cpu_count() or 2, 2), "steps to run at once (default: the number of cores)"
+    parser.add_argument("--jobs", metavar="N", type=_count, default=cores, help=text)
 
 
 def _add_common(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--check",
-        metavar="NAME",
-        action="append",
-        help=f"{', '.join(CHECKS)}, a project's own, or none (default: {' and '.join(DEFAULT)})",
-    )
-    add(
-        "--timeout",
-        metavar="SECONDS",
-        type=_seconds,
-        help=f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})",
-    )
-    add(
-        "--run",
-        metavar="CMD",
-        help="finishes and runs a module, to check its result; or `upstream`",
-    )
-    add(
-        "--tolerance",
-        metavar="RELATIVE",
-        type=_tolerance,
-        help="for the numbers of a result (default: 1e-4, and none for whole numbers)",
-    )
+    checks = f"{', '.join(CHECKS)}, a project's own, or none (default: {' and '.join(DEFAULT)})"
+    add("--check", metavar="NAME", action="append", help=checks)
+    timeout = f"for one run of the compiler (default: {DEFAULT_TIMEOUT:g})"
+    add("--timeout", metavar="SECONDS", type=_seconds, help=timeout)
+    run = "finishes and runs a module, to check its result; or `upstream`"
+    add("--run", metavar="CMD", help=run)
+    tolerance = "for the numbers of a result (default: 1e-4, and none for whole numbers)"
+    add("--tolerance", metavar="RELATIVE", type=_tolerance, help=tolerance)
     add("--config", metavar="FILE", help="use this in place of the project's .passblame.toml")
-    add(
-        "--opt-tool",
-        metavar="CMD",
-        help="runs one pass for a driver (default: the *-opt beside it)",
-    )
+    opt_tool = "runs one pass for a driver (default: the *-opt beside it)"
+    add("--opt-tool", metavar="CMD", help=opt_tool)
     add("--profile", choices=("npu",), help="built-in settings for a family of compilers")
-    add(
-        "--dumps",
-        choices=("auto", "files", "stream"),
-        default="auto",
-        help="how to observe the compiler (default: files, but for a small input to an opt tool)",
-    )
+    dumps = "how to observe the compiler (default: files, but for a small input to an opt tool)"
+    add("--dumps", choices=("auto", "files", "stream"), default="auto", help=dumps)
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON document")
     formats.add_argument("--markdown", action="store_true", help="print GitHub Markdown")
@@ -187,11 +152,9 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
 
 
 def _seconds(text: str) -> float:
-    try:
+    with contextlib.suppress(ValueError):
         if 0 < float(text) < float("inf"):
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
 
 

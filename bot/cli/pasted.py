@@ -18,9 +18,8 @@ def take_command(options: Namespace) -> None:
     if options.pasted is not None:
         if options.args is not None or getattr(options, "log", None):
             raise PassblameError("--command has its own arguments: give it no `--` and no --log.")
-        options.args = command = read_command(
-            options.pasted, os.environ, next(iter(files), None), is_users=True
-        )
+        file = next(iter(files), None)
+        options.args = command = read_command(options.pasted, os.environ, file, is_users=True)
         files = files or [_input(command.input)]
         options.files, options.file = files, files[0]
         if takes_one_tool and options.tool is None:

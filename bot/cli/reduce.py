@@ -19,9 +19,8 @@ def run(options: Namespace) -> int:
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)
-    sides = plan.prebuilt_sides(
-        [options.tool, *filter(None, [options.good_tool])], reproducers, wanted
-    )
+    tools = [options.tool, *filter(None, [options.good_tool])]
+    sides = plan.prebuilt_sides(tools, reproducers, wanted)
 
     def save(text: str) -> None:
         partial = out.with_name(f".{out.name}.partial")

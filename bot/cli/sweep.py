@@ -32,7 +32,7 @@ def run(options: Namespace) -> int:
         if not is_alone:
             raise PassblameError(f"another sweep of {repository.folder} is running.")
         previous = _read_state(file, repository)
-        if previous and previous.sha != sha and repository.merge_base(sha, previous.sha) == sha:
+        if previous and previous.sha != sha and repository.is_ancestor(sha, previous.sha):
             say(f"{sha[:10]} is older than the last sweep, so fixes will look like regressions.")
         wanted = project_options(options, project)
         spec = plan.sweep(project, previous, wanted, most_new=_MOST_BISECTED, args=options.args)
@@ -61,9 +61,6 @@ def _read_state(file: Path, repository: Repository) -> SweepState | None:
     else:
         if state.format == STATE_FORMAT and repository.try_resolve(state.sha):
             return state
-        problem = (
-            "names a commit that is gone"
-            if state.format == STATE_FORMAT
-            else "is of a newer passblame"
-        )
+        is_newer = state.format != STATE_FORMAT
+        problem = "is of a newer passblame" if is_newer else "names a commit that is gone"
     raise PassblameError(f"the record of the last sweep {problem}. Move {file} away to start anew.")

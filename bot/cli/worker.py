@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 from argparse import Namespace
+from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
 
@@ -39,12 +40,9 @@ def run(options: Namespace) -> int:
     lifeline, ready = os.pipe(), os.pipe()
     worker_ready.connect(lambda **_: os.write(ready[1], b"."), weak=False)
     queues = [queue for role in roles for queue in QUEUES_OF_ROLE[role]]
-    processes = [
-        multiprocessing.get_context("fork").Process(
-            target=_serve, args=(lifeline, settings, sandbox, queue, slots.get(queue or "", 2))
-        )
-        for queue in queues
-    ]
+    context = multiprocessing.get_context("fork")
+    serve = partial(_serve, lifeline, settings, sandbox)
+    processes = [context.Process(target=serve, args=(it, slots.get(it or "", 2))) for it in queues]
     log = structlog.get_logger()
     try:
         for process in processes:

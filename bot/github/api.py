@@ -175,6 +175,11 @@ def rate_limit_wait(error: GithubException) -> float | None:
     return 60 if error.status == 429 or "rate limit" in str(error.data).lower() else None
 
 
+def may_pass(error: GithubException) -> bool:
+    """Whether an error is a rate limit or GitHub's own fault, so that a later try may succeed."""
+    return error.status >= 500 or rate_limit_wait(error) is not None
+
+
 def why_closed(error: GithubException) -> Closed | None:
     """Return why GitHub will never take this write, if the error says so."""
     message = str(error.data).lower()

@@ -133,9 +133,8 @@ def _submodule_opener(
                 f"cannot fetch the submodule '{submodule.path}': {error}."
             ) from None
         urls[inner.folder] = url
-        branches = inner.text(
-            "for-each-ref", "--count=1", "--contains", submodule.sha, "refs/heads"
-        )
+        query = ("for-each-ref", "--count=1", "--contains", submodule.sha, "refs/heads")
+        branches = inner.text(*query)
         if branches or is_trusted:
             nested.update(_urls(inner, submodule.sha, url, repo))
         return inner

@@ -54,9 +54,8 @@ def failure(trace: Trace) -> str:
 
 def failure_message(outcome: Outcome) -> str:
     if wrong := outcome.wrong:
-        return _first(
-            prints=wrong.first_difference, ends=wrong.actual.ending != wrong.expected.ending
-        )
+        ends_otherwise = wrong.actual.ending != wrong.expected.ending
+        return _first(prints=wrong.first_difference, ends=ends_otherwise)
     # An abort follows from its message; another signal may have nothing to do with it.
     has_own_signal = outcome.signal not in (None, "SIGABRT", outcome.message)
     return _first(signal=has_own_signal, message=outcome.kind != "timeout" and outcome.message)
@@ -137,12 +136,11 @@ def bisect_headline(report: "BisectReport") -> str:
 def bisected_change(report: "BisectReport") -> str:
     """Say whether a problem came, is gone, is hidden by a rejection, or has a new form."""
     change = report.change
+    verdict = change and change.verdict
+    has_new_form = change and (verdict == "masked" or choices.differences(change, "different"))
+    is_cause = report.direction == "cause"
     return _first(
-        cause=report.direction == "cause",
-        hidden=change and change.verdict == "newly-rejected",
-        new_form=change
-        and (change.verdict == "masked" or choices.differences(change, "different")),
-        gone=True,
+        cause=is_cause, hidden=verdict == "newly-rejected", new_form=has_new_form, gone=True
     )
 
 

@@ -48,11 +48,8 @@ def without_note(items: Sequence[Unchecked], noted: Sequence[Trace]) -> list[Unc
 def remarks(trace: Trace) -> list[Finding]:
     """List the first remark of each check, unless the headline has named it as a cause."""
     first = {each.check: each for each in reversed(trace.remarks)}
-    return [
-        each
-        for each in first.values()
-        if not trace.outcome.failed or each is not trace.leading_finding
-    ]
+    cause = trace.leading_finding if trace.outcome.failed else None
+    return [each for each in first.values() if each is not cause]
 
 
 def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
@@ -66,11 +63,8 @@ def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
 def with_evidence_shown(trace: Trace, verbose: bool) -> list[Finding]:
     """List the findings whose evidence is shown. A remark's is, if it explains a failure."""
     cause = trace.leading_finding if trace.outcome.failed else None
-    return [
-        it
-        for it in trace.findings
-        if verbose or not trace.has_problem or not it.is_remark or it is cause
-    ]
+    shows_all = verbose or not trace.has_problem
+    return [it for it in trace.findings if shows_all or not it.is_remark or it is cause]
 
 
 def was_absent_in_input(trace: Trace, finding: Finding) -> bool:
@@ -177,16 +171,15 @@ def failed_builds(report: CompareReport) -> list[tuple[str, BuiltSide]]:
 
 def changed_since(previous: Verdicts, results: Sequence[Result]) -> list[tuple[Result, bool]]:
     """List the results whose verdict has changed, each with whether its base has lost a problem."""
-    return [
-        (
-            it,
-            any(
-                old not in it.base_problems for old in previous.base_problems.get(it.reproducer, ())
-            ),
-        )
-        for it in results
-        if it.verdict not in ("inconclusive", previous.verdicts.get(it.reproducer, it.verdict))
-    ]
+
+    def has_lost_one(result: Result) -> bool:
+        earlier = previous.base_problems.get(result.reproducer, ())
+        return any(old not in result.base_problems for old in earlier)
+
+    changed = (
+        it for it in results if it.verdict != previous.verdicts.get(it.reproducer, it.verdict)
+    )
+    return [(it, has_lost_one(it)) for it in changed if it.verdict != "inconclusive"]
 
 
 def newly_recorded(report: SweepReport) -> list[Tracked]:
@@ -227,10 +220,9 @@ def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
 
 
 def _featured(report: CompareReport) -> list[Result]:
+    pasted = report.pasted
     return [
-        each
-        for each in report.ranked
-        if each.reproducer in report.pasted or each.has_changed or each.has_other_output
+        r for r in report.ranked if r.reproducer in pasted or r.has_changed or r.has_other_output
     ]
 
 

@@ -85,13 +85,8 @@ def _environment() -> jinja2.Environment:
     environment.tests["holds"] = operator.contains
     environment.filters["check_class"] = _check_class
     environment.filters["shorten"] = shorten
-    environment.globals |= {"lead": None}
-    environment.globals |= {
-        "WIDTH": WIDTH,
-        "CHART": CHART_HEIGHT,
-        "home": None,
-        "time_line": time_line,
-    }
+    environment.globals |= {"lead": None, "home": None}
+    environment.globals |= {"WIDTH": WIDTH, "CHART": CHART_HEIGHT, "time_line": time_line}
     return environment
 
 

@@ -44,10 +44,9 @@ def gallery(report: msgspec.Struct) -> Gallery:
     pictures, size = list[Picture](), 0
     for number, subject in enumerate(subjects[:_MOST_STRIPS]):
         lanes, result = _lanes(subject), subject[0] if isinstance(subject[0], Compared) else None
-        size += sum(
-            len(line.text) + 20 for _, it in lanes for diff in it.diffs for line in diff.lines
-        )
-        strip = lay_out(lanes, _parts_at(result), _slow_at(result))
+        lines = (line for _, trace in lanes for diff in trace.diffs for line in diff.lines)
+        size += sum(len(line.text) + 20 for line in lines)
+        strip = lay_out(lanes, _diverges_at(result), _slow_at(result))
         is_brief = number > 0 and size > _BYTES_OF_DIFFS
         pictures.append(Picture(f"p{number}", subject[0].reproducer, strip, result, is_brief))
     is_worse = [isinstance(each, Compared) and each.is_worse for each, _ in subjects]
@@ -87,7 +86,7 @@ def _lanes(subject: _Subject) -> list[tuple[str, Trace]]:
     return [(label, trace) for label, trace in sides if trace]
 
 
-def _parts_at(result: Compared | None) -> tuple[int, int] | None:
+def _diverges_at(result: Compared | None) -> tuple[int, int] | None:
     if result is None or result.divergence is None or not result.base or not result.head:
         return None
     divergence = result.divergence

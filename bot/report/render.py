@@ -49,30 +49,15 @@ def render(template: str, style: Style, **context: object) -> str:
     # `pass_context` keeps Jinja from applying a style at compile time, into the shared cache.
     for name in ("code", "block", "strong"):
         environment.filters[name] = _at_run_time(getattr(style, name))
-    environment.filters |= {
-        "sentence": _sentence,
-        "lines": _lines,
-        "upper_first": lambda text: text[:1].upper() + text[1:],
-        "shorten": shorten,
-        "toml": _toml,
-    }
+    environment.filters |= {"sentence": _sentence, "lines": _lines, "shorten": shorten}
+    environment.filters |= {"toml": _toml, "upper_first": lambda text: text[:1].upper() + text[1:]}
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
-    environment.globals["checks_of_locations"] = [
-        n for n, it in CHECKS.items() if it.compares_locations
-    ]
-    environment.globals |= {
-        "choose": choices,
-        "case": cases,
-        "follow_of": follow_of,
-        "traits_of": traits_of,
-    }
+    of_locations = [name for name, check in CHECKS.items() if check.compares_locations]
+    environment.globals |= {"choose": choices, "case": cases, "follow_of": follow_of}
+    environment.globals |= {"traits_of": traits_of, "checks_of_locations": of_locations}
     # A reader on GitHub has neither the worker's files nor its binary.
-    environment.globals |= {
-        "remote": context.pop("remote", False),
-        "previous": None,
-        "site": None,
-        "is_page": False,
-    }
+    environment.globals["remote"] = context.pop("remote", False)
+    environment.globals |= {"previous": None, "site": None, "is_page": False}
     text = environment.get_template(f"{template}.j2").render(context)
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 

@@ -17,13 +17,13 @@ class Cell:
     position: int
     name: str
     x: float
-    state: str  # origin, failed, parts, changed, unchanged, ran or unreached
+    state: str  # origin, failed, diverges, changed, unchanged, ran or unreached
     diff: Diff | None
     findings: list[tuple[int, Finding]]  # that begin here, each with its index
 
     @property
     def has_panel(self) -> bool:
-        return bool(self.diff or self.findings) or self.state in ("failed", "parts")
+        return bool(self.diff or self.findings) or self.state in ("failed", "diverges")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Marker:
-    kind: str  # origin, failed or parts
+    kind: str  # origin, failed or diverges
     check: str | None
     target: str  # the end of the id that it leads to
     label: str
@@ -61,12 +61,12 @@ class Strip:
 
 def lay_out(
     traces: Sequence[tuple[str, Trace]],
-    parts_at: tuple[int, int] | None = None,
+    diverges_at: tuple[int, int] | None = None,
     slow_at: int | None = None,
 ) -> Strip:
     """Lay traces out as lanes, with one column for each pass and one scale for each check.
 
-    `parts_at` is the lane and the position from which the outputs differ. `slow_at` is the position
+    `diverges_at` is the lane and the position from which the outputs differ. `slow_at` is the position
     of the last lane's slow pass.
     """
     columns = _columns([trace.passes for _, trace in traces])
@@ -75,25 +75,18 @@ def lay_out(
     for finding in (each for _, trace in traces for each in trace.findings):
         counts = [finding.count, *(change.count for change in finding.changes)]
         peaks[finding.check] = max(peaks.get(finding.check, 0), *counts)
-    lanes = [
-        _lane(
-            label,
-            trace,
-            [round(at * WIDTH / count, 3) for at in own],
-            WIDTH / count,
-            peaks,
-            parts_at[1] if parts_at and parts_at[0] == number else None,
-        )
-        for number, ((label, trace), own) in enumerate(zip(traces, columns, strict=True))
-    ]
+    lanes = []
+    for number, ((label, trace), own) in enumerate(zip(traces, columns, strict=True)):
+        xs = [round(at * WIDTH / count, 3) for at in own]
+        position = diverges_at[1] if diverges_at and diverges_at[0] == number else None
+        lanes.append(_lane(label, trace, xs, WIDTH / count, peaks, position))
     if slow_at is not None:
         cell = lanes[-1].cells[slow_at]
         label = f"slow: {cell.name[:60]} ({slow_at})"
         lanes[-1].markers.append(Marker("failed", None, "times", label, cell.x + WIDTH / count / 2))
     names = {cell.x: cell.name for lane in lanes for cell in lane.cells}
-    return Strip(
-        lanes, round(WIDTH / count, 3), sorted(names.items()) if count <= _MOST_NAMED else []
-    )
+    shown_names = sorted(names.items()) if count <= _MOST_NAMED else []
+    return Strip(lanes, round(WIDTH / count, 3), shown_names)
 
 
 def _columns(pipelines: Sequence[list[str]]) -> list[list[int]]:
@@ -121,33 +114,23 @@ def _lane(
     xs: list[float],
     width: float,
     peaks: dict[str, int],
-    parts_at: int | None,
+    diverges_at: int | None,
 ) -> Lane:
     outcome, names = trace.outcome, ["input", *trace.passes]
     diffs = {each.position: each for each in (trace.input_ir, *trace.diffs) if each}
     states = {at: "changed" for at in diffs if at}
-    states |= {parts_at: "parts"} if parts_at is not None else {}
+    states |= {diverges_at: "diverges"} if diverges_at is not None else {}
     states |= {finding.first_seen: "origin" for finding in trace.findings}
-    failing = [
-        each.position
-        for each in filter(
-            None, [outcome.pass_, *(outcome.wrong.candidates if outcome.wrong else ())]
-        )
-    ]
+    suspects = [outcome.pass_, *(outcome.wrong.candidates if outcome.wrong else ())]
+    failing = [each.position for each in suspects if each]
     failing += [0] * (outcome.kind == "rejected")
     states |= dict.fromkeys(failing, "failed")
     idle = "unchanged" if diffs else "ran"  # without diffs, nothing says which passes changed it
-    cells = [
-        Cell(
-            at,
-            name,
-            xs[at],
-            states.get(at, idle if at <= trace.reached else "unreached"),
-            diffs.get(at),
-            [(index, it) for index, it in enumerate(trace.findings) if it.first_seen == at],
-        )
-        for at, name in enumerate(names)
-    ]
+    cells = []
+    for at, name in enumerate(names):
+        state = states.get(at, idle if at <= trace.reached else "unreached")
+        begun = [(index, it) for index, it in enumerate(trace.findings) if it.first_seen == at]
+        cells.append(Cell(at, name, xs[at], state, diffs.get(at), begun))
 
     def marker(kind: str, what: str, at: int, finding: int | None = None) -> Marker:
         text = f"{what}: {names[at][:60]}" + (f" ({at})" if at else "")
@@ -157,11 +140,9 @@ def _lane(
     telling = [each for each in trace.ranked if isinstance(each, Finding)]
     origins = [marker("origin", it.check, it.first_seen, trace.index_of(it)) for it in telling]
     markers = origins[:_MOST_MARKERS]
-    markers += (
-        [replace(marker("parts", "output differs from here", parts_at), target="parting")]
-        if parts_at is not None
-        else []
-    )
+    if diverges_at is not None:
+        differs = marker("diverges", "output differs from here", diverges_at)
+        markers.append(replace(differs, target="divergence"))
     what = f"{outcome.kind}, here or later" if failing[1:] else outcome.kind
     markers += [marker("failed", what, failing[0])] if failing else []
     curves = [_curve(trace, check, peak, xs, width) for check, peak in peaks.items()]
@@ -169,11 +150,8 @@ def _lane(
 
 
 def _curve(trace: Trace, check: str, scale: int, xs: list[float], width: float) -> Curve:
-    has_run = (
-        check in trace.checks
-        and check not in trace.unapplied
-        and bool(trace.passes or not trace.outcome.failed)
-    )
+    has_seen_ir = bool(trace.passes or not trace.outcome.failed)
+    has_run = check in trace.checks and check not in trace.unapplied and has_seen_ir
     counts = [trace.count_at(check, position) for position in range(trace.reached + 1)]
     points, level = [(0.0, CHART_HEIGHT)], CHART_HEIGHT
     for x, count in zip(xs, counts, strict=False):

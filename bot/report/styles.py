@@ -93,7 +93,7 @@ class PageMarkdown(Markdown):
 
 
 class Terminal:
-    def __init__(self, colour: bool, verbose: bool, columns: int = 100) -> None:
+    def __init__(self, colour: bool = False, verbose: bool = False, columns: int = 100) -> None:
         self._columns = columns
         self._colour = colour
         self.verbose = verbose

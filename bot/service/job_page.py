@@ -66,14 +66,8 @@ def job_page(site: Site, job: Job) -> str:
     summary, progress = site.summary(job), None
     if job.is_active:
         pull = None if isinstance(request, SweepRequest) else request.pull
-        progress = fragment(
-            "progress",
-            job=job,
-            head=pull and pull.head,
-            command=command_of(request),
-            wait=summary["wait"],
-            link=None,
-        )
+        head, command, wait = pull and pull.head, summary["command"], summary["wait"]
+        progress = fragment("progress", job=job, head=head, command=command, wait=wait, link=None)
     return page("job", title=f"Job {job.id}", home=site.home, job=summary, progress=progress)
 
 

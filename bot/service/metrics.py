@@ -58,6 +58,5 @@ class Metrics(Collector):
         stopped, unheard = Records(self._jobs).troubled_sweeps()
         yield GaugeMetricFamily("passblame_stopped_sweeps", "Branches not swept", len(stopped))
         yield GaugeMetricFamily("passblame_unheard_sweeps", "Those with Issues off", len(unheard))
-        yield GaugeMetricFamily(
-            "passblame_active_jobs", "Unfinished jobs", len(self._jobs.active())
-        )
+        active = len(self._jobs.active())
+        yield GaugeMetricFamily("passblame_active_jobs", "Unfinished jobs", active)

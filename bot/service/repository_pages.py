@@ -34,9 +34,7 @@ class _Problem:
 def repository_page(site: Site, number: int) -> str:
     name, jobs = site.repo.name, site.jobs
     state = _state(site)
-    running = [
-        it for it in filter(None, map(jobs.get, jobs.active())) if request_of(it).repo.name == name
-    ]
+    running = [job for job in jobs.active_jobs() if request_of(job).repo.name == name]
     latest = jobs.get(site.records.sweeps(name).latest_job() or "none")
     # Those with a problem come first, then those that have had one.
     rows = sorted(
@@ -68,9 +66,8 @@ def problem_page(site: Site, problem_id: str) -> str | None:
     lead = Markup(page("problem", problem=problem, site=site.repo.site, link=site.access.repo_link))
     trace = _evidence(bug, state)
     if problem.blame or trace:
-        return site.report_page(
-            problem.blame or TraceReport(traces=[trace] if trace else []), lead=lead
-        )
+        report = problem.blame or TraceReport(traces=[trace] if trace else [])
+        return site.report_page(report, lead=lead)
     return page("lead_only", title="A problem", home=site.home, lead=lead)
 
 
@@ -92,9 +89,8 @@ def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
         return None
     index = len(commits) - 1 - commits[::-1].index(sha)
     jobs = site.records.sweeps(site.repo.name).jobs_by_commit()
-    trace, changed_at = _trace_at(
-        index, record, [partial(_result, site, jobs.get(it), name) for it in commits]
-    )
+    results = [partial(_result, site, jobs.get(it), name) for it in commits]
+    trace, changed_at = _trace_at(index, record, results)
     job = jobs.get(sha if changed_at is None else commits[changed_at])
     lead = page(
         "reproducer",
@@ -154,12 +150,6 @@ def _problem(site: Site, bug: Tracked) -> _Problem:
     cause = record.cause()
     is_withdrawn = cause is not None and record.is_wrong(cause.job)
     blame = cause.event.bisect if cause and not is_withdrawn else None
-    return _Problem(
-        bug,
-        fragment("problem", bug=bug),
-        site.access.repo_link(f"/problems/{bug.id}"),
-        record.issue(),
-        record.is_known(),
-        is_withdrawn,
-        blame if blame and blame.candidates else None,
-    )
+    words, link = fragment("problem", bug=bug), site.access.repo_link(f"/problems/{bug.id}")
+    blame = blame if blame and blame.candidates else None
+    return _Problem(bug, words, link, record.issue(), record.is_known(), is_withdrawn, blame)

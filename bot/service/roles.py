@@ -1,5 +1,7 @@
 """What each role of a worker runs: one process for each queue, so that none holds up another."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -70,15 +72,13 @@ def serve_queue(
     store = open_store(settings.artifacts_url, settings.artifacts_capacity)
     builder = Builder(BuildCache(cache_folder("builds")), sandbox)
     is_publisher = queue in QUEUES_OF_ROLE["publish"]
-    context = (
-        Context(settings, jobs, GitHub(settings, Records(jobs)), store) if is_publisher else None
-    )
+    github = GitHub(settings, Records(jobs)) if is_publisher else None
+    context = Context(settings, jobs, github, store) if github else None
     opener = partial(open_repository, context) if context else None
     pulls = partial(pull_requests_of, context) if context else None
     machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener, pulls)
-    handlers = FlowDriver(jobs, machine).handlers() | (
-        _publisher(context, machine) if context else {}
-    )
+    handlers = FlowDriver(jobs, machine).handlers()
+    handlers |= _publisher(context, machine) if context else {}
     return Worker(jobs.ledger, handlers, queue, slots, settings.lease_seconds).serve(celery)
 
 
@@ -89,27 +89,22 @@ def _publisher(context: Context, machine: FleetMachine) -> dict[str, Handler]:
         except PassblameError as error:
             machine.refuse(item, str(error))
 
+    def posting(write: Callable[[Context, Item], None]) -> Handler:
+        return Handler(partial(write, context), attempts=_ATTEMPTS_TO_PUBLISH)
+
     return {
         "intake": context.job_handler(intake, attempts=12),
         "prepare": context.job_handler(prepare),
         EXPORT: Handler(export_or_refuse, machine.refuse),
         NOTIFY: Handler(context.job_handler(notify).run, attempts=_ATTEMPTS_TO_PUBLISH),
-        REPLY: Handler(
-            partial(publish, context),
-            attempts=_ATTEMPTS_TO_PUBLISH,
-            overtaken=partial(publish_again, context),
-        ),
+        REPLY: replace(posting(publish), overtaken=partial(publish_again, context)),
         # A check run that cannot be written is no reason to fail the job.
-        "check": Handler(
-            partial(update_check, context),
-            attempts=_ATTEMPTS_TO_PUBLISH,
-            overtaken=partial(publish_check_again, context),
-        ),
+        "check": replace(posting(update_check), overtaken=partial(publish_check_again, context)),
         "discover": Handler(lambda _: context.within_rate_limit(None, lambda: discover(context))),
         "read-schedule": Handler(partial(read_schedule, context), attempts=1),
         "start-sweep": Handler(partial(start_sweep, context)),
         "prepare-sweep": context.job_handler(prepare_sweep),
-        "issue": Handler(partial(update_issue, context), attempts=_ATTEMPTS_TO_PUBLISH),
-        OUTAGE: Handler(partial(update_outage_issue, context), attempts=_ATTEMPTS_TO_PUBLISH),
+        "issue": posting(update_issue),
+        OUTAGE: posting(update_outage_issue),
         "catch-up": Handler(lambda _: context.within_rate_limit(None, lambda: catch_up(context))),
     }

@@ -33,6 +33,6 @@ def tick_forever(settings: Settings, jobs: Jobs) -> None:
 
 def _look_at_jobs(jobs: Jobs) -> None:
     """Have each running job's comment refreshed, as nothing else reports a dead worker."""
-    for job in filter(None, map(jobs.get, jobs.active())):
+    for job in jobs.active_jobs():
         if job.state == "running":
             jobs.ledger.submit("publish", NOTIFY, job.id)

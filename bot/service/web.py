@@ -49,9 +49,8 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
             return _error(401, "the signature does not match the webhook secret")
         event = request.headers.get("x-github-event", "")
         try:
-            recorded = await asyncio.wait_for(
-                asyncio.to_thread(record, event, bytes(body)), _DEADLINE
-            )
+            recording = asyncio.to_thread(record, event, bytes(body))
+            recorded = await asyncio.wait_for(recording, _DEADLINE)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             return _error(400, f"set the webhook's content type to application/json ({error})")
         except (Unavailable, TimeoutError) as error:
@@ -64,11 +63,10 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
             response = await receive(request)
         metrics.webhooks.labels(response.status_code).inc()
         if 400 <= response.status_code < 500:
+            reason = msgspec.json.decode(response.body)["error"]
+            delivery = request.headers.get("x-github-delivery", "")[:100]
             log.warning(
-                "webhook refused",
-                status=response.status_code,
-                reason=msgspec.json.decode(response.body)["error"],
-                delivery=request.headers.get("x-github-delivery", "")[:100],
+                "webhook refused", status=response.status_code, reason=reason, delivery=delivery
             )
         return response
 
@@ -81,15 +79,10 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
     def scrape(_: Request) -> Response:
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
-    return Starlette(
-        routes=[
-            Route("/webhook", webhook, methods=["POST"]),
-            Route("/healthz", health),
-            Route("/metrics", scrape),
-            *Pages(settings, jobs).routes(),
-        ],
-        exception_handlers={Unavailable: lambda *_: _error(503, "Redis does not answer")},
-    )
+    routes = [Route("/webhook", webhook, methods=["POST"]), Route("/healthz", health)]
+    routes += [Route("/metrics", scrape), *Pages(settings, jobs).routes()]
+    handlers = {Unavailable: lambda *_: _error(503, "Redis does not answer")}
+    return Starlette(routes=routes, exception_handlers=handlers)
 
 
 def _error(status: int, message: str) -> Response:

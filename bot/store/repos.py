@@ -32,9 +32,8 @@ class Repos:
         if found := self.get(name):
             return found
         names = {each: each for each in texts(self._redis.hkeys(keys.REPOS))}
-        names |= {
-            each: it.decode() for each, it in table(self._redis.hgetall(keys.HANDLES)).items()
-        }
+        handles = table(self._redis.hgetall(keys.HANDLES))
+        names |= {each: handle.decode() for each, handle in handles.items()}
         alike = sorted((it for it in names if it.lower() == name.lower()), key=name.__ne__)
         return self.get(names[alike[0]]) if alike else None
 

@@ -34,15 +34,11 @@ class ConfiguredDriver(Backend):
         (folder / "tree").mkdir()
         places = {"{dump-file}": folder / "dumps.mlir", "{dump-folder}": folder / "tree"}
         reader = LogReader(listener.on_dump, listener.on_text)
+        args = [*self.args, *(_filled(word, places) for word in settings.args)]
+        env = {name: _filled(value, places) for name, value in settings.env.items()}
+        feed = None if dumping.in_files else lambda data: reader.feed(data.decode("latin-1"))
         finished = self.runner.run(
-            [*self.args, *(_filled(word, places) for word in settings.args)],
-            timeout=timeout,
-            env={name: _filled(value, places) for name, value in settings.env.items()},
-            on_output=None
-            if dumping.in_files
-            else lambda data: reader.feed(data.decode("latin-1")),
-            merge_stdout=True,
-            writable=[folder],
+            args, timeout=timeout, env=env, on_output=feed, merge_stdout=True, writable=[folder]
         )
         if not dumping.in_files:
             reader.flush()

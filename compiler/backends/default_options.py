@@ -22,9 +22,7 @@ _UPSTREAM_DEFAULTS = frozenset(
 def default_options(tool: OptTool) -> list[str]:
     """List the default options of the user's passes in this tool, as `pass{option=value}`."""
     bare = [each._replace(options="") for each in tool.typed_passes()]
-    spelled = (
-        _spelled(each, name) for each in tool.accepts(bare) or () for name in options_in(each)
-    )
+    spelled = (_spelled(it, name) for it in tool.accepts(bare) or () for name in options_in(it))
     return sorted(set(spelled))
 
 

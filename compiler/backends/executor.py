@@ -81,9 +81,8 @@ class Executor(ABC):
                 raise _Flood
 
         # glibc then fills fresh memory, differently in each run, so that a read of it shows.
-        env = {
-            "GLIBC_TUNABLES": f"glibc.malloc.tcache_count=0:glibc.malloc.perturb={next(_fillers)}"
-        }
+        tunables = f"glibc.malloc.tcache_count=0:glibc.malloc.perturb={next(_fillers)}"
+        env = {"GLIBC_TUNABLES": tunables}
         try:
             finished = runner.run(
                 args, file, timeout=timeout, env=env, stdout=output, on_tick=refuse_flood
@@ -126,9 +125,8 @@ class Script(Executor):
         self._names_tool = any(b"PASSBLAME_TOOL" in each for each in scripts.values())
         self._program = Path(shutil.which(found) or found)
         own = dataclasses.replace(tool.another(found), readable=[*tool.readable, folder])
-        self._own = self._runner(
-            own, {"PASSBLAME_TOOL": shutil.which(tool.program) or tool.program}
-        )
+        tool_path = shutil.which(tool.program) or tool.program
+        self._own = self._runner(own, {"PASSBLAME_TOOL": tool_path})
 
     def run(self, file: Path, timeout: float) -> Printed:
         return self._result(self._own, self._args, file, timeout)

@@ -12,6 +12,7 @@ class NoPasses(Backend):
 
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
         printed = self._stdout("plain")
-        return Ended(
-            self.runner.run(self.args, timeout=timeout, stdout=printed, on_output=listener.on_text)
+        run = self.runner.run(
+            self.args, timeout=timeout, stdout=printed, on_output=listener.on_text
         )
+        return Ended(run)

@@ -105,14 +105,11 @@ class OptTool(mlir.MlirCompiler):
         choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
         passes = []
         for typed in self.typed_passes():
-            tries = (
-                typed._replace(anchors=anchors)
-                for anchors in dict.fromkeys([typed.anchors, *choices])
-            )
+            nestings = dict.fromkeys([typed.anchors, *choices])
+            tries = (typed._replace(anchors=anchors) for anchors in nestings)
             said = ((each, self.run_passes([each], self.runner.source).output) for each in tries)
-            if (
-                fitting := next((each for each, s in said if _CANNOT_SCHEDULE not in s), None)
-            ) is None:
+            fitting = next((each for each, output in said if _CANNOT_SCHEDULE not in output), None)
+            if fitting is None:
                 return None
             passes.append(fitting)
         return arguments.pipeline_flag(format_pipeline(passes))

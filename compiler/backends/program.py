@@ -80,9 +80,8 @@ class Compiler:
 
     def another(self, program: str, own_args: Sequence[str] = ()) -> "Compiler":
         """Describe another program that runs in this one's sandbox, and with its libraries."""
-        return dataclasses.replace(
-            self, program=program, own_args=own_args, label=Path(program).name
-        )
+        label = Path(program).name
+        return dataclasses.replace(self, program=program, own_args=own_args, label=label)
 
     @cached_property
     def llvm_version(self) -> str | None:
@@ -114,31 +113,22 @@ class Compiler:
     def run(self, command: Command, is_metered: bool = False) -> Finished:
         """Run the program with exactly `command.argv`, to which `own_args` are not added."""
         launch = partial(metered, self.launch) if is_metered else self.launch
-        command = replace(
-            command,
-            argv=[self.program, *command.argv],
-            env={**_QUIET_CRASHES, **self.env, **command.env},
-            readable=[*self.readable, *command.readable],
-        )
+        env = {**_QUIET_CRASHES, **self.env, **command.env}
+        readable = [*self.readable, *command.readable]
+        command = replace(command, argv=[self.program, *command.argv], env=env, readable=readable)
         return self._run_with_values(launch, command) if self.inherited else launch(command)
 
     def _run_with_values(self, launch: Launcher, command: Command) -> Finished:
         """Fill the user's variables in, and take secrets out of whatever the compiler repeats."""
-        filled = replace(
-            command,
-            argv=[with_values(word, self.inherited) for word in command.argv],
-            env={name: with_values(it, self.inherited) for name, it in command.env.items()},
-        )
+        argv = [with_values(word, self.inherited) for word in command.argv]
+        env = {name: with_values(value, self.inherited) for name, value in command.env.items()}
+        filled = replace(command, argv=argv, env=env)
         hide = partial(with_references, variables=secrets_among(self.inherited))
         return with_edited_output(launch, filled, hide)
 
     def _help(self) -> str:
-        command = Command(
-            [*self.own_args, "--help-hidden"],
-            _PROBE_SECONDS,
-            merge_stdout=True,
-            most_output=_LONGEST_HELP,
-        )
+        args = [*self.own_args, "--help-hidden"]
+        command = Command(args, _PROBE_SECONDS, merge_stdout=True, most_output=_LONGEST_HELP)
         # A compiler that crashes at random may do so here too.
         for _ in range(5):
             pieces: list[bytes] = []

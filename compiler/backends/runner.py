@@ -1,9 +1,10 @@
 """Run one compiler, under limits of time, memory and space."""
 
+import contextlib
 import itertools
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -55,6 +56,16 @@ class Runner:
         folder = self.new_path("")
         folder.mkdir()
         return folder
+
+    @contextlib.contextmanager
+    def file_with(self, ir: str) -> Iterator[Path]:
+        """Write IR to a scratch file, which is deleted afterwards."""
+        file = self.new_path()
+        file.write_bytes(ir.encode("latin-1"))
+        try:
+            yield file
+        finally:
+            file.unlink()
 
     @cached_property
     def own_folder(self) -> Path:
@@ -119,13 +130,10 @@ class Runner:
         # These are part of the tool, as an interpreter's script is.
         own = [word for word in self.compiler.own_args if not word.startswith("-")]
         pairs = zip(("" if "=" in each else each for each in ("", *args)), args, strict=False)
-        return (
-            [
-                word if word in own and not names_an_output(flag) else protect(word, flag)
-                for flag, word in pairs
-            ],
-            {name: protect(value, only_files=True) for name, value in env.items()},
-        )
+        args = [
+            w if w in own and not names_an_output(flag) else protect(w, flag) for flag, w in pairs
+        ]
+        return args, {name: protect(value, only_files=True) for name, value in env.items()}
 
     def filled(self, word: str) -> str:
         """Fill in a RUN line's `%s` and `%t`, where they stand inside an option."""

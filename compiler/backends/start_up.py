@@ -83,9 +83,7 @@ class StartUp:
         assert self.needed is not None
         own = {self.needed.name, *(pass_.name for pass_ in self._own_passes)}
         others = (pass_ for pass_ in passes if pass_.name not in own)
-        flags = (
-            f"--{pass_.name}={pass_.options[1:-1].strip()}".removesuffix("=") for pass_ in others
-        )
+        flags = (f"--{it.name}={it.options[1:-1].strip()}".removesuffix("=") for it in others)
         return [*self.needed.words, *flags]
 
     @cached_property

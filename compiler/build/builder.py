@@ -88,9 +88,7 @@ class Builder:
         from_empty: bool = False,
         allows_stale: bool = False,
     ) -> Build:
-        """Find or make a build. `from_empty` rules out an incremental one; `allows_stale` takes
-        any.
-        """
+        """Find or make a build. `from_empty` rules out incremental ones; `allows_stale`, none."""
         key, started = self.key(revision), time.monotonic()
         keys = keys_that_serve(key, from_empty, allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
@@ -125,13 +123,8 @@ class Builder:
     def _stored(self, keys: Sequence[str]) -> Build | None:
         for key in keys:
             if found := self.cache.manifest(key):
-                return Build(
-                    key=key,
-                    digest=found.digest,
-                    cached=True,
-                    is_clean=is_clean_key(key),
-                    may_be_stale=key == stale_key(key),
-                )
+                build = Build(key=key, digest=found.digest, cached=True, is_clean=is_clean_key(key))
+                return replace(build, may_be_stale=key == stale_key(key))
         return None
 
     def _produce(
@@ -251,7 +244,7 @@ class Builder:
     ) -> Build | BuiltTree:
         """Check out, build, and store the result if it gets a key. A `Build` is a failure."""
         recipe, base, folder = attempt.revision.recipe, attempt.base, attempt.checkout.folder
-        is_empty = not any(folder.iterdir())
+        is_empty, launch = not any(folder.iterdir()), attempt.launch
         with tempfile.NamedTemporaryFile() as copy:
             log = BuildLog(copy)
             follow = _follow(log, attempt.progress)
@@ -259,15 +252,13 @@ class Builder:
                 if error := _check_out(attempt, is_empty):
                     return Build(error=error)
                 before = list_files(folder)
-                done = attempt.launch(replace(base, argv=_shell(recipe.command), on_output=follow))
+                done = launch(replace(base, argv=_shell(recipe.command), on_output=follow))
                 if not done.ok:
                     return log.failure(_reason(done, recipe), done)
                 try:
                     tree = self._built_tree(folder, before)
                     if key := key_for(tree):
-                        lit = partial(
-                            record_configuration, attempt.launch, base, folder, attempt.trees
-                        )
+                        lit = partial(record_configuration, launch, base, folder, attempt.trees)
                         collect(self.cache, key, tree, recipe, lit)
                 except BadArtifact as error:
                     return log.failure(str(error).rstrip("."), done)

@@ -135,9 +135,7 @@ class CleanTrees:
             self._remove(folder)
             built.folder.rename(folder)
             folder.with_suffix(".json").write_bytes(msgspec.json.encode(tree))
-            others = [
-                path for path in self._root.glob("clean-*") if path.is_dir() and path != folder
-            ]
+            others = [it for it in self._root.glob("clean-*") if it.is_dir() and it != folder]
             others.sort(key=_last_use)
             while others and (len(others) >= _MOST_KEPT or not has_room(self._root, 2 * size)):
                 self._remove(others.pop(0))

@@ -77,9 +77,8 @@ def _library_folders(sources: dict[str, str], declared: set[str]) -> list[str]:
 def _declared(tree: BuiltTree, recipe: Recipe) -> set[str]:
     checkout, tool = tree.folder, posixpath.normpath(recipe.tool)
     pending = [tool]
-    pending += [
-        str(p.relative_to(checkout)) for each in recipe.artifacts for p in checkout.glob(each)
-    ]
+    matches = (path for pattern in recipe.artifacts for path in checkout.glob(pattern))
+    pending += [str(path.relative_to(checkout)) for path in matches]
     names: set[str] = set()
     while pending and len(names) <= MOST_FILES:
         name = pending.pop()

@@ -71,15 +71,9 @@ class Environment:
 
     def __init__(self, recipe: Recipe, script_words: Set[str]) -> None:
         own, words = recipe.env, _words(recipe.command) | script_words
-        self._harmless = {
-            name: os.environ[name] for name in filter(_HARMLESS.fullmatch, os.environ)
-        }
-        self._settings = {
-            name: value
-            for name, value in os.environ.items()
-            if name not in self._harmless and name not in own
-            if name in words or _SETTING.fullmatch(name)
-        }
+        self._harmless = {name: it for name, it in os.environ.items() if _HARMLESS.fullmatch(name)}
+        others = os.environ.keys() - self._harmless.keys() - own.keys()
+        self._settings = {n: os.environ[n] for n in others if n in words or _SETTING.fullmatch(n)}
         # A script may ask whether there is a token, or whether this is CI, and build accordingly.
         self._named = sorted(n for n in words - {"_", *own} if self._harmless.get(n))
         self._path = own.get("PATH", os.environ.get("PATH", os.defpath))
@@ -88,9 +82,8 @@ class Environment:
     def run(self, command: Command) -> Finished:
         """Run a build's command with these variables, hiding any secret that it prints."""
         env = {**self._harmless, **self._settings, **command.env}
-        return with_edited_output(
-            partial(supervise, argv=command.argv, env=env), command, hide_secrets
-        )
+        launch = partial(supervise, argv=command.argv, env=env)
+        return with_edited_output(launch, command, hide_secrets)
 
     def fingerprint(self) -> str:
         """Digest the variables that matter, and the programs that PATH finds in place of PATH."""
@@ -102,6 +95,5 @@ class Environment:
                 files = Path(folder).iterdir() if folder.startswith("/") else ()
                 programs |= {file.name: file for file in files if file.name in self._program_names}
         packages = mlir_packages(part for value in settings.values() for part in value.split(":"))
-        return digest(
-            sorted(settings.items()), self._named, stamps([*programs.values(), *packages])
-        )
+        tools = stamps([*programs.values(), *packages])
+        return digest(sorted(settings.items()), self._named, tools)

@@ -1,17 +1,16 @@
 """Record a project's LIT configuration with its build. It cannot be loaded without the folder."""
 
 import contextlib
-import importlib.util
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from compiler.host.git import Tree
-from compiler.host.process import Command, Launcher
+from compiler.host.process import Command, Launcher, in_python
 from compiler.host.sandbox import SandboxError
+from compiler.lit.configuration import lit_package
 from compiler.support.errors import PassblameError
 
 _SITE_NAMES = frozenset({"lit.site.cfg.py", "lit.site.cfg"})
@@ -27,18 +26,13 @@ def record_configuration(
 ) -> None:
     """Write a project's LIT settings to `record`, or nothing if they do not load."""
     files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
-    lit = importlib.util.find_spec("lit") if files else None
-    if lit is None or lit.origin is None:
+    if not files:
         return
-    package, python = Path(lit.origin).parent, Path(sys.executable).resolve()
+    package = lit_package()
     probe = Path(__file__).with_name("lit_probe.py")
-    command = replace(
-        base,
-        argv=[str(python), "-I", "-S", "-B", str(probe), str(package.parent), *files],
-        timeout=_SECONDS,
-        stdout=record,
-        merge_stdout=False,
-        readable=[*base.readable, probe, package, Path(sys.base_prefix).resolve()],
+    command = replace(base, timeout=_SECONDS, stdout=record, merge_stdout=False)
+    command = in_python(
+        command, "-B", str(probe), str(package.parent), *files, needs=[probe, package]
     )
     with contextlib.suppress(PassblameError, SandboxError, OSError):
         if launch(command).ok and record.stat().st_size <= _LARGEST:
@@ -53,11 +47,7 @@ def _configuration_files(checkout: Path, submodules: set[Path]) -> list[str]:
         here = Path(folder).relative_to(checkout)
         sites += [str(here / name) for name in _SITE_NAMES.intersection(names)]
         sources += [str(here / name) for name in _SOURCE_NAMES.intersection(names)]
-        inner[:] = [
-            name
-            for name in sorted(inner)
-            if len(here.parts) < _DEEPEST
-            and not name.startswith((".", "CMakeFiles"))
-            and Path(folder, name) not in submodules
-        ]
+        own = (name for name in sorted(inner) if Path(folder, name) not in submodules)
+        wanted = [name for name in own if not name.startswith((".", "CMakeFiles"))]
+        inner[:] = wanted if len(here.parts) < _DEEPEST else []
     return [*sites[:_MOST_SUITES], *sources[:_MOST_SUITES]]

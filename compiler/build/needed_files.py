@@ -84,9 +84,7 @@ class _Index:
             if others := self._by_name.get(posixpath.basename(word)):
                 # A binary is full of plain words. Only those count that name a file beside it.
                 if not is_script and "/" not in word and "." not in word:
-                    others = [
-                        each for each in others if str(PurePosixPath(each).parent) == above[0]
-                    ]
+                    others = [it for it in others if str(PurePosixPath(it).parent) == above[0]]
                 found.update(_likeliest(others, word, name))
             if f"{word}/".startswith(f"{_TOP}/"):
                 folders.add(posixpath.normpath(f".{word.removeprefix(_TOP)}"))
@@ -139,9 +137,8 @@ def _loaded_size(file: Path) -> int | None:
         return None
     try:
         bits, table, entry_size, count = struct.unpack_from("<4xH26xQ14xHH", header)
-        segments = [
-            struct.unpack_from("<8xQ16xQ", header, table + n * entry_size) for n in range(count)
-        ]
+        offsets = (table + number * entry_size for number in range(count))
+        segments = [struct.unpack_from("<8xQ16xQ", header, offset) for offset in offsets]
     except (struct.error, OverflowError):
         bits, segments = 0, []
     is_64_bit_elf = bits == 0x0102 and segments

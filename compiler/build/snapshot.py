@@ -51,7 +51,7 @@ def pack(folder: Path, archive: Path) -> None:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Debian 12's Python has no extraction filters, and those would let links through."""
+    """Extract only plain files. The extraction filters of `tarfile` would let links through."""
     with tarfile.open(archive) as tar:
         for member in tar:
             name = Path(member.name)

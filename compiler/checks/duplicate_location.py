@@ -54,10 +54,7 @@ class DuplicateLocation(Check):
         locations = [location for name, location in pairs if name in counted]
         # Most are a plain name, which is its own key.
         is_plain = not self._compares_names
-        keys = {
-            each: each if is_plain and each[-1] == '"' else self._key(each)
-            for each in set(locations)
-        }
+        keys = {it: it if is_plain and it[-1] == '"' else self._key(it) for it in set(locations)}
         return Counter(filter(None, map(keys.__getitem__, locations)))
 
     def literal(self, key: str) -> str:

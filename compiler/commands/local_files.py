@@ -48,10 +48,8 @@ def resolve_files(calls: Sequence[Call]) -> None:
             target = os.path.join(folder, os.path.expanduser(args[-1]))
             folder = target if os.path.isdir(target) else folder
             continue
-        call.words = [
-            _from(folder, program) if "/" in program else program,
-            *(_from(folder, word) for word in with_response_files(args, folder)),
-        ]
+        args = [_from(folder, word) for word in with_response_files(args, folder)]
+        call.words = [_from(folder, program) if "/" in program else program, *args]
         call.stdin, call.stdout = (it and _from(folder, it) for it in (call.stdin, call.stdout))
 
 

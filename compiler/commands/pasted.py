@@ -147,9 +147,8 @@ def _requoted(words: list[str]) -> list[str]:
 
 
 def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:
-    feeding = (
-        found[found.index(first) - 1] if first.is_piped_into and first is not found[0] else first
-    )
+    is_fed = first.is_piped_into and first is not found[0]
+    feeding = found[found.index(first) - 1] if is_fed else first
     if feeding is not first and feeding.words[0] != "cat":
         return None
     named = [flag.value or "" for flag in arguments.flags(feeding.words[1:]) if not flag.name]

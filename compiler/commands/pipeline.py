@@ -78,11 +78,8 @@ def format_pipeline(passes: Sequence[PipelinePass]) -> str:
 
 def is_flat(passes: Sequence[PipelinePass]) -> bool:
     """Whether passes run only on the module and on its children, and a dump tells which."""
-    return all(
-        len(pass_.anchors) == 1
-        or (len(pass_.anchors) == 2 and pass_.anchors[1] not in (ANY_OP, pass_.anchors[0]))
-        for pass_ in passes
-    )
+    nested = (each.anchors for each in passes if len(each.anchors) != 1)
+    return all(len(anchors) == 2 and anchors[1] not in (ANY_OP, anchors[0]) for anchors in nested)
 
 
 def _options_end(text: str, opening: int) -> int:

@@ -70,10 +70,8 @@ class Reproducer(Struct, frozen=True, kw_only=True):
 
     def expects(self, message: str) -> bool:
         """Whether one of the test's `expected-error` lines accounts for `message`."""
-        return any(
-            all(piece in message for piece in expected.split("\0"))
-            for expected in self.expected_errors
-        )
+        expected = (each.split("\0") for each in self.expected_errors)
+        return any(all(piece in message for piece in pieces) for pieces in expected)
 
 
 class Skipped(Struct, frozen=True):
@@ -90,9 +88,8 @@ class Skipped(Struct, frozen=True):
 
 def file_name(reproducer: str) -> str:
     """Return the file in a reproducer's name, without its line or its RUN number."""
-    return re.sub(
-        r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$", "", reproducer
-    )
+    suffixes = r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$"
+    return re.sub(suffixes, "", reproducer)
 
 
 def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
@@ -122,11 +119,9 @@ def parse_reproducers(
 
     def holding(reproducer: Reproducer, content: bytes) -> Reproducer:
         as_is = on_disk is not None and content == data
-        return (
-            replace(reproducer, path=str(on_disk))
-            if as_is
-            else replace(reproducer, content=content)
-        )
+        if as_is:
+            return replace(reproducer, path=str(on_disk))
+        return replace(reproducer, content=content)
 
     if not is_mlir_text(data, suffix):
         return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
@@ -139,9 +134,8 @@ def parse_reproducers(
             parts = _parts(text, whole.args or ())
             expects = arguments.expects_errors(whole.args or ())
             for line, part in parts:
-                place = f":{max(line, blank + 1) if around else line}" * bool(
-                    parts[1:] or blocks[1:]
-                )
+                first_line = max(line, blank + 1) if around else line
+                place = f":{first_line}" if parts[1:] or blocks[1:] else ""
                 label = f"{name}{place}{whole.name.removeprefix(name)}"
                 own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
                 own = _with_check_lines(own, part, config)
@@ -178,17 +172,11 @@ def _with_commands(
     reproducers = []
     for number, (first, *later) in enumerate(found, 1):
         takes_stored = arguments.runs_stored_pipeline(first.args) or not first.args
-        reproducers.append(
-            replace(
-                bare,
-                name=f"{bare.name} (RUN {number})" if number > 1 else bare.name,
-                args=(*first.args, *(stored_args if takes_stored else ())),
-                env=first.env,
-                stages=tuple(later),
-                is_runnable=first.is_runnable,
-                program=first.program if later or _may_be_another(first, given) else "",
-            )
-        )
+        name = f"{bare.name} (RUN {number})" if number > 1 else bare.name
+        args = (*first.args, *(stored_args if takes_stored else ()))
+        program = first.program if later or _may_be_another(first, given) else ""
+        own = replace(bare, name=name, program=program, args=args, env=first.env)
+        reproducers.append(replace(own, stages=tuple(later), is_runnable=first.is_runnable))
     return reproducers
 
 
@@ -225,11 +213,8 @@ def _command_in(console: str, file: str) -> list[Invocation]:
 
 def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
     """Cut a crash reproducer's pipeline out of it: some compilers would run it unasked."""
-    resource = (
-        re.compile(_CRASH_RESOURCE).search(text, max(text.rfind("{-#"), 0))
-        if "{-#" in text
-        else None
-    )
+    start = text.rfind("{-#")
+    resource = re.compile(_CRASH_RESOURCE).search(text, start) if start >= 0 else None
     pipeline = resource and re.search(_STORED_PIPELINE, resource.group(1))
     if not resource or not pipeline:
         return text, []
@@ -252,7 +237,5 @@ def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
 
 def _expected_errors(text: str) -> tuple[str, ...]:
     """List each `expected-error` as its literal pieces, joined by NUL, without its regexes."""
-    return tuple(
-        re.sub(r"\{\{.*?\}\}", "\0", expected) if is_regex else expected
-        for is_regex, expected in re.findall(_EXPECTED_ERROR, text)
-    )
+    found = re.findall(_EXPECTED_ERROR, text)
+    return tuple(re.sub(r"\{\{.*?\}\}", "\0", it) if is_regex else it for is_regex, it in found)

@@ -83,9 +83,8 @@ class LogReader:
         is_whole = _ENDS_A_DUMP.search(last_line[-200:]) and (was_in_op or " = loc(" in last_line)
         if self._place is _Place.AFTER_OP and last_line and not is_whole:
             self._place = _Place.IN_OP
-        is_cut = (
-            is_cut or "// --" in last_line or last_line.endswith(("/", "// -"))
-        ) and self._place in (_Place.OUTSIDE, _Place.AFTER_OP)
+        is_cut |= "// --" in last_line or last_line.endswith(("/", "// -"))
+        is_cut &= self._place in (_Place.OUTSIDE, _Place.AFTER_OP)
         self._deliver()
         if is_cut:
             self._on_dump(Dump(is_before=True, pass_name="", failed=False))

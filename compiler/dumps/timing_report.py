@@ -15,9 +15,7 @@ def pass_times(
     """List each pass's seconds in order. With `has_inner_passes`, those count by themselves."""
     names: list[str] = []
     seconds: list[float] = []
-    around: list[
-        tuple[int, int | None]
-    ] = []  # each row's indentation, and the pass that it counts for
+    around: list[tuple[int, int | None]] = []  # each row's indent, and the pass it counts for
     for time, indent, name in _ROW.findall(report.rpartition("Execution time report")[2]):
         around = [each for each in around if each[0] < len(indent)]
         owner = around[-1][1] if around else None

@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from compiler.dumps.events import Dump, LostDumps, parse_header
 from compiler.dumps.stream import LARGEST_DUMP
+from compiler.host.disk import files_below
 
 TreePath = tuple[str, ...]
 
@@ -99,16 +100,7 @@ class DumpTree:
 
 
 def list_files(root: Path) -> list[TreePath]:
-    files: list[TreePath] = []
-    folders: list[TreePath] = [()]
-    while folders:
-        folder = folders.pop()
-        with contextlib.suppress(OSError), os.scandir("/".join((str(root), *folder))) as entries:
-            for entry in entries:
-                (folders if entry.is_dir(follow_symlinks=False) else files).append(
-                    (*folder, entry.name)
-                )
-    return files
+    return [path for path, _ in files_below(root)]
 
 
 @contextlib.contextmanager
@@ -142,6 +134,5 @@ def order(path: TreePath) -> list[tuple[str, int]]:
     if not is_dump(path):
         raise LostDumps("the folder of dumps holds a foreign file")
     # A pass may rename the top-level op, and with it the first folder.
-    return list(
-        zip(("", *path[1:-1]), map(int, path[-1].split("_")[: len(path) - 1]), strict=False)
-    )
+    counters = map(int, path[-1].split("_")[: len(path) - 1])
+    return list(zip(("", *path[1:-1]), counters, strict=False))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from compiler.host.git import GitError, Repository
+from compiler.host.git import Repository
 
 _SOURCES = ("*.cpp", "*.cc", "*.cxx", "*.h", "*.hpp", "*.td")
 
@@ -18,11 +18,8 @@ def find_definitions(
             searches[name] = rf"(struct|class) +{bare.group()}\b[^;]*$"
     found = {}
     for name, expression in searches.items():
-        try:
-            listing = repository.text(
-                "grep", "-n", "-z", "-I", "-E", "-e", expression, sha, "--", *_SOURCES
-            )
-        except GitError:  # git grep fails when it finds nothing
+        flags = ("-n", "-z", "-I", "-E", "-e", expression)
+        if not (listing := repository.try_text("grep", *flags, sha, "--", *_SOURCES)):
             continue
         rows = [row.removeprefix(f"{sha}:").split("\0") for row in listing.split("\n")]
         if len({row[0] for row in rows}) == 1:

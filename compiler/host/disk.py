@@ -1,8 +1,9 @@
 """Keep a stranger's code, and what is stored of it, from filling a disk."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from compiler.support.errors import LimitExceeded
@@ -25,9 +26,7 @@ class DiskWatchdog:
 
     def largest_file(self, limit: int) -> int:
         """Return a limit on file size, so that one allocation cannot fill a disk between looks."""
-        rooms = (
-            shutil.disk_usage(path).free - floor / 2 for path, (floor, _) in self._floors.items()
-        )
+        rooms = (shutil.disk_usage(at).free - floor / 2 for at, (floor, _) in self._floors.items())
         return max(int(min([limit, *rooms])), 0)
 
     def look(self) -> None:
@@ -41,6 +40,18 @@ def has_room(folder: Path, size: int) -> bool:
     """Whether so many more bytes can be stored, and still leave room to work."""
     usage = shutil.disk_usage(folder)
     return usage.free - size > min(usage.total * _RESERVED_SHARE, _MOST_RESERVED_FROM_STORING)
+
+
+def files_below(root: Path) -> Iterator[tuple[tuple[str, ...], os.DirEntry[str]]]:
+    """Yield every file with its path from `root`, following no link. The files may be changing."""
+    folders: list[tuple[str, ...]] = [()]
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir("/".join((str(root), *folder))) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((*folder, entry.name))
+                else:
+                    yield (*folder, entry.name), entry
 
 
 def _resources(folder: Path) -> list[tuple[int, int]]:

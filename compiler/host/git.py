@@ -97,13 +97,8 @@ class Repository:
         env = {key: value for key, value in os.environ.items() if key not in REPOSITORY_VARIABLES}
         env |= {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", **self.env}
         try:
-            done = subprocess.run(
-                ["git", "-C", str(self.folder), *args],
-                input=stdin,
-                capture_output=True,
-                env=env,
-                timeout=_TIMEOUT,
-            )
+            argv = ["git", "-C", str(self.folder), *args]
+            done = subprocess.run(argv, input=stdin, capture_output=True, env=env, timeout=_TIMEOUT)
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             raise PassblameError(f"cannot run git: {error}.") from None
         if done.returncode:
@@ -114,6 +109,13 @@ class Repository:
 
     def text(self, *args: str, stdin: bytes = b"") -> str:
         return self.run(*args, stdin=stdin).decode("utf-8", "replace").rstrip("\n")
+
+    def try_text(self, *args: str) -> str | None:
+        """Run a git command that fails when it finds nothing, and return None if it does."""
+        try:
+            return self.text(*args)
+        except GitError:
+            return None
 
     @cached_property
     def git_dir(self) -> Path:
@@ -144,16 +146,13 @@ class Repository:
         return f"The clone is shallow; deepen it with: {command}"
 
     def try_resolve(self, revision: str) -> str | None:
-        try:
-            return self.text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        except GitError:
-            return None
+        return self.try_text("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def merge_base(self, first: str, second: str) -> str | None:
-        try:
-            return self.text("merge-base", first, second)
-        except GitError:
-            return None
+        return self.try_text("merge-base", first, second)
+
+    def is_ancestor(self, sha: str, descendant: str) -> bool:
+        return self.merge_base(sha, descendant) == sha
 
     def fetch(self, url: str, *refspecs: str) -> None:
         """Fetch into a mirror, with git's upkeep in the foreground and so under our lock."""
@@ -283,11 +282,8 @@ class Repository:
             return []
         listing = self.text("config", "-z", "--blob", f"{sha}:.gitmodules", "--list")
         settings = dict(item.partition("\n")[::2] for item in listing.split("\0") if item)
-        names = {
-            path: key.removeprefix("submodule.").removesuffix(".path")
-            for key, path in settings.items()
-            if key.endswith(".path")
-        }
+        paths = ((key, path) for key, path in settings.items() if key.endswith(".path"))
+        names = {path: key.removeprefix("submodule.").removesuffix(".path") for key, path in paths}
         return [
             Submodule(name, entry.path, settings.get(f"submodule.{name}.url", ""), entry.sha)
             for entry in (self.listing(sha, *names) if names else ())

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from compiler.host.git import GitError, Repository
+from compiler.host.git import Repository
 from compiler.support.errors import PassblameError
 
 LONGEST_LINE = 50_000
@@ -71,11 +71,8 @@ def changes(
     listing = repository.text("diff-tree", "-r", "-z", "--ignore-submodules=none", parent, sha)
     words = listing.split("\0")
     files = words[1::2]
-    moves = [
-        Move(path, *details.split()[2:4])
-        for details, path in zip(words[::2], files, strict=False)
-        if details.startswith(":160000 160000 ")
-    ]
+    rows = zip(words[::2], files, strict=False)
+    moves = [Move(path, *it.split()[2:4]) for it, path in rows if it.startswith(":160000 160000 ")]
     relevant = _bearing_on(repository, sha, files[:2000], pass_name) if pass_name else []
     patch = repository.run("diff-tree", "-p", "--binary", parent, sha) if with_patch else b""
     patch = patch if len(patch) <= _LARGEST_PATCH else b""
@@ -88,11 +85,8 @@ def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: s
     words = re.findall(r"[A-Za-z0-9]+", pass_name)
     spelling = "[-_]?".join(words)
     named = [name for name in files if re.search(spelling, name, re.IGNORECASE)]
-    try:
-        args = ["grep", "-l", "-z", "-i", "-I", "-E", "-e", spelling, sha, "--", *files]
-        found = repository.text("--literal-pathspecs", *args).split("\0") if files else []
-    except GitError:  # git grep fails when it finds nothing
-        found = []
+    args = ["grep", "-l", "-z", "-i", "-I", "-E", "-e", spelling, sha, "--", *files]
+    found = (repository.try_text("--literal-pathspecs", *args) or "").split("\0") if files else []
     mentioning = [name.partition(":")[2] for name in found if name]
     ordered = dict.fromkeys([*named, *mentioning])
     return sorted(ordered, key=lambda name: name.endswith((".mlir", ".md")))[:10]

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from compiler.config import Limits
-from compiler.host.disk import DiskWatchdog
+from compiler.host.disk import DiskWatchdog, files_below
 from compiler.support.errors import LimitExceeded
 
 _GIB = 1 << 30
@@ -103,14 +103,10 @@ def _family(pid: int) -> list[psutil.Process]:
 
 
 def _space_used(root: Path) -> int:
-    used, folders = 0, [str(root)]
-    while folders:
-        with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                else:
-                    used += entry.stat(follow_symlinks=False).st_blocks * 512
+    used = 0
+    for _, entry in files_below(root):
+        with contextlib.suppress(OSError):
+            used += entry.stat(follow_symlinks=False).st_blocks * 512
     return used
 
 

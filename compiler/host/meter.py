@@ -6,11 +6,10 @@ of memory as its own. So a small process of its own starts the program, and repo
 
 import re
 import sys
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from compiler.host.process import Command, Finished, Launcher
+from compiler.host.process import Command, Finished, Launcher, in_python
 
 _METER = """
 import os, sys
@@ -23,20 +22,10 @@ _BYTES_PER_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def metered(launch: Launcher, command: Command) -> Finished:
-    python = str(Path(sys.executable).resolve())
-    finished = launch(
-        replace(
-            command,
-            argv=[python, "-I", "-S", "-c", _METER, *command.argv],
-            readable=[*command.readable, Path(sys.base_prefix).resolve()],
-        )
-    )
+
+    finished = launch(in_python(command, "-c", _METER, *command.argv))
     output, _, report = finished.output.rpartition("\npassblame-meter ")
     if (used := re.match(r"(\d{1,9}\.\d+) (\d{1,15})\n", report)) is None:
         return finished
-    return replace(
-        finished,
-        output=output,
-        cpu_seconds=float(used[1]),
-        peak_memory=int(used[2]) * _BYTES_PER_UNIT,
-    )
+    seconds, memory = float(used[1]), int(used[2]) * _BYTES_PER_UNIT
+    return replace(finished, output=output, cpu_seconds=seconds, peak_memory=memory)

@@ -74,9 +74,7 @@ def _edits(repository: Repository, sha: str, files: Sequence[str]) -> dict[str, 
     """Collect a commit's edits by file, without the lines that hold no word."""
     edits = {}
     for section in f"\n{_diff(repository, sha, '-U0', '--', *files)}".split("\ndiff --git ")[1:]:
-        lines = [
-            each for each in section.partition("\n@@")[2].split("\n") if re.search(r"\w", each)
-        ]
+        lines = [it for it in section.partition("\n@@")[2].split("\n") if re.search(r"\w", it)]
         removed, added = ({each[1:] for each in lines if each[0] == sign} for sign in "-+")
         edits[section.partition("\n")[0]] = _Edit(removed - added, added - removed)
     return edits

@@ -51,11 +51,8 @@ def abridged(found: Sequence[list[Line]], room: int) -> list[list[Line]]:
         chosen: list[int] = []
         for _, places in itertools.groupby(range(len(hunk)), key=lambda at: hunk[at].sign == " "):
             change = list(places)
-            runs = {
-                sign: run
-                for sign in signs
-                if (run := [at for at in change if hunk[at].sign == sign])
-            }
+            by_sign = ((sign, [at for at in change if hunk[at].sign == sign]) for sign in signs)
+            runs = {sign: run for sign, run in by_sign if run}
             if any(left[sign] > 0 for sign in runs):
                 for sign, run in runs.items():
                     taken = run[: max(int(left[sign]), 1)]
@@ -108,14 +105,8 @@ def _aligned(before: str, after: str, uses: "_Uses") -> Iterator[Line]:
     from rapidfuzz.distance import Indel, Levenshtein  # only diffs need it
 
     numbers: dict[str, int] = {}
-    old_keys, new_keys = (
-        [
-            numbers.setdefault(line, len(numbers))
-            for line in without_incidentals(text).split("\n")
-            if text
-        ]
-        for text in (before, after)
-    )
+    sides = (without_incidentals(text).split("\n") if text else [] for text in (before, after))
+    old_keys, new_keys = ([numbers.setdefault(it, len(numbers)) for it in side] for side in sides)
     method = Indel if len(old_keys) * len(new_keys) <= _MOST_PAIRS else Levenshtein
     removed: list[int] = []
     added: list[int] = []
@@ -123,9 +114,7 @@ def _aligned(before: str, after: str, uses: "_Uses") -> Iterator[Line]:
         removed += range(uses.old_at, block.a)
         added += range(uses.new_at, block.b)
         uses.skip_to(block.a, block.b)
-        for old, new in zip(
-            range(block.a, block.a + block.size), range(block.b, len(new_keys)), strict=False
-        ):
+        for old, new in ((block.a + step, block.b + step) for step in range(block.size)):
             if not uses.take_pair():
                 removed.append(old)
                 added.append(new)
@@ -178,17 +167,14 @@ class _Uses:
 
     def take_pair(self) -> bool:
         old, new = self._old[self.old_at], self._new[self.new_at]
-        for index, pair in enumerate(
-            zip(_DEFINED.findall(old), _DEFINED.findall(new), strict=False)
-        ):
+        defined = zip(_DEFINED.findall(old), _DEFINED.findall(new), strict=False)
+        for index, pair in enumerate(defined):
             value = _Value((self.old_at, index), old_line=self.old_at)
             self._old_values[pair[0]] = self._new_values[pair[1]] = value
         self.old_at, self.new_at = self.old_at + 1, self.new_at + 1
         names = zip(_NAME.findall(old), _NAME.findall(new), strict=False)
         values = ((self._old_values.get(a), self._new_values.get(b)) for a, b in names)
-        others = [
-            it for was, now in values if was and now and not was.is_same(now) for it in (was, now)
-        ]
+        others = [it for a, b in values if a and b and not a.is_same(b) for it in (a, b)]
         if others and old.strip() == new.strip():
             self.renamed.update(each.old_line for each in others if each.old_line is not None)
             self.same_but_for_renaming.add(self.new_at - 1)

@@ -29,9 +29,8 @@ def shorten_op(text: str, limit: int, keep: Sequence[Span] = (), location_limit:
 
 def _within(spans: Iterable[Span], start: int, end: int) -> list[Span]:
     """Clip spans to the range from `start` to `end`, as offsets from `start`."""
-    return [
-        (max(a, start) - start, min(b, end) - start) for a, b in spans if a <= end and b >= start
-    ]
+    overlapping = ((a, b) for a, b in spans if a <= end and b >= start)
+    return [(max(a, start) - start, min(b, end) - start) for a, b in overlapping]
 
 
 class DiffExcerpt:

@@ -19,12 +19,8 @@ def _is_whole(rest: str) -> bool:
     """Whether the last ` loc(` of a line, which `rest` follows, is the op's own."""
     bare = _STRING.sub("", rest)
     is_in_string = rest.count('"') % 2 == 1
-    return (
-        not is_in_string
-        and len(rest) > 1
-        and bare.endswith(")")
-        and bare.count(")") == bare.count("(") + 1
-    )
+    is_closed = bare.endswith(")") and bare.count(")") == bare.count("(") + 1
+    return not is_in_string and len(rest) > 1 and is_closed
 
 
 def located_ops(text: str) -> list[tuple[str, str]] | None:

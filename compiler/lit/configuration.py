@@ -1,5 +1,6 @@
 """The project's own LIT configuration, as it was recorded with a build."""
 
+import importlib.util
 import os
 import re
 from pathlib import Path, PurePosixPath
@@ -59,11 +60,9 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
         return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
 
     substitutions = [(old, moved(new)) for old, new in found.substitutions]
-    return replace(
-        found,
-        substitutions=[each for each in substitutions if not is_lost_tool(*each)],
-        env={name: moved(value) for name, value in found.env.items()},
-    )
+    kept = [each for each in substitutions if not is_lost_tool(*each)]
+    env = {name: moved(value) for name, value in found.env.items()}
+    return replace(found, substitutions=kept, env=env)
 
 
 def _link(artifacts: Path, folder: Path) -> None:
@@ -75,3 +74,9 @@ def _link(artifacts: Path, folder: Path) -> None:
             _link(path, link)
         elif not link.exists() and not path.name.startswith("lit."):
             link.symlink_to(path)
+
+
+def lit_package() -> Path:
+    lit = importlib.util.find_spec("lit")
+    assert lit is not None and lit.origin is not None
+    return Path(lit.origin).parent

@@ -1,12 +1,10 @@
 """Run one LIT test with one compiler, under the real `lit`, wherever that compiler runs."""
 
-import importlib.util
 import json
 import os
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -18,9 +16,9 @@ from compiler.backends.program import Compiler
 from compiler.commands.run_lines import compiler_name, run_lines
 from compiler.commands.stages import is_called_opt
 from compiler.config import LitSettings
-from compiler.host.process import Command, Finished
+from compiler.host.process import Command, Finished, in_python
 from compiler.host.scratch import scratch_folder
-from compiler.lit.configuration import Configuration, restore
+from compiler.lit.configuration import Configuration, lit_package, restore
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
 
@@ -73,23 +71,24 @@ def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: 
         recorded = restore(compiler, test.name, root)
         own = recorded or Configuration()
         if own.unsupported:
-            return LitResult(
-                "not-run", "the project's LIT configuration marks it unsupported", True
-            )
+            why = "the project's LIT configuration marks it unsupported"
+            return LitResult("not-run", why, is_unsupported=True)
         if unknown := _unknown_substitution(text, [*settings.substitutions, *own.names]):
             return LitResult("not-run", f"it uses {unknown}, which [lit] substitutions lacks")
         tools = _configure(suite, output, compiler, test, settings, own)
-        lit = importlib.util.find_spec("lit")
-        assert lit is not None and lit.origin is not None
-        package, python = Path(lit.origin).parent, Path(sys.executable).resolve()
-        argv = [str(python), "-I", "-S", "-c", _START, str(package.parent)]
+        package = lit_package()
         command = Command(
-            [*argv, "--verbose", "--workers=1", str(root / test.name)],
-            timeout,
-            merge_stdout=True,
-            readable=[*compiler.readable, *tools, suite, package, Path(sys.base_prefix).resolve()],
-            writable=[output],
+            (), timeout, merge_stdout=True, readable=compiler.readable, writable=[output]
         )
+        args = [
+            "-c",
+            _START,
+            str(package.parent),
+            "--verbose",
+            "--workers=1",
+            str(root / test.name),
+        ]
+        command = in_python(command, *args, needs=[*tools, suite, package])
         finished = compiler.launch(command)
         result = _interpret(finished, f"{root}/")
         if recorded and result.status == "red" and (lost := _lost_file(finished.output, root)):
@@ -144,25 +143,17 @@ def _configure(
     wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
     wrapper.chmod(0o755)
     llvm = [found.parent] if (found := file_check()) else []  # with `not` and their kin
-    path_ = [
-        wrapper.parent,
-        *beside,
-        own.env.get("PATH"),
-        *llvm,
-        os.environ.get("PATH", os.defpath),
-    ]
+    inherited = os.environ.get("PATH", os.defpath)
+    folders = [wrapper.parent, *beside, own.env.get("PATH"), *llvm, inherited]
     libraries = [env.get("LD_LIBRARY_PATH") for env in (compiler.env, own.env)]
     substitutions = [(re.escape(old), new) for old, new in settings.substitutions.items()]
+    env = {**compiler.env, **own.env, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+    env["PATH"] = ":".join(map(str, filter(None, folders)))
+    env |= {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}
     options = {
         "suffix": PurePosixPath(test.name).suffix,
         "output": str(output),
-        "env": {
-            **compiler.env,
-            **own.env,
-            **({"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}),
-            "LLVM_DISABLE_SYMBOLIZATION": "1",
-            "PATH": ":".join(map(str, filter(None, path_))),
-        },
+        "env": env,
         "substitutions": [*substitutions, *own.substitutions],
         "features": [*settings.features, *own.features],
         "pipefail": own.pipefail,
@@ -189,9 +180,8 @@ def _interpret(finished: Finished, folder: str) -> LitResult:
     if status in ("PASS", "XFAIL"):
         return LitResult("green", "it is expected to fail, and does" if status == "XFAIL" else "")
     if status == "UNSUPPORTED":
-        return LitResult(
-            "not-run", "its REQUIRES or UNSUPPORTED line rules out [lit] features", True
-        )
+        why = "its REQUIRES or UNSUPPORTED line rules out [lit] features"
+        return LitResult("not-run", why, is_unsupported=True)
     if missing := _MISSING_TOOL.search(output):
         return LitResult("not-run", f"it needs {missing.group(1)}, which [lit] path lacks")
     if status == "XPASS":

@@ -58,22 +58,17 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
         return None
     if problem.traits.needs_locations:
         stages = (*stages[:-1], replace(stages[-1], args=(*stages[-1].args, *WHOLE_IR)))
-    why, pattern = problem.traits.forbidden_by_test(
-        problem.subject, [op.text for op in problem.after]
-    )
-    return with_run_line(
-        tool, stages, f"// {why}\n// CHECK-NOT: {pattern}\n{ir}", " | FileCheck %s"
-    )
+    ops = [op.text for op in problem.after]
+    why, pattern = problem.traits.forbidden_by_test(problem.subject, ops)
+    text = f"// {why}\n// CHECK-NOT: {pattern}\n{ir}"
+    return with_run_line(tool, stages, text, " | FileCheck %s")
 
 
 def running(wrong: WrongResult, stages: Invocation) -> str:
     """Return the end of a RUN line that lowers and runs the output of these stages."""
     if stages[-1].runs_the_program or not wrong.runner:
         return ""
-    commands = [
-        [word.replace("%", "%%").replace(SCRIPTS, "%S/") for word in words]
-        for words in wrong.runner
-    ]
+    commands = [[w.replace("%", "%%").replace(SCRIPTS, "%S/") for w in it] for it in wrong.runner]
     return pipe_text(commands, "%t")
 
 
@@ -86,6 +81,5 @@ def _test_of_result(tool: str, stages: Invocation, ir: str, wrong: WrongResult) 
         pattern = re.sub(rf"{re.escape(ADDRESS)}| ?… ?", "{{.*}}", file_check_literal(line.strip()))
         checks += [f"// CHECK: {pattern}\n"] if pattern else []
     why = "// The passes must not change what this prints.\n"
-    return with_run_line(
-        tool, stages, f"{why}{''.join(checks)}{ir}", f"{pipe} | FileCheck %s --match-full-lines"
-    )
+    pipe += " | FileCheck %s --match-full-lines"
+    return with_run_line(tool, stages, f"{why}{''.join(checks)}{ir}", pipe)

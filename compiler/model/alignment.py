@@ -36,9 +36,7 @@ def is_same_failure(old: Outcome, new: Outcome) -> bool:
 
 
 def _has_moved(old: Finding, new: Finding) -> bool:
-    """Whether a violation left one function and another arose elsewhere, which equal counts would
-    hide.
-    """
+    """Whether a violation left one function and another arose elsewhere, at an equal count."""
     is_elsewhere = bool(old.function and new.function) and old.function != new.function
     is_other = old.subject != new.subject and not old.traits.compares_locations
     return old.count == new.count and is_elsewhere and is_other
@@ -52,13 +50,10 @@ class Alignment:
         self.matches = align(base.passes, head.passes)
         # A list of passes as they ran ends at the failure.
         length = min(len(base.passes), len(head.passes)) if head.numbering == "as-run" else None
-        self.is_same_pipeline = (base.numbering, base.passes[:length]) == (
-            head.numbering,
-            head.passes[:length],
-        )
-        self.is_same_failure = is_same_failure(base.outcome, head.outcome) and self.is_same_pass(
-            base.outcome.pass_, head.outcome.pass_
-        )
+        has_same_passes = base.passes[:length] == head.passes[:length]
+        self.is_same_pipeline = base.numbering == head.numbering and has_same_passes
+        old, new = base.outcome, head.outcome
+        self.is_same_failure = is_same_failure(old, new) and self.is_same_pass(old.pass_, new.pass_)
         self.same_findings = self._pair_findings()
 
     def base_position(self, position: int) -> int:
@@ -153,11 +148,8 @@ class Alignment:
         """Whether two passes stand in the same place, and each side has only its own name."""
         if old.name in self.head.passes or new.name in self.base.passes:
             return False
-        common = [
-            (position, was)
-            for position, was in self.matches.items()
-            if position and self.head.passes[position - 1] == self.base.passes[was - 1]
-        ]
+        pairs, base, head = self.matches.items(), self.base.passes, self.head.passes
+        common = [(at, was) for at, was in pairs if at and head[at - 1] == base[was - 1]]
         return all((position < new.position) == (was < old.position) for position, was in common)
 
     def _is_comparable(self, position: int) -> bool:

@@ -95,9 +95,8 @@ class Compared(Struct, frozen=True, kw_only=True):
     def measured_regressions(self) -> list[Measured]:
         """Return `measured`, which a report of an earlier release has only in other fields."""
         slower = self.timing and self.timing.regression
-        changed = (
-            self.breaks_promise and (self.divergence or Divergence(output="changed")).regression
-        )
+        divergence = self.divergence or Divergence(output="changed")
+        changed = self.breaks_promise and divergence.regression
         return self.measured or [each for each in (slower, changed) if each]
 
     def with_measured(self, regression: Measured | None) -> Self:
@@ -109,9 +108,8 @@ class Compared(Struct, frozen=True, kw_only=True):
     def as_improvement(self) -> Self:
         """Drop the measured regressions, which only undo earlier ones."""
         verdict = "improved" if self.is_worse else self.verdict
-        return replace(
-            self, verdict=verdict, measured=[], expects_same=False, timing=None, slower=None
-        )
+        undone = replace(self, measured=[], expects_same=False, timing=None, slower=None)
+        return replace(undone, verdict=verdict)
 
     @property
     def new_problems(self) -> list[Problem]:
@@ -138,22 +136,14 @@ def rises(
     head: Trace, differences: Sequence[Difference], fully: bool = True, with_remarks: bool = False
 ) -> list[Occurrence]:
     """List the counts that rose. Unless `fully`, any run above the base's count has the rise."""
-    return [
-        Occurrence(
-            Problem(
-                kind=each.check,
-                pass_name=each.pass_.name if each.pass_ else None,
-                is_failure=False,
-                is_rise=True,
-            ),
-            head,
-            each.finding,
-            each.pass_.position if each.pass_ else 0,
-            (each.head_count or 0) if fully else (each.base_count or 0) + 1,
-        )
-        for each in differences
-        if each.how == "higher" and each.check and (with_remarks or not each.is_remark)
-    ]
+    found = []
+    for each in differences:
+        if each.how == "higher" and each.check and (with_remarks or not each.is_remark):
+            name, position = (each.pass_.name, each.pass_.position) if each.pass_ else (None, 0)
+            problem = Problem(kind=each.check, pass_name=name, is_failure=False, is_rise=True)
+            at_least = (each.head_count or 0) if fully else (each.base_count or 0) + 1
+            found.append(Occurrence(problem, head, each.finding, position, at_least))
+    return found
 
 
 def new_occurrences(head: Trace, differences: Sequence[Difference]) -> list[Occurrence]:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from compiler.model.trace import CountChange, Finding, Outcome, Pass, Trace
+from compiler.model.trace import CountChange, Finding, Outcome, Pass, Successor, Trace
 
 
 def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | None) -> None:
@@ -13,9 +13,7 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
     whole.outcome = whole.outcome if is_ignored else outcome
     whole.passes = whole.passes + part.passes
     whole.stage_ends.append(len(whole.passes))
-    whole.notes += [
-        note for note in part.notes if note not in whole.notes and note.code != "no-locations"
-    ]
+    whole.notes += [it for it in part.notes if it not in whole.notes and it.code != "no-locations"]
     whole.flaky, whole.partial = whole.flaky or part.flaky, part.partial
     whole.output_digests = part.output_digests or whole.output_digests
     is_timed = whole.seconds is not None and part.seconds is not None
@@ -33,18 +31,12 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
     by_importance = sorted(whole.findings, key=lambda each: not each.is_remark)
     lasting = {each.check: each for each in by_importance if each.at_end}
     for finding in part.findings:
-        _take(
-            whole,
-            finding,
-            offset,
-            lasting.pop(finding.check, None) if not finding.first_seen else None,
-        )
+        begun = None if finding.first_seen else lasting.pop(finding.check, None)
+        _take(whole, finding, offset, begun)
     # The printer leaves locations out unless it is asked for them.
     for finding in lasting.values():
-        finding.changes = [
-            *finding.changes,
-            CountChange(Pass(f"printing for {program}", offset), 0),
-        ]
+        end = CountChange(Pass(f"printing for {program}", offset), 0)
+        finding.changes = [*finding.changes, end]
         finding.at_end = False
 
 
@@ -59,17 +51,14 @@ def _take(whole: Trace, finding: Finding, offset: int, begun: Finding | None) ->
     finding.pass_ = finding.pass_ and _later(finding.pass_, offset)
     finding.enablers = finding.enablers and [_later(each, offset) for each in finding.enablers]
     if finding.successor:
-        finding.successor = replace(
-            finding.successor, pass_=_later(finding.successor.pass_, offset)
-        )
+        finding.successor = Successor(_later(finding.successor.pass_, offset), finding.successor.op)
     whole.findings.append(finding)
 
 
 def _moved(outcome: Outcome, offset: int) -> Outcome:
     enablers = outcome.enablers and [_later(each, offset) for each in outcome.enablers]
-    return replace(
-        outcome, pass_=outcome.pass_ and _later(outcome.pass_, offset), enablers=enablers
-    )
+    guilty = outcome.pass_ and _later(outcome.pass_, offset)
+    return replace(outcome, pass_=guilty, enablers=enablers)
 
 
 def _later(pass_: Pass, offset: int) -> Pass:

@@ -22,11 +22,8 @@ def pipeline_changes(base: Trace, head: Trace) -> list[PipelineChange]:
     old, new = (t.passes[: t.stage_ends[length - 1]] if length else t.passes for t in (base, head))
     matches = {at: was for at, was in align(old, new).items() if at and old[was - 1] == new[at - 1]}
     kept = set(matches.values())
-    changes = [
-        PipelineChange("removed", Pass(name, at))
-        for at, name in enumerate(old, 1)
-        if at not in kept
-    ]
+    removed = (Pass(name, at) for at, name in enumerate(old, 1) if at not in kept)
+    changes = [PipelineChange("removed", each) for each in removed]
     for at, name in enumerate(new, 1):
         if at not in matches:
             changes.append(PipelineChange("added", Pass(name, at)))

@@ -63,9 +63,8 @@ def problem_of(it: Finding | Outcome | Measured) -> Problem:
     if isinstance(it, Measured):
         return it.problem
     if isinstance(it, Finding):
-        return Problem(
-            kind=it.check, pass_name=it.pass_.name if it.pass_ else None, is_failure=False
-        )
+        pass_name = it.pass_.name if it.pass_ else None
+        return Problem(kind=it.check, pass_name=pass_name, is_failure=False)
     kind, pass_name, message = signature(it)
     return Problem(kind=kind, pass_name=pass_name, message=message, is_failure=True)
 

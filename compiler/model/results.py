@@ -71,12 +71,10 @@ def wrong_result(
     is_short = all(each.text.count("\n") < _LINES_SHOWN for each in (expected, actual))
     start = 0 if is_short else max(line - _LINES_BEFORE, 0)
     old, new = _excerpts(expected, actual, start, tolerance)
-    lines = (
-        _differing_lines(expected, actual, start, tolerance) if old.ending == new.ending else None
-    )
-    return WrongResult(
-        expected=old, actual=new, expected_from=source, first_line=start + 1, first_difference=lines
-    )
+    ends_alike = old.ending == new.ending
+    lines = _differing_lines(expected, actual, start, tolerance) if ends_alike else None
+    wrong = WrongResult(expected=old, actual=new, expected_from=source)
+    return replace(wrong, first_line=start + 1, first_difference=lines)
 
 
 def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
@@ -87,9 +85,8 @@ def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
         reason = "prints what its CHECK lines do not match"
     else:
         endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
-        reason = endless.get(
-            wrong.actual.ending, f"ends with {wrong.actual.ending or 'exit status 0'}"
-        )
+        ending = wrong.actual.ending
+        reason = endless.get(ending, f"ends with {ending or 'exit status 0'}")
     return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {reason}", wrong=wrong)
 
 
@@ -124,9 +121,8 @@ def _lines(result: Printed, start: int) -> list[str]:
 def _shortened(old: str, new: str, limit: int, tolerance: float | None) -> tuple[str, str]:
     is_long = max(len(old), len(new)) > limit and old != new
     spans = _difference(Printed(old), Printed(new), tolerance, is_cut=False) if is_long else None
-    return shorten(old, limit, spans[:1] if spans else ()), shorten(
-        new, limit, spans[1:] if spans else ()
-    )
+    keep = spans or ()
+    return shorten(old, limit, keep[:1]), shorten(new, limit, keep[1:])
 
 
 def _difference(
@@ -136,21 +132,12 @@ def _difference(
     old, new = (re.split(f"({NUMBER})", each.text) for each in (first, second))
     length = min(len(old), len(new)) - is_cut
     numbers = [at for at in range(1, length, 2) if old[at] != new[at]]
-    close = (
-        are_close([old[at] for at in numbers], [new[at] for at in numbers], tolerance)
-        if numbers
-        else []
-    )
-    unlike = [
-        *itertools.islice(
-            (at for at, is_close in zip(numbers, close, strict=True) if not is_close), 1
-        ),
-        # Numbers of other widths are padded in other ways.
-        *itertools.islice(
-            (at for at in range(0, length, 2) if old[at].split() != new[at].split()), 1
-        ),
-        *([length] if len(old) != len(new) and not is_cut else []),
-    ]
+    olds, news = [old[at] for at in numbers], [new[at] for at in numbers]
+    close = are_close(olds, news, tolerance) if numbers else []
+    unlike = [at for at, is_close in zip(numbers, close, strict=True) if not is_close]
+    # Numbers of other widths are padded in other ways.
+    unlike += [at for at in range(0, length, 2) if old[at].split() != new[at].split()]
+    unlike += [length] if len(old) != len(new) and not is_cut else []
     if not unlike:
         return None
     at = min(unlike)

@@ -23,6 +23,10 @@ OutcomeKind = Literal[
 ]
 ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
 
+WhyNoRewrite = Literal[
+    "no-pattern", "conversion", "no-flags", "no-replay", "not-one-rewrite", "unnamed"
+]
+
 # The notes that say why a program's result is not known, and the gist of each.
 NO_RESULT = {
     "cannot-run": "the runner cannot run this module",
@@ -87,10 +91,7 @@ class Rewrite(Struct, frozen=True, kw_only=True):
     name: str | None = None
     op: str = ""
     kind: Literal["pattern", "conversion", "fold", "transform"] = "pattern"
-    absent: (
-        Literal["no-pattern", "conversion", "no-flags", "no-replay", "not-one-rewrite", "unnamed"]
-        | None
-    ) = None
+    absent: WhyNoRewrite | None = None
 
 
 class Printed(Struct, frozen=True):
@@ -107,9 +108,7 @@ class WrongResult(Struct, frozen=True, kw_only=True):
     expected: Printed
     actual: Printed
     expected_from: ExpectedFrom
-    first_difference: tuple[str, str] | None = (
-        None  # the start of the expected line, and the actual
-    )
+    first_difference: tuple[str, str] | None = None  # the expected line's start, and the actual's
     first_line: int = 1  # of both results, that is shown
     candidates: list[Pass] = []  # where IR that cannot be run leaves more than one pass
     varies: bool = False  # the wrong result does, from run to run
@@ -317,13 +316,9 @@ class Trace(Struct, kw_only=True):
         """Return the finding that a headline names. Beside a failure, it must be a likely cause."""
         findings = [each for each in self.ranked if isinstance(each, Finding)]
         if (outcome := self.outcome).failed:
-            findings = [
-                each
-                for each in findings
-                if each.reaches(outcome)
-                and not outcome.compiles
-                and (not each.traits.is_widespread or outcome.blames_widespread_check)
-            ]
+            findings = [it for it in findings if it.reaches(outcome) and not outcome.compiles]
+            if not outcome.blames_widespread_check:
+                findings = [each for each in findings if not each.traits.is_widespread]
         return next(iter(findings), None)
 
     def index_of(self, problem: Finding | Outcome) -> int | None:
@@ -332,6 +327,10 @@ class Trace(Struct, kw_only=True):
 
     def note(self, code: str) -> Note | None:
         return next((note for note in self.notes if note.code == code), None)
+
+    def stage_of(self, position: int) -> int:
+        """Return the index of the command's stage that runs the pass at a position."""
+        return sum(end < position for end in self.stage_ends)
 
     @property
     def why_not_run(self) -> Note | None:

@@ -45,9 +45,8 @@ def unchecked_among(traces: Sequence[tuple[str, Sequence[Unchecked]]]) -> list[U
     """
     missed = Counter(it.what for _, own in traces for it in own if it.kind == "check")
     found = [replace(each, reproducer=name) for name, own in traces for each in own]
-    return [
-        replace(it, is_asked_for=False) if 0 < missed[it.what] < len(traces) else it for it in found
-    ]
+    partly_run = {what for what, count in missed.items() if count < len(traces)}
+    return [replace(it, is_asked_for=False) if it.what in partly_run else it for it in found]
 
 
 def _stages(trace: Trace) -> Iterable[Unchecked]:

@@ -58,25 +58,18 @@ class Change:
         """
         repository = self.repository
         configured = configured_files(repository, self.head, config)
-        own = {
-            e.path: e for e in configured + changed_tests(repository, self.fork_point, self.head)
-        }
+        changed = changed_tests(repository, self.fork_point, self.head)
+        own = {entry.path: entry for entry in configured + changed}
         at_fork = {e.path: e.sha for e in configured_files(repository, self.fork_point, config)}
         at_head = {path: entry.sha for path, entry in own.items()}
-        bases = [
-            entry
-            for entry in configured_files(repository, self.tip, config)
-            if entry.sha != at_head.get(entry.path)
-        ]
+        at_tip = configured_files(repository, self.tip, config)
+        bases = [entry for entry in at_tip if entry.sha != at_head.get(entry.path)]
         if limit:
             _require_within([*own.values(), *bases], *limit)
         newer = {e.path for e in bases if at_head.get(e.path) == at_fork.get(e.path)}
         touched = [entry.path for entry in bases if entry.path not in newer]
-        changes = ReproducerChanges(
-            deleted=[path for path in touched if path not in own],
-            edited=[path for path in touched if path in own],
-            newer=sorted(newer),
-        )
+        deleted = [path for path in touched if path not in own]
+        changes = ReproducerChanges(deleted, [it for it in touched if it in own], sorted(newer))
 
         reproducers, skipped = load_reproducers(repository, list(own.values()), args, config)
         asked_for = {each.path for each in configured}

@@ -47,9 +47,7 @@ def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config)
 def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
     """List the `.mlir` files that the head has added or changed since it left the base."""
     fork_point = repository.merge_base(base, head) or base
-    changed = {
-        name for name in repository.changed_files(fork_point, head) if name.endswith(".mlir")
-    }
+    changed = {it for it in repository.changed_files(fork_point, head) if it.endswith(".mlir")}
     if not changed:
         return []
     return repository.entries(head, where=lambda entry: entry.path in changed and entry.is_file)
@@ -60,11 +58,9 @@ def load_reproducers(
 ) -> tuple[list[Reproducer], list[Skipped]]:
     entries = list(dict.fromkeys(entries))
     small = [entry for entry in entries if entry.size <= LARGEST_IN_MEMORY]
-    skipped = [
-        Skipped(entry.path, f"it is over 32 MiB; give {Path(entry.path).name} as a file on disk.")
-        for entry in entries
-        if entry.size > LARGEST_IN_MEMORY
-    ]
+    large = (entry.path for entry in entries if entry.size > LARGEST_IN_MEMORY)
+    why = "it is over 32 MiB; give {} as a file on disk."
+    skipped = [Skipped(path, why.format(Path(path).name)) for path in large]
     reproducers = []
     for entry, data in zip(small, repository.read_all(small), strict=True):
         try:
@@ -83,9 +79,8 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
     if files := [each for each in skipped if each.reason != _NO_MATCH]:
         return f"{files[0].name} cannot be run: {files[0].reason}"
     if config.reproducers.paths:
-        return (
-            f"no committed file matches [reproducers] paths: {', '.join(config.reproducers.paths)}."
-        )
+        paths = ", ".join(config.reproducers.paths)
+        return f"no committed file matches [reproducers] paths: {paths}."
     return f"there is no reproducer. Name a FILE, or set [reproducers] paths in {CONFIG_NAME}."
 
 

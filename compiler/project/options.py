@@ -37,8 +37,6 @@ def with_scripts(options: TraceOptions, read: Callable[[str], bytes | None]) -> 
     """Attach the repository's files that the project's runner names, as `read` gives them."""
     if options.run is None or options.run.is_asked_for:
         return options
-    paths = (
-        word for word in map(posixpath.normpath, options.run.command) if _IN_PROJECT.match(word)
-    )
+    paths = filter(_IN_PROJECT.match, map(posixpath.normpath, options.run.command))
     scripts = {path: text for path in paths if (text := read(path)) is not None}
     return replace(options, run=replace(options.run, scripts=scripts))

@@ -66,18 +66,14 @@ def survey(repository: Repository) -> Survey:
     root = repository.folder
     listed = repository.run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     names = [PurePosixPath(os.fsdecode(name)) for name in listed.split(b"\0") if name]
-    names = [
-        name for name in names if not re.fullmatch(r"third.?party|build.*", name.parts[0], re.I)
-    ]
+    names = [it for it in names if not re.fullmatch(r"(?i)third.?party|build.*", it.parts[0])]
     names.sort(key=lambda name: (len(name.parts), name))
 
     def read(pattern: str) -> dict[PurePosixPath, str]:
         files = [name for name in names if name.match(pattern) and (root / name).is_file()]
         return {name: _start_of(root / name) for name in files[:_MOST_READ]}
 
-    cmake = {
-        name: re.sub(r"(?m)^[ \t]*#.*", "", text) for name, text in read("CMakeLists.txt").items()
-    }
+    cmake = {name: re.sub(r"(?m)^[ \t]*#.*", "", it) for name, it in read("CMakeLists.txt").items()}
     tests = {name: " ".join(run_lines(text)) for name, text in read("*.mlir").items()}
     tests = {name: commands for name, commands in tests.items() if commands}
     all_cmake, commands = "\n".join(cmake.values()), " ".join(tests.values())
@@ -161,9 +157,7 @@ def _cached_settings(root: Path) -> dict[str, str]:
 def _mlir_folder(cached: dict[str, str]) -> str | None:
     installed = sorted(map(str, Path("/usr/lib").glob("llvm-*/lib/cmake/mlir")), reverse=True)
     folders = [cached.get("MLIR_DIR"), os.environ.get("MLIR_DIR"), *installed]
-    return next(
-        (each for each in folders if each and Path(each, "MLIRConfig.cmake").exists()), None
-    )
+    return next((it for it in folders if it and Path(it, "MLIRConfig.cmake").exists()), None)
 
 
 def _command(
@@ -176,14 +170,8 @@ def _command(
         settings["CMAKE_C_COMPILER"] = f"clang{version.group(1)}"
         settings["CMAKE_CXX_COMPILER"] = f"clang++{version.group(1)}"
     settings |= {name: value for name, value in cached.items() if name != "MLIR_DIR"}
-    words = [
-        "cmake",
-        "-S",
-        str(source),
-        "-B",
-        "build",
-        *(["-G", "Ninja"] * bool(shutil.which("ninja"))),
-    ]
+    generator = ["-G", "Ninja"] if shutil.which("ninja") else []
+    words = ["cmake", "-S", str(source), "-B", "build", *generator]
     configure = shlex.join([*words, *(f"-D{name}={value}" for name, value in settings.items())])
     output = ' -DCMAKE_RUNTIME_OUTPUT_DIRECTORY="$PWD/build/bin"' if sets_output else ""
     return f"{configure}{output} && cmake --build build --target {target}"

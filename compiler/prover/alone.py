@@ -89,10 +89,8 @@ def run_alone(
 def time_alone(tool: OptTool, pass_: PipelinePass, file: Path) -> float | None:
     """Return the CPU seconds that one pass takes on a file, or None if it fails there."""
     tool.runner.start_clock()
-    with_it, without = (
-        tool.runner.run(tool.with_passes(tool.quiet_args, passes), file, is_metered=True)
-        for passes in ([pass_], [])
-    )
+    commands = (tool.with_passes(tool.quiet_args, passes) for passes in ([pass_], []))
+    with_it, without = (tool.runner.run(args, file, is_metered=True) for args in commands)
     if not without.ok or not (with_it.ok or with_it.timed_out):
         return None
     return math.inf if with_it.timed_out else with_it.cpu_seconds - without.cpu_seconds

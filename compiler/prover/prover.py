@@ -97,9 +97,8 @@ class Prover:
         if attempt is None or self.tool is None:
             return saved
         command = self.tool.command([attempt.alone], suspect.form, saved.file) + suspect.pipe
-        return replace(
-            saved, command=command, confirmed=attempt.confirmed, obstacle=attempt.obstacle
-        )
+        saved = replace(saved, command=command)
+        return replace(saved, confirmed=attempt.confirmed, obstacle=attempt.obstacle)
 
     def save_ir(self, file: Path, guilty: Pass) -> Replay:
         safe_name = re.sub(r"[^\w-]+", "_", guilty.name, flags=re.ASCII)[:80]
@@ -134,9 +133,8 @@ class Prover:
             return outcome
         finished, file = tool.compile(passes[: bad - 1], FOR_ANOTHER_RUN)
         suspect = Suspect(outcome.pass_, Checkpoint(file, ()), "prefixes", shows, form, pipe)
-        return replace(
-            outcome, replay=self.replay(suspect, self.run_alone(suspect)) if finished.ok else None
-        )
+        replay = self.replay(suspect, self.run_alone(suspect)) if finished.ok else None
+        return replace(outcome, replay=replay)
 
     def explain(
         self,
@@ -158,7 +156,7 @@ class Prover:
                 earlier = tool.runnable(pipeline)[: suspect.pass_.position - 1]
                 source = tool.runner.source
                 needed = enablers(
-                    earlier, lambda passes: still_shows(tool, [*passes, attempt.alone], source)
+                    earlier, lambda it: still_shows(tool, [*it, attempt.alone], source)
                 )
                 found = found._replace(enablers=needed)
         return found

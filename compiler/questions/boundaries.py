@@ -40,9 +40,8 @@ class Boundaries:
         deadline, is_noisy = time.monotonic() + self.timeout, self._is_noisy
         indices = range(len(self.all) - 1 if end is None else end, -1, -1)
         for _ in range(2):
-            found = next(
-                (at for at in indices if self.is_same(self.all[at], is_noisy, deadline)), None
-            )
+            same = (at for at in indices if self.is_same(self.all[at], is_noisy, deadline))
+            found = next(same, None)
             after = self.all[found + 1] if found is not None and found + 1 in indices else None
             if is_noisy or after is None or not self.is_same(after, is_noisy=True):
                 break
@@ -73,9 +72,8 @@ class Boundaries:
 
     @cached_property
     def _is_noisy(self) -> bool:
-        versions = {
-            each.stages[0].backend.runner.compiler.llvm_version for each in (self.base, self.head)
-        }
+        compilers = (side.stages[0].backend.runner.compiler for side in (self.base, self.head))
+        versions = {each.llvm_version for each in compilers}
         return len(versions) > 1 or not self.is_same((0, 0), is_noisy=False)
 
     def _digest(self, side: Snapshots, file: Path, is_dump: bool = False) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from compiler.model.trace import DiffLine, Pass
 from compiler.questions.boundaries import Boundaries, PassBoundary
 from compiler.questions.output import digest, digest_of_ir
 from compiler.support.errors import OutOfTime, PassblameError
+from compiler.support.repeats import repeats
 from compiler.watch.snapshots import NoSnapshots, Snapshots
 
 Stages = Sequence[Backend]
@@ -61,13 +61,11 @@ def find_divergence(base: Stages, head: Stages, options: TraceOptions) -> Diverg
 
 def _outputs(stages: Stages, options: TraceOptions) -> set[str]:
     """Collect the digests of the output in several runs. There is one unless it varies."""
-    started, found = time.monotonic(), set[str]()
-    for count in range(_MOST_RUNS if options.plain_runs else 1):
-        if len(found) > 1 or (
-            count >= _FEWEST_RUNS and time.monotonic() - started > _SECONDS_FOR_RUNS
-        ):
-            break
+    found = set[str]()
+    for _ in repeats(_FEWEST_RUNS, _MOST_RUNS if options.plain_runs else 1, _SECONDS_FOR_RUNS):
         found.add(_output(stages, options))
+        if len(found) > 1:
+            break
     return found
 
 
@@ -89,11 +87,9 @@ def _output(stages: Stages, options: TraceOptions) -> str:
 def _varying_pass(stages: Stages, options: TraceOptions) -> Pass | None:
     """Find the pass from which two runs of one compiler differ, if they do on one thread."""
     with contextlib.suppress(NoSnapshots, OutOfTime):
-        started, first = time.monotonic(), Snapshots(stages, options)
+        first = Snapshots(stages, options)
         # A later stage gets the same input each time, so each stage's end is looked at.
-        for count in range(2 * _MOST_RUNS):
-            if count >= _FEWEST_RUNS and time.monotonic() - started > 2 * _SECONDS_FOR_RUNS:
-                break
+        for _ in repeats(_FEWEST_RUNS, 2 * _MOST_RUNS, 2 * _SECONDS_FOR_RUNS):
             sides = Boundaries(first, Snapshots(stages, options), options.timeout)
             ends = [each.offset for each in first.stages[1:]] + [len(sides.all) - 1]
             for end in (each for each in ends if each < len(sides.all)):

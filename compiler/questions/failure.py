@@ -95,9 +95,8 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
     if (earlier := first_error(all_said)) and earlier != first_error(outcome.log):
         prover.notes.append(Note("unrelated-error", earlier))
     pattern = why.rewrite.name if why.rewrite else None
-    return replace(
-        outcome, replay=replay, pattern=pattern, rewrite=why.rewrite, enablers=why.enablers
-    )
+    outcome = replace(outcome, replay=replay, enablers=why.enablers)
+    return replace(outcome, pattern=pattern, rewrite=why.rewrite)
 
 
 def _is_verifiers(prover: Prover, outcome: Outcome, attempt: Attempt | None) -> bool:

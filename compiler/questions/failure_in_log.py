@@ -87,9 +87,8 @@ def _outcome(record: DumpRecord, prover: Prover) -> Outcome:
         return outcome
     before = tracker.timeline.checkpoint(last.pass_.position, last.unit)
     replay = prover.save_ir(before.file, last.pass_)
-    return replace(
-        outcome, pass_=last.pass_, function=last.function, inner=last.inner, replay=replay
-    )
+    outcome = replace(outcome, pass_=last.pass_, function=last.function, inner=last.inner)
+    return replace(outcome, replay=replay)
 
 
 def crash_in(words: str) -> Outcome:
@@ -106,19 +105,13 @@ def _pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, lis
     latest = tracker.positions.latest
     done = len(tracker.passes)
     # A named pipeline, or a pass that runs others, shows as a difference here.
-    if (
-        latest is None
-        or tracker.positions.has_before
-        or not arguments.dumps_after_every_pass(args)
-        or names[:done] != tracker.passes
-    ):
+    has_all = arguments.dumps_after_every_pass(args) and names[:done] == tracker.passes
+    if latest is None or tracker.positions.has_before or not has_all:
         return None
     position = latest.ran + 1
     if latest.parent is not None:
         siblings = latest.parent.latest.by_name.get(latest.key[0], ())
-        are_all_there = tracker.locator.has_module and all(
-            each.ran == latest.ran for each in siblings
-        )
+        are_all_there = tracker.locator.has_module and all(it.ran == latest.ran for it in siblings)
         goes_on = (
             position <= len(names)
             and pipeline[position - 1].anchors == pipeline[position - 2].anchors
@@ -134,9 +127,7 @@ def _pipeline_of(command: str) -> tuple[list[str], list[PipelinePass]]:
     with contextlib.suppress(PassblameError):
         for call in calls(command):
             args = call.words[1:]
-            flags = {
-                flag.name for flag in arguments.flags(args) if arguments.may_be_pass(flag.name)
-            }
+            flags = {it.name for it in arguments.flags(args) if arguments.may_be_pass(it.name)}
             flags = set() if flags & arguments.PIPELINE_FLAGS else flags
             typed = arguments.typed_passes(args, flags)
             return args, [each._replace(anchors=each.anchors or (MODULE_OP,)) for each in typed]

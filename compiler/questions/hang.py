@@ -52,10 +52,9 @@ class HangFinder(Nesting):
         """Find the position of the pass that hangs, by counting its runs on that op."""
         assert self.stuck is not None
         name = self.stuck.name
+        fitting = {(name, self._key[0]), (name, ANY_OP)}
         positions = [
-            position
-            for position, each in enumerate(pipeline, 1)
-            if each.name == name and each.anchors[-1] in (self._key[0], ANY_OP)
+            at for at, it in enumerate(pipeline, 1) if (it.name, it.anchors[-1]) in fitting
         ]
         if len(positions) > 1:
             positions = positions[self._starts[self._key, name] - 1 :]

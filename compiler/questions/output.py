@@ -24,18 +24,16 @@ def record_digests(prover: Prover, result: Trace) -> None:
     # A driver's own file has the constants, unless it is IR, printed as the dumps are.
     is_whole = LEFT_OUT not in ir or (made is not None and _is_binary(made))
     if ir and is_whole and (made or backend.opt_tool):
-        result.output_digests["dumped"] = digest_of_ir(backend, ir) + (
-            digest(backend, made) if made else ""
-        )
+        of_file = digest(backend, made) if made else ""
+        result.output_digests["dumped"] = digest_of_ir(backend, ir) + of_file
     plain = backend.output_of("plain")
     if plain is None and (prover.options.output == "as-printed" or not result.output_digests):
         finished, printed = backend.result()
         plain = printed if finished.ok else None
     if plain is not None and (plain.stat().st_size or ir):
         is_empty = not plain.stat().st_size  # it may write its output where we do not look
-        result.output_digests["printed"] = (
-            digest_of_ir(backend, ir) if is_empty else digest(backend, plain)
-        )
+        found = digest_of_ir(backend, ir) if is_empty else digest(backend, plain)
+        result.output_digests["printed"] = found
 
 
 def digest(backend: Backend, file: Path) -> str:
@@ -46,9 +44,8 @@ def digest(backend: Backend, file: Path) -> str:
 
 
 def digest_of_ir(backend: Backend, text: str) -> str:
-    return _hash(
-        backend, canonical(text, arguments.prints_locations(backend.args)).encode("latin-1")
-    )
+    keeps_locations = arguments.prints_locations(backend.args)
+    return _hash(backend, canonical(text, keeps_locations).encode("latin-1"))
 
 
 def _is_binary(file: Path) -> bool:

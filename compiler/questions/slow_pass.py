@@ -80,9 +80,8 @@ def _slowest(times: Sequence[PassTime], extra: float) -> PassTime | None:
         by_name[each.pass_.name] += round(1e6 * (each.head - each.base))
     for name, microseconds in by_name.most_common(1):
         if microseconds / 1e6 > min(extra, max(by_name.total() / 1e6, extra / 2)) / 2:
-            return max(
-                (it for it in times if it.pass_.name == name), key=lambda it: it.head - it.base
-            )
+            runs = (each for each in times if each.pass_.name == name)
+            return max(runs, key=lambda it: it.head - it.base)
     return None
 
 
@@ -109,17 +108,11 @@ def _with_cause(slower: Slower, slow: PassTime, sides: Boundaries) -> Slower:
     steps = range((last_same or 0) + 1, end + 1)
 
     def growth(index: int) -> float:
-        return math.log(ops(index)[1] / ops(index)[0]) - math.log(
-            ops(index - 1)[1] / ops(index - 1)[0]
-        )
+        (old, new), (was_old, was_new) = ops(index), ops(index - 1)
+        return math.log(new / old) - math.log(was_new / was_old)
 
-    step = (
-        max(steps, key=growth, default=None)
-        if has_more
-        else steps[0]
-        if last_same is not None
-        else None
-    )
+    step = None if has_more or last_same is None else steps[0]
+    step = max(steps, key=growth, default=None) if has_more else step
     # It may be a pass that the head lacks, which took work away.
     is_heads = step is not None and sides.all[step][1] > sides.all[step - 1][1]
     fed_by = sides.head.pass_at(sides.all[step][1]) if step and is_heads else None

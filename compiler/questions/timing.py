@@ -46,9 +46,8 @@ def usage_of(stages: Sequence[Backend]) -> Usage:
         runs.append(stage.timed())
         if not runs[-1].ok:
             raise PassblameError(f"{stage.runner.compiler.label} succeeded and then failed.")
-    return Usage(
-        max(sum(run.cpu_seconds for run in runs), 1e-3), max(run.peak_memory for run in runs)
-    )
+    seconds = sum(run.cpu_seconds for run in runs)
+    return Usage(max(seconds, 1e-3), max(run.peak_memory for run in runs))
 
 
 def compare_times(

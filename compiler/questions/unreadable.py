@@ -64,8 +64,7 @@ def blame_for_unparsable(
         printed = tool.print_after(passes, file)
         return printed is not None and not parser.compile([], (), printed)[0].ok
 
-    prover = Prover(
-        WatchedRun(writer, Dumping.NONE, writer.opt_tool.pipeline() or ()), options, save
-    )
+    run = WatchedRun(writer, Dumping.NONE, writer.opt_tool.pipeline() or ())
+    prover = Prover(run, options, save)
     pipe = f" | {parser.command([], (), '-')}"
     return prover.blame_by_prefixes(outcome, is_unparsable, is_unparsable, pipe=pipe)

@@ -42,12 +42,9 @@ def _prove(prover: Prover, finding: Finding, check: Check, before: Checkpoint) -
     )
     attempt = prover.run_alone(suspect)
     finding.replay = prover.replay(suspect, attempt)
-    finding.rewrite, finding.enablers = prover.explain(
-        suspect,
-        attempt,
-        partial(rewrite_behind_finding, check, finding.function),
-        partial(ends_with_violation, check),
-    )
+    find_rewrite = partial(rewrite_behind_finding, check, finding.function)
+    why = prover.explain(suspect, attempt, find_rewrite, partial(ends_with_violation, check))
+    finding.rewrite, finding.enablers = why
     finding.pattern = finding.rewrite.name if finding.rewrite else None
 
 

@@ -48,7 +48,7 @@ class ByPasses(Trials):
         return format_pipeline(self.passes) or f"{MODULE_OP}()"
 
     def shows_problem(self, text: str) -> bool:
-        with self._written(text) as file:
+        with self.tool.runner.file_with(text) as file:
             shows = self.trial.shows(self.passes, file)
         return super().shows_problem(text) if shows is None else shows
 
@@ -67,7 +67,7 @@ class ByPasses(Trials):
             raise PassblameError(
                 "the good tool is no opt tool, as the bad one is. Give two of a kind."
             )
-        with self._written(text) as file:
+        with self.tool.runner.file_with(text) as file:
             return self.trial.is_absent(good, self.passes, file)
 
     def _with(self, passes: Sequence[PipelinePass]) -> "ByPasses":
@@ -100,10 +100,10 @@ class ByPasses(Trials):
         passes = next((each for each in showing if self._with(each).is_interesting(original)), None)
         if passes is None or self.keeps_lowering:
             return None if passes is None else (passes, original)
-        return self.shrinker.shrink(
+        fewest = self.shrinker.shrink(
             passes,
             len,
             lambda each, span: each[: span.start] + each[span.stop :],
             lambda each: self._with(each).is_interesting(original),
-            lambda _: None,
-        ), original
+        )
+        return fewest, original

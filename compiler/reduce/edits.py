@@ -97,9 +97,8 @@ def _delete(root: Node, doomed: Sequence[Node]) -> None:
     gone, symbols = set(doomed), {_symbol(node) for node in doomed}
     for node in list(root.walk()):
         for block in node.blocks:
-            block.ops = [
-                op for op in block.ops if op not in gone and not _symbols_used_by(op) & symbols
-            ]
+            kept = (op for op in block.ops if op not in gone)
+            block.ops = [op for op in kept if not _symbols_used_by(op) & symbols]
     _supply_missing_values(root)
 
 
@@ -183,9 +182,7 @@ def _take_branches(root: Node, branches: Sequence[tuple[Region, Block, str]]) ->
 
 
 def _returned(root: Node) -> list[tuple[Node, int]]:
-    functions = (
-        each for each in _free_functions(root) if len(each.blocks) == 1 and each.blocks[0].ops
-    )
+    functions = (it for it in _free_functions(root) if len(it.blocks) == 1 and it.blocks[0].ops)
     return [(each, at) for each in functions for at in range(len(each.blocks[0].ops[-1].operands))]
 
 

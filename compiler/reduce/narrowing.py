@@ -71,9 +71,8 @@ def narrower(
         name = "" if program.is_the_tool else program.stage.program
         if others or not whole.good:
             good = others[0].compiler if others else None
-            yield Subject(
-                program.compiler, good, _alone(whole, program.stage, stage_input, []), name
-            )
+            alone = _alone(whole, program.stage, stage_input, [])
+            yield Subject(program.compiler, good, alone, name)
 
 
 def lacks_lowering(whole: Subject, found: Trace, target: Reducible, options: TraceOptions) -> bool:
@@ -107,7 +106,7 @@ def guilty_pass(replay: Replay | None, tool: OptTool) -> list[PipelinePass]:
 def _stage_of(found: Trace, target: Finding | Outcome) -> int:
     if isinstance(target, Outcome):
         return target.stage.position - 1 if target.stage else 0
-    return sum(end < target.first_seen for end in found.stage_ends)
+    return found.stage_of(target.first_seen)
 
 
 def _alone(whole: Subject, stage: Stage, content: bytes, later: list[Stage]) -> Reproducer:

@@ -60,9 +60,7 @@ def reduce(
     shrinker = Shrinker(jobs, time.monotonic() + effort.seconds)
     runs = itertools.count()
     launch = compiler.launch
-    compiler = dataclasses.replace(
-        compiler, launch=lambda command: (next(runs), launch(command))[1]
-    )
+    compiler = dataclasses.replace(compiler, launch=lambda it: (next(runs), launch(it))[1])
     with scratch_folder() as folder:
         reducer = _Reducer(options, folder, shrinker, effort.on_better, effort.progress)
         whole = Subject(compiler, good, reproducer)
@@ -98,11 +96,11 @@ class _Reducer:
             jit = replace(last.stage, program=last.compiler.program)
             self.options = replace(self.options, run=RunSettings(command=(UPSTREAM,), jit=jit))
         original = self._begin(whole, found, target)
-        keeps_lowering = (
+        needs_lowering = (
             for_test and not whole.good and lacks_lowering(whole, found, target, self.options)
         )
         self._start = replace(
-            self._start, has_own_runner=has_own_runner, keeps_lowering=keeps_lowering
+            self._start, has_own_runner=has_own_runner, keeps_lowering=needs_lowering
         )
         parts = [] if self._start.keeps_lowering else narrower(whole, found, target, self.options)
         for part in parts:
@@ -132,9 +130,8 @@ class _Reducer:
         with self._opt_tool(whole) as (tool, _):
             original = tool.ir_after([], WHOLE_IR) or ""
         start = Reduction(status="reduced", problem=problem_of(target))
-        self._start = replace(
-            start, ops_before=_count_ops(original), passes_before=len(found.passes)
-        )
+        ops, passes = _count_ops(original), len(found.passes)
+        self._start = replace(start, ops_before=ops, passes_before=passes)
         return original
 
     def _trace(self, subject: Subject) -> Trace:
@@ -179,16 +176,12 @@ class _Reducer:
             given = (subject, self.options, tool, target, original, self._start.keeps_lowering)
             trials, good = Trials(*given), subject.good
             # Two compilers are measured as they were given, with any passes of their own.
-            is_whole = (
-                isinstance(target, Measured)
-                and good
-                and (good.own_args or subject.compiler.own_args)
-            )
+            has_own_args = good and (good.own_args or subject.compiler.own_args)
+            is_whole = isinstance(target, Measured) and has_own_args
             if is_alone and not found.note("verifier-off") and not is_whole:
                 opened = open_backend(good, subject.reproducer, self.options) if good else None
-                trials = ByPasses(
-                    *given, self.shrinker, stack.enter_context(opened) if opened else None
-                )
+                good_backend = stack.enter_context(opened) if opened else None
+                trials = ByPasses(*given, self.shrinker, good_backend)
             if (text := trials.start()) is None:
                 # With no good compiler, what showed the problem a moment ago has stopped doing so.
                 return Reduction(status="fails-on-good" if subject.good else "flaky", trace=found)
@@ -202,9 +195,8 @@ class _Reducer:
         smallest = smallest_ir(text, self.shrinker, trials.is_interesting, report)
         for candidate in dict.fromkeys([smallest, text]):
             for readable in _readable_forms(trials, candidate):
-                if (shown := trials.traced(readable, quick=False)) and trials.passes_on_good(
-                    readable
-                ):
+                shown = trials.traced(readable, quick=False)
+                if shown and trials.passes_on_good(readable):
                     ir = readable.encode("latin-1").decode("utf-8", "replace")
                     (found, problem) = shown
                     result = replace(self._result(trials, candidate), ir=ir, problem=problem)

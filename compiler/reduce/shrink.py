@@ -22,7 +22,7 @@ class Shrinker:
         count: Callable[[State], int],
         without: Callable[[State, slice], State | None],
         is_interesting: Callable[[State], bool],
-        on_better: Callable[[State], None],
+        on_better: Callable[[State], None] = lambda _: None,
     ) -> State:
         """Drop as many targets as leave the state interesting. `without` may decline with None."""
         total = size = count(state)

@@ -94,9 +94,7 @@ class _Parser:
         marks = {token: at for at, token in reversed(list(outermost(rest))) if token in (":", "->")}
         attributes, types = rest[: marks[":"]].rstrip(), rest[marks["->"] + 2 :].strip()
         node.head, node.tail = (node.head, attributes) if node.regions else (attributes, "")
-        node.results = [
-            Value(each) for each in (split(types[1:-1]) if types[0] == "(" else [types])
-        ]
+        node.results = list(map(Value, split(types[1:-1]) if types[0] == "(" else [types]))
         groups = (group.partition(":") for group in split(results or ""))
         names = [f"{group}#{n}" for group, _, count in groups for n in range(int(count or 1))]
         scope.update(zip(names, node.results, strict=True))
@@ -129,9 +127,7 @@ def render(root: Node) -> str:
         return names.get(value) or names.setdefault(value, f"%{next(numbers)}")
 
     def block(it: Block) -> str:
-        arguments = ", ".join(
-            f"{name(each)}: {each.type}{each.location or _UNKNOWN}" for each in it.arguments
-        )
+        arguments = ", ".join(f"{name(a)}: {a.type}{a.location or _UNKNOWN}" for a in it.arguments)
         return f"{it.label}{f'({arguments})' if arguments else ''}:\n{''.join(map(op, it.ops))}"
 
     def op(node: Node) -> str:

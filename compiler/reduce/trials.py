@@ -1,9 +1,8 @@
 """Whether a smaller input still shows the problem. Any command can be asked by tracing it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -69,9 +68,8 @@ class Trials:
             # Generic form differs between releases more than custom form does.
             smaller = self._reproducer(self.reprinted(text, READABLE) if is_generic(text) else text)
             options = replace(self.options, plain_runs=int(not quick))
-            again = measure(
-                kind_of(target.problem).name, self.subject._replace(reproducer=smaller), options
-            )
+            subject = self.subject._replace(reproducer=smaller)
+            again = measure(kind_of(target.problem).name, subject, options)
             if again and again.problem == target.problem:
                 return self._trace(compiler, text, quick), target.problem
         return None
@@ -89,25 +87,15 @@ class Trials:
             # No lowering removes an opaque cast, so a test with one would stay red after the fix.
             is_fixable = not self.keeps_lowering or text.count(CAST) <= self.original.count(CAST)
             try:
-                self._tried[key] = (
-                    is_fixable and self.shows_problem(text) and self.passes_on_good(text)
-                )
+                shows = is_fixable and self.shows_problem(text)
+                self._tried[key] = shows and self.passes_on_good(text)
             except NoEvidence:
                 return False
         return self._tried[key]
 
     def reprinted(self, text: str, flags: Sequence[str]) -> str:
-        with self._written(text) as file:
+        with self.tool.runner.file_with(text) as file:
             return self.tool.ir_after([], flags, file) or ""
-
-    @contextlib.contextmanager
-    def _written(self, text: str) -> Iterator[Path]:
-        file = self.tool.runner.new_path()
-        file.write_bytes(text.encode("latin-1"))
-        try:
-            yield file
-        finally:
-            file.unlink()
 
     @property
     def _compiler(self) -> Compiler:
@@ -127,13 +115,8 @@ class Trials:
 
     def _reproducer(self, text: str) -> Reproducer:
         bare = replace(self.subject.reproducer, path=None, check_lines="", base_result=None)
-        return replace(
-            bare,
-            name="reduced.mlir",
-            suffix=".mlir",
-            args=self._args,
-            content=text.encode("latin-1"),
-        )
+        named = replace(bare, name="reduced.mlir", suffix=".mlir")
+        return replace(named, args=self._args, content=text.encode("latin-1"))
 
     def _trace(self, compiler: Compiler, text: str, quick: bool) -> Trace:
         options = replace(self.options, evidence=False, plain_runs=int(not quick))

@@ -19,13 +19,7 @@ from compiler.regressions.time import Slowdown
 from compiler.support.errors import PassblameError
 
 TRACED: list[Kind] = [CompileFailure(), ChangedResult(), Violation()]
-MEASURED: dict[str, MeasuredKind] = {
-    kind.name: kind
-    for kind in [
-        Slowdown(),
-        ChangedOutput(),
-    ]
-}
+MEASURED: dict[str, MeasuredKind] = {kind.name: kind for kind in [Slowdown(), ChangedOutput()]}
 KINDS = [*MEASURED.values(), *TRACED]
 Follow = Annotated[str, Meta(extra_json_schema={"enum": sorted(MEASURED)})]
 
@@ -53,13 +47,8 @@ def match(known: Occurrence, trace: Trace) -> Match:
 
 def judge(base: Trace, head: Trace, reproducer: str = "") -> Result:
     """Compare two traces of one reproducer. Measured kinds take more runs, and are not asked."""
-    result = Result(
-        reproducer=reproducer,
-        verdict="unchanged",
-        base=base,
-        head=head,
-        output=output_of(base, head),
-    )
+    output = output_of(base, head)
+    result = Result(reproducer=reproducer, verdict="unchanged", base=base, head=head, output=output)
     for kind in TRACED:
         result = kind.detect(result, Runs())
     hows = {each.how for each in result.differences if not each.is_remark}

@@ -52,9 +52,8 @@ class CompileFailure(Kind):
         if not (last := new if new.failed else old).failed or not self.owns(problem_of(last)):
             return result
         hows = self._what_became_of(old, new, Alignment(result.base, result.head))
-        return replace(
-            result, differences=[*result.differences, *(Difference(how=it) for it in hows)]
-        )
+        differences = [Difference(how=each) for each in hows]
+        return replace(result, differences=[*result.differences, *differences])
 
     def match(self, known: Occurrence, runs: Runs) -> Match:
         trace = runs.trace()
@@ -77,16 +76,11 @@ class CompileFailure(Kind):
         if not new.failed:
             return gone
         has_same_name = signature(old).pass_name == signature(new).pass_name
-        if (
-            old.failed
-            and not old.compiles
-            and has_same_name
-            and sides.is_same_pass(old.pass_, new.pass_)
-        ):
+        is_same_pass = has_same_name and sides.is_same_pass(old.pass_, new.pass_)
+        if old.failed and not old.compiles and is_same_pass:
             return [*gone, "different"]
-        if (
-            old.compiles and not new.compiles
-        ):  # nothing shows that the head's program would be right
+        # Nothing shows that the head's program would be right.
+        if old.compiles and not new.compiles:
             return ["new"]
         # If nothing says where the head fails, nothing says that a failing base got past it.
         is_unplaced = new.pass_ is None and old.failed and not new.compiles

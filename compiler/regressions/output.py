@@ -34,9 +34,8 @@ class ChangedOutput(MeasuredKind):
         if result.output == "changed":
             with contextlib.suppress(PassblameError):
                 found: Divergence = runs.locate()
-                result = replace(
-                    result, output=found.output, diverges=found.pass_, varies=found.varies
-                )
+                result = replace(result, output=found.output, varies=found.varies)
+                result = replace(result, diverges=found.pass_)
                 result = replace(result, divergence=found if found.regression else None)
         if result.breaks_promise and result.base:
             divergence = result.divergence or Divergence(output="changed")

@@ -41,10 +41,8 @@ class ResultTrial(Trial):
             # A wrong number must not turn into a crash, nor into a program that prints nothing.
             if expected.ending or not (expected.text or ends_badly):
                 return False
-            if (
-                self._is_alike(expected, actual := self._run(files[1]))
-                or bool(actual.ending) != ends_badly
-            ):
+            actual = self._run(files[1])
+            if self._is_alike(expected, actual) or bool(actual.ending) != ends_badly:
                 return False
             again = (self._run(files[0]) for _ in range(_RUNS_OF_THE_INPUT - 1))
             is_steady = all(self._is_alike(expected, each) for each in again)

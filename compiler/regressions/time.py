@@ -69,9 +69,8 @@ class Slowdown(MeasuredKind):
     def is_suspected(self, usual: Trace, now: Trace, options: TraceOptions) -> bool:
         if not usual.seconds or not now.seconds:
             return False
-        return now.seconds > max(
-            usual.seconds * _SUSPICIOUS, usual.seconds + NOTICEABLE, WORTH_TIMING
-        )
+        least = max(usual.seconds * _SUSPICIOUS, usual.seconds + NOTICEABLE, WORTH_TIMING)
+        return now.seconds > least
 
     def may_be_fixed(self, result: Result) -> bool:
         return result.timing is not None and result.timing.verdict == "faster"

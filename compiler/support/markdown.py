@@ -17,13 +17,9 @@ def fences_in(text: str) -> list[Fence]:
     from markdown_it import MarkdownIt  # slow to load, and few inputs have a fence
 
     tokens = MarkdownIt("zero").enable(["fence", "code"]).parse(text)
-    return [
-        Fence(
-            range(it.map[0], it.map[0] + 1 + len(re.findall(r".*\n|.+", it.content))),
-            it.markup,
-            it.info.strip().lower(),
-            it.content,
-        )
-        for it in tokens
-        if it.type == "fence" and it.map
-    ]
+    found = []
+    for it in tokens:
+        if it.type == "fence" and it.map:
+            lines = range(it.map[0], it.map[0] + 1 + len(re.findall(r".*\n|.+", it.content)))
+            found.append(Fence(lines, it.markup, it.info.strip().lower(), it.content))
+    return found

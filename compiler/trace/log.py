@@ -38,9 +38,8 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
             compiles.conclude(finished)
         traces = compiles.traces or [_of_stack_dump(name, str(compiles.current.run.messages.all))]
     for number, each in enumerate(traces, 1):
-        each.reproducer = ("<stdin>" if name == "-" else name) + f" (compile {number})" * bool(
-            traces[1:]
-        )
+        each.reproducer = "<stdin>" if name == "-" else name
+        each.reproducer += f" (compile {number})" if traces[1:] else ""
         each.unchecked = unchecked_in(each, unapplied_checks(each, options), False)
     return traces
 

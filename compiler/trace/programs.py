@@ -37,9 +37,8 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     ignored: list[str] = []
     for stage, name in zip(stages, names, strict=True):
         # A command that names two releases means both.
-        is_own = name == own and not (
-            reproducer.is_own_command and _names_another(stage, stages[0])
-        )
+        is_other_release = reproducer.is_own_command and _names_another(stage, stages[0])
+        is_own = name == own and not is_other_release
         found = compiler if is_own else _other(compiler, stage, reproducer.is_own_command)
         if found is None and reproducer.is_own_command:
             raise PassblameError(f"the command's '{stage.program}' was not found. Put it on PATH.")

@@ -61,9 +61,8 @@ class StageTracer:
                 )
             except OutOfTime:
                 note = None if outcome.failed else Note("no-plain-run")
-        for _ in range(
-            _TRIES_TO_CATCH_A_FLAKE if flaky and not backend.runner.has_large_input else 0
-        ):
+        may_catch = flaky and not backend.runner.has_large_input
+        for _ in range(_TRIES_TO_CATCH_A_FLAKE if may_catch else 0):
             if result.outcome.failed:
                 outcome = result.outcome
                 break

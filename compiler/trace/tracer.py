@@ -53,20 +53,16 @@ def trace(
         source = reproducer.materialize(folder)
         # The compiler reads copies, or an absolute path. Users know the files by other names.
         names = {str(mirror_in(folder)): "", str(source): reproducer.file_name}
-        command = _Command(
-            reproducer, options, folder, _renaming(save, names, reproducer), progress
-        )
+        save = _renaming(save, names, reproducer)
+        command = _Command(reproducer, options, folder, save, progress)
         result = command.trace(programs, source, names)
     result.reproducer, result.tool = reproducer.name, compiler.label
     result.notes[:0] = notes
     if reproducer.is_own_command and result.note("later-stage") and not result.outcome.failed:
         result.partial = True  # what its reporter saw may be in the rest
-    if (
-        reproducer.args is None
-        and not compiler.own_args
-        and result.outcome.kind not in ("ok", "crash", "wrong-result")
-        and not (result.outcome.kind == "stage-failure" and result.passes)
-    ):
+    kind = result.outcome.kind
+    has_run = kind in ("ok", "crash", "wrong-result") or (kind == "stage-failure" and result.passes)
+    if reproducer.args is None and not compiler.own_args and not has_run:
         reproducer.require_arguments()  # so it did need some
     # A project's runner is for those of its tests that are programs.
     asks_for_result = options.run is None or options.run.is_asked_for
@@ -105,9 +101,8 @@ def open_backends(
     programs, _ = programs_of(compiler, without_own_runner(reproducer, options.run))
     with scratch_folder() as folder:
         command = _Command(reproducer, options, folder, lambda file, _: file, silent)
-        backends = [
-            command.lenient(command.backend(programs[0], reproducer.materialize(folder)))[0]
-        ]
+        source = reproducer.materialize(folder)
+        backends = [command.lenient(command.backend(programs[0], source))[0]]
         for number, program in enumerate(programs[1 : count or _compiling(programs)], 2):
             source = command.hand_over(backends[-1], program, number)
             backends.append(command.lenient(command.backend(program, source))[0])
@@ -166,22 +161,16 @@ class _Command:
                 self._ask_for_result(result, backends, final, None)
         is_judged = result.result is not None or result.why_not_run is not None
         has_passes = backends[-1].dumps_ir
-        if (
-            result.outcome.kind == "ok"
-            and not is_judged
-            and len(backends) == len(programs)
-            and (programs[1:] or not has_passes)
-            and programs[-1].stage.may_run_the_program(has_passes)
-        ):
+        is_whole = result.outcome.kind == "ok" and len(backends) == len(programs)
+        may_run = (programs[1:] or not has_passes) and programs[-1].stage.may_run_the_program(
+            has_passes
+        )
+        if is_whole and not is_judged and may_run:
             result.notes.append(Note("unknown-runner", programs[-1].stage.name))
         if result.outcome.failed and programs[1:]:
             position, guilty = len(result.stage_ends), result.outcome.pass_
             if result.outcome.compiles:
-                position = (
-                    sum(end < guilty.position for end in result.stage_ends) + 1
-                    if guilty
-                    else len(programs)
-                )
+                position = result.stage_of(guilty.position) + 1 if guilty else len(programs)
             stage = StageNumber(programs[position - 1].stage.name, position)
             result.outcome = replace(result.outcome, stage=stage)
         if not result.outcome.compiles:

@@ -121,9 +121,8 @@ class PipelineListener(RunListener):
         run, tool, seen = self.run, self._tool, self.run
         if run.dumping is Dumping.CHANGES:
             options = replace(self._tracking.options, diffs=False)
-            headers = PipelineListener(
-                tool, Dumping.HEADERS, Tracking([], options, self._tracking.progress)
-            )
+            tracking = Tracking([], options, self._tracking.progress)
+            headers = PipelineListener(tool, Dumping.HEADERS, tracking)
             seen, ended = headers.run, tool.watch(Dumping.HEADERS, headers, timeout)
             if headers._ended(ended) is None or ended.finished.status != finished.status:
                 raise LostDumps("a second run fails in another way")

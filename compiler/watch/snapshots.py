@@ -61,9 +61,8 @@ class Snapshots:
         if 0 not in self._dumps:
             raise NoSnapshots
         self._dumped = sorted(self._dumps)
-        self._partial = {
-            at for at, each in self._dumps.items() if LEFT_OUT.encode() in each.file.read_bytes()
-        }
+        left_out = LEFT_OUT.encode()
+        self._partial = {at for at, it in self._dumps.items() if left_out in it.file.read_bytes()}
 
     @property
     def changes(self) -> list[int]:
@@ -117,9 +116,8 @@ def _watched(backend: Backend, options: TraceOptions, every_pass: bool) -> Watch
     tracking = Tracking([], TraceOptions(timeout=options.timeout), keeps_snapshots=True)
     backend.runner.start_clock()
     # A small input can grow, and then the stream is by far the slowest.
-    for dumping in backend.dumpings(
-        "stream" if options.dumps == "stream" else "files", needs_ir=True
-    ):
+    preferred = "stream" if options.dumps == "stream" else "files"
+    for dumping in backend.dumpings(preferred, needs_ir=True):
         if every_pass and not dumping.shows_every_pass:
             continue
         try:

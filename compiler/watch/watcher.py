@@ -11,7 +11,7 @@ from compiler.watch.tracker.tracker import FoundFirst
 
 
 def watch(backend: Backend, dumping: Dumping, tracking: Tracking, timeout: float) -> WatchedRun:
-    """Raises `LostDumps` where these dumps could give a wrong answer."""
+    """Run the compiler with dumps. Raises `LostDumps` where these could give a wrong answer."""
     listener = RunListener(backend, dumping, tracking)
     if dumping.has_pipeline and backend.opt_tool:
         listener = PipelineListener(backend.opt_tool, dumping, tracking)

@@ -18,6 +18,7 @@ WAKE_TASK = "passblame.wake"
 # A woken worker drains its queue, so more of them would only fill Redis while workers are busy.
 MOST_WAITING = 16
 _VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+_LOGIN_OPTIONS = ("username=", "password=")
 
 
 def checked_url(url: str, password: str = "") -> str:
@@ -39,9 +40,7 @@ def checked_url(url: str, password: str = "") -> str:
         )
     given = (options.get("username", ""), password or options.get("password", ""))
     login = ":".join(quote(each, safe="") for each in given) + "@" if any(given) else ""
-    query = "&".join(
-        each for each in parts.query.split("&") if not each.startswith(("username=", "password="))
-    )
+    query = "&".join(it for it in parts.query.split("&") if not it.startswith(_LOGIN_OPTIONS))
     host = parts.netloc.rpartition("@")[2]
     return f"{parts.scheme}://{login}{host}{parts.path}{'?' * bool(query)}{query}"
 

@@ -61,9 +61,8 @@ class FlowDriver:
             return
         observed = self._jobs.observations(job_id)
         try:
-            self._jobs.finish(
-                job_id, decide(spec, Observations(observed), RedisRunCache(self._redis))
-            )
+            report = decide(spec, Observations(observed), RedisRunCache(self._redis))
+            self._jobs.finish(job_id, report)
             return
         except Pending as pending:
             turns, search = in_turns(pending.steps), pending.search
@@ -122,12 +121,10 @@ class FlowDriver:
         self, job_id: str, steps: list[Step], done: int, search: SearchSoFar | None
     ) -> None:
         sources = (step.source for step in steps if isinstance(step, BuildStep))
+        batches = (len(step.reproducers) for step in steps if isinstance(step, BatchStep))
         progress = JobProgress(
             building=[source.sha for source in sources if isinstance(source, Revision)],
-            runs_left=sum(
-                len(s.reproducers) if isinstance(s, BatchStep) else isinstance(s, _RUNS)
-                for s in steps
-            ),
+            runs_left=sum(batches) + sum(isinstance(step, _RUNS) for step in steps),
             steps_done=done,
             is_reducing=any(isinstance(step, ReduceStep) for step in steps),
             search=search,

@@ -112,6 +112,9 @@ class Jobs:
     def active(self) -> list[str]:
         return [each.decode() for each in cast(set[bytes], self.redis.smembers(keys.ACTIVE_JOBS))]
 
+    def active_jobs(self) -> list[Job]:
+        return list(filter(None, map(self.get, self.active())))
+
     def is_active(self, job_id: str) -> bool:
         return bool(self.redis.sismember(keys.ACTIVE_JOBS, job_id))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, Protocol, cast
 
@@ -97,13 +98,8 @@ class FleetMachine(Machine):
             # An earlier release's incremental build will only ever serve as a stale one.
             self._download_best(self.builder.format_1_key(source), not allows_stale, False)
         with transfer_folder() as folder:
-            build = self.builder.build(
-                source,
-                lambda sha: self._trees(replace(source, sha=sha), folder),
-                progress,
-                from_empty,
-                allows_stale,
-            )
+            trees = partial(self._trees, source, folder)
+            build = self.builder.build(source, trees, progress, from_empty, allows_stale)
             if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
                 with self.builder.cache.using(build.key):
                     pack(self.builder.cache.root / build.key, folder / "build.tar")
@@ -134,7 +130,8 @@ class FleetMachine(Machine):
         """Tell the steps that wait for this item that it will not come."""
         self._ledger.redis.set(keys.REFUSED + item.id, reason, ex=15)
 
-    def _trees(self, revision: Revision, folder: Path) -> list[Tree]:
+    def _trees(self, like: Revision, folder: Path, sha: str) -> list[Tree]:
+        revision = replace(like, sha=sha)
         name = snapshot_name(revision)
         if not self._store.get(name, folder / name):
             self._wait_for("source", EXPORT, name, revision)

@@ -65,12 +65,8 @@ def wait_of(jobs: Jobs, job: Job) -> Wait | None:
             pipe.zmscore(keys.QUEUE + queue, items)
         pipe.time()
         *rows, (seconds, microseconds) = pipe.execute()
-    due = [
-        (at, role)
-        for (role, _), row in zip(places, cast(list[list[float | None]], rows), strict=True)
-        for at in row
-        if at is not None
-    ]
+    by_place = zip(places, cast(list[list[float | None]], rows), strict=True)
+    due = [(at, role) for (role, _), row in by_place for at in row if at is not None]
     now = seconds + microseconds / 1e6
     if not due or max(due)[0] > now:  # a lease ends in the future
         return None

@@ -59,11 +59,8 @@ class FolderStore:
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
                 entries.append(Stored(status.st_mtime, path.name, status.st_size))
-        abandoned = [
-            entry.name
-            for entry in entries
-            if entry.name.startswith("partial-") and entry.used < time.time() - 86400
-        ]
+        old = (entry.name for entry in entries if entry.used < time.time() - 86400)
+        abandoned = [each for each in old if each.startswith("partial-")]
         for victim in abandoned:
             self.remove(victim)
         evict(_ours(entries), self._capacity, name, self.remove)
@@ -138,9 +135,8 @@ class S3Store:
 
     def _list(self) -> dict[str, tuple[float, int]]:
         """Map each object's name to its time and its size."""
-        pages = self._client.get_paginator("list_objects_v2").paginate(
-            Bucket=self._bucket, Prefix=self._prefix
-        )
+        paginator = self._client.get_paginator("list_objects_v2")
+        pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix)
         return {
             row["Key"].removeprefix(self._prefix): (row["LastModified"].timestamp(), row["Size"])
             for page in pages

@@ -73,12 +73,8 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         is_tested = any(proof.head.status == "green" for proof in self.tests)
         found = unchecked_results(self.results, self.skipped, is_tested)
         unsupported = {proof.name for proof in self.tests if proof.head.is_unsupported}
-        found = [
-            replace(each, is_asked_for=False)
-            if file_name(each.reproducer or each.what) in unsupported
-            else each
-            for each in found
-        ]
+        excused = {it for it in found if file_name(it.reproducer or it.what) in unsupported}
+        found = [replace(it, is_asked_for=False) if it in excused else it for it in found]
         found += filter(None, (proof.unchecked for proof in self.tests))
         if self.config_change and self.config_change.changes_build:
             why = "both sides were built by the base's, as a change may not choose how it is judged"
@@ -100,13 +96,8 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
         is_fix = not any(it.intended or it.is_worse or it.doubt for it in self.results)
-        return (
-            bool(self.proving_tests)
-            and is_alike
-            and is_fix
-            and not self.pasted
-            and not self.red_tests
-        )
+        is_proven = bool(self.proving_tests) and not self.red_tests
+        return is_proven and is_alike and is_fix and not self.pasted
 
     @property
     def ranked(self) -> list[Result]:
@@ -129,9 +120,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
 def _rank(result: Result) -> tuple[int, bool]:
     rank = _RANK["improved" if result.intended else result.verdict]
-    return min(
-        rank, _RANK["unchanged"]
-    ) if result.has_other_output else rank, not result.has_other_output
+    return (min(rank, _RANK["unchanged"]), False) if result.has_other_output else (rank, True)
 
 
 def compare(spec: CompareSpec, observed: Observations) -> CompareReport:
@@ -184,12 +173,8 @@ def _report(
         reproducer_changes=spec.reproducer_changes,
         config_change=spec.config_change,
     )
-    offered, defined = gather(
-        [
-            partial(_with_offer, spec, report, _builds(spec, base, head), observed),
-            partial(_with_definitions, spec, report, observed),
-        ]
-    )
+    offer = partial(_with_offer, spec, report, _builds(spec, base, head), observed)
+    offered, defined = gather([offer, partial(_with_definitions, spec, report, observed)])
     # Reproducers can have different pipelines. Each change is listed once, the lead's first.
     changes = dict.fromkeys(each for result in report.ranked for each in result.pipeline_changes)
     return replace(offered, definitions=defined.definitions, pipeline_changes=list(changes))
@@ -200,12 +185,9 @@ def _without_too_new(
 ) -> tuple[list[Result], list[Skipped]]:
     """Skip a later base's reproducers that need a pass which neither compiler has."""
     newer = set(spec.newer)
+    doubts = ((it.reproducer, it.doubt) for it in results if it.doubt and it.reproducer in newer)
     too_new = {
-        each.reproducer: each.doubt.detail
-        for each in results
-        if each.reproducer in newer
-        and each.doubt
-        and (each.doubt.reason, each.doubt.side) == ("refused", "both")
+        name: it.detail for name, it in doubts if (it.reason, it.side) == ("refused", "both")
     }
     kept = [each for each in results if each.reproducer not in too_new]
     return (kept, [Skipped(*each, False) for each in too_new.items()]) if kept else (results, [])
@@ -224,22 +206,14 @@ def _with_offer(
     problem: Finding | Outcome = findings[0] if findings else base.outcome
     replay = problem.replay
     is_wrong = isinstance(problem, Outcome) and problem.compiles  # `reduce` writes such a test
-    if (
-        is_wrong
-        or not gone
-        or not replay
-        or not replay.confirmed
-        or not replay.ir
-        or not replay.command
-    ):
+    if is_wrong or not (gone and replay and replay.confirmed and replay.ir and replay.command):
         return report
     stages = tuple(
         replace(each, program=each.name, args=tuple(without_printing(each.args)))
         for each in stages_in(replay.command, replay.file)
     )
-    test = generate(
-        tool_name(builds[0][0]), stages, replay.ir, problem, builds, spec.options.timeout, observed
-    )
+    tool, timeout = tool_name(builds[0][0]), spec.options.timeout
+    test = generate(tool, stages, replay.ir, problem, builds, timeout, observed)
     is_proven = test is not None and test.is_red_on_bad and test.is_green_on_good
     return replace(report, offered_test=test.text) if test and is_proven else report
 
@@ -249,13 +223,10 @@ def _with_definitions(
 ) -> CompareReport:
     shown = [result for result in report.ranked if result.has_changed] or report.ranked
     traces = [each for result in shown for each in (result.head, result.base) if each]
-    problems: list[Finding | Outcome] = [
-        *(f for t in traces for f in t.findings),
-        *(t.outcome for t in traces),
-    ]
-    passes = list(dict.fromkeys(each.pass_.name for each in problems if each.pass_))[
-        :_MOST_DEFINITIONS
-    ]
+    problems: list[Finding | Outcome] = [each for trace in traces for each in trace.findings]
+    problems += [trace.outcome for trace in traces]
+    guilty = dict.fromkeys(each.pass_.name for each in problems if each.pass_)
+    passes = list(guilty)[:_MOST_DEFINITIONS]
     # A fold or a transform is named by its op, which has no class of that name.
     rewrites = (each.rewrite for each in problems if each.rewrite)
     named = (each.name for each in rewrites if each.name and each.kind in ("pattern", "conversion"))

@@ -101,6 +101,4 @@ def _run(
 ) -> list[LitResult]:
     steps = [LitStep(source, key, test, settings, timeout, attempt) for source, key in builds]
     results = observed.need(steps, LitResult)
-    return [
-        LitResult("not-run", each.reason) if isinstance(each, Refused) else each for each in results
-    ]
+    return [LitResult("not-run", it.reason) if isinstance(it, Refused) else it for it in results]

@@ -38,9 +38,8 @@ def compare_all(
     results = [result for _, result in judged]
     for kind in MEASURED.values():
         detect = partial(_detect, kind, itertools.count(), pair, observed)
-        results = gather(
-            [partial(detect, own, it) for (own, _), it in zip(judged, results, strict=True)]
-        )
+        both = zip(judged, results, strict=True)
+        results = gather([partial(detect, own, result) for (own, _), result in both])
     return [
         replace(it, verdict="regressed") if it.measured and not it.doubt and not it.is_worse else it
         for it in results
@@ -58,9 +57,8 @@ def _detect(
     def locate() -> Located:
         if next(located) >= kind.most_located:
             raise PassblameError("too many reproducers differ for a closer look at each.")
-        return observed.locate(
-            LocateStep(*pair.head, pair.base, reproducer, pair.options, kind=kind.name)
-        )
+        step = LocateStep(*pair.head, pair.base, reproducer, pair.options, kind=kind.name)
+        return observed.locate(step)
 
     try:
         return kind.detect(result, Runs(locate=locate, is_asked_for=kind.name in pair.asked_for))
@@ -74,9 +72,8 @@ def _judged(
     """Return the reproducer in a form that both sides can run, and what its traces show."""
     first = _run(pair, reproducer, pair.options, range(1), observed)
     if any(isinstance(each, Refused) for each in first):
-        reproducer = with_default_options(
-            reproducer, [pair.base, pair.head], pair.options, observed
-        )
+        builds = [pair.base, pair.head]
+        reproducer = with_default_options(reproducer, builds, pair.options, observed)
         first = _run(pair, reproducer, pair.options, range(1), observed)
     old, new = (each if isinstance(each, Trace) else None for each in first)
     if old is None or new is None:
@@ -88,9 +85,9 @@ def _judged(
         # A base that does not give its own result again is no measure.
         if (
             isinstance(was, Trace)
-            and isinstance(now, Trace)
             and was.result
             and not was.outcome.failed
+            and isinstance(now, Trace)
         ):
             reproducer, old, new = expecting, was, now
     result = judge(old, new, reproducer.name)
@@ -105,13 +102,10 @@ def _judged(
 def _doubt(old: Trace, new: Trace) -> Doubt | None:
     if old.flaky or new.flaky:
         return Doubt("flaky", which(old.flaky, new.flaky))
-    if old.outcome.kind == new.outcome.kind == "timeout" and not (
-        old.outcome.pass_ and new.outcome.pass_
-    ):
+    is_placed = old.outcome.pass_ and new.outcome.pass_
+    if old.outcome.kind == new.outcome.kind == "timeout" and not is_placed:
         return Doubt("slow", "both")
-    was_not_run = [
-        each.outcome.kind == "ok" and each.why_not_run is not None for each in (old, new)
-    ]
+    was_not_run = [it.outcome.kind == "ok" and it.why_not_run is not None for it in (old, new)]
     if any(was_not_run) and any(each.partial or each.outcome.wrong for each in (old, new)):
         return Doubt("not-run", which(*was_not_run))
     return Doubt("partial", which(old.partial, new.partial)) if old.partial or new.partial else None
@@ -139,6 +133,5 @@ def _run(
     observed: Observations,
 ) -> list[Trace | Refused]:
     builds = pair.base, pair.head
-    return observed.traces(
-        [TraceStep(*it, reproducer, options, n) for n in attempts for it in builds]
-    )
+    steps = [TraceStep(*build, reproducer, options, n) for n in attempts for build in builds]
+    return observed.traces(steps)

@@ -56,10 +56,9 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
 
 def plain_reproducer(tool: str, best: Reduction) -> str:
     wrong = best.trace and best.trace.outcome.wrong
-    needs_runner = wrong and best.has_own_runner
-    return with_run_line(
-        tool, best.stages, best.ir, running(wrong, best.stages) if needs_runner and wrong else ""
-    )
+
+    pipe = running(wrong, best.stages) if wrong and best.has_own_runner else ""
+    return with_run_line(tool, best.stages, best.ir, pipe)
 
 
 def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
@@ -88,11 +87,8 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
         return report(refusal=reduction.reason)
     problem = reduction.problem and reduction.trace and find(reduction.trace, reduction.problem)
     # A driver does not print the IR that a finding is in.
-    if (
-        not spec.wants_test
-        or not problem
-        or (isinstance(problem, Finding) and not reduction.pipeline)
-    ):
+    is_unprinted = isinstance(problem, Finding) and not reduction.pipeline
+    if not spec.wants_test or not problem or is_unprinted:
         return report(reduction=reduction)
     tool, timeout = tool_name(builds[0][0]), spec.options.timeout
     scripts = spec.options.run.scripts if spec.options.run else {}
@@ -113,9 +109,8 @@ def _choose(
         base, head = ((spec.sides[at].source, built[at].build.key) for at in (1, 0))
         pair = Pair(base, head, replace(spec.options.quick(), output="as-seen"), [spec.follow])
         results = zip(spec.reproducers, compare_all(pair, spec.reproducers, observed), strict=True)
-        return [0, 1], min(
-            results, key=lambda it: not MEASURED[spec.follow or ""].regression_in(it[1])
-        )[0]
+        kind = MEASURED[spec.follow]
+        return [0, 1], min(results, key=lambda it: not kind.regression_in(it[1]))[0]
     quick, sides = replace(spec.options, evidence=False), range(len(spec.sides))
     pairs = [(index, each) for each in spec.reproducers for index in sides]
     steps = [TraceStep(spec.sides[at].source, built[at].build.key, it, quick) for at, it in pairs]

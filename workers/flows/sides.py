@@ -30,14 +30,12 @@ def build_all(
     refuses_stale = not from_empty and not allows_stale
     steps = [BuildStep(side.source, from_empty, refuses_stale) for side in sides]
     builds = observed.need(steps, Build)
-    return [
-        BuiltSide(
-            side.label,
-            side.source.sha if isinstance(side.source, Revision) else None,
-            Build(error=build.reason.rstrip(".")) if isinstance(build, Refused) else build,
-        )
-        for side, build in zip(sides, builds, strict=True)
-    ]
+    built = []
+    for side, build in zip(sides, builds, strict=True):
+        sha = side.source.sha if isinstance(side.source, Revision) else None
+        own = Build(error=build.reason.rstrip(".")) if isinstance(build, Refused) else build
+        built.append(BuiltSide(side.label, sha, own))
+    return built
 
 
 def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[Built] | None:
@@ -77,9 +75,8 @@ def with_default_options(
         return reproducer
     steps = [DefaultOptionsStep(source, key, reproducer, options) for source, key in builds]
     found = [each for each in observed.need(steps, Listing) if isinstance(each, Listing)]
-    return replace(
-        reproducer, default_options=tuple(sorted({n for each in found for n in each.names}))
-    )
+    names = {name for each in found for name in each.names}
+    return replace(reproducer, default_options=tuple(sorted(names)))
 
 
 def with_base_result(

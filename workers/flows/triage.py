@@ -63,9 +63,8 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
     found = bisect(search, observed)
     ran = {each.reproducer for each in traced.traces}
     commands = [shlex.join(each.args or ()) for each in asked.reproducers if each.name in ran]
-    report = TriageReport(
-        trace=traced, problem=problem, bisection=found, commands=list(dict.fromkeys(commands))
-    )
+    commands = list(dict.fromkeys(commands))
+    report = TriageReport(trace=traced, problem=problem, bisection=found, commands=commands)
     ends = [found.parent, found.candidates[-1]] if found.parent and found.candidates else []
     if problem:
         sides = [tip, *(_side(line.new, sha) for sha in ends[:1] if found.direction == "cause")]
@@ -73,9 +72,7 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
         sides = [_side(line.new, ends[0]), tip]
     else:
         return report
-    [reproducer] = [each for each in search.reproducers if each.name == found.reproducer] or [
-        search.reproducers[0]
-    ]
+    reproducer = min(search.reproducers, key=lambda each: each.name != found.reproducer)
     reduced = _reduced(replace(spec, search=search), sides, reproducer, observed)
     return replace(report, reduction=reduced)
 

@@ -25,27 +25,12 @@ def unchecked_results(
     """List what was not checked. `is_tested` says that some LIT test has passed."""
     settled = [each for each in results if not each.doubt]
     is_idle = not is_tested and all(map(_is_rejected, settled))
-    return [
-        *(_of_doubt(each) for each in results if each.doubt),
-        *(each.unchecked for each in skipped),
-        *(
-            Unchecked(
-                each.reproducer,
-                "its input is rejected, and no other gets to a pass",
-                "reproducer",
-                True,
-            )
-            for each in settled
-            if is_idle
-        ),
-        *unchecked_among(
-            [
-                (each.reproducer, _within(each))
-                for each in settled
-                if each.head and not each.head.outcome.failed
-            ]
-        ),
-    ]
+    found = [_of_doubt(each) for each in results if each.doubt]
+    found += [each.unchecked for each in skipped]
+    why = "its input is rejected, and no other gets to a pass"
+    found += [Unchecked(each.reproducer, why, "reproducer", True) for each in settled if is_idle]
+    compiled = (each for each in settled if each.head and not each.head.outcome.failed)
+    return found + unchecked_among([(each.reproducer, _within(each)) for each in compiled])
 
 
 def _is_rejected(result: Compared) -> bool:

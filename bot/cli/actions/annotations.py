@@ -10,7 +10,7 @@ from compiler.model.comparison import Result
 from workers.flows.compare import CompareReport
 
 _MOST = 10  # GitHub shows no more of one level for a step
-_PLAIN = Terminal(colour=False, verbose=False)
+_PLAIN = Terminal()
 
 
 def annotations(report: CompareReport) -> list[Annotation]:

@@ -63,12 +63,11 @@ def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
         return _build(repository, options)
     report = _compare(repository, arguments, folder / "report.html")
     keep_only([report.base.build, report.head.build])
-    print(render_report(report, Terminal(colour=False, verbose=False), remote=True))
+    print(render_report(report, Terminal(), remote=True))
     runner.add_to_summary(render_report(report, Markdown(), remote=True, site=runner.site()))
     # With no `site` there are no links, which the comment would not take from an artifact.
-    (folder / runner.REPORT_FILE).write_text(
-        render_report(report, Markdown(), remote=True), "utf-8"
-    )
+    text = render_report(report, Markdown(), remote=True)
+    (folder / runner.REPORT_FILE).write_text(text, "utf-8")
     return report.exit_status, annotations(report)
 
 
@@ -94,7 +93,7 @@ def _build(repository: Repository, options: Namespace) -> tuple[int, list[Annota
     # A blame needs a build from an empty folder, so any other would be made again.
     [built] = run_flow(lambda observed: build_all([side], observed, from_empty=True), options)
     keep_only([built.build])
-    text = render("actions/built", Terminal(colour=False, verbose=False), side=built)
+    text = render("actions/built", Terminal(), side=built)
     print(text)
     runner.add_to_summary(render("actions/built", Markdown(), side=built))
     return (2, [Annotation("error", text.partition("\n")[0])]) if built.build.error else (0, [])

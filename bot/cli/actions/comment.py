@@ -85,13 +85,9 @@ def _pull_requests(repository: Repository, ended: _Run) -> list[PullRequest]:
     if origin is None or ended.head_branch is None:
         return []
     owner = origin.full_name.partition("/")[0]
-    return [
-        pull
-        for pull in repository.get_pulls(state="open", head=f"{owner}:{ended.head_branch}")
-        if (pull.head.sha, pull.head.ref) == (ended.head_sha, ended.head_branch)
-        and pull.head.repo is not None
-        and pull.head.repo.id == origin.id
-    ]
+    pulls = repository.get_pulls(state="open", head=f"{owner}:{ended.head_branch}")
+    same = (it for it in pulls if (it.head.sha, it.head.ref) == (ended.head_sha, ended.head_branch))
+    return [pull for pull in same if pull.head.repo is not None and pull.head.repo.id == origin.id]
 
 
 def _post(pull: PullRequest, ended: _Run, report: str | None) -> None:

@@ -27,7 +27,7 @@ def spec(pull: PullRequest) -> BisectSpec:
         line = plan.commits(
             pull.project, None, pull.head, pull.command.descend, try_first=pull.base
         )
-    reproducers = pull.pasted() or pull.reproducers()[0]
+    reproducers = pull.pasted_or_all().reproducers
     if len(reproducers) > _MOST_REPRODUCERS:
         raise PassblameError(
             f"there are {len(reproducers)} reproducers. Paste the one to bisect in an mlir block."
@@ -46,12 +46,12 @@ def spec(pull: PullRequest) -> BisectSpec:
 def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
     """Plan an automatic bisection, unless the repository wants none or there is no range."""
     repository, budget = pull.repository, pull.config.bisect.automatic_builds
-    if not budget or repository.merge_base(asked.old, asked.new) != asked.old:
+    if not budget or not repository.is_ancestor(asked.old, asked.new):
         return None
     commits = int(repository.text("rev-list", "--count", f"{asked.old}..{asked.new}"))
     if asked.why == "regressed" and commits < 2:
         return None
-    reproducers = [each for each in pull.reproducers()[0] if each.name == asked.reproducer]
+    reproducers = [each for each in pull.selection().reproducers if each.name == asked.reproducer]
     return BisectSpec(
         line=plan.commits(pull.project, asked.old, asked.new, descend=False),
         reproducers=reproducers,

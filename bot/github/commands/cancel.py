@@ -7,7 +7,7 @@ from workers.fleet.jobs import Job
 
 def reply(context: Context, job: Job, request: CommentRequest) -> Answer:
     count = 0
-    for other in filter(None, map(context.jobs.get, context.jobs.active())):
+    for other in context.jobs.active_jobs():
         its = request_of(other)
         if isinstance(its, SweepRequest):
             continue

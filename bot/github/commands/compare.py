@@ -17,11 +17,9 @@ def spec(pull: PullRequest) -> CompareSpec:
     project, selection = pull.project, pull.selection()
     base, head = project.side(pull.base), project.side(pull.head)
     options = pull.options(len(selection.reproducers))
-    spec = plan.compare_commits(
-        project, pull.change, base, head, selection, options, pasted=pull.pasted()
-    )
+    pasted = pull.pasted()
+    spec = plan.compare_commits(project, pull.change, base, head, selection, options, pasted=pasted)
     assert pull.request.pull is not None
-    expects_same = pull.command.expects_same or bool(
-        _NO_FUNCTIONAL_CHANGE.search(pull.request.pull.title)
-    )
+    is_nfc = bool(_NO_FUNCTIONAL_CHANGE.search(pull.request.pull.title))
+    expects_same = pull.command.expects_same or is_nfc
     return replace(spec, expects_same=expects_same, compares_times=pull.command.compares_times)

@@ -12,7 +12,7 @@ from bot.github.events.pasted import ignore
 from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
-from compiler.commands.reproducer import Reproducer, Skipped, parse_reproducers
+from compiler.commands.reproducer import Reproducer, parse_reproducers
 from compiler.config import Config
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
@@ -53,14 +53,12 @@ class PullRequest:
         assert self.request.pull is not None
         head = re.escape(self.request.pull.head_branch or "HEAD")
         sha = self.repository.try_resolve(re.sub(rf"^(?:HEAD|{head})(?=[~^]|$)", self.head, name))
-        if sha is None or not any(self._is_ancestor(sha, end) for end in (self.tip, self.head)):
+        ends = self.tip, self.head
+        if sha is None or not any(self.repository.is_ancestor(sha, end) for end in ends):
             raise PassblameError(
                 f"'{name}' is not a commit of the base branch or of this pull request."
             )
         return sha
-
-    def _is_ancestor(self, sha: str, descendant: str) -> bool:
-        return self.repository.merge_base(sha, descendant) == sha
 
     def options(self, reproducers: int = 1) -> TraceOptions:
         is_few = reproducers <= _MOST_EXPLAINED
@@ -74,10 +72,6 @@ class PullRequest:
     @property
     def change(self) -> Change:
         return Change(self.repository, self.tip, self.base, self.head)
-
-    def reproducers(self) -> tuple[list[Reproducer], list[Skipped]]:
-        selection = self.selection()
-        return selection.reproducers, selection.skipped
 
     def selection(self) -> Selection:
         """Gather the reproducers of the comment, the configuration and the pull request's files."""
@@ -95,6 +89,9 @@ class PullRequest:
                 "or configure [reproducers] paths."
             )
         return replace(found, reproducers=pasted + found.reproducers)
+
+    def pasted_or_all(self) -> Selection:
+        return Selection(pasted) if (pasted := self.pasted()) else self.selection()
 
     def pasted(self) -> list[Reproducer]:
         """Gather the reproducers that the command itself brings or names."""

@@ -14,5 +14,5 @@ def spec(pull: PullRequest) -> ReduceSpec:
         raise PassblameError(
             f"`reduce {pull.command.follow}` compares a pull request with its base."
         )
-    reproducers = pull.pasted() or pull.reproducers()[0]
+    reproducers = pull.pasted_or_all().reproducers
     return plan.reduce(sides, reproducers, pull.options(), SECONDS, True, pull.command.follow)

@@ -5,8 +5,6 @@ from workers.flows.trace import TraceSpec
 
 
 def spec(pull: PullRequest) -> TraceSpec:
-    side, pasted = pull.project.side(pull.head), pull.pasted()
-    reproducers, skipped = (pasted, []) if pasted else pull.reproducers()
-    return TraceSpec(
-        side=side, reproducers=reproducers, options=pull.options(len(reproducers)), skipped=skipped
-    )
+    side, found = pull.project.side(pull.head), pull.pasted_or_all()
+    options, skipped = pull.options(len(found.reproducers)), found.skipped
+    return TraceSpec(side=side, reproducers=found.reproducers, options=options, skipped=skipped)

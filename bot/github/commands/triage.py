@@ -9,8 +9,5 @@ from workers.flows.triage import TriageSpec
 def spec(pull: PullRequest) -> TriageSpec:
     request = pull.request
     is_failure = isinstance(request, CommentRequest) and request.tells_of_failure
-    return TriageSpec(
-        search=bisect.spec(pull),
-        seconds=reduce.SECONDS,
-        wants_failure=is_failure and not pull.command.checks,
-    )
+    wants_failure = is_failure and not pull.command.checks
+    return TriageSpec(search=bisect.spec(pull), seconds=reduce.SECONDS, wants_failure=wants_failure)

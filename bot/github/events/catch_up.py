@@ -64,9 +64,8 @@ def _read_comments(context: Context, repo: Repo, checked: float) -> None:
             continue
         user = {"login": comment.user.login, "type": comment.user.type} if comment.user else None
         fields = {"id": comment.id, "user": user, "body": comment.body}
-        parsed = msgspec.convert(
-            fields | {"created_at": comment.created_at.isoformat()}, IssueComment
-        )
+        fields["created_at"] = comment.created_at.isoformat()
+        parsed = msgspec.convert(fields, IssueComment)
         text = None if is_pull else partial(_issue_text, context, repo, number)
         for job, request in requests_in_comment(repo, number, parsed, text).items():
             if open_job(context.jobs, job, request):

@@ -30,11 +30,9 @@ class Pasted(Struct, frozen=True):
     def or_else(self, other: "Pasted") -> "Pasted":
         """Take the IR and the command from the other, where this has none."""
         source = self if self.blocks or self.untagged else other
-        return replace(
-            source,
-            commands=self.commands or other.commands,
-            tells_of_failure=self.tells_of_failure or other.tells_of_failure,
-        )
+        commands = self.commands or other.commands
+        is_failure = self.tells_of_failure or other.tells_of_failure
+        return replace(source, commands=commands, tells_of_failure=is_failure)
 
 
 def pasted_in(tokens: Sequence[Token]) -> Pasted:
@@ -65,13 +63,10 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
             ignored += [ignore("link", link) for link in _LINK.findall(text)]
             if loose := LINE_OF_MLIR.search(text):
                 ignored.append(ignore("unfenced", loose.group()))
-    return Pasted(
-        blocks,
-        untagged,
-        list(dict.fromkeys(ignored))[:_MOST_IGNORED],
-        distinct_commands(commands[:_MOST_CANDIDATES]),
-        any(_FAILURE.search(token.content) for token in tokens),
-    )
+    ignored = list(dict.fromkeys(ignored))[:_MOST_IGNORED]
+    commands = distinct_commands(commands[:_MOST_CANDIDATES])
+    tells_of_failure = any(_FAILURE.search(token.content) for token in tokens)
+    return Pasted(blocks, untagged, ignored, commands, tells_of_failure)
 
 
 def ignore(what: WhyIgnored, text: str) -> Ignored:

@@ -135,10 +135,8 @@ def requests_in_comment(
         pasted = pasted.or_else(read_issue(issue_text()))
     request = _request(repo, number, comment.user, pasted, is_pull=issue_text is None)
     request = replace(request, comment=comment.id, asked_at=comment.created_at)
-    return {
-        job_id(repo.name, comment.id, index): replace(request, line=line)
-        for index, line in enumerate(asked.commands)
-    }
+    lines = enumerate(asked.commands)
+    return {job_id(repo.name, comment.id, at): replace(request, line=line) for at, line in lines}
 
 
 def _in_comment_event(

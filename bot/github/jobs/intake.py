@@ -20,9 +20,8 @@ from workers.fleet.jobs import NOTIFY, Job
 def intake(context: Context, job: Job, request: CommentRequest | PushRequest) -> None:
     if not job.is_active:
         return None
-    if (
-        request.pull is not None
-    ):  # an earlier attempt accepted it, and `prepare` owns the request now
+    # An earlier attempt accepted it, and `prepare` owns the request now.
+    if request.pull is not None:
         return _hand_on(context, job)
     context.records.save_repo(request.repo, job.created)
     repository = context.github.repository(request.repo)

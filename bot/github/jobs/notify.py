@@ -39,12 +39,8 @@ def notify(context: Context, job: Job, request: Request) -> None:
     if request.reply is None:
         return None
     context.jobs.ledger.submit("publish", REPLY, request.reply)
-    if (
-        context.github.is_app
-        and request.pull is not None
-        and not isinstance(request, FollowUpRequest)
-        and not is_on_issue(request)
-    ):
+    has_check_run = not isinstance(request, FollowUpRequest) and not is_on_issue(request)
+    if context.github.is_app and request.pull is not None and has_check_run:
         context.jobs.ledger.submit("publish", "check", job.id)
     return None
 

@@ -31,9 +31,8 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         return None
     pull = request.pull
     assert pull is not None
-    repository, tip, head = (_fetch_for_issue if is_on_issue(request) else fetch_pull)(
-        context, request
-    )
+    fetch_commits = _fetch_for_issue if is_on_issue(request) else fetch_pull
+    repository, tip, head = fetch_commits(context, request)
     config = config_at(repository, tip)
     if isinstance(request, CommentRequest) and request.label is not None:
         if config is None or request.label.lower() != (config.bot.triage_label or "").lower():
@@ -84,7 +83,7 @@ def _fetch_for_issue(context: Context, request: IssueRequest) -> tuple[Repositor
         fetch(context, request.repo, "refs/tags/*")
     repository, tip = fetch_default_branch(context, request.repo)
     head = repository.try_resolve(request.pull.head or tip)
-    if head is None or repository.merge_base(head, tip) != head:
+    if head is None or not repository.is_ancestor(head, tip):
         raise PassblameError(f"the default branch has no commit {request.pull.head}.")
     return repository, tip, head
 

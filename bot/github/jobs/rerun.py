@@ -12,10 +12,5 @@ def as_first_asked(context: Context, request: CommentRequest) -> CommentRequest 
     first = job and request_of(job)
     if not first or isinstance(first, SweepRequest) or first.repo.name != request.repo.name:
         return request if request.number and request.line else None
-    return replace(
-        request,
-        number=first.number,
-        line=first.line,
-        blocks=first.blocks,
-        pasted_command=first.pasted_command,
-    )
+    request = replace(request, number=first.number, line=first.line)
+    return replace(request, blocks=first.blocks, pasted_command=first.pasted_command)

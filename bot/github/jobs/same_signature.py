@@ -2,7 +2,7 @@
 
 from github import GithubException
 
-from bot.github.api import rate_limit_wait
+from bot.github.api import may_pass
 from bot.github.context import Context
 from bot.store.requests import IssueRequest
 from compiler.model.problem import Problem
@@ -24,6 +24,6 @@ def _is_open(context: Context, request: IssueRequest, number: int) -> bool:
     try:
         return context.github.repository(request.repo).get_issue(number).state == "open"
     except GithubException as error:
-        if rate_limit_wait(error) is not None or error.status >= 500:
+        if may_pass(error):
             raise
         return False  # deleted, or moved elsewhere

@@ -45,9 +45,8 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
     assert request.pull is not None
     shown = b"running" if job.is_active else b"ended"
     is_shown = context.jobs.field(job.id, "check-shows") == shown
-    if len(request.pull.head) < 40 or (
-        is_shown and not context.jobs.field(job.id, "check-in-doubt")
-    ):
+    is_current = is_shown and not context.jobs.field(job.id, "check-in-doubt")
+    if len(request.pull.head) < 40 or is_current:
         return
     context.jobs.set_fields(job.id, {"check-shows": b"", "check-in-doubt": b""})
     command = parse_command(request.line)
@@ -66,9 +65,8 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
         runs = repository.get_commit(request.pull.head).get_check_runs(name, filter="all")
         check = next((run.id for run in runs if run.external_id == job.id), None)
     if check is None:
-        check = repository.create_check_run(
-            name, request.pull.head, external_id=job.id, **fields
-        ).id
+        created = repository.create_check_run(name, request.pull.head, external_id=job.id, **fields)
+        check = created.id
     else:
         repository.get_check_run(check).edit(**fields)
     context.jobs.set_field(job.id, "check", check)

@@ -112,11 +112,9 @@ def publish_again(context: Context, item: Item) -> None:
 def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:
     """Find our own comment with this marker. If retries posted several, delete the later ones."""
     since = datetime.fromisoformat(after) - timedelta(seconds=1) if after else None
-    own = [
-        comment
-        for comment in (issue.get_comments(since) if since else issue.get_comments())
-        if comment.body.startswith(marker) and comment.user.login == context.github.login
-    ]
+    comments = issue.get_comments(since) if since else issue.get_comments()
+    marked = (each for each in comments if each.body.startswith(marker))
+    own = [each for each in marked if each.user.login == context.github.login]
     # By id, since pages that shift while they are read can list one comment twice.
     for double in {each.id: each for each in own if each.id != own[0].id}.values():
         structlog.get_logger().warning("deleting a doubled comment", comment=double.id)

@@ -37,13 +37,8 @@ def comment_body(
         )
         return truncate(f"{status}\n{ignored}\n" if ignored and request.pull else status)
     # Where there is a page, the evidence is on it.
-    text = render_report(
-        report,
-        Markdown(link is None),
-        previous=request.previous,
-        remote=True,
-        site=context.github.latest(request.repo).site,
-    )
+    site, style = context.github.latest(request.repo).site, Markdown(link is None)
+    text = render_report(report, style, previous=request.previous, remote=True, site=site)
     if ignored:
         headline, _, rest = text.partition("\n")
         text = f"{headline}\n\n{ignored}\n\n{rest.lstrip()}"

@@ -4,7 +4,7 @@ from github import GithubException
 from github.Issue import Issue
 from github.Repository import Repository
 
-from bot.github.api import rate_limit_wait
+from bot.github.api import may_pass
 from bot.github.context import Context
 from bot.github.events.comments import MARKER
 from bot.github.replies.comment import find_comment
@@ -46,7 +46,7 @@ class _Writer:
 
     def _tell(self, update: Update) -> None:
         record, kind = self._record, update.event.kind
-        is_raising, number = kind in ("new", "returned", "spread"), record.issue()
+        is_raising, number = update.event.is_raising, record.issue()
         if (record.is_known() and kind != "gone") or (number is None and not is_raising):
             return
         if is_raising:
@@ -92,7 +92,7 @@ class _Writer:
         try:
             pulls = list(self._repository.get_commit(culprit).get_pulls()) if culprit else []
         except GithubException as error:
-            if error.status >= 500 or rate_limit_wait(error) is not None:
+            if may_pass(error):
                 raise
             return None
         # Any later pull request that is still open holds the commit too.

@@ -27,12 +27,8 @@ class Case:
         return Ir(self.tool.ir_after([], WHOLE_IR, self.file) or "")
 
     def shows_on(self, text: str, pass_: PipelinePass, flags: Sequence[str] = ()) -> Shows:
-        file = self.tool.runner.new_path()
-        file.write_bytes(text.encode("latin-1"))
-        try:
+        with self.tool.runner.file_with(text) as file:
             return self.shows(pass_, flags, file)
-        finally:
-            file.unlink()
 
 
 class Onset(NamedTuple):

@@ -31,11 +31,8 @@ def transform_at_fault(case: Case) -> Rewrite | None:
     op = body[onset.steps - 1]
     text, location = split_location(op.text)
     # A script has many ops of one name, so the place comes first, as in a diagnostic.
-    return Rewrite(
-        name=op.name,
-        op=": ".join([*trail(location or "")[:1], shorten_op(text, 300)]),
-        kind="transform",
-    )
+    shown = ": ".join([*trail(location or "")[:1], shorten_op(text, 300)])
+    return Rewrite(name=op.name, op=shown, kind="transform")
 
 
 def _entry(ir: Ir, pass_: PipelinePass) -> Op | None:

@@ -20,11 +20,9 @@ def executors_for(like: Runner, run: RunSettings | None, runner: Program | None)
     if runner:
         own, args, env = runner.compiler, runner.stage.args, runner.stage.env
         newer = [each for each, _ in installed if _release(each) > _release(own)]
-        found = [
-            jit
-            for each in newer
-            for jit in jits(like, each, with_own_libraries(each, args, every=True), env)
-        ]
+        found: list[Jit] = []
+        for each in newer:
+            found += jits(like, each, with_own_libraries(each, args, every=True), env)
         found += jits(like, own, args, env)
     else:
         found = [jit for each, flags in installed for jit in jits(like, each, flags, None)]

@@ -1,5 +1,6 @@
 """What a program is expected to print, where something besides its own input says so."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -51,9 +52,7 @@ class CheckLines:
         printed = [it for it in dict.fromkeys(re.findall(NUMBER, text)) if it not in wanted]
         pairs = [(want, got) for got in printed[:_MOST_NUMBERS] for want in wanted]
         close = are_close([a for a, _ in pairs], [b for _, b in pairs], self.tolerance)
-        nearest = {
-            got: want for (want, got), is_close in zip(pairs, close, strict=True) if is_close
-        }
+        nearest = {got: want for want, got in itertools.compress(pairs, close)}
         return re.sub(NUMBER, lambda it: nearest.get(it[0], it[0]), text)
 
 

@@ -21,7 +21,16 @@ from compiler.backends.upstream import name_on_path
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
 from compiler.model.results import is_alike, kept, outcome_of, wrong_result
-from compiler.model.trace import Note, Outcome, Pass, Printed, Replay, Trace, WrongResult
+from compiler.model.trace import (
+    ExpectedFrom,
+    Note,
+    Outcome,
+    Pass,
+    Printed,
+    Replay,
+    Trace,
+    WrongResult,
+)
 from compiler.prover.alone import NotRun
 from compiler.prover.prover import Prover, SaveFile, Suspect
 from compiler.questions.result.executors import with_installed_jits
@@ -30,9 +39,10 @@ from compiler.questions.result.first_wrong import NoBlame, WrongResultSearch
 from compiler.questions.result.well_defined import changes_with_optimisation, may_be_reordered
 from compiler.support.errors import OutOfTime
 from compiler.support.progress import Progress
+from compiler.support.repeats import repeats
 from compiler.watch.snapshots import NoSnapshots, Snapshots
 
-_FEWEST_REPEATS, _MOST_REPEATS, _SECONDS_FOR_REPEATS = 2, 7, 3.0
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 3, 8, 3.0
 
 RunProgram = Callable[[], Printed]  # may raise CannotRun
 
@@ -70,7 +80,7 @@ class ResultQuestion:
             trace.outcome = self._answer(trace) or trace.outcome
         except NoBlame as reason:
             self._notes = [reason.note]  # the others qualify a blame, and there is none
-            trace.partial |= bool(self.options.run and self.options.run.is_asked_for)
+            trace.partial |= self._is_asked_for
             is_failing = trace.result is None or bool(trace.result.ending)
             trace.result = None
             if self.own_runner and is_failing:
@@ -86,18 +96,13 @@ class ResultQuestion:
         if self.own_runner and actual is None:
             raise NoBlame("cannot-run", self._refusal)
         if reference is None or not self._is_expected(reference.result):
-            if (
-                actual is None
-                and reference is None
-                and not (self.options.run and self.options.run.is_asked_for)
-            ):
+            if actual is None and reference is None and not self._is_asked_for:
                 raise NoBlame("cannot-run", self._refusal)
             if actual and self.expectation and self._stays(run_final, actual, self._is_expected):
                 return None
             with contextlib.suppress(NoSnapshots):
-                reference = (
-                    self._reference(_early_ones(self.snapshots.changes), self._run_at) or reference
-                )
+                early = self._reference(_early_ones(self.snapshots.changes), self._run_at)
+                reference = early or reference
             if actual is None and reference:
                 run_final, actual = self._final(reference)
                 trace.result = actual and kept(actual)
@@ -106,9 +111,8 @@ class ResultQuestion:
         if reference.result.ending and not reference.result.ending.startswith("exit"):
             raise NoBlame("input-fails", reference.result.ending)
         if reference.position:
-            self._notes.append(
-                Note("not-run-before", self.snapshots.passes[reference.position - 1])
-            )
+            first = self.snapshots.passes[reference.position - 1]
+            self._notes.append(Note("not-run-before", first))
         if actual and self._is_alike(reference.result, actual):
             if self.expectation is None and (shared := self._shared(reference, trace.passes)):
                 self._notes.append(Note("shared-lowering", ", ".join(shared)))
@@ -154,6 +158,10 @@ class ResultQuestion:
         self._snapshots = self._snapshots or Snapshots(self.backends, self.options)
         return self._snapshots
 
+    @property
+    def _is_asked_for(self) -> bool:
+        return bool(self.options.run and self.options.run.is_asked_for)
+
     def _reference(
         self, positions: Sequence[int], run: Callable[[Executor, int, float], Printed]
     ) -> _Reference | None:
@@ -168,15 +176,13 @@ class ResultQuestion:
                     self._refusal = self._refusal or str(refusal)
                     continue
                 if result.ending.startswith("exit") and not result.text:  # so a script fails
-                    self._refusal = (
-                        self._refusal or f"it prints nothing, and ends with {result.ending}"
-                    )
+                    refusal_text = f"it prints nothing, and ends with {result.ending}"
+                    self._refusal = self._refusal or refusal_text
                     continue
                 timeout = timeout if result.ending else hang_limit(executor, timeout)
                 again = partial(run, executor, position, timeout)
-                own = _Reference(
-                    executor, position, again, result, timeout, time.monotonic() - started
-                )
+                seconds = time.monotonic() - started
+                own = _Reference(executor, position, again, result, timeout, seconds)
                 if self._is_expected(result):
                     return own
                 found = found or own
@@ -186,14 +192,10 @@ class ResultQuestion:
     def _final(self, reference: _Reference | None) -> tuple[RunProgram, Printed | None]:
         executors = [reference.executor] if reference else self.executors
         timeout = reference.timeout if reference else self.options.timeout
-        runs: list[RunProgram] = [
-            partial(each.run, self.final, timeout)
-            for each in ([self.own_runner] if self.own_runner else executors)
-        ]
+        executors = [self.own_runner] if self.own_runner else executors
+        runs: list[RunProgram] = [partial(each.run, self.final, timeout) for each in executors]
         if reference and not self.own_runner:  # a driver's output is no IR
-            runs.append(
-                lambda: self._run_at(reference.executor, len(self.snapshots.passes), timeout)
-            )
+            runs.append(lambda: self._run_at(executors[0], len(self.snapshots.passes), timeout))
         for run in runs:
             try:
                 return run, run()
@@ -208,11 +210,8 @@ class ResultQuestion:
         self.progress(f"running the IR after pass {position}")
         refusal = CannotRun("the dumps leave large constants out")
         for form in ((), FOR_ANOTHER_RUN):  # an op's custom form does not always parse back
-            file = (
-                snapshots.dump(position).file
-                if form and not snapshots.is_partial(position)
-                else snapshots.printed(position, form)
-            )
+            is_dumped = form and not snapshots.is_partial(position)
+            file = snapshots.dump(position).file if is_dumped else snapshots.printed(position, form)
             try:
                 if file is not None:
                     return executor.run(file, timeout)
@@ -228,10 +227,7 @@ class ResultQuestion:
 
     def _stays(self, run: RunProgram, first: Printed, holds: Callable[[Printed], bool]) -> bool:
         """Whether a result meets a condition in several runs, of which there are more if cheap."""
-        started = time.monotonic()
-        for count in range(_MOST_REPEATS + 1):
-            if count > _FEWEST_REPEATS and time.monotonic() - started > _SECONDS_FOR_REPEATS:
-                break
+        for count in repeats(_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS):
             with contextlib.suppress(CannotRun):
                 if holds(run() if count else first):
                     continue
@@ -293,19 +289,11 @@ class ResultQuestion:
             self._notes.append(Note("no-snapshots"))
             suspects, actual, varies = [], final, False
         expected = reference.result
-        wrong = wrong_result(
-            expected,
-            actual,
-            "first-runnable" if reference.position else "input",
-            self.options.tolerance,
-        )
+        source: ExpectedFrom = "first-runnable" if reference.position else "input"
+        wrong = wrong_result(expected, actual, source, self.options.tolerance)
         before = self.snapshots.text(suspects[0].position - 1) if suspects else ""
-        wrong = replace(
-            wrong,
-            candidates=suspects if suspects[1:] else [],
-            varies=varies,
-            runner=reference.executor.commands(before),
-        )
+        candidates, runner = suspects if suspects[1:] else [], reference.executor.commands(before)
+        wrong = replace(wrong, candidates=candidates, varies=varies, runner=runner)
         guilty = suspects[0] if len(suspects) == 1 else None
         replay = (
             guilty and self.options.evidence and self._replay(guilty, reference, is_right, wrong)
@@ -333,14 +321,9 @@ class ResultQuestion:
         for other in (each for each in self.executors if each is not reference.executor):
             with contextlib.suppress(CannotRun):
                 result = self._run_at(other, reference.position, reference.timeout)
-                if (
-                    other.lowering_tool
-                    and reference.executor.lowering_tool
-                    and self._is_alike(result, actual)
-                ):
-                    self._notes.append(
-                        Note("lowerings-disagree", name_on_path(reference.executor.lowering_tool))
-                    )
+                tool = reference.executor.lowering_tool
+                if other.lowering_tool and tool and self._is_alike(result, actual):
+                    self._notes.append(Note("lowerings-disagree", name_on_path(tool)))
                     return
 
     def _replay(
@@ -351,9 +334,8 @@ class ResultQuestion:
         wrong: WrongResult,
     ) -> Replay | None:
         snapshots, stage = self.snapshots, self.snapshots.stage_of(guilty.position)
-        before = replace(
-            snapshots.dump(guilty.position - 1), anchors=snapshots.dump(guilty.position).anchors
-        )
+        anchors = snapshots.dump(guilty.position).anchors
+        before = replace(snapshots.dump(guilty.position - 1), anchors=anchors)
         prover = Prover(stage.run, self.options, self.save, self._notes, stage.offset)
         prover.tool = stage.tool
 
@@ -369,9 +351,8 @@ class ResultQuestion:
             before = replace(before, file=snapshots.printed(guilty.position - 1) or before.file)
         (stage.tool or stage.backend).runner.start_clock()
         runner = [[word.removeprefix(SCRIPTS) for word in words] for words in wrong.runner]
-        suspect = Suspect(
-            guilty, before, "result", miscompiles, pipe=pipe_text(runner, "after.mlir")
-        )
+        pipe = pipe_text(runner, "after.mlir")
+        suspect = Suspect(guilty, before, "result", miscompiles, pipe=pipe)
         return prover.replay(suspect, prover.run_alone(suspect))
 
 

@@ -111,12 +111,8 @@ class DiffKeeper:
             if room <= 0:
                 unseen += 1
             elif found := hunks(function.old, function.new):
-                room -= self._add_changes(
-                    builder,
-                    function,
-                    found,
-                    min(room, _LINES_FOR_A_FUNCTION if changed[1:] else room),
-                )
+                share = min(room, _LINES_FOR_A_FUNCTION) if changed[1:] else room
+                room -= self._add_changes(builder, function, found, share)
         if builder.parts or unseen:
             self.diffs.append(builder.diff(position, unseen))
             self._bytes += sum(len(line.text) + 20 for line in builder.lines)
@@ -156,9 +152,7 @@ def _functions(old: str, new: str) -> Iterator[_Function]:
             yield from _functions(old_parts[key], text)
         else:
             yield _Function(key[0], "", text)
-    yield from (
-        _Function(key[0], text, "") for key, text in old_parts.items() if key not in new_parts
-    )
+    yield from (_Function(key[0], it, "") for key, it in old_parts.items() if key not in new_parts)
     yield _Function(symbol, old_rest, new_rest)
 
 

@@ -35,9 +35,8 @@ class Locator:
             unit = None if unit is root and dump.folders else unit
         if dump.failed:
             # A pass that fails half-way can leave its op looking like another.
-            if self._positions.ends_latest(dump) and not (
-                unit and self._positions.is_in(unit, dump)
-            ):
+            is_running = unit and self._positions.is_in(unit, dump)
+            if self._positions.ends_latest(dump) and not is_running:
                 return self._positions.latest
             return unit or self._timeline.adopt(key)
         if unit is root and not self.has_module:
@@ -53,18 +52,16 @@ class Locator:
             return unit
         if ends_latest and latest and latest.key == key:
             return latest
-        unit = likeness.find_unit(
-            root, key, dump.text, latest if self._positions.is_paired else None
-        )
+        near = latest if self._positions.is_paired else None
+        unit = likeness.find_unit(root, key, dump.text, near)
         if unit is None:
             return root if key[0] == MODULE_OP else latest if ends_latest else None
         if unit.span is not None or not unit.ran or not self._positions.passes:
             return unit
         # Only the module's own dump tells two ops of one name apart. Without it, a second op
         # shows by starting the same passes again.
-        if dump.pass_name != self._positions.passes[0] or (
-            unit is root and root.latest.by_key.get(key)
-        ):
+        is_first_pass = dump.pass_name == self._positions.passes[0]
+        if not is_first_pass or (unit is root and root.latest.by_key.get(key)):
             return unit
         if any(likeness.parts_named(dump.text, {key})):
             return root

@@ -191,9 +191,8 @@ class Timeline:
         for count in (*self._counts, *self._apart):
             if count.open and outcome.pass_:
                 module = self.root.text_at(self.settled)
-                count.open.beside_failure = is_beside_failure(
-                    count.check, count.tally, module, outcome
-                )
+                is_beside = is_beside_failure(count.check, count.tally, module, outcome)
+                count.open.beside_failure = is_beside
         for count in self._counts:
             if count.check.compares_locations and not self._has_locations:
                 notes.append(Note("no-locations"))

@@ -131,11 +131,9 @@ class Tracker:
         return not (self.positions.is_paired and self._root.running) or self.failure is not None
 
     def running_now(self) -> LastPass | None:
-        return (
-            None
-            if self._inlining
-            else self.positions.function_that_stopped() or self.positions.running()
-        )
+        if self._inlining:
+            return None
+        return self.positions.function_that_stopped() or self.positions.running()
 
     def settle_through(self, position: int) -> None:
         while (settled := self.timeline.settled) < position:
@@ -182,12 +180,8 @@ class Tracker:
             if is_held:
                 return None
         self._take(dump)
-        if (
-            dump.is_before
-            and is_inliner(dump)
-            and dump.text
-            and not (self._inner_compile or self.pipeline)
-        ):
+        begins_inlining = dump.is_before and is_inliner(dump) and dump.text
+        if begins_inlining and not (self._inner_compile or self.pipeline):
             self._inlining = Inlining(dump)
         return None
 
@@ -285,9 +279,8 @@ class Tracker:
                     self.timeline.record(unit.floor, unit, text[part.start : part.end])
 
     def _fail(self, unit: Unit, dump: Dump) -> None:
-        position = self.positions.pop(unit, dump.pass_name) or self.positions.place(
-            unit, dump.pass_name
-        )
+        name = dump.pass_name
+        position = self.positions.pop(unit, name) or self.positions.place(unit, name)
         earlier = self.failure
         # The files of a tree are not in the order in which they were written.
         if not earlier or (dump.folders and unit.execution_order < earlier.unit.execution_order):

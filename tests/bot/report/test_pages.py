@@ -167,7 +167,8 @@ def compare(show, text, base, head, *flags, files=("a.mlir",)):
 def test_a_changed_output_shows_where_the_sides_part(show):
     page = compare(show, compilers.HOISTS, compilers.RIGHT, compilers.OTHER_OUTPUT)
     assert (
-        page.locator(".marker.parts").inner_text() == "output differs from here: lower-affine (2)"
+        page.locator(".marker.diverges").inner_text()
+        == "output differs from here: lower-affine (2)"
     )
     assert "scf.for" in "".join(page.locator(".pipeline > pre .added").all_inner_texts())
     assert off_screen(page) == []

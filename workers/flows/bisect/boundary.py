@@ -54,9 +54,8 @@ def _in_branch(
 ) -> Boundary | None:
     """If the culprit is a merge, search the branch that it merged. None leaves it the blame."""
     before, merge = outer.line[outer.conclusion.candidates[0] - 1], outer.candidates[0]
-    for parent in (
-        merge.commit.parents if merge.commit and outer.conclusion.status == "found" else ()
-    ):
+    is_found = outer.conclusion.status == "found"
+    for parent in merge.commit.parents if merge.commit and is_found else ():
         if parent == before.name:
             continue
         try:

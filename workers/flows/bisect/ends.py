@@ -84,12 +84,7 @@ def _stride_back(
             miss = miss if miss and found.status == "no-ends" else (index, found)
             if prober.builds[line[last].name].error:
                 break
-        elif (
-            found.direction == "cause"
-            or index == first
-            or found.is_steady
-            or not _has_problem(prober, line, found)
-        ):
+        elif not found.may_hide_a_cause or index == first or not _has_problem(prober, line, found):
             return index, found
         else:
             fix = fix or (index, found)
@@ -100,12 +95,7 @@ def past_old_failures(
     prober: Prober, line: list[Point], found: Target | NoTarget
 ) -> tuple[list[Point], Target | NoTarget]:
     """Move the old end past releases that reject the input or fail for a reason of their own."""
-    if (
-        isinstance(found, NoTarget)
-        or found.direction == "cause"
-        or prober.spec.problem
-        or found.is_steady
-    ):
+    if isinstance(found, NoTarget) or prober.spec.problem or not found.may_hide_a_cause:
         return line, found
     is_rejection = found.problem.kind == "rejected"
     if is_rejection or (found.problem.is_failure and _has_problem(prober, line, found)):
@@ -128,9 +118,8 @@ def _examine(
     prober: Prober, old: Point, new: Point, reproducer: Reproducer, look: _Look, is_last_try: bool
 ) -> Target | NoTarget:
     options = replace(prober.spec.options, diffs=False, patterns=False)
-    [was], [now] = gather(
-        [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
-    )
+    first_runs = [partial(prober.run, end, reproducer, options, range(1)) for end in (old, new)]
+    [was], [now] = gather(first_runs)
     if isinstance(was, Refused) or isinstance(now, Refused):
         builds = [prober.built(old), prober.built(new)]
         lenient = with_default_options(reproducer, builds, options, prober.observed)
@@ -150,16 +139,11 @@ def _examine(
     sampling = replace(options, evidence=False, plain_runs=int(needs_plain))
     olds, news = [was], [now]
     has_failure = was.outcome.failed or now.outcome.failed
-    waves = (
-        (_WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE)
-        if look is _Look.FOR_FLAKY_FAILURES
-        else ()
-    )
-    target = _choose(
-        prober.spec.problem, reproducer, sampling, olds, news, look is _Look.FOR_REMARKS
-    )
+    waves = _WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE
+    choose = partial(_choose, prober.spec.problem, reproducer, sampling, olds, news)
+    target = choose(with_remarks=look is _Look.FOR_REMARKS)
     done = 1
-    for size in waves:
+    for size in waves if look is _Look.FOR_FLAKY_FAILURES else ():
         if target is not None:
             break
         attempts = range(done, done := done + size)
@@ -168,7 +152,7 @@ def _examine(
         calls = [partial(prober.run, end, reproducer, sampling, attempts) for end, _ in ends]
         for (_, traces), more in zip(ends, gather(calls), strict=True):
             traces += [each for each in more if isinstance(each, Trace)]
-        target = _choose(prober.spec.problem, reproducer, sampling, olds, news)
+        target = choose()
     if target is not None:
         return target
     was, now = (max(traces, key=lambda each: each.outcome.failed) for traces in (olds, news))
@@ -218,6 +202,5 @@ def _has(trace: Trace, wanted: Problem | None) -> bool:
         return trace.has_problem
     if wanted.is_rise:
         return any(each.check == wanted.kind for each in trace.findings)
-    return any(
-        may_be(wanted, each.problem, trace) for each in occurrences_in(trace, with_remarks=True)
-    )
+    found = occurrences_in(trace, with_remarks=True)
+    return any(may_be(wanted, each.problem, trace) for each in found)

@@ -89,7 +89,7 @@ def _from_end_to_end(prober: Prober) -> BisectReport:
         refusal = ProbeRecord(revision="", no_answer="refused", detail=str(error))
         return BisectReport(status="no-ends", history=[refusal])
     report = (
-        _unanswered(prober, found) if isinstance(found, NoTarget) else _search(prober, found, line)
+        _search(prober, found, line) if isinstance(found, Target) else _unanswered(prober, found)
     )
     return replace(
         report,
@@ -163,9 +163,8 @@ def _search(prober: Prober, target: Target, line: list[Point]) -> BisectReport:
     report = target.confirmed(prober, report, before, after)
     if report.status != "found":
         return report
-    return _with_commit(
-        prober, target, replace(report, culprit=after.name), before, after, found.merge, ends[1]
-    )
+    report = replace(report, culprit=after.name)
+    return _with_commit(prober, target, report, before, after, found.merge, ends[1])
 
 
 def _untested(prober: Prober, found: Boundary) -> list[ProbeRecord]:

@@ -10,9 +10,9 @@ from compiler.build.revision import Revision
 from compiler.host.history import Move
 from compiler.host.pin import Pin
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Inside
-from workers.flows.bisect.prober import NoHistory, Point, Prober
+from workers.flows.bisect.prober import Point, Prober
 from workers.flows.sides import Side
-from workers.steps import CommitLine, HistoryStep, Refused, Within
+from workers.steps import Within
 
 RunSearch = Callable[[Callable[..., Prober]], tuple[BisectReport, Prober]]
 
@@ -28,31 +28,18 @@ class SubmoduleProber(Prober):
     def within(self) -> Within:
         return Within(self.outer[0].sha, self.move.path)
 
-    def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
-        step = HistoryStep(self.outer[0].repository, old, new, None, self.within)
-        line = self.observed.one(step, CommitLine)
-        if isinstance(line, Refused):
-            raise NoHistory(line.reason)
-        return [
-            Point(self._sides(commit.sha)[0], commit, (*within, index - len(line.commits)))
-            for index, commit in enumerate(line.commits)
-        ]
-
     def cached(self, points: Sequence[Point]) -> list[int]:
         return []
-
-    def sides_to_try(self, point: Point) -> list[Side]:
-        return self._sides(point.name)
 
     def held_at(self, name: str) -> str:
         source = self.points[name].side.source
         assert isinstance(source, Revision)
         return source.sha
 
-    def _sides(self, sha: str) -> list[Side]:
+    def sides_to_try(self, point: Point) -> list[Side]:
         # A pull request chose these commits, so they are no more trusted than it is.
         trusted = all(each.trusted for each in self.outer)
-        pin = Pin(self.move.path, sha)
+        sha, pin = point.name, Pin(self.move.path, point.name)
         return [
             Side(sha, outer if sha == own else replace(outer, pin=pin, trusted=trusted))
             for outer, own in zip(self.outer, (self.move.new, self.move.old), strict=False)

@@ -51,9 +51,8 @@ def _undoing(
 
     def is_like_new_end(at: int) -> bool:
         record = prober.record(line[at])
-        return bool(
-            record.hits if target.direction == "cause" else record.misses and not record.hits
-        )
+        is_good = record.misses and not record.hits
+        return bool(record.hits if target.direction == "cause" else is_good)
 
     def is_open(at: int) -> bool:
         return not prober.record(line[at]).no_answer and not is_like_new_end(at)

@@ -12,7 +12,7 @@ from compiler.commands.reproducer import Reproducer
 from compiler.model.comparison import Result
 from compiler.model.problem import Occurrence
 from compiler.regressions.kind import MeasuredKind, Runs
-from workers.flows.bisect.model import BisectReport, Direction
+from workers.flows.bisect.model import BisectReport, Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.bisect.target import NoTarget, ProbeAnswer, Target
 from workers.flows.pair import Pair, compare_all
@@ -40,9 +40,8 @@ class MeasuredTarget(Target):
         if (found := self.kind.regression_in(change)) is None:
             return replace(report, status="unconfirmed")
         is_earlier = self.kind.changed_earlier(self.overall, change)
-        return replace(
-            report, problem=found.problem, pass_=found.pass_, changes_earlier_too=is_earlier
-        )
+        report = replace(report, problem=found.problem, pass_=found.pass_)
+        return replace(report, changes_earlier_too=is_earlier)
 
     def _runs(self, prober: Prober, point: Point, attempt: int) -> Runs:
         (source, key) = prober.built(point)
@@ -79,18 +78,15 @@ def measure_ends(prober: Prober, kind: MeasuredKind, old: Point, new: Point) -> 
     )
     if found := next(filter(None, itertools.chain(causes, fixes)), None):
         return found
-    reproducer, result = min(
-        results, key=lambda it: (not kind.is_ruled_out(it[1]), not it[1].varies)
-    )
+    reproducer, result = min(results, key=lambda r: (not kind.is_ruled_out(r[1]), not r[1].varies))
     for point, trace in ((old, result.base), (new, result.head)):
         if trace is None or not trace.outcome.compiles:
             record, refusal = prober.record(point), result.doubt.detail if result.doubt else ""
             record.no_answer = "other-failure" if trace else "refused"
             record.detail = trace.outcome.message if trace else refusal
             return NoTarget("no-ends", reproducer, result)
-    return NoTarget(
-        "neither" if kind.is_ruled_out(result) else "not-reproducible", reproducer, result
-    )
+    status: Status = "neither" if kind.is_ruled_out(result) else "not-reproducible"
+    return NoTarget(status, reproducer, result)
 
 
 def _options(prober: Prober, kind: MeasuredKind) -> TraceOptions:

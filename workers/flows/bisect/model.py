@@ -14,6 +14,7 @@ from compiler.model.trace import Pass
 from compiler.regressions import Follow
 
 Direction = Literal["cause", "fix"]
+WhyNoAnswer = Literal["build", "refused", "other-failure"]
 Status = Literal[
     "found",
     "range",  # revisions that say nothing leave several candidates
@@ -56,9 +57,7 @@ class ProbeRecord(Struct, kw_only=True):
     hits: int = 0  # runs that showed the problem
     misses: int = 0
     # Why the revision is neither good nor bad, if it is.
-    no_answer: Literal["build", "refused", "other-failure"] | None = field(
-        default=None, name="silence"
-    )
+    no_answer: WhyNoAnswer | None = field(default=None, name="silence")
     detail: str = ""
     same_binary_as: str | None = None
     probability: float = 0  # of being the culprit

@@ -21,16 +21,8 @@ def narrow(
     while True:
         spent = len(evidence.keys() - free)
         seeks_fix, workers = target.direction == "fix", prober.spec.workers
-        search = Search(
-            len(line),
-            seeks_fix,
-            evidence,
-            free,
-            workers,
-            builds_left - spent,
-            target.is_steady,
-            confidence,
-        )
+        left, is_steady = builds_left - spent, target.is_steady
+        search = Search(len(line), seeks_fix, evidence, free, workers, left, is_steady, confidence)
         move = next_move(search)
         prober.narrowing = line, search
         if isinstance(move, Conclusion):
@@ -45,9 +37,8 @@ def narrow(
                 evidence[index] = Evidence()
                 continue
             # Also where another revision has the same bytes: they may be only a launcher.
-            calls[number, index] = partial(
-                sample, prober, target, line[index], runs, prober.new_batch()
-            )
+            batch = prober.new_batch()
+            calls[number, index] = partial(sample, prober, target, line[index], runs, batch)
         for (_, index), results in zip(calls, gather(list(calls.values())), strict=True):
             evidence[index] = _tally(prober, line[index], evidence.get(index), results)
 
@@ -69,9 +60,8 @@ def sample(
     while len(answers) < max(runs, 2 if {each.is_present for each in answers} == {None} else 0):
         size = min(_RUNS_AT_ONCE, max(runs - len(answers), 1)) if answers else 1
         start = batch + len(answers)
-        answers += gather(
-            [partial(target.ask, prober, point, n) for n in range(start, start + size)]
-        )
+        attempts = range(start, start + size)
+        answers += gather([partial(target.ask, prober, point, each) for each in attempts])
         verdicts = [each.is_present for each in answers]
         if True in verdicts or (False not in verdicts and len(answers) > 1):
             break

@@ -87,7 +87,7 @@ class Prober:
         """List the first-parent commits to `new`. `within` is the enclosing merge's place."""
         commits = self.spec.line
         assert isinstance(commits, Commits)
-        step = HistoryStep(commits.new.repository, old, new, commits.trusted_from)
+        step = HistoryStep(commits.new.repository, old, new, commits.trusted_from, self.within)
         line = self.observed.one(step, CommitLine)
         if isinstance(line, Refused):
             raise NoHistory(line.reason)
@@ -96,10 +96,8 @@ class Prober:
         points = []
         for index, commit in enumerate(line.commits):
             trusted = commits.new.trusted if commits.trusted_from is None else index < line.trusted
-            source = replace(commits.new, sha=commit.sha, trusted=trusted)
-            points.append(
-                Point(Side(commit.sha, source), commit, (*within, index - len(line.commits)))
-            )
+            side = Side(commit.sha, replace(commits.new, sha=commit.sha, trusted=trusted))
+            points.append(Point(side, commit, (*within, index - len(line.commits))))
         return points
 
     def reverts(self, suspects: Sequence[Point], old: Point, new: Point) -> list[str]:
@@ -163,9 +161,8 @@ class Prober:
 
     def so_far(self) -> SearchSoFar:
         inside = self.within.path if self.within else None
-        found = SearchSoFar(
-            history=list(self.records.values()), follow=self.spec.follow, inside=inside
-        )
+        history = list(self.records.values())
+        found = SearchSoFar(history=history, follow=self.spec.follow, inside=inside)
         if self.narrowing is None:
             return found
         line, left = self.narrowing[0], range_left(self.narrowing[1])
@@ -185,6 +182,5 @@ class Prober:
     def run(
         self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: Iterable[int]
     ) -> list[Trace | Refused]:
-        return self.observed.traces(
-            [TraceStep(*self.built(point), reproducer, options, n) for n in attempts]
-        )
+        steps = [TraceStep(*self.built(point), reproducer, options, each) for each in attempts]
+        return self.observed.traces(steps)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from compiler.model.trace import Trace
 from compiler.regressions import judge, kind_of, match
 from compiler.regressions.kind import Runs
 from compiler.support.errors import PassblameError
-from workers.flows.bisect.model import BisectReport, Direction, Status
+from workers.flows.bisect.model import BisectReport, Direction, Status, WhyNoAnswer
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.observations import gather, required
 from workers.steps import Refused
@@ -26,7 +26,7 @@ _STEADY_RATE = 0.9
 
 class ProbeAnswer(NamedTuple):
     is_present: bool | None
-    no_answer: Literal["refused", "other-failure"] | None = None  # why it is None
+    no_answer: WhyNoAnswer | None = None  # why it is None
     detail: str = ""
 
 
@@ -54,6 +54,11 @@ class Target:
         return self.known.problem
 
     @property
+    def may_hide_a_cause(self) -> bool:
+        """Whether this is the fix of an old problem, behind which the new end may have another."""
+        return self.direction == "fix" and not self.is_steady
+
+    @property
     def rank(self) -> tuple[int, bool]:
         """Order targets: a new problem, a rise, a fix, a change of form, and last a fall."""
         is_count = self.problem.is_rise
@@ -67,9 +72,8 @@ class Target:
         try:
             if (is_present := self._is_in(self.known, runs)) is not None:
                 return ProbeAnswer(is_present)
-            return ProbeAnswer(
-                None, "other-failure", runs.trace().outcome.message or "the program was not run"
-            )
+            detail = runs.trace().outcome.message or "the program was not run"
+            return ProbeAnswer(None, "other-failure", detail)
         except PassblameError as error:
             return ProbeAnswer(None, "refused", str(error))
 
@@ -79,13 +83,8 @@ class Target:
         """Compare the two sides of the boundary in full. That must bear the search out."""
         batch, was_missed = prober.new_batch(), False
         for attempt in range(batch, batch + _TRIES_TO_CONFIRM):
-            run = partial(
-                prober.run,
-                reproducer=self.reproducer,
-                options=prober.spec.options,
-                attempts=[attempt],
-            )
-            [old], [new] = gather([partial(run, before), partial(run, after)])
+            given = self.reproducer, prober.spec.options, [attempt]
+            [old], [new] = gather([partial(prober.run, end, *given) for end in (before, after)])
             if isinstance(old, Refused) or isinstance(new, Refused):
                 continue
             good, bad = (old, new) if self.direction == "cause" else (new, old)
@@ -104,9 +103,8 @@ class Target:
         return replace(report, status="unconfirmed") if is_doubtful else report
 
     def _runs(self, prober: Prober, point: Point, attempt: int) -> Runs:
-        return Runs(
-            lambda: required(prober.run(point, self.reproducer, self.sampling, [attempt])[0])
-        )
+        run = partial(prober.run, point, self.reproducer, self.sampling, [attempt])
+        return Runs(lambda: required(run()[0]))
 
     def _is_in(self, known: Occurrence, runs: Runs) -> bool | None:
         is_present = kind_of(known.problem).match(known, runs).is_present

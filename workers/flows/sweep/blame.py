@@ -52,9 +52,8 @@ def with_blame(
     holds = _having(spec, found.problem or event.problem, good, bad, others, observed)
     unexplained = [each.name for each in others if each.name not in holds]
     explained = sorted(names.difference(unexplained))
-    return replace(
-        event, bisect=found, source=source, reproducers=explained, unexplained=unexplained
-    )
+    event = replace(event, reproducers=explained, unexplained=unexplained)
+    return replace(event, bisect=found, source=source)
 
 
 def _having(
@@ -88,20 +87,14 @@ def measure_between(
     """Measure a regression between two commits, by the name of each reproducer that has it."""
     if not (builds := clean_builds([spec.revision(good), spec.revision(bad)], observed)):
         return {}
-    pair = Pair(
-        builds[0], builds[1], replace(spec.options, output="as-seen"), [kind_of(problem).name]
-    )
+    pair = Pair(builds[0], builds[1], spec.comparing, [kind_of(problem).name])
     results = compare_all(pair, reproducers, observed)
-    return {
-        each.reproducer: it for each in results for it in each.measured if it.problem == problem
-    }
+    return {r.reproducer: it for r in results for it in r.measured if it.problem == problem}
 
 
 def _differ(problem: Problem, good: Trace | Refused | None, bad: Trace | Refused | None) -> bool:
     """Whether only `bad` has the problem."""
     if not isinstance(good, Trace) or not isinstance(bad, Trace):
         return False
-    return any(
-        may_be(problem, each.problem, bad) and not match(each, good).is_present
-        for each in (*occurrences_in(bad), *rises(bad, judge(good, bad).differences))
-    )
+    found = (*occurrences_in(bad), *rises(bad, judge(good, bad).differences))
+    return any(may_be(problem, it.problem, bad) and not match(it, good).is_present for it in found)

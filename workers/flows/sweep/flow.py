@@ -37,9 +37,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     # A compiler that runs nothing must not become the base of the next sweep.
     if not any(result.head for result in results):
         return report(results=results)
-    results = Follower(
-        spec, {each.reproducer: each for each in results}, observed
-    ).without_returns()
+    results = Follower(spec, results, observed).without_returns()
     bugs, events = track(spec, results, observed)
     waiting = [bug for bug in bugs if bug.state == "waiting" and bug.id not in spec.known]
     waiting.sort(key=lambda bug: (bool(follow_of(bug.problem)), -len(bug.reproducers)))
@@ -48,15 +46,10 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     spans = [(_raising(bug, regressed), (bug.good, bug.bad)) for bug in raised]
     for number, event in enumerate(events):
         is_wanted = event.kind in ("gone", "spread") and number < _MOST_OLD_BUGS_BISECTED
-        spans.append(
-            (event, (spec.base_of(event.reproducers[0]) if is_wanted else None, spec.head.sha))
-        )
+        good = spec.base_of(event.reproducers[0]) if is_wanted else None
+        spans.append((event, (good, spec.head.sha)))
     events = gather([partial(with_blame, spec, event, span, observed) for event, span in spans])
-    flaky = [
-        event
-        for event in events
-        if event.kind in ("new", "returned", "spread") and _is_flaky(event)
-    ]
+    flaky = [event for event in events if event.is_raising and _is_flaky(event)]
     events = [event for event in events if event not in flaky]
     updated = {bug.id: bug for bug in bugs}
     for bug in raised:
@@ -72,9 +65,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         for each in results
     ]
     is_same = spec.previous is not None and spec.previous.digest == head.build.digest
-    is_same = is_same and not any(
-        (each.has_changed or each.output == "changed") and not each.doubt for each in results
-    )
+    is_same &= not any((r.has_changed or r.output == "changed") and not r.doubt for r in results)
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
     return report(results=results, events=events, state=state, same_binary=is_same)
 
@@ -85,9 +76,8 @@ def without_unchanged(report: SweepReport) -> SweepReport:
         each if each.has_changed or each.divergence else replace(each, base=None, head=None)
         for each in report.results
     ]
-    return replace(
-        report, results=results, state=report.state and replace(report.state, records={})
-    )
+    state = report.state and replace(report.state, records={})
+    return replace(report, results=results, state=state)
 
 
 def _is_flaky(event: Event) -> bool:
@@ -149,13 +139,8 @@ def _next_state(
         is_edited = result.reproducer in edited
         history, times, earlier = _past(old, result, is_repeat, is_edited)
         # Where this sweep could not judge, the next compares with the last that could.
-        if (
-            old
-            and old.trace
-            and result.doubt
-            and result.doubt.side == "head"
-            and not result.is_flaky
-        ):
+        is_unjudged = result.doubt and result.doubt.side == "head" and not result.is_flaky
+        if old and old.trace and is_unjudged:
             records[result.reproducer] = replace(old, history=history, times=times, earlier=earlier)
             continue
         trace = without_evidence(result.head) if result.head else None

@@ -1,6 +1,6 @@
 """Ask each kind of regression what has become of an old bug in one reproducer."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import partial
 from typing import Literal
 
@@ -23,9 +23,9 @@ Fate = Literal["there", "hidden", "unknown", "healed", "dropped"]
 
 class Follower:
     def __init__(
-        self, spec: SweepSpec, results: Mapping[str, SweepResult], observed: Observations
+        self, spec: SweepSpec, results: Iterable[SweepResult], observed: Observations
     ) -> None:
-        self.results = results
+        self.results = {each.reproducer: each for each in results}
         self._spec, self._observed = spec, observed
         self._reproducers = {each.name: each for each in spec.reproducers}
         self._skipped = {each.name for each in spec.skipped}
@@ -41,9 +41,8 @@ class Follower:
         own = forms[0] if forms[0].measured else None
         if result.head is None or result.verdict == "inconclusive":
             return "unknown", own
-        runs = Runs.of(replace(result.head, seconds=result.seconds))._replace(
-            locate=partial(self._locate, bug, name)
-        )
+        head = replace(result.head, seconds=result.seconds)
+        runs = Runs(lambda: head, partial(self._locate, bug, name))
         are_gone = {kind_of(form.problem).is_gone(form, runs) for form in forms}
         if False in are_gone or None in are_gone:
             return "there" if False in are_gone else "hidden", own
@@ -67,19 +66,16 @@ class Follower:
     ) -> list[Occurrence]:
         """Return the forms that a bug has in an edited reproducer, or none if it has left it."""
         if forms[0].measured and bug.good:  # its old amounts no longer apply
-            edited = [self._reproducers[result.reproducer]]
-            found = measure_between(
-                self._spec, bug.problem, bug.good, bug.bad, edited, self._observed
-            )
+            spec, edited = self._spec, [self._reproducers[result.reproducer]]
+            found = measure_between(spec, bug.problem, bug.good, bug.bad, edited, self._observed)
             return [replace(forms[0], measured=each) for each in found.values()]
         traces = filter(None, (result.base, result.head))
         return forms if any(match(it, trace).is_present for trace in traces for it in forms) else []
 
     def _locate(self, bug: Tracked, name: str) -> Located:
-        spec, options = self._spec, replace(self._spec.options, output="as-seen")
-        if not (
-            builds := clean_builds([spec.revision(bug.good or bug.bad), spec.head], self._observed)
-        ):
+        spec = self._spec
+        revisions = [spec.revision(bug.good or bug.bad), spec.head]
+        if not (builds := clean_builds(revisions, self._observed)):
             raise PassblameError("the last good commit does not build.")
-        step = LocateStep(*builds[1], builds[0], self._reproducers[name], options)
+        step = LocateStep(*builds[1], builds[0], self._reproducers[name], spec.comparing)
         return self._observed.locate(replace(step, kind=kind_of(bug.problem).name))

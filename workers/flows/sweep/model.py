@@ -70,9 +70,8 @@ class _Format1Measured(Struct, frozen=True, kw_only=True):
     def as_tracked(self, records: Mapping[str, "Record"]) -> Tracked:
         def form(name: str, amounts: Mapping[str, float | str]) -> Occurrence:
             trace = (name in records and records[name].trace) or Trace(outcome=Outcome(kind="ok"))
-            return Occurrence(
-                self.problem, trace, measured=Measured(self.problem, None, dict(amounts))
-            )
+            measured = Measured(self.problem, None, dict(amounts))
+            return Occurrence(self.problem, trace, measured=measured)
 
         own = {name: form(name, {"base": it, "head": it}) for name, it in self.seconds.items()}
         own |= {name: form(name, digests) for name, digests in self.outputs.items()}
@@ -121,11 +120,8 @@ class SweepState(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.format == 1:
-            force_setattr(
-                self,
-                "problems",
-                [*self.problems, *(it.as_tracked(self.records) for it in self.drifts)],
-            )
+            migrated = [each.as_tracked(self.records) for each in self.drifts]
+            force_setattr(self, "problems", [*self.problems, *migrated])
             force_setattr(self, "drifts", [])
             force_setattr(self, "format", STATE_FORMAT)
 
@@ -148,6 +144,11 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     def asked_for(self) -> list[str]:
         return asked_for(self.expects_same, self.compares_times)
 
+    @property
+    def comparing(self) -> TraceOptions:
+        """The options for runs whose outputs are compared."""
+        return replace(self.options, output="as-seen")
+
     def revision(self, sha: str) -> Revision:
         return replace(self.head, sha=sha)
 
@@ -168,6 +169,10 @@ class Event(Struct, frozen=True, kw_only=True):
     unexplained: list[str] = []  # more reproducers, for which the blame does not hold
     source: str = ""  # the bisected reproducer, when it is short
     bisect: BisectReport | None = None
+
+    @property
+    def is_raising(self) -> bool:
+        return self.kind in ("new", "returned", "spread")
 
 
 class SweepResult(Compared, frozen=True, kw_only=True):

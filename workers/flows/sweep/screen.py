@@ -30,28 +30,20 @@ Found = dict[str, Trace | Refused]
 
 def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
     options = spec.options
-    running = (
-        [options.run, options.tolerance] if options.run or options.tolerance is not None else []
-    )
+    is_run = options.run or options.tolerance is not None
+    running = [options.run, options.tolerance] if is_run else []
     # Earlier releases kept no name for a command's only program.
     program = reproducer.program if reproducer.stages else ""
-    given = [
-        replace(reproducer, base_result=None, program=program),
-        options.checks,
-        options.settings,
-        *running,
-    ]
+    own = replace(reproducer, base_result=None, program=program)
+    given = [own, options.checks, options.settings, *running]
     return digest(stable_bytes(given))
 
 
 def edited_reproducers(spec: SweepSpec) -> set[str]:
     """Name the reproducers whose text, arguments or checks have changed since their record."""
     records = spec.previous.records if spec.previous else {}
-    return {
-        each.name
-        for each in spec.reproducers
-        if each.name in records and records[each.name].inputs != inputs_of(spec, each)
-    }
+    known = (each for each in spec.reproducers if each.name in records)
+    return {each.name for each in known if records[each.name].inputs != inputs_of(spec, each)}
 
 
 def with_base_results(spec: SweepSpec) -> SweepSpec:
@@ -93,22 +85,15 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     to_run = unseen + behind if is_same else spec.reproducers
     news |= run_all(spec, (spec.head, head.build.key), to_run, observed)
     if previous is None:
-        return head, [
-            _timed(_first_result(each.name, news[each.name]), news) for each in spec.reproducers
-        ]
+        return head, [_timed(_first_result(r.name, news[r.name]), news) for r in spec.reproducers]
     # A reproducer that the last sweep did not have may be new together with its bug.
     troubled = [each for each in unseen if _has_problem(news[each.name])]
     troubled = [each for each in troubled if not is_same or each in behind]
-    results = {
-        each.name: _unchanged(each.name, olds.get(each.name, news[each.name]), news[each.name])
-        for each in spec.reproducers
-    }
+    names = (each.name for each in spec.reproducers)
+    results = {name: _unchanged(name, olds.get(name, news[name]), news[name]) for name in names}
     # So may an edited one's fix.
-    edited = [
-        r
-        for r in unseen
-        if r.name in previous.records and not is_same and isinstance(news[r.name], Trace)
-    ]
+    edited = [] if is_same else [each for each in unseen if each.name in previous.records]
+    edited = [each for each in edited if isinstance(news[each.name], Trace)]
     suspects = [each for each in spec.reproducers if results[each.name] is None]
     by_name = {each.name: each for each in (*suspects, *troubled, *edited)}
     suspected = {name: _suspected_kinds(spec, name, news[name], is_same) for name in olds}
@@ -146,13 +131,8 @@ def _with_other_cause(
     if rebuilt.build.digest == spec.previous.digest:
         return flaky
     judged = judge(old, result.head)
-    return replace(
-        result,
-        verdict=judged.verdict,
-        base=old,
-        differences=judged.differences,
-        is_from_set_up=True,
-    )
+    result = replace(result, base=old, is_from_set_up=True)
+    return replace(result, verdict=judged.verdict, differences=judged.differences)
 
 
 def _suspected_kinds(
@@ -180,16 +160,11 @@ def _look_closer(
 ) -> SweepResult:
     base = clean_builds([spec.revision(spec.base_of(reproducer.name) or spec.head.sha)], observed)
     if not base:
-        return SweepResult(reproducer=reproducer.name, verdict=None).in_doubt(
-            Doubt("build", "base")
-        )
+        doubt = Doubt("build", "base")
+        return SweepResult(reproducer=reproducer.name, verdict="inconclusive", doubt=doubt)
     # What must run alone is too costly to measure without a suspicion.
-    asked = [
-        it for it in spec.asked_for if MEASURED[it] in suspected or not MEASURED[it].runs_alone
-    ]
-    pair = Pair(
-        base[0], (spec.head, head.build.key), replace(spec.options, output="as-seen"), asked
-    )
+    asked = [k for k in spec.asked_for if MEASURED[k] in suspected or not MEASURED[k].runs_alone]
+    pair = Pair(base[0], (spec.head, head.build.key), spec.comparing, asked)
     return SweepResult(**asdict(compare_all(pair, [reproducer], observed)[0]))
 
 

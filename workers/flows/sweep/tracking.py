@@ -29,18 +29,12 @@ def track(
     old_bugs = spec.previous.problems if spec.previous else []
     bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
     showing, arrivals = _sort_into_bugs(spec, results, bugs)
-    lasting = [
-        bugs[old.id]
-        for old in old_bugs
-        if bugs[old.id].state != "gone" and bugs[old.id].bad == old.bad
-    ]
-    follow = partial(_follow, Follower(spec, by_name, observed))
+    same = (bugs[old.id] for old in old_bugs if bugs[old.id].bad == old.bad)
+    lasting = [bug for bug in same if bug.state != "gone"]
+    follow = partial(_follow, Follower(spec, results, observed))
     events = []
-    for bug, (followed, event) in zip(
-        lasting,
-        gather([partial(follow, it, showing.pop(it.id, {})) for it in lasting]),
-        strict=True,
-    ):
+    fates = gather([partial(follow, bug, showing.pop(bug.id, {})) for bug in lasting])
+    for bug, (followed, event) in zip(lasting, fates, strict=True):
         bugs[bug.id] = followed
         if bug.state == "raised" and (names := arrivals.get(bug.id)):
             event = bug.event("spread", names)
@@ -54,9 +48,8 @@ def without_evidence(trace: Trace) -> Trace:
     """Strip a trace down to what the next sweep needs for a comparison."""
     findings = [replace(f, before=[], after=f.after[:1], replay=None) for f in trace.findings]
     outcome = replace(trace.outcome, log="", replay=None)
-    return replace(
-        trace, outcome=outcome, findings=findings, diffs=[], input_ir=None, notes=[], options={}
-    )
+    bare = replace(trace, diffs=[], input_ir=None, notes=[], options={})
+    return replace(bare, outcome=outcome, findings=findings)
 
 
 def _sort_into_bugs(
@@ -114,9 +107,8 @@ def _follow(
 ) -> tuple[Tracked, Event | None]:
     """Work out what has become of an old bug, given the traces that are known to have it."""
     others = [name for name in bug.reproducers if name not in showing_in]
-    fates = dict(
-        zip(others, gather([partial(follower.fate, bug, name) for name in others]), strict=True)
-    )
+    found = gather([partial(follower.fate, bug, name) for name in others])
+    fates = dict(zip(others, found, strict=True))
     there, hidden, unknown, healed = (
         [name for name, (fate, _) in fates.items() if fate == each]
         for each in ("there", "hidden", "unknown", "healed")
@@ -128,12 +120,8 @@ def _follow(
     showing = bug.showing if unknown else [f.problem for f in bug.forms if f.problem in present]
     names = [*showing_in, *there, *hidden, *unknown]
     own = bug.own_forms | {name: form for name, (_, form) in fates.items() if form}
-    followed = replace(
-        bug,
-        showing=showing,
-        reproducers=names,
-        own_forms={n: it for n, it in own.items() if n in names},
-    )
+    own = {name: form for name, form in own.items() if name in names}
+    followed = replace(bug, showing=showing, reproducers=names, own_forms=own)
     if not names and healed:
         gone = replace(followed.event("gone", healed), problem=(bug.showing or [bug.problem])[0])
         return replace(followed, state="gone"), gone
@@ -158,11 +146,8 @@ def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
             if now and now.problem.pass_name not in old.reference.passes:
                 # A reproducer's own rise keeps the name that it was first seen with.
                 forms[bug.problem if old.problem.is_rise else old.problem] = now
-    return replace(
-        bug,
-        forms=[forms.get(form.problem, form) for form in bug.forms],
-        showing=[forms[each].problem if each in forms else each for each in bug.showing],
-    )
+    showing = [forms[each].problem if each in forms else each for each in bug.showing]
+    return replace(bug, forms=[forms.get(it.problem, it) for it in bug.forms], showing=showing)
 
 
 def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
