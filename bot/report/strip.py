@@ -66,8 +66,8 @@ def lay_out(
 ) -> Strip:
     """Lay traces out as lanes, with one column for each pass and one scale for each check.
 
-    `diverges_at` is the lane and the position from which the outputs differ. `slow_at` is the position
-    of the last lane's slow pass.
+    `diverges_at` is the lane and the position from which the outputs differ. `slow_at` is the
+    position of the last lane's slow pass.
     """
     columns = _columns([trace.passes for _, trace in traces])
     count = max(map(max, columns)) + 1

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.host.git import Tree
-from compiler.host.process import Command, Launcher, in_python
+from compiler.host.process import Command, Launcher
+from compiler.host.python import in_python, lit_package
 from compiler.host.sandbox import SandboxError
-from compiler.lit.configuration import lit_package
 from compiler.support.errors import PassblameError
 
 _SITE_NAMES = frozenset({"lit.site.cfg.py", "lit.site.cfg"})

@@ -9,7 +9,8 @@ import sys
 
 from msgspec.structs import replace
 
-from compiler.host.process import Command, Finished, Launcher, in_python
+from compiler.host.process import Command, Finished, Launcher
+from compiler.host.python import in_python
 
 _METER = """
 import os, sys

@@ -7,7 +7,6 @@ import resource
 import select
 import signal
 import subprocess
-import sys
 import threading
 import time
 import tty
@@ -111,13 +110,6 @@ def raise_if_cancelled() -> None:
 def run_directly(command: Command) -> Finished:
     """Run the user's own code, with no sandbox and in the user's environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
-
-
-def in_python(command: Command, *args: str, needs: Sequence[Path] = ()) -> Command:
-    """Make a command run our own Python, isolated, and let a sandbox show it what it needs."""
-    argv = [str(Path(sys.executable).resolve()), "-I", "-S", *args]
-    readable = [*command.readable, *needs, Path(sys.base_prefix).resolve()]
-    return replace(command, argv=argv, readable=readable)
 
 
 def with_edited_output(launch: Launcher, command: Command, edit: Callable[[str], str]) -> Finished:

@@ -1,6 +1,5 @@
 """The project's own LIT configuration, as it was recorded with a build."""
 
-import importlib.util
 import os
 import re
 from pathlib import Path, PurePosixPath
@@ -74,9 +73,3 @@ def _link(artifacts: Path, folder: Path) -> None:
             _link(path, link)
         elif not link.exists() and not path.name.startswith("lit."):
             link.symlink_to(path)
-
-
-def lit_package() -> Path:
-    lit = importlib.util.find_spec("lit")
-    assert lit is not None and lit.origin is not None
-    return Path(lit.origin).parent

@@ -16,9 +16,10 @@ from compiler.backends.program import Compiler
 from compiler.commands.run_lines import compiler_name, run_lines
 from compiler.commands.stages import is_called_opt
 from compiler.config import LitSettings
-from compiler.host.process import Command, Finished, in_python
+from compiler.host.process import Command, Finished
+from compiler.host.python import in_python, lit_package
 from compiler.host.scratch import scratch_folder
-from compiler.lit.configuration import Configuration, lit_package, restore
+from compiler.lit.configuration import Configuration, restore
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
 

@@ -80,7 +80,7 @@ def test_the_offending_type_stays_in_the_headline_and_in_the_op():
     assert all(ZERO in line for line in [*ops, *re.findall('"x.make".*?</span>', page)])
 
 
-def parting(text, passes):
+def divergence(text, passes):
     Path("a.mlir").write_text(text)
     sides = (("base", "symbol-privatize"), ("head", passes))
     base, head = (script(name, compiler_text(each)) for name, each in sides)
@@ -94,7 +94,7 @@ def lines_with(sign, found):
 
 def test_where_sides_part_a_long_line_keeps_its_difference():
     many = ", ".join(f"%a{n}: i32" for n in range(40))
-    found = parting(
+    found = divergence(
         f"func.func @f({many}, %t: tensor<4xf32>, {many.replace('%a', '%b')}) {{\n  return\n}}",
         "one-shot-bufferize{bufferize-function-boundaries}",
     )
@@ -104,7 +104,7 @@ def test_where_sides_part_a_long_line_keeps_its_difference():
 
 def test_where_sides_part_a_long_replacement_shows_both_sides():
     adds = "".join(f"  %{n + 1} = arith.addi %{n}, %{n} : i32\n" for n in range(200))
-    found = parting(f"func.func @f(%0: i32) {{\n{adds}  return\n}}", "convert-arith-to-llvm")
+    found = divergence(f"func.func @f(%0: i32) {{\n{adds}  return\n}}", "convert-arith-to-llvm")
     assert len(lines_with("-", found)) == len(lines_with("+", found)) > 20
     assert found["is_diff_cut"]
 

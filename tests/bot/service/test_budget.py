@@ -3,11 +3,10 @@
 import msgspec
 
 from bot.store.budget import Budget
-from compiler.support.progress import Progress
 from tests.bot.service.conversation import ask, open_fix, text_of
 from tests.helpers import wait_until
 from workers.fleet import redis_keys as keys
-from workers.fleet.jobs import NOTIFY
+from workers.fleet.jobs import NOTIFY, JobProgress
 
 
 def age_writes(client, key, seconds):
@@ -65,7 +64,7 @@ def test_twenty_long_jobs_and_a_stranger_stay_within_githubs_limits(new_fleet, p
         pass
     for minute in range(55):
         for job in running:
-            jobs.set_field(job, "progress", msgspec.json.encode(Progress(runs_left=99 - minute)))
+            jobs.set_field(job, "progress", msgspec.json.encode(JobProgress(runs_left=99 - minute)))
             jobs.ledger.submit("publish", NOTIFY, job)
         chatter.say("/passblame compare\n" * 5, by="contributor")
         let_pass(60)

@@ -16,6 +16,7 @@ from tests.stand_in.github import GitHub as StandIn
 from tests.support.submodules import BAD, BUG, GOOD
 from workers import plan
 from workers.flows.bisect.flow import bisect
+from workers.flows.bisect.model import BisectSpec
 from workers.perform import Machine
 
 
@@ -33,9 +34,11 @@ def test_only_the_pull_request_that_merged_the_commit_is_linked(project, tmp_pat
         machine.pull_requests = lambda _, sha: pull_requests_of(context, hosted.full_name, sha)
         repository = Repository(project.folder)
         config = config_at(repository, new)
-        line = plan.commits(plan.Project(repository, str(project.folder), config, new), old, new)
+        line = plan.commits(
+            plan.Project(repository, str(project.folder), config, new), old, new, False
+        )
         reproducers = parse_reproducers("bug.mlir", BUG.encode(), None, config)
-        spec = plan.bisect(line, reproducers, TraceOptions(), workers=1, max_builds=None)
+        spec = BisectSpec(line=line, reproducers=reproducers, options=TraceOptions())
 
         def linked():
             report = run_flow(partial(bisect, spec), Namespace(jobs=1), machine=machine)

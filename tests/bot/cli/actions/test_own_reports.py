@@ -8,6 +8,7 @@ from jinja2 import meta, nodes
 
 from bot.cli.actions.untrusted import read_report
 from bot.report.styles import Markdown
+from compiler.regressions import MEASURED
 from tests.helpers import ROOT, passblame
 from tests.support.compilers import HOISTS, OTHER_OUTPUT, PIPELINE, RIGHT, with_pipeline
 
@@ -21,10 +22,14 @@ def is_taken(text):
 
 def templates_of(name):
     """The template and all that it imports, parsed, by name."""
-    source = (ROOT / "templates" / name).read_text()
-    found = {name: jinja2.Environment(extensions=["jinja2.ext.do"]).parse(source)}
-    for other in set(meta.find_referenced_templates(found[name])):
-        found |= templates_of(other)
+    found, waiting = {}, {name}
+    while waiting:
+        source = (ROOT / "templates" / (name := waiting.pop())).read_text()
+        found[name] = jinja2.Environment(extensions=["jinja2.ext.do"]).parse(source)
+        for other in meta.find_referenced_templates(found[name]):
+            # A name that is computed is that of some kind of regression's wording.
+            waiting |= {other} if other else {f"regressions/{kind}.j2" for kind in MEASURED}
+        waiting -= found.keys()
     return found
 
 
