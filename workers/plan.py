@@ -11,6 +11,7 @@ from compiler.backends.program import Compiler
 from compiler.build.revision import Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
+from compiler.commands.stages import without_version
 from compiler.config import Config
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
@@ -77,6 +78,18 @@ def prebuilt_sides(
     return [Side(command, Prebuilt(command)) for command in commands]
 
 
+def for_any_of(commands: Sequence[str], reproducers: Sequence[Reproducer]) -> list[Reproducer]:
+    """Let a RUN line that names one of several compilers stand for each of them in turn.
+
+    Otherwise, where they lie in one folder, every side would run the one that it names.
+    """
+    names = {without_version(Compiler.from_command(each).name) for each in commands}
+    return [
+        replace(it, program="") if names > {without_version(it.program)} else it
+        for it in reproducers
+    ]
+
+
 def compare_commits(
     project: Project,
     change: Change,
@@ -111,7 +124,7 @@ def compare_tools(
     base: str, head: str, reproducers: list[Reproducer], options: TraceOptions
 ) -> CompareSpec:
     sides = prebuilt_sides([base, head], reproducers, options)
-    options = replace(options, output="as-seen")
+    options, reproducers = replace(options, output="as-seen"), for_any_of([base, head], reproducers)
     return CompareSpec(base=sides[0], head=sides[1], reproducers=reproducers, options=options)
 
 

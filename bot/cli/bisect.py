@@ -49,6 +49,7 @@ def _of_tools(options: Namespace) -> BisectSpec:
     plan.prebuilt_sides(options.tool, reproducers, wanted)  # refuses bad usage
     if options.descend:
         raise PassblameError("--descend needs commits. Give --old and --new, not --tool.")
+    reproducers = plan.for_any_of(options.tool, reproducers)
     return BisectSpec(line=Tools(options.tool), reproducers=reproducers, options=wanted)
 
 

@@ -21,6 +21,7 @@ def run(options: Namespace) -> int:
     wanted = trace_options(options, config)
     tools = [options.tool, *filter(None, [options.good_tool])]
     sides = plan.prebuilt_sides(tools, reproducers, wanted)
+    reproducers = plan.for_any_of(tools, reproducers)
 
     def save(text: str) -> None:
         partial = out.with_name(f".{out.name}.partial")

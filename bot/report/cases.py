@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bot.report import choices
-from compiler.host.history import ENDS_SWAPPED
 from compiler.model.comparison import Compared
 from compiler.model.trace import Finding, Outcome, Trace, Unchecked
 
@@ -155,7 +154,7 @@ def inside_submodule(inside: "Inside") -> str:
         found=inside.culprit,
         range=inside.candidates,
         outside=inside.status == "outside",
-        rolled_back=end and ENDS_SWAPPED in end.detail,
+        rolled_back=end and end.has_swapped_ends,
         no_history=end and not end.revision,
         no_end=end,
     )

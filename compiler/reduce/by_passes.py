@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from compiler.backends.backend import Backend
 from compiler.backends.flags import WHOLE_IR
+from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.commands import arguments
 from compiler.commands.pipeline import MODULE_OP, PipelinePass, format_pipeline
@@ -36,6 +37,16 @@ class ByPasses(Trials):
         self.passes, text = fewest
         self.trial.before_shrinking()
         return text
+
+    @property
+    def can_choose_passes(self) -> bool:
+        """Whether passes may be left out. Two compilers are measured whole if theirs differ."""
+        if not isinstance(self.target, Measured):
+            return True
+        good = self.good.opt_tool if self.good else None
+        if not good or good.runner.compiler.own_args or self.subject.compiler.own_args:
+            return False
+        return _names(good) == _names(self.tool)
 
     @property
     def command(self) -> Invocation:
@@ -107,3 +118,7 @@ class ByPasses(Trials):
             lambda each: self._with(each).is_interesting(original),
         )
         return fewest, original
+
+
+def _names(tool: OptTool) -> list[str]:
+    return [each.name for each in tool.pipeline() or ()]

@@ -22,7 +22,7 @@ from compiler.commands.options import RunSettings, TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
-from compiler.model.problem import Measured, Occurrence, find, problem_of
+from compiler.model.problem import Occurrence, find, problem_of
 from compiler.model.trace import Finding, Outcome, Trace
 from compiler.reduce.by_passes import ByPasses
 from compiler.reduce.model import Reduction, ReductionStatus
@@ -175,13 +175,11 @@ class _Reducer:
                 )
             given = (subject, self.options, tool, target, original, self._start.keeps_lowering)
             trials, good = Trials(*given), subject.good
-            # Two compilers are measured as they were given, with any passes of their own.
-            has_own_args = good and (good.own_args or subject.compiler.own_args)
-            is_whole = isinstance(target, Measured) and has_own_args
-            if is_alone and not found.note("verifier-off") and not is_whole:
+            if is_alone and not found.note("verifier-off"):
                 opened = open_backend(good, subject.reproducer, self.options) if good else None
                 good_backend = stack.enter_context(opened) if opened else None
-                trials = ByPasses(*given, self.shrinker, good_backend)
+                by_passes = ByPasses(*given, self.shrinker, good_backend)
+                trials = by_passes if by_passes.can_choose_passes else trials
             if (text := trials.start()) is None:
                 # With no good compiler, what showed the problem a moment ago has stopped doing so.
                 return Reduction(status="fails-on-good" if subject.good else "flaky", trace=found)

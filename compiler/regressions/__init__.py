@@ -19,7 +19,13 @@ from compiler.regressions.time import Slowdown
 from compiler.support.errors import PassblameError
 
 TRACED: list[Kind] = [CompileFailure(), ChangedResult(), Violation()]
-MEASURED: dict[str, MeasuredKind] = {kind.name: kind for kind in [Slowdown(), ChangedOutput()]}
+MEASURED: dict[str, MeasuredKind] = {
+    kind.name: kind
+    for kind in [
+        Slowdown(),
+        ChangedOutput(),
+    ]
+}
 KINDS = [*MEASURED.values(), *TRACED]
 Follow = Annotated[str, Meta(extra_json_schema={"enum": sorted(MEASURED)})]
 

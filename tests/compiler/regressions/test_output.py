@@ -208,7 +208,7 @@ def test_an_open_change_of_output_in_a_sweep_of_format_1_is_still_followed(proje
     assert json.loads(file.read_text())["format"] == 2
     fix = project.commit(files=with_pipeline(RIGHT))
     assert sweep().startswith(
-        f"Gone: the change of output from lower-affine (pass 2), in 1 reproducer, with {fix[:10]}"
+        f"Gone: the change of output from lower-affine, in 1 reproducer, with {fix[:10]}"
     )
 
 
@@ -229,6 +229,19 @@ def test_reduce_keeps_a_change_of_output_and_its_pass():
         "compare", "out.mlir", "--base-tool", "./good", "--head-tool", "./bad", "--json"
     )
     assert again.json["results"][0]["diverges"]["name"] == "cse"
+
+
+def test_a_run_line_that_names_one_of_two_tools_in_a_folder_stands_for_both():
+    Path("a.mlir").write_text(f"// RUN: new %s {PIPELINE}\n{FOLDS}")
+    old, new = (
+        script("old", compiler_text("sccp")),
+        script("new", compiler_text("test-pass-failure")),
+    )
+    compared = passblame("compare", "a.mlir", "--base-tool", old, "--head-tool", new, "--json")
+    assert compared.json["results"][0]["verdict"] == "regressed"
+    assert passblame("bisect", "a.mlir", "--tool", old, "--tool", new, "--json").json[
+        "culprit"
+    ] == str(new)
 
 
 @pytest.mark.parametrize(

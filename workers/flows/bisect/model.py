@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
-from compiler.host.history import Move
+from compiler.host.history import ENDS_SWAPPED, Move
 from compiler.model.comparison import Result
 from compiler.model.problem import Problem
 from compiler.model.trace import Pass
@@ -62,6 +62,11 @@ class ProbeRecord(Struct, kw_only=True):
     same_binary_as: str | None = None
     probability: float = 0  # of being the culprit
     order: list[int] = []  # its place in history; inside a merge, the merge's comes first
+
+    @property
+    def has_swapped_ends(self) -> bool:
+        """Whether there was no range to probe, because its new end is the older one."""
+        return ENDS_SWAPPED in self.detail
 
 
 class SearchSoFar(Struct, frozen=True, kw_only=True):
