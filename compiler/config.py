@@ -156,7 +156,7 @@ def parse_config(data: bytes, origin: str) -> Config:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence that offers the nearest choice, or nothing."""
+    """Return " Did you mean 'x'?" for the closest of the choices, or "" if none is close."""
     choice = nearest(word, choices)
     return f" Did you mean '{choice}'?" if choice else ""
 

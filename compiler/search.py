@@ -72,7 +72,7 @@ class Search:
 
 
 def next_move(search: Search) -> list[Probe] | Conclusion:
-    """Choose the probes that tell most for their cost, or conclude if there are none."""
+    """Choose which revisions a bisection tests next, or return its conclusion."""
     bad, good = (0, search.size - 1) if search.seeks_fix else (search.size - 1, 0)
     if ends := [Probe(end, 1) for end in (good, bad) if end not in search.evidence]:
         return ends
@@ -107,10 +107,7 @@ def range_left(search: Search) -> list[int]:
 
 
 def in_widest_gaps(tested: Sequence[int]) -> list[int]:
-    """Choose the probes that look for a second change among these ascending, tested revisions.
-
-    Each goes to the gap with the longest untested stretch, and a gap's probes divide it evenly.
-    """
+    """Choose a few untested revisions, in the widest gaps between these sorted, tested ones."""
     widths = {start: end - start for start, end in itertools.pairwise(tested)}
     parts = dict.fromkeys(widths, 1)
     for _ in range(_PROBES_AFTER_THE_BOUNDARY):
@@ -150,17 +147,17 @@ class _Belief:
         return index in self._search.evidence and not _evidence(self._search, index).runs
 
     def _on_bad_side(self, counts: Vector) -> Vector:
-        """Sum the counts, for each boundary, over the revisions that it makes bad."""
+        """For each possible culprit, sum the `counts` of the revisions that would then be bad."""
         before = np.cumsum(counts) - counts
         return before if self._search.seeks_fix else counts.sum() - before
 
     def _where_bad(self, weights: Vector) -> Vector:
-        """Sum the weights, for each revision, over the boundaries that make it bad."""
+        """For each revision, sum the `weights` of the possible culprits that would make it bad."""
         through = np.cumsum(weights)
         return np.maximum(through[-1] - through, 0) if self._search.seeks_fix else through
 
     def likeliest_range(self) -> tuple[int, int, float]:
-        """Return the likeliest boundary, widened over untestable revisions, and its chance."""
+        """Return the likeliest culprit's range, widened over untestable commits, and its chance."""
         first = last = int(self._boundary.argmax())
         while first > 1 and self._says_nothing(first - 1):
             first -= 1
@@ -189,7 +186,7 @@ class _Belief:
         return [Probe(index, runs) for index in self._spread(splits, count)]
 
     def _rerun_gains(self) -> dict[int, float]:
-        """Rate one more run of each revision that looks good, in bits for a build's cost."""
+        """Score rerunning each revision that looks good: information gained per unit of cost."""
         is_bad, hits = self._where_bad(self._boundary), self._where_bad(self._joint @ _RATES)
         gains = _entropy(hits) - is_bad * _entropy(hits / np.maximum(is_bad, 1e-300))
         return {
@@ -199,9 +196,9 @@ class _Belief:
         }
 
     def _plausible(self) -> Vector:
-        """Return the share of boundaries up to each revision, less those all but ruled out.
+        """Return the cumulative probability of each revision being the culprit.
 
-        Their small weights would move the middle by one, and cost a build more than plain
+        Tiny ones are dropped. They would shift the midpoint, and cost one build more than plain
         bisection.
         """
         weights = np.where(self._boundary > self._boundary.max() / 200, self._boundary, 0)
@@ -209,7 +206,7 @@ class _Belief:
         return shares
 
     def _split_gains(self) -> Vector:
-        """Rate the information in settling each revision that has not been probed."""
+        """Score testing each untested revision, by the information that it would give."""
         gains = _entropy(self._plausible())
         in_range = [index for index in self._silent if gains[index] > 0]
         if len(in_range) > 1:

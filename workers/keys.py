@@ -43,7 +43,7 @@ def _plain(value: object, sorts_dicts: bool) -> object:
 
 @cache
 def _fields(kind: type[Struct]) -> list[tuple[str, str, object]]:
-    """List each field's name, its encoded name, and the value at which it is left out."""
+    """List each field's name, its encoded name, and the default at which a hash leaves it out."""
 
     def left_out_at(field: msgspec.structs.FieldInfo) -> object:
         if field.encode_name in _IN_FORMAT_1:

@@ -145,7 +145,7 @@ class Machine:
         return Repository.find(name).inner(within.sha, within.path, commits, open_local_submodule)
 
     def pull_requests(self, name: str, sha: str) -> list[int] | None:
-        """List the pull requests that brought a commit, or None where there is nobody to ask."""
+        """List the pull requests that merged a commit, or None if there is no GitHub to ask."""
         return None
 
     def stored_builds(self) -> set[str]:

@@ -71,7 +71,7 @@ class Project:
 def prebuilt_sides(
     commands: Sequence[str], reproducers: Sequence[Reproducer], options: TraceOptions
 ) -> list[Side]:
-    """Make a side of each command, refusing bad usage before any work is done."""
+    """Check that each compiler command can run the reproducers, and wrap it for comparison."""
     for compiler in map(Compiler.from_command, commands):
         for reproducer in reproducers:
             require_runnable(compiler, reproducer, options)

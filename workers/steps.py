@@ -207,9 +207,9 @@ Observation = (
 
 
 def in_turns(steps: Iterable[Step]) -> list[dict[str, Step]]:
-    """Group the steps that a job waits for, by key. A group starts when the one before has ended.
+    """Split steps into batches that run one after another, each mapping a step's hash to it.
 
-    Work beside a timing would skew it, so each timing runs alone, once no other step is left.
+    Other work would skew a timing, so each timing is a batch of its own, once no other is left.
     """
     by_key = {key_of(step): step for step in steps}
     others = {

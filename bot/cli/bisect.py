@@ -68,7 +68,7 @@ def _of_commits(options: Namespace) -> BisectSpec:
 
 
 def _identity(spec: BisectSpec) -> str:
-    """Digest what a bisection asks, whatever its effort, to name its journal."""
+    """Hash a bisection's inputs, but not its budget, into the name of its resume file."""
     spec = replace(spec, workers=1, max_builds=None, verify_revert=False)
     if isinstance(spec.line, Commits):
         spec = replace(spec, line=replace(spec.line, descend=False))

@@ -79,7 +79,7 @@ def file_or_committed(
 
 
 def journal_for(file: Path, newest: Revision | None) -> Journal:
-    """Open an interrupted command's journal, emptied if the toolchain has changed since."""
+    """Open the file of finished steps that lets a command resume. A new toolchain empties it."""
     journal = Journal(file)
     if newest is None:
         return journal

@@ -8,7 +8,7 @@ from compiler.support.errors import PassblameError
 
 
 def ignore_everywhere(names: Sequence[str]) -> None:
-    """Have git and Docker leave out these files of the current folder, before they are written."""
+    """Add these file names to `.gitignore` and `.dockerignore`, since they will hold secrets."""
     here = Path.cwd()
     # Also outside a clone, since the folder may become one.
     _ignore(here / ".gitignore", names)

@@ -59,7 +59,7 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
 
 
 def made_safe(found: list[Reproducer], options: Namespace, piped: bytes = b"") -> list[Reproducer]:
-    """Refuse outputs that would replace what the reproducers read, and take their secrets out."""
+    """Hide secrets in the reproducers' commands, and refuse an `-o` or `--html` that they read."""
     require_unread(options, found, piped)
     return list(map(without_secrets, found))
 
@@ -96,7 +96,7 @@ def _words_of(runner: str) -> tuple[str, ...]:
 
 
 def _with_files_in(folder: Path, options: TraceOptions) -> TraceOptions:
-    """Resolve the files that a configuration's runner names from its own folder."""
+    """Make the paths in the configured `run` command absolute, taking them from `folder`."""
     if options.run is None:
         return options
     words = (

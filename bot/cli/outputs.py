@@ -15,7 +15,7 @@ from compiler.support.text import decode
 
 
 def check_outputs(options: Namespace) -> None:
-    """Refuse an output that cannot be written, or would replace an input or another output."""
+    """Raise if `-o` or `--html` names a file that is unwritable, an input, or the other one."""
     given = vars(options)
     tools = ("tool", "good_tool", "opt_tool", "base_tool", "head_tool")
     flags = ("file", "files", "log", "config", "run", *tools)
@@ -38,7 +38,7 @@ def check_outputs(options: Namespace) -> None:
 
 
 def require_unread(options: Namespace, reproducers: Sequence[Reproducer], piped: bytes) -> None:
-    """Refuse an output that a reproducer's command reads, or that `piped` came from."""
+    """Raise if `-o` or `--html` names a file that a reproducer reads, or that was piped in."""
     if not (outputs := [(flag, out) for flag, out in _outputs(options) if out.is_file()]):
         return
     commands = (args for it in reproducers for args in (it.args, *(s.args for s in it.stages)))
@@ -50,7 +50,7 @@ def require_unread(options: Namespace, reproducers: Sequence[Reproducer], piped:
 
 
 def _is_source_of(piped: bytes, file: Path) -> bool:
-    """Whether piped input seems to come from this file, as most of its lines do."""
+    """Whether standard input seems to be this file: at least half of their lines are the same."""
     with file.open("rb") as stream:
         own = decode(stream.read(LARGEST_IN_MEMORY))
     old, new = (set(map(str.strip, it.split("\n"))) - {"", "}"} for it in (own, decode(piped)))

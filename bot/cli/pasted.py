@@ -12,7 +12,7 @@ from compiler.support.errors import PassblameError
 
 
 def take_command(options: Namespace) -> None:
-    """Fill in the file, the tool and the arguments from `--command`, and require those needed."""
+    """Set the input file, `--tool` and the compiler's arguments from `--command`, if given."""
     files = options.files if options.command == "compare" else [*filter(None, [options.file])]
     takes_one_tool = options.command in ("trace", "reduce")
     if options.pasted is not None:

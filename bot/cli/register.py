@@ -47,7 +47,7 @@ def run(options: Namespace) -> int:
 
 
 def _ask_in_browser(options: Namespace, site: str) -> str:
-    """Serve a form that takes the operator to GitHub, and wait for the code that comes back."""
+    """Serve a form that creates the GitHub App, and return the one-time code that GitHub sends."""
     state, codes = secrets.token_urlsafe(), list[str]()
     owner = f"/organizations/{quote(options.org)}" if options.org else ""
 

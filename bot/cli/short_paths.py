@@ -21,7 +21,7 @@ def with_short_paths(text: str) -> str:
 
 
 def _link(root: Path, digest: str, folder: str) -> str:
-    """Make a short link to a folder of the cache. A tool needs the libraries beside it too."""
+    """Return a short symbolic link to a cache folder, or the folder itself if none can be made."""
     with contextlib.suppress(OSError):  # the long path works too
         for old in root.iterdir():
             if old.is_symlink() and not old.exists():

@@ -87,7 +87,7 @@ class GitHub:
         return self._describe(f"/repos/{name}")[0]
 
     def refresh(self, repo: Repo) -> tuple[Repo, bool]:
-        """Ask GitHub where the repository is now, and note that. Also says if it is archived."""
+        """Update the stored repository from GitHub. Return it, and whether it is archived."""
         assert self._records is not None
         known = self.latest(repo)
         seen, is_archived = self._describe(_path(known))
@@ -181,7 +181,7 @@ def may_pass(error: GithubException) -> bool:
 
 
 def why_closed(error: GithubException) -> Closed | None:
-    """Return why GitHub will never take this write, if the error says so."""
+    """Return the reason, such as a locked issue, if GitHub will refuse this write for good."""
     message = str(error.data).lower()
     if error.status == 410:
         return "issues-off" if "disabled" in message else "deleted"

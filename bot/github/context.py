@@ -40,15 +40,15 @@ class Context:
         return self.records.budget(self.settings.writes_per_hour)
 
     def answer(self, job: str, request: Request, answer: Answer | None) -> None:
-        """End a job that needs no build, with a reply or with none."""
+        """End a job at once, with a short reply in place of a report, or silently with None."""
         self.jobs.finish_with_request(job, msgspec.json.encode(replace(request, answer=answer)))
 
     def job_handler(
         self, run: Callable[["Context", Job, Asked], None], attempts: int = 6
     ) -> Handler:
-        """Make a handler for items about one job, which fails if they cannot be done.
+        """Make a queue handler that loads the item's job and calls `run` with it.
 
-        The kind of an item implies the kind of its request, which is the one that `run` takes.
+        A `PassblameError` becomes the job's reply. After `attempts` other errors, the job fails.
         """
 
         def handle(item: Item) -> None:
@@ -66,7 +66,7 @@ class Context:
         return Handler(handle, lambda item, why: self.jobs.fail(item.subject, why), attempts)
 
     def for_job(self, job: Job, repo: Repo, action: Callable[[], None]) -> None:
-        """Act for a job, and cancel it if GitHub says that its answer has nowhere to go."""
+        """Call `action`, and cancel the job if its issue is locked, archived or deleted."""
         try:
             self.for_repo(repo, action)
         except GithubException as error:
@@ -76,7 +76,7 @@ class Context:
             self.jobs.cancel(job.id, why)
 
     def for_repo(self, repo: Repo, action: Callable[[], None]) -> None:
-        """Act on a repository, and try again at once if it has moved to another installation."""
+        """Call `action`, and queue it again if the repository has another App installation now."""
         known = self.github.latest(repo)
 
         def follow() -> None:
@@ -91,7 +91,7 @@ class Context:
         self.within_rate_limit(known.installation, follow)
 
     def within_rate_limit(self, installation: int | None, action: Callable[[], None]) -> None:
-        """Act on GitHub, or put the work off while these credentials are rate limited."""
+        """Call `action`, or raise `Later` if GitHub's rate limit or our write budget is used up."""
         account = installation if self.github.is_app else None
         if left := self.records.seconds_paused(account):
             raise Later(left)

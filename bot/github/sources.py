@@ -97,7 +97,7 @@ def pull_requests_of(context: Context, name: str, sha: str) -> list[int]:
 
 
 def export(context: Context, item: Item) -> None:
-    """Put a commit and its submodules into the store."""
+    """Pack a commit and its submodules into the artifact store, for workers without git access."""
     if context.artifacts.touch(item.subject):
         return
     revision = msgspec.json.decode(item.payload, type=Revision)

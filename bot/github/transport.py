@@ -35,7 +35,7 @@ def writing_as(priority: Priority) -> Iterator[None]:
 def guard(
     requester: Requester, spend: Callable[[Priority], int], on_bad_token: Callable[[], object]
 ) -> None:
-    """Count each write against the budget, and follow a 307, which PyGithub takes for success."""
+    """Patch PyGithub's requester to count writes with `spend`, and to follow 307 redirects."""
     send = requester.requestJson
 
     def request(verb: str, url: str, *args: Any, **more: Any) -> tuple[int, dict[str, Any], str]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # a trace's report needs none of the flows
 
 
 def _first(**cases: object) -> str:
-    """Return the first case that holds, or nothing."""
+    """Return the name of the first keyword argument that is true, or an empty string."""
     return next((name for name, holds in cases.items() if holds), "")
 
 
@@ -69,7 +69,7 @@ def end_of_finding(trace: Trace, finding: Finding) -> str:
 
 
 def verdict_label(result: Compared, left_out: Sequence[Unchecked]) -> tuple[str, str]:
-    """Return the verdict that a headline gives, and its tone."""
+    """Return the word that starts a result's headline, and its colour: good, bad and so on."""
     verdict = result.verdict or ""
     if verdict in ("clean", "unchanged") and any(each.is_asked_for for each in left_out):
         return "inconclusive", "warning"
@@ -133,7 +133,7 @@ def bisect_headline(report: "BisectReport") -> str:
 
 
 def bisected_change(report: "BisectReport") -> str:
-    """Say whether a problem came, is gone, is hidden by a rejection, or has a new form."""
+    """Say if the culprit caused the problem, fixed it, hid it, or turned it into another."""
     change = report.change
     verdict = change and change.verdict
     has_new_form = change and (verdict == "masked" or choices.differences(change, "different"))

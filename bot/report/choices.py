@@ -26,7 +26,7 @@ _SAID_ELSEWHERE = ("error-in-pass", "stretch-never-began", "locations-not-printe
 
 
 def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
-    """Group the items that several reproducers have alike, and count each, the gravest first."""
+    """Merge "not checked" entries that several reproducers share. Return each with its count."""
     groups: dict[tuple[str, str], list[Unchecked]] = {}
     for each in sorted(items, key=lambda it: not it.is_asked_for):
         groups.setdefault((each.what, each.why), []).append(each)
@@ -34,26 +34,26 @@ def unchecked_groups(items: Sequence[Unchecked]) -> list[tuple[Unchecked, int]]:
 
 
 def unexplained(items: Sequence[Unchecked], results: Sequence[Compared]) -> list[Unchecked]:
-    """Drop the items for inconclusive reproducers, whose verdicts already say why."""
+    """Drop the "not checked" entries of inconclusive reproducers, whose verdicts say why."""
     doubted = {each.reproducer for each in results if each.doubt}
     return [each for each in items if each.kind != "reproducer" or each.what not in doubted]
 
 
 def without_note(items: Sequence[Unchecked], noted: Sequence[Trace]) -> list[Unchecked]:
-    """Drop the items that the notes of these traces explain at length."""
+    """Drop the "not checked" entries that a note printed for these traces already explains."""
     names = {each.reproducer for each in noted}
     return [each for each in items if each.kind == "check" or each.reproducer not in names]
 
 
 def remarks(trace: Trace) -> list[Finding]:
-    """List the first remark of each check, unless the headline has named it as a cause."""
+    """List the harmless findings to mention: one per check, and none that the headline names."""
     first = {each.check: each for each in reversed(trace.remarks)}
     cause = trace.leading_finding if trace.outcome.failed else None
     return [each for each in first.values() if each is not cause]
 
 
 def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
-    """List the notes that are worth a line. A lack of locations is not, beside bigger news."""
+    """List the trace's notes to print, less those in `left_out` and those said elsewhere."""
     lacks_check = any(each.kind == "check" for each in trace.unchecked)
     has_news = trace.outcome.failed or trace.result or trace.why_not_run or lacks_check
     hidden = {*left_out, *_SAID_ELSEWHERE, *["no-locations"] * bool(has_news)}
@@ -61,7 +61,7 @@ def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
 
 
 def with_evidence_shown(trace: Trace, verbose: bool) -> list[Finding]:
-    """List the findings whose evidence is shown. A remark's is, if it explains a failure."""
+    """List the findings to show in detail. Harmless ones are left out beside a real problem."""
     cause = trace.leading_finding if trace.outcome.failed else None
     shows_all = verbose or not trace.has_problem
     return [it for it in trace.findings if shows_all or not it.is_remark or it is cause]
@@ -73,12 +73,12 @@ def was_absent_in_input(trace: Trace, finding: Finding) -> bool:
 
 
 def shows_ops(trace: Trace, finding: Finding) -> bool:
-    """Whether a finding's ops are worth showing. Those of a widespread, long-lived one are not."""
+    """Whether to print a finding's ops. Not for a common finding that many passes change."""
     return not finding.traits.is_widespread or trace.outcome.failed or not finding.changes[6:]
 
 
 def check_columns(traces: Sequence[Trace]) -> list[str]:
-    """List the checks that get a column. One that has only remarks gets a line instead."""
+    """List the checks that get a table column: all but those with only harmless findings."""
     findings = [each for trace in traces for each in trace.findings]
     quiet = {it.check for it in findings} - {it.check for it in findings if not it.is_remark}
     return [check for check in traces[0].checks if check not in quiet]
@@ -87,7 +87,7 @@ def check_columns(traces: Sequence[Trace]) -> list[str]:
 def ranked_pipeline_changes(
     changes: Sequence[PipelineChange], head: Trace | None
 ) -> list[PipelineChange]:
-    """Sort changes: passes that one side lacks altogether first, and moved clean-ups last."""
+    """Sort pipeline changes by interest: removed and added passes, moved ones, then options."""
     names = Counter(head.passes if head else ())
 
     def rank(it: PipelineChange) -> tuple[bool, bool, bool]:
@@ -98,7 +98,7 @@ def ranked_pipeline_changes(
 
 
 def differences(result: Compared, *hows: How) -> list[Difference]:
-    """List a result's differences of these kinds: findings by importance, then the failure."""
+    """List a result's differences whose `how` is among `hows`, the most important first."""
 
     def rank(difference: Difference) -> tuple[bool, int]:
         trace = _trace_of(result, difference)
@@ -106,7 +106,7 @@ def differences(result: Compared, *hows: How) -> list[Difference]:
         return difference.finding is None, order.index(difference.finding)
 
     def counts(difference: Difference) -> bool:
-        """Whether a remark matters here: it explains a failure, or a bisection has followed it."""
+        """Whether to list a harmless finding: it may cause the failure, or nothing else changed."""
         trace = _trace_of(result, difference)
         is_cause = trace.outcome.failed and finding_of(result, difference) is trace.leading_finding
         return is_cause or not result.has_changed
@@ -120,25 +120,25 @@ def finding_of(result: Compared, difference: Difference) -> Finding:
 
 
 def worse(result: Compared) -> list[Difference]:
-    """List what a headline says of a regression: its leading finding, and its failure."""
+    """List the differences for a regression's headline: the top one, and any new failure."""
     found = differences(result, "new", "higher")
     return [each for at, each in enumerate(found) if at == 0 or each.check is None]
 
 
 def uncovered(result: Compared) -> Difference:
-    """Return what the compile meets now that it gets further, a failure before any finding."""
+    """Return the problem that the head meets beyond the point where the base failed."""
     return min(differences(result, "uncovered"), key=lambda each: each.check is not None)
 
 
 def moved_origin(result: Compared) -> Finding | None:
-    """Return a finding of the base that is gone while the head has a new one of its check."""
+    """Return a finding that the head has lost while it gained another of the same check."""
     new = {each.check for each in differences(result, "new") if each.check}
     gone = (each for each in differences(result, "gone") if each.check in new)
     return next((finding_of(result, each) for each in gone), None)
 
 
 def output_origins(results: Sequence[Compared]) -> list[tuple[str, int]]:
-    """Count how many outputs change from each pass, the commonest first."""
+    """Count the reproducers whose output first differs at each pass, the commonest first."""
     return Counter(each.diverges.name for each in results if each.diverges).most_common()
 
 
@@ -153,13 +153,13 @@ def with_output(results: Sequence[Compared], output: str) -> list[Compared]:
 
 
 def measured(result: Compared, kind: str | None) -> Measured | None:
-    """Return the result's regression of that kind, or with no kind its first."""
+    """Return the result's changed output or slowdown, by `kind`, or with None the first."""
     found = (it for it in result.measured_regressions if kind in (None, follow_of(it.problem)))
     return next(found, None)
 
 
 def total_ops(results: Sequence[Compared]) -> tuple[int, int] | None:
-    """Add up the ops in each side's outputs, if they were counted for every result."""
+    """Add up the output ops of the base and of the head. None unless every result has counts."""
     counts = [each.divergence.ops for each in results if each.divergence and each.divergence.ops]
     is_whole = len(counts) == len(results)
     return (sum(old for old, _ in counts), sum(new for _, new in counts)) if is_whole else None
@@ -170,7 +170,7 @@ def failed_builds(report: CompareReport) -> list[tuple[str, BuiltSide]]:
 
 
 def changed_since(previous: Verdicts, results: Sequence[Result]) -> list[tuple[Result, bool]]:
-    """List the results whose verdict has changed, each with whether its base has lost a problem."""
+    """List results with another verdict than last time, each with whether its base was fixed."""
 
     def has_lost_one(result: Result) -> bool:
         earlier = previous.base_problems.get(result.reproducer, ())
@@ -183,7 +183,7 @@ def changed_since(previous: Verdicts, results: Sequence[Result]) -> list[tuple[R
 
 
 def newly_recorded(report: SweepReport) -> list[Tracked]:
-    """List the old problems that new or edited reproducers have brought to light in this sweep."""
+    """List the bugs that this sweep found in new or edited reproducers, and that are not new."""
     bugs = report.state.problems if report.state and report.base != report.head.sha else []
     return [bug for bug in bugs if bug.state == "recorded" and bug.bad == report.head.sha]
 

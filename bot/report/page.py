@@ -37,7 +37,7 @@ def report_page(
     previous: object = None,
     **context: object,
 ) -> str:
-    """Render a report as a page, with its pipelines and probes between answer and evidence."""
+    """Render a report as HTML: the verdict, pictures of its pipelines, and the evidence."""
     drawn = gallery(report)
     style = PageMarkdown({each.reproducer: each.id for each in drawn.pictures})
     text = render_report(report, style, remote=remote, site=site, is_page=True, previous=previous)
@@ -63,7 +63,7 @@ def fragment(template: str, **context: object) -> Markup:
 
 
 def to_html(markdown: str) -> Markup:
-    """Convert Markdown to HTML. It must be from our templates, where all foreign text is code."""
+    """Convert our templates' Markdown to HTML. Raw HTML passes, so give it no user's text."""
     return Markup(MarkdownIt().enable("table").render(markdown))
 
 

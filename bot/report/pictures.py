@@ -103,6 +103,6 @@ def _slow_at(result: Compared | None) -> int | None:
 
 
 def _position_in(trace: Trace, pass_: Pass) -> int | None:
-    """Find a pass in another run's trace, where a driver may number it a little otherwise."""
+    """Find the position in `trace` of the same-named pass that is nearest to `pass_`."""
     positions = (at for at, name in enumerate(trace.passes, 1) if name == pass_.name)
     return min(positions, key=lambda at: abs(at - pass_.position), default=None)

@@ -76,5 +76,5 @@ def _lines(text: str) -> list[str]:
 
 
 def _sentence(text: str) -> str:
-    """Join a template's lines, so that it can give each clause a line of its own."""
+    """Join the lines of a template block into one, with no space before punctuation."""
     return "".join(line if line[0] in ",.;:" else f" {line}" for line in _lines(text)).strip()

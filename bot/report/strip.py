@@ -64,10 +64,10 @@ def lay_out(
     diverges_at: tuple[int, int] | None = None,
     slow_at: int | None = None,
 ) -> Strip:
-    """Lay traces out as lanes, with one column for each pass and one scale for each check.
+    """Compute the picture of some traces: a row of cells for each trace, a cell for each pass.
 
-    `diverges_at` is the lane and the position from which the outputs differ. `slow_at` is the
-    position of the last lane's slow pass.
+    `diverges_at` is the row and the pass from which outputs differ. `slow_at` is the last row's
+    slow pass.
     """
     columns = _columns([trace.passes for _, trace in traces])
     count = max(map(max, columns)) + 1
@@ -90,7 +90,7 @@ def lay_out(
 
 
 def _columns(pipelines: Sequence[list[str]]) -> list[list[int]]:
-    """Give each position of each pipeline its column. The input is position 0."""
+    """Give each pass of one or two pipelines a column, so that matching passes line up."""
     if len(pipelines) == 1:
         return [list(range(len(pipelines[0]) + 1))]
     old, new = pipelines

@@ -16,7 +16,7 @@ class TimeLine(NamedTuple):
 
 
 def time_line(times: Sequence[float | None]) -> TimeLine | None:
-    """Lay compile times out as a line, scaled from zero so that noise looks like noise."""
+    """Compute a sparkline of compile times. Its axis starts at zero, so noise looks small."""
     known = [(at, seconds) for at, seconds in enumerate(times) if seconds is not None]
     if not known:
         return None

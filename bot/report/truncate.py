@@ -9,7 +9,7 @@ _NOTICE = "\n_The report is too long for GitHub, and was cut here._\n"
 
 
 def truncate(text: str, limit: int = LONGEST) -> str:
-    """Cut Markdown to a size in whole lines from the top, and close what is left open."""
+    """Cut Markdown to `limit` bytes at a line's end, closing any open fence or `<details>`."""
     if len(text.encode()) <= limit:
         return text
     room = limit - len(_NOTICE)

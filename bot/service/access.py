@@ -28,7 +28,7 @@ class Access:
         return address(self.settings, repo_path(self.repo) + below, self.key, **query)
 
     def job_link(self, job: str) -> str:
-        """Link to a job's page, with a key that opens nothing else and outlives no other."""
+        """Return the URL of a job's page. In a private repository, its key opens only that."""
         key, path = self.key, job_path(job)
         if key and self.grant and not self.is_for_one_job:
             key = self.grants.issue(key, Grant(path, self.grant.expires))
@@ -38,7 +38,7 @@ class Access:
 def admit(
     settings: Settings, grants: Grants, repo: Repo, key: str, job: str | None = None
 ) -> Access | None:
-    """Grant access if `key` opens that job's page, or with no job the repository's pages."""
+    """Check a URL's key for a job's page, or for the repository's. None means no access."""
     if not repo.private:
         return Access(settings, grants, repo)
     token = settings.operator_token

@@ -72,7 +72,7 @@ def job_page(site: Site, job: Job) -> str:
 
 
 def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
-    """Render a report with all that its comment adds, and a warning if the head has moved."""
+    """Render a job's report as HTML, with a warning if the pull request's head has moved since."""
     reported = request.pull.head if request.pull else None
     current = site.records.head(site.repo.name, request.number)
     has_moved = current not in (None, reported)

@@ -58,7 +58,7 @@ def repository_page(site: Site, number: int) -> str:
 
 
 def problem_page(site: Site, problem_id: str) -> str | None:
-    """Render a problem's bisection, or else the trace of a reproducer that has it."""
+    """Render a bug's page: its bisection, or else a trace that shows it. None if unknown."""
     state = _state(site)
     if (bug := next((each for each in state.problems if each.id == problem_id), None)) is None:
         return None
@@ -72,7 +72,7 @@ def problem_page(site: Site, problem_id: str) -> str | None:
 
 
 def _evidence(bug: Tracked, state: SweepState) -> Trace | None:
-    """Pick a reproducer's latest trace that shows the bug, or else the one that first did."""
+    """Pick the latest trace that shows the bug, or else the trace in which it was first seen."""
     records = (state.records.get(name) for name in bug.reproducers)
     traces = (each.trace for each in records if each and each.trace)
     having = (each for each in traces if any(match(form, each).is_present for form in bug.forms))
@@ -80,7 +80,7 @@ def _evidence(bug: Tracked, state: SweepState) -> Trace | None:
 
 
 def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
-    """Render a reproducer as the sweep of that commit saw it, by default the latest."""
+    """Render the page of a reproducer's trace at a swept commit, by default the latest."""
     state = _state(site)
     record = state.records.get(name)
     commits = state.commits[-len(record.history) :] if record else []
@@ -112,10 +112,10 @@ def reproducer_page(site: Site, name: str, sha: str | None) -> str | None:
 def _trace_at(
     index: int, record: Record, results: Sequence[Callable[[], SweepResult | None]]
 ) -> tuple[Trace | None, int | None]:
-    """Find a reproducer's trace in one sweep, and the sweep in which it last changed.
+    """Find a reproducer's trace in the sweep at `index`, and the sweep in which it last changed.
 
-    The record keeps traces without their evidence. A sweep's report has a whole one where it
-    changed, until the job expires.
+    `results` load each sweep's report, which has full traces until it expires. `record` has only
+    brief ones.
     """
     marks = record.history[-len(results) :]
     changes = [len(marks) - age for age in record.earlier]  # each is the first sweep after one

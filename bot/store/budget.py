@@ -35,7 +35,7 @@ class Budget:
         self._redis, self._per_hour = client, per_hour
 
     def spend(self, installation: int | None, priority: Priority) -> int:
-        """Count one write and return 0, or return the seconds until there is room for it."""
+        """Count one write to GitHub and return 0. If over budget, return the seconds to wait."""
         hourly = self._per_hour * _SHARES[priority]
         limits = [max(int(most), 1) for most in (hourly * _IN_A_MINUTE, hourly)]
         spend = self._redis.register_script(_SPEND)
@@ -43,7 +43,7 @@ class Budget:
         return int(spend(keys=[f"{keys.WRITES}{installation}"], args=args))
 
     def pace(self, reply: str) -> None:
-        """Hold back a reply's next edit of progress, for longer the more jobs there are."""
+        """Delay a comment's next progress edit, for longer the more jobs are running."""
         jobs = self._redis.scard(keys.ACTIVE_JOBS)
         seconds = 3600 * jobs / (self._per_hour * _STEADY_SHARE)
         self._redis.set(keys.PACED + reply, 1, px=max(int(seconds * 1000), 1))

@@ -22,7 +22,7 @@ class Grants:
         self._redis = client
 
     def issue(self, secret: str, grant: Grant) -> str:
-        """Store a grant, and return its key, which is the same for the same secret and path."""
+        """Store the right to see a page, and return the URL key for it, derived from `secret`."""
         key = hmac.new(secret.encode(), grant.path.encode(), hashlib.sha256).hexdigest()[:32]
         left = max(int((grant.expires - time.time()) * 1000), 1)
         self._redis.set(_name(key), msgspec.json.encode(grant), px=left)

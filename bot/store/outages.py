@@ -32,7 +32,7 @@ class OutageRecords:
         return record(self._redis.get(keys.OUTAGE + self._repo), Outage)
 
     def begin(self, outage: Outage) -> None:
-        """Record an outage, unless one is going on already."""
+        """Record that sweeps cannot run, unless that is recorded already."""
         self._redis.set(keys.OUTAGE + self._repo, msgspec.json.encode(outage), nx=True)
 
     def end(self) -> None:

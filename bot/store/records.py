@@ -46,7 +46,7 @@ class Records:
         return Budget(self._redis, per_hour)
 
     def is_first_to_turn_away(self, comment: int, job: str) -> bool:
-        """Whether this job is the one that answers a stranger's comment, which gets one reply."""
+        """Whether this job is the first to refuse an unauthorised comment, which gets one reply."""
         key = f"{keys.TURNED_AWAY}{comment}"
         self._redis.set(key, job, nx=True, ex=self._retention)
         return text(self._redis.get(key)) == job
@@ -55,7 +55,7 @@ class Records:
         return texts(self._redis.hkeys(keys.SCHEDULES))
 
     def troubled_sweeps(self) -> tuple[list[str], list[str]]:
-        """List the repositories that cannot be swept, and those that take no issues."""
+        """List the repositories whose sweeps cannot run, and those that have Issues turned off."""
         names = self.scheduled_repos()
         stopped = [name for name in names if self.outages(name).current()]
         return stopped, [name for name in names if self.outages(name).unposted()]
@@ -105,5 +105,5 @@ class Records:
         return max(self._redis.pttl(f"{keys.PAUSED}{installation}"), 0) / 1000
 
     def claim_period(self, kind: str, seconds: float) -> bool:
-        """Claim one period of recurring work. Of several schedulers, only the first gets it."""
+        """Return True for only one caller every `seconds`, so that periodic work runs once."""
         return bool(self._redis.set(keys.TICKED + kind, 1, nx=True, px=int(seconds * 1000)))

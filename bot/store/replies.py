@@ -39,7 +39,7 @@ class ReplyRecord:
         return Reply(job, int(comment) if comment else None, shown, int(posts or 0))
 
     def assign(self, job: Job) -> str | None:
-        """Give the reply to the newer of two jobs, and return the other."""
+        """Make the comment show the newer of its job and this one. Return the older one's id."""
         args = [job.id, str(job.created), str(self._retention)]
         return text(self._redis.register_script(_ASSIGN)(keys=[self._key], args=args))
 

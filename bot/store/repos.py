@@ -28,7 +28,7 @@ class Repos:
         return record(self._redis.get(keys.REPO + handle), Repo)
 
     def find(self, name: str) -> Repo | None:
-        """Find a repository by its handle, or by any name that it has had, in any letter case."""
+        """Find a repository by any name that it has ever had, in any letter case."""
         if found := self.get(name):
             return found
         names = {each: each for each in texts(self._redis.hkeys(keys.REPOS))}
@@ -41,7 +41,7 @@ class Repos:
         return text(self._redis.hget(keys.HANDLES, str(repo.id)))
 
     def meet(self, seen: Repo) -> Repo:
-        """Note a repository as GitHub describes it now, and return it under its handle."""
+        """Store GitHub's present data on a repository. Return it under its first-seen name."""
         repo = seen
 
         def note(pipe: redis.client.Pipeline) -> None:
@@ -59,7 +59,7 @@ class Repos:
         return repo
 
     def identify(self, handle: str, seen: Repo) -> None:
-        """Give a record from before ids were kept the id of the repository that it is for."""
+        """Add GitHub's id to a repository's record, which an old release stored without one."""
         self._redis.set(keys.REPO + handle, msgspec.json.encode(replace(seen, name=handle)))
         # After a rename it may have records under both names. Those of its sweeps count.
         other = self.handle_of(seen)

@@ -138,7 +138,7 @@ _DECODER = msgspec.json.Decoder(Request)
 
 
 def command_of(request: Request) -> str:
-    """Return the command that a job carries out, as people are told."""
+    """Return the command to show users for a request. An automatic follow-up is `bisect`."""
     return "bisect" if isinstance(request, FollowUpRequest) else request.line
 
 
@@ -147,7 +147,7 @@ def is_on_issue(request: Request) -> bool:
 
 
 def job_id(*parts: object) -> str:
-    """Derive a job's id from its request, so that a second delivery gives the same job."""
+    """Hash the parts of a request into a job id, so that a repeated webhook gives the same id."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 

@@ -102,7 +102,7 @@ class ProblemRecord:
         return self._number("issue")
 
     def opened_by(self) -> str | None:
-        """Return the sweep whose update is the issue's body."""
+        """Return the id of the sweep job that opened this problem's issue."""
         return self._get("opened-by")
 
     def set_opened_by(self, job: str) -> None:
@@ -124,7 +124,7 @@ class ProblemRecord:
         self._set("cause", msgspec.json.encode(update))
 
     def cause(self) -> Update | None:
-        """Return the update of the sweep that last found the problem new."""
+        """Return what the sweep that last reported this problem as new said about it."""
         data = self._get("cause") or self._get(f"blame:{self.opened_by()}")
         return msgspec.json.decode(data, type=Update) if data else None
 
@@ -136,7 +136,7 @@ class ProblemRecord:
         self.link(number, job)
 
     def link(self, number: int, job: str) -> None:
-        """Record that an issue or a pull request now shows the blame of that sweep."""
+        """Record that issue or pull request `number` shows the blame from the sweep `job`."""
         self._set(f"latest-blame:{number}", job)
         self._redis.sadd(f"{keys.ABOUT}{self._repo}:{number}", self.id)
 
@@ -160,7 +160,7 @@ class ProblemRecord:
         self._set(f"news:{order:020.6f}", msgspec.json.encode(update))
 
     def updates(self) -> dict[str, Update]:
-        """Return the unposted updates, oldest first, under the names that `remove_update` takes."""
+        """Return the issue updates not yet posted, oldest first, keyed for `remove_update`."""
         rows = table(self._redis.hgetall(self._key))
         names = [name for name in rows if name.startswith("news:")]
         return {name: msgspec.json.decode(rows[name], type=Update) for name in names}

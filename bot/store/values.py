@@ -16,7 +16,7 @@ def texts(reply: object) -> list[str]:
 
 
 def table(reply: object) -> dict[str, bytes]:
-    """Decode a Redis hash, in the order of its names."""
+    """Decode the keys of a Redis hash, and sort by them."""
     return {name.decode(): data for name, data in sorted(cast(dict[bytes, bytes], reply).items())}
 
 

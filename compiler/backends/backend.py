@@ -52,32 +52,32 @@ class Backend(ABC):
 
     @property
     def opt_tool(self) -> "OptTool | None":
-        """This compiler, if it can list its pipeline and run passes of our choice."""
+        """This backend if it is an `opt` tool, which runs passes of our choice; else None."""
         return None
 
     @abstractmethod
     def dumpings(self, preferred: str, needs_ir: bool) -> list[Dumping]:
-        """List the kinds of dumps to try, from the cheapest to the surest."""
+        """List the ways to make the compiler dump IR, from the cheapest to the most reliable."""
 
     @abstractmethod
     def watch(self, dumping: Dumping, listener: Listener, timeout: float) -> Ended:
-        """Run it, and tell the listener of every dump and message."""
+        """Run the compiler with IR dumps, and pass every dump and message to the listener."""
 
     def plain(self, *, one_thread: bool = False) -> Finished:
-        """Run it as its user would."""
+        """Run the compiler with the user's own arguments, and no dumps."""
         return self.runner.run(self.args)
 
     def result(self) -> tuple[Finished, Path]:
-        """Run it plainly, and return the file with its output, for a later stage to read."""
+        """Run the compiler without dumps. Return how it ended, and the file with its output."""
         printed = self.runner.new_path()
         return self.runner.run(self.args, stdout=printed), self._output(printed)
 
     def timed(self, *flags: str) -> Finished:
-        """Run it plainly, and measure its CPU time and its memory."""
+        """Run the compiler without dumps, and measure its CPU time and peak memory."""
         return self.runner.run([*self.args, *flags], is_metered=True)
 
     def output_of(self, run: Run) -> Path | None:
-        """Return the output of the latest such run, which is kept only with `keeps_output`."""
+        """Return the output of the last run with or without dumps, if `keeps_output` is set."""
         return self._output(self._printed[run]) if run in self._printed else None
 
     def _stdout(self, run: Run) -> Path | None:
@@ -89,11 +89,11 @@ class Backend(ABC):
         return written if written.is_file() and not written.is_symlink() else printed
 
     def with_own_diagnostics(self) -> tuple[Finished, str] | None:
-        """Run it with the user's own flags for dumps, if any, and name those flags."""
+        """Run the compiler with the user's own dump flags. Return how it ended, and those flags."""
         return None
 
     def read_input(self) -> str | None:
-        """Have the compiler print the input as it reads it, if it can."""
+        """Return the input as the compiler prints it before any pass, or None if it cannot."""
         return None
 
     def follow_passes(
@@ -104,9 +104,9 @@ class Backend(ABC):
         timeout: float | None = None,
         on_tick: Callable[[], None] | None = None,
     ) -> Finished | None:
-        """Run it so as to see only which pass is running. Returns None if it cannot do that."""
+        """Run the compiler, printing only pass names into `nesting`. None if it cannot do that."""
         return None
 
     def complaint_about_arguments(self, failure: Finished) -> str | None:
-        """For a run that failed before any pass, return its message if the flags are at fault."""
+        """If a run failed because of its flags and not its input, return the error message."""
         return None

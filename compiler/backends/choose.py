@@ -27,7 +27,7 @@ def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -
 
 
 def opt_tool_for(backend: Backend, named: str | None) -> OptTool | None:
-    """Find the tool that runs single passes for a backend, with the flags that both know."""
+    """Return the backend if it is an `opt` tool, or else the `named` one or the one beside it."""
     if backend.opt_tool or (compiler := opt_tool_of(backend.runner.compiler, named)) is None:
         return backend.opt_tool
     shared = compiler.features.flags - compiler.features.passes - {"o"} if backend.dumps_ir else ()

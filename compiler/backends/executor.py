@@ -56,14 +56,14 @@ class Executor(ABC):
 
     @abstractmethod
     def commands(self, ir: str) -> list[list[str]]:
-        """Return the commands, joined by pipes, that lower and run such IR."""
+        """Return the shell commands, to be joined by pipes, that lower this IR and run it."""
 
     @abstractmethod
     def own_lowering(self, ir: str) -> str:
-        """Return text that names its passes for such IR, if the traced tool runs them."""
+        """Return this executor's lowering command if the traced compiler runs it, or else ""."""
 
     def shares(self, passes: Sequence[str], ir: str) -> list[str]:
-        """List the tool's passes that this lowers with too, so that a bug in them cannot show."""
+        """List those of `passes` that this executor also lowers with, so their bugs would hide."""
         named = {word.lstrip("-") for word in re.findall(r"[\w-]+", self.own_lowering(ir))}
         # That pass is made of the patterns of all the others of its kind.
         named |= {"convert-to-llvm"} if any(each.endswith("-to-llvm") for each in named) else set()
@@ -196,7 +196,7 @@ class Jit(Executor):
 def jits(
     like: Runner, runner: Compiler, args: Sequence[str], env: Mapping[str, str] | None
 ) -> Iterator[Jit]:
-    """Yield a JIT that lowers with the runner's `mlir-opt`, and one that lowers with the tool."""
+    """Yield executors for an `mlir-runner`: one lowers with its `mlir-opt`, one with the tool."""
     tools = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
     for lowering_tool in {it.path.resolve(): it for it in tools if it}.values():
         if "convert-func-to-llvm" in lowering_tool.features.passes:
@@ -204,12 +204,12 @@ def jits(
 
 
 def hang_limit(executor: Executor, timeout: float) -> float:
-    """Return the seconds after which a program hangs, from how long its last run took."""
+    """Return how long a program may run before it counts as hung, from its last run's time."""
     return min(timeout, max(_TIMES_THE_INPUT * executor.seconds, _SHORTEST_HANG))
 
 
 def pipe_text(commands: Sequence[Sequence[str]], file: str) -> str:
-    """Return the shell text that runs a compiler's output, through `file` if one is needed."""
+    """Return the end of a shell line that feeds output to `commands`, by a pipe or by `file`."""
     lines = [shlex.join(words).replace("'{input}'", file) for words in commands]
     return f" > {file} && {lines[0]}" if "{input}" in commands[0] else f" | {' | '.join(lines)}"
 

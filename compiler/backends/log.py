@@ -69,7 +69,7 @@ def read_stream(stream: BinaryIO, reader: LogReader) -> None:
 
 
 def read_folder(root: Path, on_dump: OnDump, on_text: OnText) -> None:
-    """Read MLIR's tree of dumps, or else a folder's files in the order of their numbers."""
+    """Read a folder of IR dumps in order: MLIR's tree of files, or else numbered files."""
     paths = [path for path in tree.list_files(root) if not path[-1].startswith(".")]
     top = () if all(path[1:] for path in paths if tree.is_dump(("", *path))) else ("",)
     in_tree = [path for path in paths if path[1:] or top if tree.is_dump((*top, *path))]
@@ -90,7 +90,7 @@ def _numbers_in_order(path: tuple[str, ...]) -> str:
 
 
 def _decoded(stream: BinaryIO) -> Iterator[str]:
-    """Yield the log in pieces, unzipped and as UTF-8, with one character for each byte."""
+    """Yield a log's text in pieces, gunzipped, with each UTF-8 byte as one Latin-1 character."""
     start = cast(io.BufferedReader, stream).peek(4)[:4]
     if kind := _ARCHIVES.get(start):
         raise PassblameError(f"the log is a {kind} archive. Unpack it first; only gzip is read.")

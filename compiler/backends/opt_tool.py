@@ -100,7 +100,7 @@ class OptTool(mlir.MlirCompiler):
         return super().complaint_about_arguments(failure)
 
     def _nested_as_needed(self) -> str | None:
-        """Return a pipeline flag that nests each of the user's passes on an op it accepts."""
+        """Suggest a `--pass-pipeline` that nests each of the user's passes on a fitting op."""
         inner = dict.fromkeys(part.key[0] for part in outline(self.read_input() or ""))
         choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
         passes = []
@@ -141,14 +141,14 @@ class OptTool(mlir.MlirCompiler):
         return self._pipeline_in(str(said))
 
     def as_typed(self, announced: Sequence[PipelinePass]) -> list[PipelinePass] | None:
-        """Give announced passes only the user's options. Returns None for a named pipeline."""
+        """Put the user's options on the passes that the tool listed. None if the names differ."""
         typed = self.typed_passes()
         if [each.name for each in typed] != [each.name for each in announced]:
             return None
         return [a._replace(options=t.options) for a, t in zip(announced, typed, strict=True)]
 
     def runnable(self, announced: Sequence[PipelinePass]) -> list[PipelinePass]:
-        """Spell an announced pipeline for another run, as the user typed it if possible."""
+        """Return the passes that the tool listed, in a form that it accepts as a pipeline."""
         return self.as_typed(announced) or list(announced)
 
     def with_passes(self, args: Sequence[str], passes: Sequence[PipelinePass]) -> list[str]:
@@ -168,7 +168,7 @@ class OptTool(mlir.MlirCompiler):
     def compile(
         self, passes: Sequence[PipelinePass], form: Sequence[str], source: Path | None = None
     ) -> tuple[Finished, Path]:
-        """Run other passes than the user's, and keep what they print."""
+        """Run these passes with the print flags `form`. Return the run and its output file."""
         output = self.runner.new_path()
         args = [*self.with_passes(self.quiet_args, passes), *form]
         return self.runner.run(args, source, stdout=output), output
@@ -184,7 +184,7 @@ class OptTool(mlir.MlirCompiler):
         return OptTool(self.runner, arguments.with_verifier(self.typed_args), self._start_up)
 
     def unverified(self, form: Sequence[str]) -> list[str]:
-        """Add the flag that turns the verifier off, for passes that another run has verified."""
+        """Return the flags `form` plus `--verify-each=false`, if the tool has that flag."""
         is_set = arguments.find_flag(self.args, "verify-each")
         return [*form, *["--verify-each=false"] * (not is_set and self.supports("verify-each"))]
 
@@ -194,7 +194,7 @@ class OptTool(mlir.MlirCompiler):
     def follow(
         self, passes: Sequence[PipelinePass], source: Path, verifies: bool = True
     ) -> tuple[Finished | None, Nesting]:
-        """Run other passes than the user's, so as to see only which one is running."""
+        """Run these passes on a file, printing only pass names, to see in which one it fails."""
         nesting, args = Nesting(), self.with_passes(self.quiet_args, passes)
         return self.follow_passes(nesting, verifies=verifies, args=args, source=source), nesting
 
@@ -211,7 +211,7 @@ class OptTool(mlir.MlirCompiler):
         return self.supports("log-actions-to")
 
     def only_rewrites(self, count: int) -> list[str] | None:
-        """Return the flags that allow only so many pattern attempts, if the tool has them."""
+        """Return the flags that stop pattern rewriting after `count` tries, if there are any."""
         flag = f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}"
         return [flag] if self.supports("mlir-debug-counter") else None
 
@@ -222,7 +222,7 @@ class OptTool(mlir.MlirCompiler):
         on_output: Callable[[bytes], None],
         form: Sequence[str] = (),
     ) -> Finished:
-        """Run one pass with its action log on a terminal, where the log survives a crash."""
+        """Run one pass with `--log-actions-to`, unbuffered so that the log survives a crash."""
         args = [*self.with_passes(self.quiet_args, [one]), ONE_THREAD, "--log-actions-to=-"]
         args += ["--mlir-elide-elementsattrs-if-larger=8", *form, "-o", os.devnull]
         return self.runner.run(args, source, on_output=on_output, terminal=True)

@@ -33,7 +33,7 @@ def names_an_output(flag: str) -> bool:
 
 
 def mirror_in(scratch: Path) -> Path:
-    """Return the folder that stands for `/` in the mirror."""
+    """Return the scratch folder that mirrors `/`, with private copies of the user's files."""
     return scratch / "files"
 
 
@@ -44,9 +44,10 @@ class PrivateFiles:
         self._protected: dict[str, str] = {}
 
     def protect(self, word: str, flag: str = "", only_files: bool = False) -> str:
-        """Copy what an argument names, and return it with absolute paths led to the copies.
+        """Copy the files that an argument names into the mirror, so that the originals stay safe.
 
-        `flag` is the argument before it, whose value it may be.
+        Returns the argument with absolute paths pointing at the copies. `flag` is the argument
+        before.
         """
         if word not in self._protected:
             with _building:
@@ -100,7 +101,7 @@ class PrivateFiles:
                         room -= Path(shutil.copy2(each, own)).stat().st_size
 
     def _open(self, folder: Path) -> None:
-        """Give a folder a real one in the mirror, with a link to each of its entries."""
+        """Create a folder's twin in the mirror, holding a link to each entry of the original."""
         own = self._mirrored(folder)
         if folder.name:
             self._open(folder.parent)
@@ -117,7 +118,7 @@ class PrivateFiles:
 
 
 def _names_in(word: str) -> Iterator[str]:
-    """Yield what may be a path: a whole value, which can hold spaces, and each piece of it."""
+    """Yield the parts of a command-line argument that could be file paths."""
     value = word.partition("=")[2] if word.startswith("-") else word
     wholes = (value, value.rpartition("=")[2])
     yield from (each for each in wholes if " " in each and os.path.lexists(each))

@@ -72,14 +72,14 @@ class Compiler:
 
     @property
     def features(self) -> Features:
-        """Read the compiler's flags and passes from its help, since a version says too little."""
+        """The flags and passes that the compiler's `--help-hidden` lists."""
         key = (self.program, *self.own_args)
         if key not in self.probed:
             self.probed[key] = self._features()
         return self.probed[key]
 
     def another(self, program: str, own_args: Sequence[str] = ()) -> "Compiler":
-        """Describe another program that runs in this one's sandbox, and with its libraries."""
+        """Return a `Compiler` for another program, with this one's sandbox and environment."""
         label = Path(program).name
         return dataclasses.replace(self, program=program, own_args=own_args, label=label)
 
@@ -119,7 +119,7 @@ class Compiler:
         return self._run_with_values(launch, command) if self.inherited else launch(command)
 
     def _run_with_values(self, launch: Launcher, command: Command) -> Finished:
-        """Fill the user's variables in, and take secrets out of whatever the compiler repeats."""
+        """Run with each `${NAME}` replaced by its value, and hide secrets in the output."""
         argv = [with_values(word, self.inherited) for word in command.argv]
         env = {name: with_values(value, self.inherited) for name, value in command.env.items()}
         filled = replace(command, argv=argv, env=env)

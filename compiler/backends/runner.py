@@ -38,7 +38,7 @@ class Runner:
     _started: float = math.inf
 
     def start_clock(self) -> None:
-        """Start the limit on the time that all further runs may take together."""
+        """Restart the clock that limits the total time of all the following runs."""
         self._started = time.monotonic()
 
     @property
@@ -69,7 +69,7 @@ class Runner:
 
     @cached_property
     def own_folder(self) -> Path:
-        """Return the folder for the compiler's temporary files, which are counted and cleared."""
+        """The compiler's `TMPDIR`, inside the scratch folder, where it counts towards the limit."""
         return self.new_folder()
 
     def run(
@@ -121,7 +121,7 @@ class Runner:
         return PrivateFiles(self.scratch)
 
     def _protected(self, args: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-        """Redirect arguments and variables, so that a run overwrites none of the user's files."""
+        """Return the arguments and variables, pointing at private copies of the user's files."""
         args = list(map(self.filled, args))
         env = {name: self.filled(value) for name, value in self.env.items()}
         if self.compiler.is_sandboxed:
@@ -136,7 +136,7 @@ class Runner:
         return args, {name: protect(value, only_files=True) for name, value in env.items()}
 
     def filled(self, word: str) -> str:
-        """Fill in a RUN line's `%s` and `%t`, where they stand inside an option."""
+        """Replace the placeholders for LIT's `%s` and `%t` in an argument with real paths."""
         return word.replace("{file}", str(self.source)).replace("{scratch}", str(self.own_folder))
 
     def without_scratch(self, data: bytes) -> bytes:

@@ -36,7 +36,7 @@ class StartUp:
 
     @cached_property
     def pass_flags(self) -> frozenset[str] | None:
-        """Find the flags that are passes. Returns None for a driver, whose pipeline is built in."""
+        """The given flags that name passes, or None for a compiler with a built-in pipeline."""
         features = self._features
         if features.passes or not features.may_be_opt_tool:
             return features.passes or None
@@ -63,7 +63,7 @@ class StartUp:
 
     @cached_property
     def needed(self) -> Flag | None:
-        """Find the pass flag without which the tool does not start, if there is one."""
+        """The pass flag without which the tool refuses to start, if there is one."""
         given = [flag for flag in arguments.flags(self._args) if flag.name in self._passes]
         if not given or self._starts():
             return None
@@ -71,15 +71,12 @@ class StartUp:
 
     @cached_property
     def stand_in(self) -> list[str] | None:
-        """Find an option of the needed flag that starts the tool by itself, and adds no pass.
-
-        That is better than the flag itself, whose passes may refuse IR that they have set up.
-        """
+        """A flag that also lets the tool start, but adds no pass, made of an option of `needed`."""
         options = re.findall(r"[\w-]+=[^\s,]+", self.needed.value or "") if self.needed else []
         return next(([f"--{option}"] for option in options if self._starts(f"--{option}")), None)
 
     def with_passes_as_flags(self, passes: Sequence[PipelinePass]) -> list[str]:
-        """Spell passes as flags, after the needed flag and without the passes that it runs."""
+        """Return `needed`, followed by a `--pass-name` flag for each pass that it does not run."""
         assert self.needed is not None
         own = {self.needed.name, *(pass_.name for pass_ in self._own_passes)}
         others = (pass_ for pass_ in passes if pass_.name not in own)

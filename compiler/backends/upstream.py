@@ -64,7 +64,7 @@ def entry_point(lowered: str) -> list[str]:
 
 
 def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
-    """Yield each runner that is installed with its libraries, and the flag that loads those."""
+    """Yield each installed `mlir-runner`, with the flag that loads its runtime libraries."""
     folders = os.get_exec_path()
     found = {str(each) for folder in folders for each in Path(folder).glob("mlir-*runner*")}
     named = [each for each in found if without_version(each) in RUNNERS]
@@ -78,7 +78,7 @@ def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
 def with_own_libraries(
     runner: Compiler, args: Sequence[str], every: bool = False
 ) -> tuple[str, ...]:
-    """Replace runtime libraries that are missing here with those beside the runner."""
+    """Point arguments that name missing MLIR runtime libraries at those beside the runner."""
 
     def found(path: re.Match[str]) -> str:
         own = _folder(runner).parent / "lib" / Path(path[0]).name
@@ -88,7 +88,7 @@ def with_own_libraries(
 
 
 def name_on_path(program: Compiler) -> str:
-    """Return the name by which a shell finds the program, which on Debian has a version."""
+    """Return the name under which PATH has this program, such as Debian's `mlir-opt-19`."""
     own = program.path.resolve()
     names = (program.name, f"{own.name}-{program.llvm_version}")
     on_path = (each for each in names if Path(shutil.which(each) or "").resolve() == own)

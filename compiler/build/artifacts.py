@@ -22,7 +22,7 @@ _CLEAN, _STALE = "-clean", "-stale"
 
 
 def clean_key(key: str) -> str:
-    """Return the key of a build from an empty folder, which no incremental build can have."""
+    """Return the cache key for the same build when it is made from scratch."""
     return warm_key(key) + _CLEAN
 
 
@@ -39,7 +39,7 @@ def is_clean_key(key: str) -> bool:
 
 
 def keys_that_serve(key: str, from_empty: bool, allows_stale: bool = False) -> list[str]:
-    """List the keys of the stored builds that would do, the best first."""
+    """List the cache keys of the builds that may be used in place of `key`, the best first."""
     if from_empty:
         return [clean_key(key)]
     return [clean_key(key), warm_key(key), *([stale_key(key)] if allows_stale else [])]
@@ -67,11 +67,11 @@ class BuildCache:
         return self.root / key / "files"
 
     def lit_record(self, key: str) -> Path:
-        """Return the file for the project's LIT configuration, which is no part of the digest."""
+        """Return the path of the file that holds a cached build's LIT configuration."""
         return self.root / key / _LIT_RECORD
 
     def manifest(self, key: str) -> Manifest | None:
-        """Read a build's manifest, or return None unless it can run from its own files."""
+        """Read a cached build's manifest. None if the build is missing, moved or outdated."""
         manifest = read_manifest(self.root / key)
         if manifest is None or manifest.format < FORMAT:
             return None
@@ -101,7 +101,7 @@ class BuildCache:
         self._evict(keep=key)
 
     def _settle(self, staged: Path, key: str) -> None:
-        """Make the links, and lead the files' own paths to where the build is about to be."""
+        """Finish a new cache entry: create its links, and patch its paths to its final place."""
         manifest, files = read_manifest(staged), staged / "files"
         if manifest is None:
             return

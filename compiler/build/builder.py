@@ -67,7 +67,7 @@ class Builder:
         return self.keyer(revision)(revision.sha, revision.trusted)
 
     def keyer(self, like: Revision) -> Callable[[str, bool], str]:
-        """Return a function from a commit and its trust to its key, when built like this one."""
+        """Return a function `(sha, trusted) -> cache key` for commits with `like`'s recipe."""
         setting = (FORMAT, self._recipe_key(like.recipe), self._fingerprint(like))
         return partial(self._key, like, setting)
 
@@ -88,7 +88,11 @@ class Builder:
         from_empty: bool = False,
         allows_stale: bool = False,
     ) -> Build:
-        """Find or make a build. `from_empty` rules out incremental ones; `allows_stale`, none."""
+        """Return a commit's build from the cache, or make it.
+
+        `from_empty` demands a build from scratch. `allows_stale` also takes an incremental build
+        that may hold another commit's files.
+        """
         key, started = self.key(revision), time.monotonic()
         keys = keys_that_serve(key, from_empty, allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
@@ -135,7 +139,7 @@ class Builder:
         trees_of: Callable[[str], Sequence[Tree]],
         progress: Progress,
     ) -> Build:
-        """Make a build that has one of `keys`."""
+        """Download or build the commit, and cache the result under one of `keys`."""
         lost = Build(error="lost")
         is_as_committed = not revision.revert and not revision.pin  # CI has built nothing else
         fetch_from = revision.fetch_from if revision.recipe.fetch and is_as_committed else None
@@ -217,7 +221,7 @@ class Builder:
         return BuiltTree(folder, self._seen_as(folder), files, written)
 
     def _fetch(self, key: str, revision: Revision, trees: Sequence[Tree]) -> bool:
-        """Store the binary that the project's CI has for a commit. Returns whether it had one."""
+        """Run the recipe's `fetch` command to download a binary, and cache it. True on success."""
         recipe, launch = revision.recipe, self.sandbox or run_directly
         with CleanTrees(self._project(revision)).empty_checkout() as (checkout, _, _):
             base = Command(
@@ -242,7 +246,7 @@ class Builder:
     def _make(
         self, attempt: _Attempt, key_for: Callable[[BuiltTree], str | None]
     ) -> Build | BuiltTree:
-        """Check out, build, and store the result if it gets a key. A `Build` is a failure."""
+        """Check out, build, and cache under `key_for`'s key. Returns a `Build` if it fails."""
         recipe, base, folder = attempt.revision.recipe, attempt.base, attempt.checkout.folder
         is_empty, launch = not any(folder.iterdir()), attempt.launch
         with tempfile.NamedTemporaryFile() as copy:
@@ -270,14 +274,14 @@ class Builder:
 def _incremental_key(
     key: str, keys: Sequence[str], start: CleanTree, risk: Risk, tree: BuiltTree
 ) -> str | None:
-    """Return the key that a build in a copy of `start` has earned, if it is one of `keys`."""
+    """Return the cache key for an incremental build, or None if it is too unsafe for `keys`."""
     is_stale = risk == Risk.STALE or (risk == Risk.LEFTOVERS and start.has_leftovers_in(tree))
     earned = stale_key(key) if is_stale else key
     return earned if earned in keys else None
 
 
 def _check_out(attempt: _Attempt, is_empty: bool) -> str | None:
-    """Check the commit out, and return the reason if that fails. In an empty folder it raises."""
+    """Check the commit out, and return the error if that fails. With `is_empty`, raise it."""
     revision, launch, base = attempt.revision, attempt.launch, attempt.base
     done = launch(replace(base, argv=checkout_command(attempt.trees, revision.recipe.tool)))
     if done.ok and revision.pin:
@@ -298,7 +302,7 @@ def _check_out(attempt: _Attempt, is_empty: bool) -> str | None:
 
 
 def _shell(command: str) -> list[str]:
-    """Wrap a build command in a shell that stays to the end, and so keeps the checkout's mark."""
+    """Wrap a build command in an outer shell, by whose environment orphans can be found."""
     outer = f'unset {" ".join(REPOSITORY_VARIABLES)}; sh -c "$1"; exit $?'
     return ["sh", "-c", outer, "sh", command]
 

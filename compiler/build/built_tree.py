@@ -51,7 +51,7 @@ class BuiltTree:
         return self.seen_as != self.folder
 
     def resolve(self, name: str) -> str | None:
-        """Follow the links in a name, or return None if it leads out of the checkout."""
+        """Resolve the symbolic links in a relative path. None if they lead out of the checkout."""
         left, done = list(PurePosixPath(name).parts), list[str]()
         for _ in range(_MOST_STEPS):
             if not left:
@@ -73,6 +73,6 @@ class BuiltTree:
         return None
 
     def source_of(self, name: str) -> str | None:
-        """Return the name to read a file by. Only a user's own build may link out of its tree."""
+        """Like `resolve`, but a build outside the sandbox may link out of its checkout."""
         real = self.resolve(name)
         return name if real is None and not self.is_sandboxed else real

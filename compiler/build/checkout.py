@@ -45,13 +45,13 @@ done
 
 
 def checkout_command(trees: Sequence[Tree], tool: str) -> list[str]:
-    """Return a command that checks these trees out, and deletes the last build's `tool`."""
+    """Return a command that checks out these commits, and deletes the old binary at `tool`."""
     triples = (word for tree in trees for word in (tree.path, tree.sha, str(tree.git_dir)))
     return ["sh", "-c", _SCRIPT, "checkout", tool, *triples]
 
 
 def pin_command(pin: Pin) -> list[str]:
-    """Return a command that records a pin in the index, where `submodule update` keeps it."""
+    """Return a git command that sets a submodule's commit in the index."""
     unset = (f"--unset={name}" for name in REPOSITORY_VARIABLES)
     return ["env", *unset, "git", "update-index", "--cacheinfo", f"160000,{pin.sha},{pin.path}"]
 
@@ -75,7 +75,7 @@ class Checkout:
 
 @contextlib.contextmanager
 def free_checkout(root: Path, slot: int | None = None) -> Iterator[Checkout | None]:
-    """Yield an empty checkout, and remove it afterwards. Yields None if `slot` is in use."""
+    """Lock a build folder, yield it empty, and delete it afterwards. None if `slot` is busy."""
     slots: Iterable[int] = itertools.count() if slot is None else [slot]
     for number in slots:
         with try_lock(root / f"{number}.lock") as is_held:

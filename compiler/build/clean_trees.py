@@ -57,7 +57,7 @@ class CleanTree(msgspec.Struct, frozen=True):
     format: int = 1
 
     def distance(self, wanted: Inputs, command: str) -> tuple[Risk, int]:
-        """Return the risk of building `wanted` in a copy, and the number of files that differ."""
+        """Rate building `wanted` on top of this tree: the risk, and how many files differ."""
         old, new = self.inputs.files, wanted.files
         changed = {name for name, _ in old.items() ^ new.items()}
         patched = old.keys() & self.made  # a checkout undoes what the build did to these
@@ -84,7 +84,7 @@ class CleanTree(msgspec.Struct, frozen=True):
         return max(map(risk, changed | patched), default=Risk.NONE), len(changed)
 
     def has_leftovers_in(self, tree: BuiltTree) -> bool:
-        """Whether a build in a copy has left a file of this tree's build as it was."""
+        """Whether an incremental build in `tree` did not rewrite a file that this one built."""
         return not set(self.made).difference(tree.written).isdisjoint(tree.files)
 
 
@@ -104,7 +104,7 @@ class CleanTrees:
 
     @contextlib.contextmanager
     def copy_of_nearest(self, inputs: Inputs, command: str, bearable: Risk) -> Iterator[Start]:
-        """Yield a copy of the tree nearest to these inputs, or else an empty checkout."""
+        """Yield a checkout that starts as the closest kept build, if safe enough, or else empty."""
         with contextlib.ExitStack() as stack:
             start = None
             with locked(self._root / "clean.lock", shared=True):
@@ -126,7 +126,7 @@ class CleanTrees:
             yield Start(checkout, None, Risk.NONE)
 
     def add(self, built: BuiltTree, inputs: Inputs, slot: int) -> None:
-        """Keep a built folder, and drop the least used ones if there are many or space is short."""
+        """Keep a finished build folder for incremental builds, dropping the least used old ones."""
         size = sum(stamp.size for stamp in built.files.values())
         tree = CleanTree(inputs, None if built.is_sandboxed else slot, built.written)
         folder = self._root / f"clean-{digest(tree.inputs, tree.slot)}"

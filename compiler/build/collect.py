@@ -27,7 +27,10 @@ def collect(
     recipe: Recipe,
     record_lit: Callable[[Path], None] = lambda _: None,
 ) -> None:
-    """Copy what the tool needs out of a checkout in which nothing is running any more."""
+    """Copy the built compiler and the files that it loads from a checkout into the cache.
+
+    `record_lit` then writes the project's LIT settings to the path that it is given.
+    """
     declared = _declared(tree, recipe)
     sizes = needed_files(tree, declared)
     sources = {name: tree.source_of(name) or name for name in sorted(sizes)}
@@ -53,7 +56,7 @@ def collect(
 
 
 def _copy(tree: BuiltTree, name: str, copy: Path) -> tuple[str, bool]:
-    """Copy a file. Returns a digest that is alike in every checkout, and if it names its own."""
+    """Copy a built file. Return its hash, and whether it holds the checkout's own path."""
     top, content, names_top = os.fsencode(tree.seen_as), hashlib.sha256(), False
     copy.parent.mkdir(parents=True, exist_ok=True)
     with copy.open("wb") as stream:
@@ -66,7 +69,7 @@ def _copy(tree: BuiltTree, name: str, copy: Path) -> tuple[str, bool]:
 
 
 def _library_folders(sources: dict[str, str], declared: set[str]) -> list[str]:
-    """Choose folders for the library path, leaving clashing names to the run paths."""
+    """Choose the folders for `LD_LIBRARY_PATH`, leaving out any with an ambiguous library name."""
     libraries = list(filter(is_library, sources))
     uses = Counter(name for name, _ in {(posixpath.basename(n), sources[n]) for n in libraries})
     unclear = {Path(name).parent for name in libraries if uses[posixpath.basename(name)] > 1}

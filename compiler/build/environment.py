@@ -62,7 +62,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 def script_words(revision: Revision) -> Set[str]:
-    """Collect the words of a commit's build scripts, any of which may name a variable."""
+    """Collect every word in a commit's build scripts, to tell which variables they may read."""
     return _script_words(revision.repository, revision.sha, revision.recipe.command)
 
 
@@ -86,7 +86,7 @@ class Environment:
         return with_edited_output(launch, command, hide_secrets)
 
     def fingerprint(self) -> str:
-        """Digest the variables that matter, and the programs that PATH finds in place of PATH."""
+        """Hash the variables that can affect the build, and the build tools that PATH finds."""
         settings = dict(self._settings)
         settings["MAKEFLAGS"] = _PARALLELISM.sub("", settings.get("MAKEFLAGS", ""))
         programs: dict[str, Path] = {}

@@ -21,7 +21,7 @@ from compiler.host.locks import try_lock
 
 
 def take_over(cache: BuildCache, old_key: str, key: str, is_sandboxed: bool) -> None:
-    """Move the builds of `old_key` to the keys that they earn under `key`."""
+    """Move a build that an old release cached under `old_key` to today's key for it."""
     clean = clean_key(key) if is_sandboxed else stale_key(key)
     for old, new in ((clean_key(old_key), clean), (old_key, stale_key(key))):
         manifest = read_manifest(cache.root / old)

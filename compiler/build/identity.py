@@ -38,13 +38,13 @@ def toolchain(recipe: Recipe) -> str:
 
 
 def mlir_packages(words: Iterable[str]) -> list[Path]:
-    """List where a prebuilt LLVM would have its CMake files, if a word is its folder."""
+    """List the paths of LLVM's CMake files under each word that is an absolute path."""
     names = ("MLIRConfig.cmake", "LLVMConfig.cmake", "lib/cmake/mlir/MLIRConfig.cmake")
     return [Path(word, name) for word in words if word.startswith("/") for name in names]
 
 
 def prebuilt_digest(compiler: Compiler) -> str:
-    """Digest a compiler's program, arguments and shared libraries, where its passes may live."""
+    """Hash a compiler's binary, its arguments, and the sizes and times of its shared libraries."""
     program = compiler.path
     return digest(file_digest(program), list(compiler.own_args), stamps(_libraries(program)))
 

@@ -32,7 +32,7 @@ def main() -> None:
 
 
 def _suite(root: Path, place: Path, inherited: dict[str, str]) -> dict[str, dict[str, Any] | None]:
-    """Load the settings of a suite's top and of each folder with its own. None where they fail."""
+    """Load a LIT suite's settings, by folder. A folder whose file fails to load gets None."""
     folders: dict[str, dict[str, Any] | None] = {}
     try:
         discovery, lit_config = importlib.import_module("lit.discovery"), _lit_config()

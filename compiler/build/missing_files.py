@@ -17,7 +17,7 @@ _COMPLAINT = re.compile(
 
 
 def refusing_missing_files(launch: Launcher, files: Path, seen_as: Path, label: str) -> Launcher:
-    """Wrap a launcher to refuse a run that lacks a file of the build in `files` or `seen_as`."""
+    """Wrap `launch` to raise a clear error if a cached compiler cannot find one of its files."""
     tops = str(files), str(seen_as)
     inside = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, tops))})/([\w.+@/-]{{1,300}})")
 

@@ -37,7 +37,7 @@ def is_library(name: str) -> bool:
 
 
 def needed_files(tree: BuiltTree, declared: Iterable[str]) -> dict[str, int]:
-    """Find the declared files and all that they name in turn, each with its size."""
+    """Find the declared files and every built file that they refer to, each with its size."""
     index, found, pending, size = _Index(tree), dict[str, int](), list(declared), 0
     while pending:
         name = pending.pop()
@@ -107,7 +107,7 @@ class _Index:
                 return
 
     def _inside(self, folder: str, is_whole: bool) -> list[str]:
-        """List a folder's files, or only its libraries unless it is small and wanted whole."""
+        """List a folder's files if `is_whole` and they are few, or else only its libraries."""
         names = self._by_folder.get(folder, [])
         if is_whole and len(names) <= _MOST_IN_A_FOLDER:
             return [] if roles.is_test_or_document(f"{folder}/") else names
@@ -115,7 +115,7 @@ class _Index:
 
 
 def _likeliest(names: list[str], word: str, user: str) -> list[str]:
-    """Pick the files whose path ends most like the word, and lies nearest to its `user`."""
+    """Pick which of `names` the file `user` means by `word`: best path suffix, then nearest."""
 
     def likeness(name: str) -> tuple[int, int]:
         parts = name.split("/")
@@ -130,7 +130,7 @@ def _in_common(first: list[str], second: list[str]) -> int:
 
 
 def _loaded_size(file: Path) -> int | None:
-    """Return where a binary's debug information starts, or None for another kind of file."""
+    """Return the size of a binary without its debug information, or None for another file."""
     with file.open("rb") as stream:
         header = stream.read(1 << 16)
     if not header.startswith((b"\x7fELF", b"\xcf\xfa\xed\xfe")):  # the second is macOS's

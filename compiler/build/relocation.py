@@ -15,7 +15,7 @@ _BLOCK = 1 << 20
 
 
 def blocks_of(file: Path) -> Iterator[bytes]:
-    """Yield a file's content, cut only after a line or a C string so that no path is split."""
+    """Yield a file in blocks that end at a newline or a NUL, so that no path is split."""
     rest = b""
     with file.open("rb") as stream:
         while data := stream.read(_BLOCK):
@@ -26,7 +26,7 @@ def blocks_of(file: Path) -> Iterator[bytes]:
 
 
 def padded(folder: Path, like: str) -> str:
-    """Pad a path with slashes to the length of `like`, early, as a linker may share its end."""
+    """Lengthen a path to the length of `like` with extra slashes, keeping its last two parts."""
     spare = len(os.fsencode(like)) - len(os.fsencode(folder))
     if spare < 0:
         raise PassblameError(

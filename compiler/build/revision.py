@@ -24,7 +24,7 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
 
     @property
     def pin_key(self) -> tuple[str, ...]:
-        """Return the pin's part of a key, which is empty with no pin, so that old keys hold."""
+        """The overridden submodule's path and commit, for a cache key. Empty if there is none."""
         return (self.pin.path, self.pin.sha) if self.pin else ()
 
 

@@ -26,7 +26,7 @@ def is_header(name: str) -> bool:
 
 
 def is_rule(name: str, command: str = "") -> bool:
-    """Whether it is a build system's file, or a script that the build's command runs."""
+    """Whether a file defines the build: a Makefile or the like, or a script that `command` runs."""
     is_run = name in command and re.search(rf"{_BEFORE_A_SCRIPT}{re.escape(name)}\b", command)
     return bool(is_run or _RULE.search(name))
 

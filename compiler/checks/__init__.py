@@ -25,7 +25,7 @@ def traits_of(name: str) -> type[Check]:
 
 
 def select(names: Sequence[str] | None, settings: Mapping[str, CheckSettings]) -> list[Check]:
-    """Make the named checks, or with no names the default ones as the settings change them."""
+    """Create the named checks. With None, create the default ones and those configured."""
     configured = {name: _make(name, settings) for name in settings}
     named = {*settings, *(names or ())}
     if names is None:

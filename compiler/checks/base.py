@@ -22,7 +22,7 @@ def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
 
 
 def file_check_literal(text: str) -> str:
-    """Escape `[[` and `{{`, which would begin a variable and a regular expression."""
+    """Escape `[[` and `{{`, so that FileCheck matches the text literally."""
     return re.sub(r"\[(?=\[)|\{(?=\{)", lambda match: f"{{{{[{match.group()}]}}}}", text)
 
 
@@ -54,15 +54,15 @@ class Check:
         self.is_exempt_type = matcher(settings.exempt_types or ())
 
     def keys(self, op: Op) -> Iterable[str]:
-        """Return one key for each thing about `op` that the check counts."""
+        """Return one string for each thing that the check counts in `op`, such as a bad type."""
         raise NotImplementedError
 
     def may_apply(self, text: str) -> bool:
-        """Whether the text may hold anything that counts. False spares the scan of it."""
+        """A quick test on raw IR text. False means that it holds nothing for this check."""
         return True
 
     def is_common(self, origin: str) -> bool:
-        """Whether healthy compiles also have findings with this origin."""
+        """Whether healthy compiles have such findings too. `origin` is "input" or "pass"."""
         return self.is_widespread
 
     def is_remark(self, origin: str) -> bool:
@@ -74,26 +74,26 @@ class Check:
         return "This must not appear.", file_check_literal(subject)
 
     def independent_lineages(self, source: Ir) -> Container[str]:
-        """Return the lineages of the input's ops that its own violations cannot spread to."""
+        """Return the `lineage`s of the input's ops that its existing violations cannot reach."""
         return ()
 
     def count(self, tally: Tally) -> int:
         return tally.total()
 
     def offends(self, key: str, tally: Tally) -> bool:
-        """Whether the ops with this key are part of the violation."""
+        """Whether ops with this key violate the check, given the whole module's counts by key."""
         return True
 
     def subject(self, key: str) -> str:
-        """Return what a report calls the thing with this key."""
+        """Return the text by which a report names a key, such as the offending type."""
         return key
 
     def lineage(self, key: str) -> str:
-        """Return the part of a key that stays the same when a pass rewrites the op."""
+        """Return the part of a key that survives a rewrite of the op, such as its location."""
         return ""
 
     def literal(self, key: str) -> str:
-        """Return text that stands in every op with this key, to search for."""
+        """Return a substring of every op that has this key, to search for quickly, or ""."""
         return ""
 
     def marks(self, ir: Ir, literal: str = "") -> Iterator[tuple[str, Op]]:

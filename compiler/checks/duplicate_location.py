@@ -76,6 +76,6 @@ class DuplicateLocation(Check):
 
 
 def _name_of(op: str) -> str:
-    """Return a pattern for an op's name, or none if regions put its location on another line."""
+    """Return a FileCheck pattern for an op's name, or "" if the op spans several lines."""
     name = re.search(r'"[^"]+"', op)
     return f"{name.group()}{{{{.*}}}}" if name and "({" not in op else ""

@@ -63,7 +63,7 @@ def without_side_effects(args: Sequence[str]) -> list[str]:
 
 
 def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:
-    """Pick the flags that dump IR or write a crash reproducer, which goes to `reproducer`."""
+    """Pick out the IR-printing and crash-reproducer flags, with the latter set to `reproducer`."""
     found = []
     for flag in flags(args):
         if flag.name == "mlir-pass-pipeline-crash-reproducer":
@@ -74,7 +74,7 @@ def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:
 
 
 def without_printing(args: Sequence[str]) -> list[str]:
-    """Drop the flags that an observed run sets for itself."""
+    """Drop the flags that control how IR is printed, since passblame adds its own."""
     return without(args, lambda name: name in _PRINTING or name.startswith(_PRINTING_PREFIXES))
 
 
@@ -83,7 +83,7 @@ def without_passes(args: Sequence[str], passes: Container[str]) -> list[str]:
 
 
 def typed_passes(args: Sequence[str], pass_flags: Container[str]) -> list[PipelinePass]:
-    """List the passes as the user wrote them. Those given as flags have no anchors."""
+    """List the passes in these arguments, from `--pass-pipeline` and from flags in `pass_flags`."""
     passes = []
     for flag in flags(args):
         if flag.name in PIPELINE_FLAGS:
@@ -140,7 +140,7 @@ def dumps_after_every_pass(args: Sequence[str]) -> bool:
 
 
 def dumps_every_pass(args: Sequence[str]) -> bool | None:
-    """Whether these ask for dumps of all passes, or of chosen ones. None if of neither."""
+    """True for `--mlir-print-ir-*-all`, False for dumps of named passes, None for no dumps."""
     names = {flag.name for flag in flags(args)}
     if names & {"mlir-print-ir-before-all", "mlir-print-ir-after-all"}:
         return True
@@ -156,6 +156,6 @@ def runs_on_one_thread(args: Sequence[str]) -> bool:
 
 
 def may_be_pass(name: str) -> bool:
-    """Guess whether a flag names a pass, for where no tool can be asked."""
+    """Guess from its name alone whether a flag names a pass."""
     options = ("mlir-", "allow-", "no-implicit", "load-", "debug", "emit-bytecode", "verify-")
     return bool(name) and name not in _SIDE_EFFECTS | _PRINTING and not name.startswith(options)

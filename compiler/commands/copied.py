@@ -23,7 +23,7 @@ class Copied(NamedTuple):
 
 
 def take_ir(text: str) -> list[Copied]:
-    """Cut the IR out of a text, or out of each of its fences. Plain IR comes back as it is."""
+    """Split pasted text into its IR and the rest, once for each Markdown fence that holds IR."""
     text = without_colour(text)
     text = without_prefix(text) or text
     if "\u00a0" in text:  # a web page's spaces

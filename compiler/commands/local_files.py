@@ -37,10 +37,7 @@ def with_response_files(args: Sequence[str], folder: str = "", depth: int = 0) -
 
 
 def resolve_files(calls: Sequence[Call]) -> None:
-    """Read response files, and make the paths after a `cd` lead from the current folder.
-
-    A folder that is not here is the author's, and the files are sought in the current one.
-    """
+    """Expand `@FILE` arguments in place, and make relative paths follow any `cd` before them."""
     folder = ""
     for call in calls:
         program, *args = call.words

@@ -40,5 +40,5 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     is_timed: bool = False
 
     def quick(self) -> "TraceOptions":
-        """Leave out all that only a report would show."""
+        """Return these options without the slow extras: saved IR, diffs and patterns."""
         return replace(self, evidence=False, diffs=False, patterns=False)

@@ -49,9 +49,9 @@ class PastedCommand(Struct, frozen=True):
 def read_command(
     text: str, variables: Mapping[str, str], file: str | None, is_users: bool = False
 ) -> PastedCommand:
-    """Parse a pasted command. `file` stands in for the input that it names or lacks.
+    """Parse a pasted shell command into the programs that its input file goes through.
 
-    Only the user's own command may refer to this machine's folders and response files.
+    `file` is the user's copy of that input. Only with `is_users` are `cd` and `@FILE` followed.
     """
     found = list(calls(command_lines(text), variables))
     for call in found:
@@ -85,7 +85,7 @@ def compile_commands_in(text: str) -> list[str]:
 
 
 def _compiles(line: str) -> bool:
-    """Whether a line has a compiler do work, unlike `mlir-opt --version` or a sentence."""
+    """Whether a line is a command that compiles something, unlike `mlir-opt --version`."""
     if not _COMPILER.search(line):
         return False
     try:
@@ -98,7 +98,7 @@ def _compiles(line: str) -> bool:
 
 
 def distinct_commands(commands: Sequence[str]) -> list[str]:
-    """Drop each command that is only a stage of another, as a stack dump's is."""
+    """Drop each command that repeats another, or only one program of another's pipe."""
     stages = {}
     for each in commands:
         with contextlib.suppress(PassblameError):

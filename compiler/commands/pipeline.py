@@ -77,7 +77,7 @@ def format_pipeline(passes: Sequence[PipelinePass]) -> str:
 
 
 def is_flat(passes: Sequence[PipelinePass]) -> bool:
-    """Whether passes run only on the module and on its children, and a dump tells which."""
+    """Whether every pass runs on the module, or on a named kind of op directly inside it."""
     nested = (each.anchors for each in passes if len(each.anchors) != 1)
     return all(len(anchors) == 2 and anchors[1] not in (ANY_OP, anchors[0]) for anchors in nested)
 

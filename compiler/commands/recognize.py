@@ -26,7 +26,7 @@ class LinePrefix(NamedTuple):
 
     @classmethod
     def of(cls, prefix: str, next_lines: str) -> "LinePrefix | None":
-        """Make a pattern of one line's prefix, as far as the next line begins alike."""
+        """Make a regex for a log's line prefix, from the part that the next line shares with it."""
         pattern, index = "", 0
         for piece in _PREFIX_PIECE.findall(prefix[:_LONGEST_PREFIX]):
             part = r" *\d+" if piece[-1].isdecimal() else re.escape(piece)
@@ -46,7 +46,7 @@ def has_mlir(text: str) -> bool:
 
 
 def begins_as_mlir(text: str) -> bool:
-    """Whether a text is a test, or its first line of code is MLIR. A log only quotes some later."""
+    """Whether a text has a RUN line or starts with MLIR, unlike a log that only quotes some."""
     code = re.sub(r"(?m)^[ \t]*+//(?!/* *RUN:).*", "", text).lstrip()
     return any(it.start() == 0 or it[0].lstrip()[0] == "/" for it in LINE_OF_MLIR.finditer(code))
 

@@ -87,7 +87,7 @@ class Skipped(Struct, frozen=True):
 
 
 def file_name(reproducer: str) -> str:
-    """Return the file in a reproducer's name, without its line or its RUN number."""
+    """Return the file in a reproducer's name: `a.mlir` for `a.mlir:12 (RUN 2)`."""
     suffixes = r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$"
     return re.sub(suffixes, "", reproducer)
 
@@ -153,7 +153,7 @@ def _with_commands(
     stored_args: Sequence[str] = (),
     around: str = "",
 ) -> list[Reproducer]:
-    """Give an input its commands: the user's, or else those that the file itself holds."""
+    """Make one reproducer for each command: the user's, or else those of the file's RUN lines."""
     found: list[Invocation]
     try:
         if isinstance(given, PastedCommand):
@@ -181,7 +181,7 @@ def _with_commands(
 
 
 def _may_be_another(first: Stage, given: Given) -> bool:
-    """Whether the file's own command may be for another program than the user's tool."""
+    """Whether a RUN line's program is no `opt` tool, so that `--tool` may not stand for it."""
     return not given and not is_called_opt(first.program)
 
 

@@ -45,7 +45,7 @@ def run_lines(text: str) -> list[str]:
 
 
 def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> list[Invocation]:
-    """List the RUN commands that compile the file, those of the first one's compiler first."""
+    """List the RUN lines' pipes that compile `%s`, those with the first line's compiler first."""
     flow = InputFlow(is_input=lambda word: word == "%s")
     for line in run_lines(text):
         for name, value in substitutions.items():
@@ -60,7 +60,7 @@ def invocations(text: str, substitutions: Mapping[str, str], folder: str) -> lis
 
 
 def compiler_name(text: str) -> str | None:
-    """Return what a test's RUN lines call the compiler."""
+    """Return the name of the first compiler that a test's RUN lines call."""
     programs = (each for line in run_lines(text) for each in calls(line) if not is_helper(each))
     name = next((each.words[0] for each in programs), "")
     return name if re.fullmatch(r"\w[\w.+-]*", name) else None

@@ -34,9 +34,9 @@ class Call:
 
 
 def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Call]:
-    """Yield each program of a shell line. With no `variables`, a `$` stays, as it does for lit.
+    """Split a shell line into its programs, each with its words, variables and redirections.
 
-    What a program's environment takes from `variables` stays a reference, since it may be a secret.
+    With no `variables`, a `$` stays as it is. In `NAME=$VALUE` it stays too, as it may be a secret.
     """
     if len(text) > LONGEST_LINE:
         raise PassblameError(f"a command is longer than {LONGEST_LINE:,} characters.")

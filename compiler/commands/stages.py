@@ -46,7 +46,7 @@ class Stage(Struct, frozen=True):
         return without_version(self.program) in RUNNERS
 
     def may_run_the_program(self, has_passes: bool) -> bool:
-        """Whether its name leaves open that it runs what it is given, as `lli` does."""
+        """Guess from its name whether this program executes its input, as `lli` does."""
         name = without_version(self.program)
         return bool(_RUNS.search(name) if has_passes else not _TRANSLATES.search(name))
 
@@ -58,7 +58,7 @@ Invocation = tuple[Stage, ...]
 
 
 def without_version(program: str) -> str:
-    """Return a program's name without its folder, or the version in `mlir-opt-19`."""
+    """Return a program's name without its folder and its version: `mlir-opt` for `mlir-opt-19`."""
     return re.sub(r"-\d+$", "", PurePosixPath(program).name)
 
 
@@ -116,7 +116,7 @@ class InputFlow:
         self.written |= dict.fromkeys((each for each in outputs if each and each != "-"), so_far)
 
     def invocations(self) -> list[Invocation]:
-        """List the paths that no other continues, without a final `grep` or `sed`."""
+        """List each full chain of programs that the input goes through, less a final `grep`."""
         found = _unique(_without_final_edits(each) for each in self._found)
         ends = [a for a in found if not any(len(b) > len(a) and b[: len(a)] == a for b in found)]
         if len(ends) > _MOST_INVOCATIONS:
@@ -129,7 +129,7 @@ class InputFlow:
 
 
 def stages_in(command: str, file: str) -> Invocation:
-    """Parse the stages of a command that passblame wrote itself."""
+    """Parse a command that passblame wrote into the chain of programs that `file` goes through."""
     flow = InputFlow(is_input=lambda word: word == file)
     for call in calls(command):
         flow.add(call)

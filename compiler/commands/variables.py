@@ -53,7 +53,7 @@ def with_values(text: str, variables: Mapping[str, str]) -> str:
 
 
 def quoted(word: str, names: Container[str]) -> str:
-    """Quote a word for a shell, which is to fill in these variables and no others."""
+    """Quote a word for a shell, leaving each `${NAME}` in `names` for the shell to expand."""
     pieces, start = [], 0
     for found in (each for each in _REFERENCE.finditer(word) if each[1] in names):
         before = word[start : found.start()]

@@ -68,7 +68,7 @@ def first_error(output: str) -> str | None:
 
 
 def error_location(output: str) -> str | None:
-    """Return where the first error points, as a piece of the location that a dump would print."""
+    """Return the first error's location, spelled as part of a `loc(...)` in a dump."""
     line = re.search(r"(?m)^.*\berror: .*", output)
     if position := line and re.match(r".*?(:\d+:\d+): error: ", line.group()):
         return f'"{position.group(1)}'
@@ -77,7 +77,7 @@ def error_location(output: str) -> str | None:
 
 
 def shows_nothing(finished: Finished) -> str | None:
-    """Return the reason if a run was cut short by its machine, and so proves nothing."""
+    """Return why a run proves nothing, such as running out of memory, or else None."""
     if finished.signal in _FROM_OUTSIDE:
         return f"was killed from outside ({finished.signal}), as when memory runs out"
     if finished.ok or finished.timed_out:
@@ -98,7 +98,7 @@ def pass_named_in(output: str) -> str | None:
 
 
 def signal_named_in(output: str) -> str | None:
-    """Return the signal that a shell's report of a dead program stands for."""
+    """Return the signal behind a shell's message such as "Segmentation fault", if there is one."""
     return next((name for words, name in _SHELL_REPORTS.items() if re.search(words, output)), None)
 
 
@@ -109,17 +109,17 @@ def failed_step_in(output: str) -> str | None:
 
 
 def failure_words(before: str, at_end: str) -> str:
-    """Choose a failed pass's messages: those before its dump, unless errors were held back."""
+    """Pick the output that holds a failed pass's error: from before its dump, or from the end."""
     return at_end if first_error(at_end) and not first_error(before) else before
 
 
 def is_diagnostic(output: str) -> bool:
-    """Whether an error has a location in the IR, as a pass's has and another program's lacks."""
+    """Whether the output has an MLIR diagnostic, which is an error with a location in the IR."""
     return re.search(_DIAGNOSTIC, without_colour(output)) is not None
 
 
 def is_from_a_pass(output: str) -> bool:
-    """Whether an error is one that a pass may have printed."""
+    """Whether the output has a diagnostic that is not from a later parser or translator."""
     return is_diagnostic(output) and not re.search(_AFTER_THE_PASSES, without_colour(output))
 
 
@@ -139,7 +139,7 @@ def is_illegal_op_message(message: str) -> bool:
 
 
 def is_verifier_error(message: str, evidence: Callable[[], bool | None]) -> bool:
-    """Whether a pass left invalid IR, rather than failed. Without evidence, the words decide."""
+    """Whether an error is the verifier's. If `evidence` gives None, the message's words decide."""
     if is_illegal_op_message(message):
         return False
     if (is_invalid := evidence()) is not None:
@@ -161,9 +161,9 @@ def usage_error(output: str) -> str | None:
 def describe(
     finished: Finished, output: str | None = None, error_kind: OutcomeKind = "pass-failure"
 ) -> Outcome:
-    """Make an outcome of how a run ended and of its messages, by default all of them.
+    """Classify a finished run as ok, a crash, a timeout, or else `error_kind`, with its message.
 
-    An exit status does not tell which kind of error it was, so the caller does.
+    `output` is the text to read the message from, by default all that the run printed.
     """
     output = finished.output if output is None else output
     fatal = _fatal_message(output)

@@ -58,7 +58,7 @@ class Dumping(Enum):
 
     @property
     def in_files(self) -> bool:
-        """Whether dumps go to files, so that messages cannot be placed between them."""
+        """Whether dumps go to files, and not to standard error between the compiler's messages."""
         return self.name in ("CHANGES", "FILES", "FILES_AS_RUN", "DRIVER_FILES")
 
     @property
@@ -81,13 +81,13 @@ class Listener(ABC):
     def on_dump(self, dump: Dump) -> None: ...
     @abstractmethod
     def on_text(self, data: bytes) -> None:
-        """Take whatever the compiler prints besides its dumps."""
+        """Receive whatever the compiler prints besides its dumps."""
 
     def on_pipeline(self, pipeline: list[PipelinePass] | None) -> None:  # noqa: B027
-        """Take the pipeline that an `opt` tool prints before its first dump."""
+        """Receive the pipeline that an `opt` tool prints before its first dump."""
 
     def on_caught_up(self) -> None:  # noqa: B027
-        """Note that no dump older than the delivered ones is still to come."""
+        """Called when every dump that the compiler has written so far has been delivered."""
 
 
 class LostDumps(Exception):

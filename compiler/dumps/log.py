@@ -76,7 +76,7 @@ class LogReader:
         self._read(text[start:])
 
     def flush(self, is_cut: bool = False) -> None:
-        """Deliver what is left, now that the file has ended."""
+        """Pass on the last dump and text, once the log has ended. `is_cut` if it ended early."""
         last_line, was_in_op = self._partial_line.rstrip(), self._place is _Place.IN_OP
         if self._partial_line:
             self.feed("\n")

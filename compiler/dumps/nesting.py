@@ -40,7 +40,7 @@ class Nesting:
         self.output.add(data)
 
     def on_dump(self, dump: Dump) -> bool:
-        """Take in a dump's header. Returns whether its pass is an outermost one."""
+        """Note that a pass began or ended. Returns False if it runs inside another pass."""
         if dump.is_before:
             self._open.append((dump.pass_name, identify(dump.text)[1]))
             if len(self._open) > 1:

@@ -21,13 +21,13 @@ _MOST_FRAMES = 6
 
 
 def program_arguments(text: str) -> str | None:
-    """Return the command that a stack dump repeats, with its program."""
+    """Return the command line after "Program arguments:" in LLVM's stack dump."""
     found = _ARGUMENTS.search(text)
     return found.group(1).strip() if found else None
 
 
 def crashed_in_a_pass(text: str) -> bool | None:
-    """Whether the pass manager was running. None if the frames have too few names to tell."""
+    """Whether a stack trace is inside the pass manager. None if it has too few symbols."""
     frames = _FRAME.findall(text)
     if any(map(_RUNNING_A_PASS.search, frames)):
         return True

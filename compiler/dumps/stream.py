@@ -46,7 +46,7 @@ class DumpStream:
         return self._header is not None
 
     def close(self) -> Dump | None:
-        """Hand over the rest. Returns the header of a dump that was cut off, if there is one."""
+        """Pass on the remaining text. Returns the header of a dump that was cut off, if any."""
         self._on_text(bytes(self._buffer[-_LONGEST_LINE:]))
         self._buffer.clear()
         return self._header

@@ -12,7 +12,10 @@ _ROW = re.compile(
 def pass_times(
     report: str, classes: Container[str], has_inner_passes: bool
 ) -> list[tuple[str, float]]:
-    """List each pass's seconds in order. With `has_inner_passes`, those count by themselves."""
+    """Parse `--mlir-timing` output into each pass's class name and seconds, in order.
+
+    Passes that run inside another count as its time, unless `has_inner_passes`.
+    """
     names: list[str] = []
     seconds: list[float] = []
     around: list[tuple[int, int | None]] = []  # each row's indent, and the pass it counts for

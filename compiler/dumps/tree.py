@@ -52,7 +52,7 @@ class DumpTree:
         self._top_counter = -1
 
     def poll(self) -> bool:
-        """Deliver the finished files. Returns whether none older than those is still to come."""
+        """Pass on the dump files that are complete. True if no earlier dump can still appear."""
         started = time.monotonic()
         if started < self._next_poll:
             return False
@@ -68,7 +68,7 @@ class DumpTree:
         return bool(paths)
 
     def close(self, was_stopped: bool) -> None:
-        """Deliver the rest, once the compiler has ended. If we stopped it, the last may be cut."""
+        """Pass on the remaining dump files. With `was_stopped`, a cut-off last one is no error."""
         for path in sorted(list_files(self._root), key=order):
             if not self._deliver(path, is_final=not was_stopped):
                 break
@@ -107,7 +107,7 @@ def list_files(root: Path) -> list[TreePath]:
 def open_below(
     root: Path, path: TreePath, deletes: Callable[[], bool] = lambda: False
 ) -> Iterator[BinaryIO]:
-    """Open a regular file under `root`, following no link, as the compiler may be a stranger's."""
+    """Open a regular file under `root`, following no link. Delete it afterwards if `deletes()`."""
     folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in path[:-1]:

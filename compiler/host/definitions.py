@@ -11,7 +11,7 @@ _SOURCES = ("*.cpp", "*.cc", "*.cxx", "*.h", "*.hpp", "*.td")
 def find_definitions(
     repository: Repository, sha: str, passes: Sequence[str], patterns: Sequence[str]
 ) -> dict[str, str]:
-    """Map each name to the `path:line` that defines it, leaving out those with several."""
+    """Find the `path:line` that defines each pass and pattern, where only one file matches."""
     searches = {name: f'"{name}"' for name in passes if re.fullmatch(r"[\w-]+", name)}
     for name in patterns:
         if bare := re.search(r"\w+$", name.partition("<")[0]):

@@ -25,7 +25,7 @@ class DiskWatchdog:
         }
 
     def largest_file(self, limit: int) -> int:
-        """Return a limit on file size, so that one allocation cannot fill a disk between looks."""
+        """Lower a limit on file size, so that one file cannot fill a disk between two checks."""
         rooms = (shutil.disk_usage(at).free - floor / 2 for at, (floor, _) in self._floors.items())
         return max(int(min([limit, *rooms])), 0)
 

@@ -82,10 +82,7 @@ class Repository:
     def mirror(
         cls, url: str, env: Mapping[str, str] | None = None, owner: str = ""
     ) -> "Repository":
-        """Open a bare repository in the cache, to fetch from `url` into.
-
-        Each owner has its own: an address can change hands, and not all may read the same.
-        """
+        """Open or create the cache's bare clone of `url`. Each `owner` gets a clone of its own."""
         name = hashlib.sha256(f"{url} {owner}".strip().encode()).hexdigest()[:16]
         folder = cache_folder("mirrors") / name
         with _writing_mirror(folder):
@@ -155,7 +152,7 @@ class Repository:
         return self.merge_base(sha, descendant) == sha
 
     def fetch(self, url: str, *refspecs: str) -> None:
-        """Fetch into a mirror, with git's upkeep in the foreground and so under our lock."""
+        """Fetch these refs into a bare clone in the cache, holding its lock."""
         attached = ("-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false")
         with _writing_mirror(self.folder):
             self._drop_blocking_refs([each.partition(":")[2] for each in refspecs])
@@ -171,7 +168,7 @@ class Repository:
     def entries(
         self, sha: str, *paths: str, where: Callable[[Entry], bool] = lambda _: True
     ) -> list[Entry]:
-        """List a commit's files with their sizes. A partial clone fetches only `where`'s."""
+        """List a commit's files under `paths` that `where` accepts, with their sizes."""
         entries = list(filter(where, self.listing(sha, *paths)))
         blobs = list({entry.sha for entry in entries if entry.is_file})
         if not blobs:
@@ -293,7 +290,7 @@ class Repository:
     def trees(
         self, sha: str, open_submodule: "OpenSubmodule", pin: Pin | None = None, path: str = "."
     ) -> list[Tree]:
-        """List the commit and those of its submodules, at any depth, outermost first."""
+        """List the commit and all its submodules' commits, each with its path, outermost first."""
         self._fetch_missing(sha)
         trees = [Tree(path, sha, self.git_dir, self._large_files(sha))]
         submodules = {each.path: each for each in self.submodules(sha)}
@@ -329,7 +326,7 @@ OpenSubmodule = Callable[[Repository, Submodule], Repository]
 
 @contextlib.contextmanager
 def _writing_mirror(folder: Path) -> Iterator[None]:
-    """Lock a mirror, and delete any lock of git's own, which only a killed writer leaves."""
+    """Lock a cached clone for writing, and delete git lock files that a killed writer left."""
     with locked(folder.with_suffix(".lock")):
         for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
             stale.unlink(missing_ok=True)
@@ -349,7 +346,7 @@ def absolute_url(url: str, parent_url: str) -> str:
 def mirror_with(
     url: str, sha: str, env: Mapping[str, str] | None = None, owner: str = ""
 ) -> Repository:
-    """Open the mirror of `url`, and fetch the commit into it if it lacks that."""
+    """Open the cache's bare clone of `url`, and fetch the commit if it is missing."""
     mirror = Repository.mirror(url, env, owner)
     if mirror.try_resolve(sha) is None:
         with _writing_mirror(mirror.folder):

@@ -21,7 +21,7 @@ class Commit(Struct, frozen=True, array_like=True):
 
     @property
     def pull_request(self) -> int | None:
-        """Read the number from the subject that GitHub gives a merged pull request."""
+        """The pull request number in a subject such as "Fix a crash (#123)", if there is one."""
         match = _PULL_REQUEST.search(self.subject)
         return int(match.group(1) or match.group(2)) if match else None
 

@@ -46,7 +46,7 @@ def _folder(kind: str, name: str) -> Path:
 
 
 def save_evidence(file: Path, name: str) -> Path:
-    """Copy IR that a report points to out of the scratch folder, and drop what has grown old."""
+    """Copy a file that a report will name into the cache, and delete two-week-old ones."""
     root = cache_folder("evidence")
     stamp = root / ".pruned"
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > 86400:
@@ -69,7 +69,7 @@ def save_evidence(file: Path, name: str) -> Path:
 
 
 def fullest_place() -> str:
-    """Word a full disk's error, naming whichever of our folders has the least room."""
+    """Return the message for a full disk, naming the cache or TMPDIR, whichever has less room."""
     places = {"PASSBLAME_HOME": cache_root(), "TMPDIR": Path(tempfile.gettempdir())}
 
     def free(folder: Path) -> int:

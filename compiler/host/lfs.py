@@ -24,7 +24,7 @@ class Pointer:
 
     @property
     def file(self) -> Path:
-        """Return the path of the content within a git directory."""
+        """The path of the file's real content, relative to the git directory."""
         return Path("lfs/objects", self.oid[:2], self.oid[2:4], self.oid)
 
     def is_in(self, git_dir: Path) -> bool:
@@ -38,7 +38,7 @@ def parse_pointer(data: bytes, commit: str, path: str) -> Pointer | None:
 
 
 def is_pointer(file: Path) -> bool:
-    """Whether a file on disk is only a pointer, whose content was never downloaded."""
+    """Whether a file is only a Git LFS pointer, whose content was never downloaded."""
     with contextlib.suppress(OSError):
         if file.stat().st_size in POINTER_SIZES:
             return re.fullmatch(_POINTER, file.read_bytes()) is not None
@@ -63,7 +63,7 @@ def is_among(path: str, patterns: str) -> bool:
 def fetch(
     pointers: Sequence[Pointer], git_dir: Path, url: str | None, git: Callable[..., bytes]
 ) -> None:
-    """Download what the repository lacks. `url` is given for a mirror, which has no remote."""
+    """Download the missing Git LFS files, from `url` or else from the repository's remote."""
     missing = [each for each in pointers if not each.is_in(git_dir)]
     if missing and not shutil.which("git-lfs"):
         raise PassblameError(f"'{missing[0].path}' is kept in Git LFS. Install git-lfs.")

@@ -111,7 +111,7 @@ def _space_used(root: Path) -> int:
 
 
 def _held_open(process: psutil.Process) -> int:
-    """Add up the space of a process's open files that have no name, which psutil omits."""
+    """Add up the disk space of the deleted files that a process still holds open."""
     used = 0
     with contextlib.suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as entries:
         for entry in entries:

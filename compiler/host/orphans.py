@@ -18,10 +18,10 @@ _MARK = "PASSBLAME_BUILD"
 
 @contextlib.contextmanager
 def without_orphans(record: Path) -> Iterator[dict[str, str]]:
-    """Yield a variable that marks processes. Those that inherit it do not outlive a kill of ours.
+    """Yield an environment variable. Processes that inherit it are killed if passblame is.
 
-    A watcher ends them as soon as its pipe to us closes. If it is killed with us, the next user of
-    `record` finds the mark there and ends them first. The caller must hold a lock on `record`.
+    A watcher process does that. If it dies too, the next caller finds the variable's value in the
+    file `record`, and kills them first. The caller must hold a lock on `record`.
     """
     if record.exists():
         _end_marked(record.read_text())
@@ -42,7 +42,7 @@ def without_orphans(record: Path) -> Iterator[dict[str, str]]:
 
 
 def _end_marked(mark: str) -> None:
-    """Kill whole sessions, because a process may have cleared its environment. Wait for the end."""
+    """Kill the session of every process that has this mark, and wait until they are gone."""
     sessions: set[int] = set()
     is_any_left = True
     while is_any_left:

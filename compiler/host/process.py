@@ -113,7 +113,7 @@ def run_directly(command: Command) -> Finished:
 
 
 def with_edited_output(launch: Launcher, command: Command, edit: Callable[[str], str]) -> Finished:
-    """Run a command, and pass what it says through `edit` before anyone else sees it."""
+    """Run a command, filtering its error output through `edit` as it arrives."""
     listener = command.on_output
 
     def on_output(data: bytes) -> None:
@@ -127,7 +127,7 @@ def with_edited_output(launch: Launcher, command: Command, edit: Callable[[str],
 def supervise(
     command: Command, argv: Sequence[str], env: Mapping[str, str], pass_fds: Sequence[int] = ()
 ) -> Finished:
-    """Run `argv` on behalf of `command`. A callback that raises ends the program."""
+    """Run `argv` with `command`'s timeout and callbacks, then kill all that it has started."""
     started, mark = time.monotonic(), os.urandom(8).hex()
     older = set(psutil.pids())
     with contextlib.ExitStack() as stack:
@@ -165,7 +165,7 @@ def supervise(
 def _follow(
     process: subprocess.Popen[bytes], pipe: int, command: Command, output: Excerpt, deadline: float
 ) -> bool:
-    """Pass the output on until the program ends. True if the deadline came first."""
+    """Feed a process's output to the callbacks until it exits. True if it timed out."""
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     is_open = True

@@ -19,7 +19,7 @@ class _Edit(NamedTuple):
     added: set[str]
 
     def undoes(self, earlier: "_Edit") -> bool:
-        """Whether it takes back half of the earlier edit or more. A revert is seldom exact."""
+        """Whether this edit reverses at least half of the lines of an earlier one."""
         restored, dropped = earlier.removed & self.added, earlier.added & self.removed
         is_both_ways = (bool(restored), bool(dropped)) == tuple(map(bool, earlier))
         return is_both_ways and 2 * (len(restored) + len(dropped)) >= sum(map(len, earlier)) > 0
@@ -71,7 +71,7 @@ def _by_content(repository: Repository, suspects: Sequence[str], old: str, new: 
 
 
 def _edits(repository: Repository, sha: str, files: Sequence[str]) -> dict[str, _Edit]:
-    """Collect a commit's edits by file, without the lines that hold no word."""
+    """Collect the lines that a commit removes and adds, by file, but none of bare punctuation."""
     edits = {}
     for section in f"\n{_diff(repository, sha, '-U0', '--', *files)}".split("\ndiff --git ")[1:]:
         lines = [it for it in section.partition("\n@@")[2].split("\n") if re.search(r"\w", it)]

@@ -17,7 +17,7 @@ _last_cleared: dict[Path, float] = {}
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """Make a temporary folder. It is locked while in use, so that a dead user's is cleared."""
+    """Yield a temporary folder. If this process is killed, a later one deletes the folder."""
     parent = parent or Path(tempfile.gettempdir())
     if time.monotonic() >= _last_cleared.get(parent, -1e9) + _SECONDS_BETWEEN_CLEARINGS:
         clear_abandoned(parent)

@@ -17,7 +17,7 @@ _LAYOUT = re.compile(
 
 
 def canonical(text: str, keeps_locations: bool = False) -> str:
-    """Number values and blocks in order, and drop layout and locations, so that IR compares."""
+    """Normalise IR for comparison: renumber values and blocks, and drop layout and locations."""
     if not keeps_locations:  # first, since one can stand between a loop's variable and its `=`
         text = without_locations(_LOCATION_ALIAS.sub("", text))
     text = _LAYOUT.sub(lambda it: it[1] or "", text).strip()

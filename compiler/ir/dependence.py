@@ -12,10 +12,9 @@ _SYMBOL = re.compile(r"@([\w$.-]++)")
 
 
 def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[str]:
-    """Collect the locations of the ops that no source's shape can spread to.
+    """Return the locations of the ops whose shapes cannot depend on an op `is_source` accepts.
 
-    A source is an op whose text `is_source` accepts. Its shape spreads to the ops that define its
-    operands, into regions, along calls, and along every value that has no static shape of its own.
+    A shape can spread to an op's operands, into regions, along calls, and along dynamic shapes.
     """
     reached: set[Op] = set()
     while more := _spread(ir, reached, is_source) - reached:
@@ -28,7 +27,7 @@ def locations_independent_of(ir: Ir, is_source: Callable[[str], bool]) -> set[st
 
 
 def _spread(ir: Ir, known: set[Op], is_source: Callable[[str], bool]) -> set[Op]:
-    """Find the ops that a shape reaches in one walk forwards, given those reached so far."""
+    """Walk the IR once, and return the ops that a source's shape reaches, given those `known`."""
     holders = {op.function for op in known}
     callees = {name for op in known if op.labels is None for name in _SYMBOL.findall(op.text)}
     reached: set[Op] = set()

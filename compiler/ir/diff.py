@@ -65,18 +65,18 @@ def abridged(found: Sequence[list[Line]], room: int) -> list[list[Line]]:
 
 
 def stretches_of(hunk: Sequence[Line], chosen: Set[int]) -> list[list[Line]]:
-    """Pick the lines at these indices, split wherever some are left out between them."""
+    """Pick a hunk's lines at the `chosen` indices, as runs of consecutive lines."""
     groups = itertools.groupby(range(len(hunk)), key=chosen.__contains__)
     return [[hunk[at] for at in group] for is_chosen, group in groups if is_chosen]
 
 
 def without_incidentals(text: str) -> str:
-    """Drop the names of values and blocks, and the padding."""
+    """Remove value names, block names and extra spaces from IR text."""
     return _INCIDENTAL.sub("", text)
 
 
 def difference(line: str, other: str) -> Span:
-    """Find where a line differs from another. Names count only if nothing else differs."""
+    """Return the span of `line` that differs from `other`, ignoring value names if it can."""
     plain, other_plain = without_incidentals(line), without_incidentals(other)
     if plain == other_plain:
         return differing_spans(line, other)[0]
@@ -85,7 +85,7 @@ def difference(line: str, other: str) -> Span:
 
 
 def _with_incidentals(line: str, offset: int) -> int:
-    """Turn an offset in the line without its names and padding into one in the line itself."""
+    """Map an offset in `without_incidentals(line)` back to the offset in `line`."""
     for found in _INCIDENTAL.finditer(line):
         if found.start() > offset:
             break

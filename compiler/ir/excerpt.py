@@ -9,12 +9,12 @@ from compiler.support.text import Span, differing_spans, shorten
 
 
 def places_of(words: Iterable[str], text: str) -> list[Span]:
-    """Find the last place of each word, since an op's results come after its operands."""
+    """Return the span of each word's last occurrence in an op, where its result types are."""
     return [(at, at + len(word)) for word in words if word and (at := text.rfind(word)) >= 0]
 
 
 def shorten_op(text: str, limit: int, keep: Sequence[Span] = (), location_limit: int = 100) -> str:
-    """Shorten an op and its location apart, so that neither pushes the other out."""
+    """Shorten an op's text and its `loc(...)` separately, keeping the spans in `keep`."""
     if len(text) <= limit:
         return text
     op, location = split_location(text)

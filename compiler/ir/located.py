@@ -16,7 +16,7 @@ _LINE = re.compile(
 
 @lru_cache(4096)
 def _is_whole(rest: str) -> bool:
-    """Whether the last ` loc(` of a line, which `rest` follows, is the op's own."""
+    """Whether the text after a line's last ` loc(` is one complete location."""
     bare = _STRING.sub("", rest)
     is_in_string = rest.count('"') % 2 == 1
     is_closed = bare.endswith(")") and bare.count(")") == bare.count("(") + 1
@@ -24,7 +24,7 @@ def _is_whole(rest: str) -> bool:
 
 
 def located_ops(text: str) -> list[tuple[str, str]] | None:
-    """List every op's name and location, in any order. Returns None if it takes a full scan."""
+    """List every op's name and location quickly. None if the IR needs the full scanner."""
     if not is_generic(text):
         return None
     pairs, enclosing = [], list[str]()

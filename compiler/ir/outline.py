@@ -21,7 +21,7 @@ class Part(NamedTuple):
 
 
 def outline(text: str) -> Iterator[Part]:
-    """Yield the ops directly inside an op that have regions or declare a function."""
+    """Yield the name and span of each function or op with regions directly inside an op."""
     inner = _FIRST_INNER_LINE.search(text)
     if inner is None:
         return
@@ -39,7 +39,7 @@ def outline(text: str) -> Iterator[Part]:
 
 
 def ops_near(ir: Ir, may_matter: Callable[[str], bool]) -> Iterator[Op]:
-    """Yield the ops in order, skipping a large module's functions whose text cannot matter."""
+    """Yield the IR's ops in order, skipping large modules' functions that fail `may_matter`."""
     text = ir.text
     if len(text) < _WORTH_SKIPPING or is_function(identify(text)[0]):
         return iter(ir.ops)

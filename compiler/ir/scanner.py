@@ -58,7 +58,7 @@ class Op:
 
     @property
     def function(self) -> str | None:
-        """Return the name of the innermost named op around this one, itself included."""
+        """The symbol name of the function or module that holds this op, or that this op is."""
         op: Op | None = self
         while op is not None:
             if op.labels is not None and (symbol := op.symbol):
@@ -93,7 +93,7 @@ class Ir:
         return list(self.scan([(0, len(self.text))]))
 
     def scan(self, spans: Iterable[tuple[int, int]], enclosing: Op | None = None) -> Iterator[Op]:
-        """Yield the ops in these spans of whole lines. One with regions is complete only later."""
+        """Yield the ops in these spans of the text. An op's `end` is set once its regions close."""
         text = self.text
         latest: Op | None = None
         pattern = _GENERIC_LINE if is_generic(text) else _ANY_LINE
@@ -175,6 +175,6 @@ def _extend(op: Op, line: str, end: int) -> None:
 
 
 def _is_finished(op: Op) -> bool:
-    """Whether a line that starts no op is foreign to `op`, not the rest of a wrapped attribute."""
+    """Whether the op's text already ends in its location, so that no later line is part of it."""
     last = op.lines[-1] if op.lines else op.text
     return last.endswith(")") and split_location(last)[1] is not None

@@ -25,7 +25,7 @@ class Configuration(msgspec.Struct, frozen=True):
 
     @property
     def names(self) -> list[str]:
-        """List the `%` substitutions that it defines, without running a stranger's patterns."""
+        """The names of the `%` substitutions that this configuration defines."""
         plain = " ".join(re.sub(r"\\[a-zA-Z]|\\", "", old) for old, _ in self.substitutions)
         return re.findall(r"%\w+%?", plain)
 
@@ -36,7 +36,10 @@ class _Record(msgspec.Struct):
 
 
 def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
-    """Load a test's recorded settings, moved to `root`, and link the build's files there."""
+    """Load the LIT settings stored with a build for one test, with paths moved to `root`.
+
+    The build's files are linked into `root` too.
+    """
     file = next((path for path in compiler.readable if path.name == _RECORD), None)
     if file is None:
         return None
@@ -55,7 +58,7 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
         return checkout.sub(lambda _: str(root), text)
 
     def is_lost_tool(old: str, new: str) -> bool:
-        """Whether a substitution names a tool that was not kept, so that PATH must supply it."""
+        """Whether a substitution points at a program that the cached build does not have."""
         return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
 
     substitutions = [(old, moved(new)) for old, new in found.substitutions]
@@ -65,7 +68,7 @@ def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
 
 
 def _link(artifacts: Path, folder: Path) -> None:
-    """Link a build's files in among a test's own, all but lit's configuration files."""
+    """Symlink every file of a cached build into a test's folder, but lit's configuration."""
     for path in artifacts.iterdir():
         link = folder / path.name
         if path.is_dir() and not link.is_file():

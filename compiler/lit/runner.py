@@ -105,7 +105,7 @@ def _unknown_substitution(text: str, known: list[str]) -> str | None:
 
 
 def _lost_file(output: str, root: Path) -> str | None:
-    """Find a file of the checkout that a test's command named, and that was not kept."""
+    """Find a file under `root` that a test's commands name, and that does not exist."""
     commands = " ".join(re.findall(r"(?m)^# executed command: .*", output))
     names = re.findall(rf"{re.escape(str(root))}/([\w./+-]+)", commands)
     return next((name for name in names if not os.path.lexists(root / name)), None)
@@ -131,7 +131,7 @@ def _configure(
     settings: LitSettings,
     own: Configuration,
 ) -> list[Path]:
-    """Write lit's configuration for one test. Returns the outside folders that it needs."""
+    """Write `lit.cfg.py` for one test. Return the extra folders that a sandbox must show it."""
     program = compiler.path.absolute()
     # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
     beside = [str(program.resolve().parent), str(program.parent), *settings.path]
@@ -166,7 +166,7 @@ def _configure(
 
 
 def _stands_in(compiler: Compiler, name: str, folders: list[str]) -> bool:
-    """Whether the compiler should answer to the name that a test gives its `opt` tool."""
+    """Whether a RUN line's program `name` should run the compiler under test."""
     if not is_called_opt(name):
         return False
     return shutil.which(name, path=":".join(folders)) is None or compiler.features.may_be_opt_tool

@@ -30,7 +30,7 @@ _MUST_NOT_FAIL = {
 
 
 def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str:
-    """Put a RUN line for these stages above the IR. `tool` runs a stage with no program."""
+    """Put a RUN line for these piped programs above the IR. An unnamed program is `tool`."""
     lines = [_command(tool, each, number, len(stages)) for number, each in enumerate(stages, 1)]
     return f"// RUN: {' | '.join(lines)}{pipe}\n\n{ir.strip()}\n"
 
@@ -49,7 +49,7 @@ def _command(tool: str, stage: Stage, number: int, count: int) -> str:
 
 
 def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) -> str | None:
-    """Write a test that passes only once the problem is gone, unless the input has it already."""
+    """Return a LIT test that fails until the problem is fixed. None if the input is at fault."""
     if isinstance(problem, Outcome) and problem.wrong:
         return _test_of_result(tool, stages, ir, problem.wrong)
     if isinstance(problem, Outcome):
@@ -65,7 +65,7 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
 
 
 def running(wrong: WrongResult, stages: Invocation) -> str:
-    """Return the end of a RUN line that lowers and runs the output of these stages."""
+    """Return the end of a RUN line that lowers and executes what these programs output."""
     if stages[-1].runs_the_program or not wrong.runner:
         return ""
     commands = [[w.replace("%", "%%").replace(SCRIPTS, "%S/") for w in it] for it in wrong.runner]

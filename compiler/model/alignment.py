@@ -57,7 +57,7 @@ class Alignment:
         self.same_findings = self._pair_findings()
 
     def base_position(self, position: int) -> int:
-        """Return the base's position of a pass of the head, or of the last before it."""
+        """Map a pass's position in the head to the base, using an earlier pass if it is new."""
         return next(self.matches[at] for at in range(position, -1, -1) if at in self.matches)
 
     def base_got_through(self, position: int, function: str | None) -> bool:
@@ -71,11 +71,11 @@ class Alignment:
         return self._latest_place(position) <= min(last, base.behind.get(function or "", last))
 
     def newness(self, position: int, function: str | None) -> Literal["new", "uncovered"]:
-        """Say whether a problem of the head is new, or lies where the base never got."""
+        """Return "new" if the base got past this pass, or "uncovered" if it failed before it."""
         return "new" if self.base_got_through(position, function) else "uncovered"
 
     def base_ran_right_through(self, position: int) -> bool:
-        """Whether the base's program was seen to give the right result after that pass."""
+        """Whether the base's program still gave the right result after the head's pass there."""
         outcome = self.base.outcome
         if outcome.wrong is None:
             return self.base.result is not None
@@ -104,7 +104,7 @@ class Alignment:
         return None
 
     def counts(self, old: Finding, new: Finding) -> list[Counts]:
-        """List both sides' counts after each pass at which they can be compared."""
+        """List a finding's count on the base and on the head, after each pass that both run."""
         counts = [
             Counts(position, old.count_at(was), new.count_at(position))
             for position, was in sorted(self.matches.items())
@@ -119,7 +119,7 @@ class Alignment:
         return counts
 
     def _latest_place(self, position: int) -> int:
-        """Return the last position in the base that a pass of the head may correspond to."""
+        """Return the last position in the base that could match this position in the head."""
         first = self.base_position(position)
         later = [was for at, was in self.matches.items() if at >= position]
         if not later and self.head.numbering == "as-run" and self.head.outcome.failed:
@@ -145,7 +145,7 @@ class Alignment:
         return pairs
 
     def _may_be_renamed(self, old: Pass, new: Pass) -> bool:
-        """Whether two passes stand in the same place, and each side has only its own name."""
+        """Whether two passes have the same place, and each name is in only one pipeline."""
         if old.name in self.head.passes or new.name in self.base.passes:
             return False
         pairs, base, head = self.matches.items(), self.base.passes, self.head.passes
@@ -153,7 +153,7 @@ class Alignment:
         return all((position < new.position) == (was < old.position) for position, was in common)
 
     def _is_comparable(self, position: int) -> bool:
-        """Whether the boundary after this pass of the head is surely the same on the base."""
+        """Whether counts after this pass of the head can safely be compared with the base's."""
         if self.is_same_pipeline or position == 0:
             return True
         name = self.head.passes[position - 1]
@@ -162,7 +162,7 @@ class Alignment:
 
 
 def agree(first: Trace, second: Trace) -> bool:
-    """Whether two runs of one compiler tell the same story."""
+    """Whether two traces from one compiler have the same failure and the same findings."""
 
     def story(trace: Trace) -> object:
         if trace.numbering == "as-run":  # then a position depends on which dumps were seen

@@ -75,7 +75,7 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def differs(self) -> bool:
-        """Whether the verdict or any remark has changed."""
+        """Whether anything differs between the two traces, even a harmless finding."""
         return self.has_changed or any(each.how != "kept" for each in self.differences)
 
     @property
@@ -93,7 +93,7 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def measured_regressions(self) -> list[Measured]:
-        """Return `measured`, which a report of an earlier release has only in other fields."""
+        """The changed output and the slowdown, if any, also for an older release's report."""
         slower = self.timing and self.timing.regression
         divergence = self.divergence or Divergence(output="changed")
         changed = self.breaks_promise and divergence.regression
@@ -106,7 +106,7 @@ class Compared(Struct, frozen=True, kw_only=True):
         return replace(self, verdict="inconclusive", doubt=doubt)
 
     def as_improvement(self) -> Self:
-        """Drop the measured regressions, which only undo earlier ones."""
+        """Return this result without its changed output or slowdown, which undo earlier ones."""
         verdict = "improved" if self.is_worse else self.verdict
         undone = replace(self, measured=[], expects_same=False, timing=None, slower=None)
         return replace(undone, verdict=verdict)
@@ -135,7 +135,10 @@ class Result(Compared, frozen=True, kw_only=True):
 def rises(
     head: Trace, differences: Sequence[Difference], fully: bool = True, with_remarks: bool = False
 ) -> list[Occurrence]:
-    """List the counts that rose. Unless `fully`, any run above the base's count has the rise."""
+    """List the checks whose count is higher on the head, each with the count that defines it.
+
+    That count is the head's if `fully`, and otherwise one more than the base's.
+    """
     found = []
     for each in differences:
         if each.how == "higher" and each.check and (with_remarks or not each.is_remark):
@@ -147,6 +150,6 @@ def rises(
 
 
 def new_occurrences(head: Trace, differences: Sequence[Difference]) -> list[Occurrence]:
-    """List the head's problems that the base got past without, the most important first."""
+    """List the problems that are new on the head, the most important first."""
     new = {each.finding for each in differences if each.how == "new"}
     return [each for each in occurrences_in(head) if each.finding in new]

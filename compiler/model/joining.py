@@ -6,7 +6,10 @@ from compiler.model.trace import CountChange, Finding, Outcome, Pass, Successor,
 
 
 def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | None) -> None:
-    """Add a stage's trace to the command's. `unreadable` replaces the stage's own outcome."""
+    """Append the trace of a pipe's next program to `whole`, renumbering its passes.
+
+    `unreadable` replaces its outcome, if the previous program's output was at fault.
+    """
     offset, earlier_offset = len(whole.passes), [0, *whole.stage_ends][-2]
     outcome = _moved(unreadable, earlier_offset) if unreadable else _moved(part.outcome, offset)
     is_ignored = outcome.kind == "ok" and not outcome.message

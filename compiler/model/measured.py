@@ -88,7 +88,7 @@ class Timing(Struct, frozen=True, kw_only=True, tag="timing"):
 
 
 def output_of(base: Trace, head: Trace) -> Literal["same", "changed"] | None:
-    """Compare two traces' final IR. A match in either printed form counts as the same."""
+    """Say whether two traces ended with the same IR, or return None if that was not recorded."""
     if not base.output_digests or not head.output_digests:
         return None
     return "same" if base.output_digests.items() & head.output_digests.items() else "changed"

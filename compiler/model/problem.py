@@ -77,19 +77,19 @@ def problems_in(trace: Trace) -> list[Problem]:
 
 
 def find(trace: Trace, problem: Problem) -> Finding | Outcome | None:
-    """Look a problem up by its name, which is reliable only within one compiler."""
+    """Return the trace's finding or failure with exactly this kind, pass and message, if any."""
     candidates: list[Finding | Outcome] = [*trace.findings, trace.outcome]
     return next((each for each in candidates if problem_of(each) == problem), None)
 
 
 def may_be(problem: Problem, other: Problem, trace: Trace) -> bool:
-    """Whether a problem that is known only by name can be `other`, which `trace` has."""
+    """Whether `problem` equals `other` from `trace`, allowing for a pass that was renamed."""
     is_renamed = problem.pass_name and other.pass_name and problem.pass_name not in trace.passes
     return (replace(problem, pass_name=other.pass_name) if is_renamed else problem) == other
 
 
 def occurrences_in(trace: Trace, with_remarks: bool = False) -> list[Occurrence]:
-    """List a trace's problems together with the trace, the most important first."""
+    """List a trace's failure and findings as `Occurrence`s, the most important first."""
     found = trace.ranked if with_remarks else trace.problems
     return [Occurrence(problem_of(each), trace, trace.index_of(each)) for each in found]
 

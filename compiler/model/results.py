@@ -24,7 +24,7 @@ def masked(text: str) -> str:
 
 
 def kept(result: Printed) -> Printed:
-    """Cut a program's output to the size that a trace holds, at the end of a line or number."""
+    """Cut a program's output to 16 KiB, at the end of a line or a word."""
     if len(result.text) <= _LARGEST_KEPT:
         return result
     start = result.text[:_LARGEST_KEPT]
@@ -32,7 +32,7 @@ def kept(result: Printed) -> Printed:
 
 
 def is_alike(first: Printed, second: Printed, tolerance: float | None) -> bool:
-    """Whether two results match. With no `tolerance`, only fractions may differ slightly."""
+    """Whether two programs printed the same, with numbers equal within a relative tolerance."""
     if first.ending != second.ending:
         return False
     is_cut = first.is_cut or second.is_cut
@@ -40,7 +40,7 @@ def is_alike(first: Printed, second: Printed, tolerance: float | None) -> bool:
 
 
 def results_differ(base: Trace, head: Trace, tolerance: float | None) -> bool:
-    """Whether each side's program agrees with its own input, but not with the other side's."""
+    """Whether both compiles succeed, but the programs that they make print different results."""
     if base.outcome.failed or head.outcome.failed or not base.result or not head.result:
         return False
     return not is_alike(base.result, head.result, tolerance)
@@ -145,7 +145,7 @@ def _difference(
 
 
 def _first_unlike_word(pieces: list[str], others: list[str], at: int) -> Span:
-    """Find where the piece `at` first differs from the other text's, in the joined pieces."""
+    """Return the span of the first word of `pieces[at]` that `others[at]` does not share."""
     start, own = sum(map(len, pieces[:at])), "".join(pieces[at : at + 1])
     theirs = itertools.chain("".join(others[at : at + 1]).split(), itertools.repeat(""))
     for word, other in zip(re.finditer(r"\S+", own), theirs, strict=False):

@@ -141,7 +141,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     @property
     def blames_widespread_check(self) -> bool:
-        """Whether the failure's message speaks of what healthy pipelines are full of."""
+        """Whether the error message mentions a usually harmless check, such as duplicates."""
         words = (check.error_word for check in CHECKS.values() if check.is_widespread)
         return self.failed and any(word in self.message for word in words)
 
@@ -193,7 +193,7 @@ class Finding(Struct, kw_only=True):
         return traits_of(self.check)
 
     def reaches(self, outcome: Outcome) -> bool:
-        """Whether the failing pass met it, in the function that failed."""
+        """Whether this finding was still in the failing function when the failing pass began."""
         is_there = outcome.pass_ is not None and self.count_at(outcome.pass_.position - 1) > 0
         return is_there and not self.beside_failure
 
@@ -286,15 +286,15 @@ class Trace(Struct, kw_only=True):
 
     @property
     def problems(self) -> list[Finding | Outcome]:
-        """List the failure and the findings that are not remarks, the most important first."""
+        """The failure and the findings that count as problems, the most important first."""
         return [each for each in self.ranked if isinstance(each, Outcome) or not each.is_remark]
 
     @property
     def ranked(self) -> list[Finding | Outcome]:
-        """Sort the failure and all findings by importance. Every command leads by this order.
+        """The failure and all findings, the most important first. Reports follow this order.
 
-        A cause comes before its effect. Findings that are widespread in healthy pipelines come
-        last, unless the failure speaks of them.
+        A finding that may have caused the failure comes before it. Those that are common in healthy
+        pipelines come last, unless the error message mentions them.
         """
         outcome = self.outcome
         is_blamed = outcome.blames_widespread_check
@@ -313,7 +313,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def leading_finding(self) -> Finding | None:
-        """Return the finding that a headline names. Beside a failure, it must be a likely cause."""
+        """The finding for the headline. If the compile failed, only a likely cause qualifies."""
         findings = [each for each in self.ranked if isinstance(each, Finding)]
         if (outcome := self.outcome).failed:
             findings = [it for it in findings if it.reaches(outcome) and not outcome.compiles]
@@ -329,7 +329,7 @@ class Trace(Struct, kw_only=True):
         return next((note for note in self.notes if note.code == code), None)
 
     def stage_of(self, position: int) -> int:
-        """Return the index of the command's stage that runs the pass at a position."""
+        """Return which program of a pipe, counted from 0, runs the pass at this position."""
         return sum(end < position for end in self.stage_ends)
 
     @property

@@ -21,16 +21,16 @@ _OUT_OF_SIGHT = {
 
 
 def exit_status(is_wrong: bool, unchecked: Iterable[Unchecked]) -> int:
-    """Give a report its status. The command line, the check run and the action all use this."""
+    """Return 1 for a problem, 2 if something that was asked for went unchecked, or else 0."""
     return 1 if is_wrong else 2 if any(each.is_asked_for for each in unchecked) else 0
 
 
 def unchecked_in(
     trace: Trace, checks: Sequence[Unchecked], is_result_asked_for: bool
 ) -> list[Unchecked]:
-    """List all that a trace did not look at. `checks` are those that it could not apply.
+    """List the passes, programs, checks and results that a successful trace did not cover.
 
-    A failure ends the compile, so nothing after it was in question.
+    `checks` are the checks that could not be applied. After a failure, the list is empty.
     """
     if trace.outcome.failed:
         return []
@@ -39,9 +39,9 @@ def unchecked_in(
 
 
 def unchecked_among(traces: Sequence[tuple[str, Sequence[Unchecked]]]) -> list[Unchecked]:
-    """Merge the lists of several named reproducers.
+    """Merge the "not checked" lists of several reproducers, naming the reproducer in each.
 
-    A check that one of them could apply counts as run, though it does not fit the others.
+    A check that could be applied to at least one of them no longer fails the command.
     """
     missed = Counter(it.what for _, own in traces for it in own if it.kind == "check")
     found = [replace(each, reproducer=name) for name, own in traces for each in own]

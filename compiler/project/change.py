@@ -52,9 +52,9 @@ class Change:
     def select(
         self, args: Sequence[str] | None, config: Config, limit: tuple[int, int] | None = None
     ) -> Selection:
-        """Gather the head's reproducers, and the base's where they differ.
+        """Gather the head's reproducers, plus the base's version of each one that differs.
 
-        `limit` is the most files and bytes.
+        `args` replace their RUN lines. `limit` is the most files and the most bytes.
         """
         repository = self.repository
         configured = configured_files(repository, self.head, config)

@@ -34,7 +34,7 @@ def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> Tra
 
 
 def with_scripts(options: TraceOptions, read: Callable[[str], bytes | None]) -> TraceOptions:
-    """Attach the repository's files that the project's runner names, as `read` gives them."""
+    """Add to the options the contents of the scripts that the configured `run` command names."""
     if options.run is None or options.run.is_asked_for:
         return options
     paths = filter(_IN_PROJECT.match, map(posixpath.normpath, options.run.command))

@@ -111,7 +111,7 @@ def built_compiler(root: Path, found: Survey) -> Compiler | None:
 
 
 def sample_checks(compiler: Compiler, root: Path, found: Survey) -> Sample:
-    """Trace some tests, from all over the repository, with the default checks."""
+    """Trace a sample of the project's tests, to see which default checks they commonly break."""
     config = Config(lit=LitSettings(found.substitutions))
     options = TraceOptions(timeout=_SECONDS_FOR_ONE, evidence=False, plain_runs=0)
     deadline = time.monotonic() + _SECONDS_FOR_SAMPLE

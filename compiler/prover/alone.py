@@ -46,9 +46,10 @@ def run_alone(
     for_reading: bool,
     ran_with: Iterable[str] = (),
 ) -> Attempt:
-    """Run one pass on the IR before it, trying forms of both until one shows the problem.
+    """Run the `guilty` pass alone on the IR from before it, to see if it shows the problem.
 
-    Where no pipeline is known, `ran_with` has the options that the pass's headers showed.
+    Several spellings of the pass and printed forms of the IR are tried. Where no pipeline is known,
+    `ran_with` has the options that its dumps' headers showed.
     """
     typed, index = tool.as_typed(pipeline) if pipeline else None, guilty.position - 1
     if typed:

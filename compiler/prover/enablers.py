@@ -15,7 +15,7 @@ _SECONDS = 30
 def enablers(
     earlier: Sequence[PipelinePass], still_appears: Callable[[Sequence[PipelinePass]], bool]
 ) -> list[Pass] | None:
-    """Find the earlier passes that a problem needs. Returns None if that cannot be told in time."""
+    """Find the earlier passes without which the problem vanishes. None if time runs out."""
     deadline = time.monotonic() + _SECONDS
     if not earlier:
         return []

@@ -21,7 +21,10 @@ class Confirmation(NamedTuple):
 def confirm(
     backend: Backend, observed: Outcome, ending: Finished, runs: int, done: Finished | None
 ) -> Confirmation:
-    """Check an outcome against up to `runs` plain runs, of which `done` may be the first."""
+    """Rerun the compiler without dumps, up to `runs` times, to confirm the `observed` outcome.
+
+    `ending` is how the run with dumps ended. `done` is a run without dumps that was already made.
+    """
     expected = {_ending(ending), _ending_of(observed)}
     threaded = _repeat(backend.plain, runs, [done] if done else [])
     if {_ending(run) for run in threaded} <= expected:
@@ -45,14 +48,14 @@ def confirm(
 
 
 def crash_with_own_flags(backend: Backend) -> tuple[Outcome, Note] | None:
-    """See whether the user's own flags for dumps, which other runs leave out, cause a crash."""
+    """Run with the user's own IR-printing flags, and return the crash if those cause one."""
     if (ran := backend.with_own_diagnostics()) is None or ran[0].signal is None:
         return None
     return describe(ran[0]), Note("only-with-flags", ran[1])
 
 
 def _repeat(run: Callable[[], Finished], most: int, runs: list[Finished]) -> list[Finished]:
-    """Add runs to a list until it has `most`, or they get costly. It gets at least one."""
+    """Call `run` until `runs` has `most` results or they have taken a few seconds in all."""
     runs = runs or [run()]
     while len(runs) < most and sum(each.seconds for each in runs) < _SECONDS_FOR_REPEATS:
         runs.append(run())

@@ -59,18 +59,18 @@ class Prover:
 
     @cached_property
     def tool(self) -> OptTool | None:
-        """The tool that runs one pass, if there is one."""
+        """The `opt` tool with which a single pass can be run, if there is one."""
         backend = self.run.backend
         return opt_tool_for(backend, self.options.opt_tool) if backend.can_run_again else None
 
     @property
     def takes_plain_replay(self) -> bool:
-        """Whether a crash's one-pass run also serves as the plain run, for a large input."""
+        """Whether to confirm a crash by running its pass alone, to spare a large input a rerun."""
         is_cheap = self.run.dumping in (Dumping.HEADERS, Dumping.CHANGES)
         return is_cheap and self.run.backend.runner.has_large_input
 
     def run_alone(self, suspect: Suspect) -> Attempt | None:
-        """Run the suspect on the IR from just before it, unless that is needless or impossible."""
+        """Run the suspected pass alone on the IR before it. None if not needed or not possible."""
         is_required = self._must_show_alone(suspect)
         if not (is_required or self.options.evidence) or self.tool is None:
             return None
@@ -90,7 +90,7 @@ class Prover:
         return attempt
 
     def replay(self, suspect: Suspect, attempt: Attempt | None) -> Replay | None:
-        """Save the IR from before the suspect, with the command that runs it alone."""
+        """Save the IR before the suspected pass, and the command with which `attempt` ran it."""
         if not self.options.evidence:
             return None
         saved = self.save_ir(attempt.file if attempt else suspect.before.file, suspect.pass_)
@@ -117,7 +117,11 @@ class Prover:
     def blame_by_prefixes(
         self, outcome: Outcome, is_bad: Test, shows: Test, form: Sequence[str] = (), pipe: str = ""
     ) -> Outcome:
-        """Blame the pass from which `is_bad` holds, by running starts of the pipeline."""
+        """Find the guilty pass by bisecting over prefixes of the pipeline with `is_bad`.
+
+        Returns the outcome with that pass. `shows` tests it alone, with the flags `form` and the
+        `pipe`.
+        """
         tool = self.run.backend.opt_tool
         assert tool is not None
         passes = tool.runnable(self.run.pipeline)
@@ -162,7 +166,7 @@ class Prover:
         return found
 
     def needs_plain_runs(self, outcome: Outcome) -> bool:
-        """Whether an outcome must be confirmed without dumps, which can change a compile."""
+        """Whether to rerun without dumps to confirm an outcome, since dumping can change it."""
         if self.run.finished is None or self.options.plain_runs != 1:
             return self.run.finished is not None and self.options.plain_runs > 1
         if outcome.failed:

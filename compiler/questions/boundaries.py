@@ -24,7 +24,7 @@ class Boundaries:
 
     @cached_property
     def all(self) -> list[PassBoundary]:
-        """List the pairs of positions from the input to the end, one pass at a time."""
+        """Each point between passes, as its position in the base and in the head, in order."""
         matches = align(self.base.passes, self.head.passes)
         matches[len(self.head.passes) + 1] = len(self.base.passes) + 1
         found = [(0, 0)]
@@ -36,7 +36,7 @@ class Boundaries:
         return found[:-1]
 
     def last_same(self, end: int | None = None) -> int | None:
-        """Find the index of the last boundary, up to `end`, with the same IR on both sides."""
+        """Return the last index into `all`, up to `end`, where base and head have equal IR."""
         deadline, is_noisy = time.monotonic() + self.timeout, self._is_noisy
         indices = range(len(self.all) - 1 if end is None else end, -1, -1)
         for _ in range(2):
@@ -51,7 +51,10 @@ class Boundaries:
     def is_same(
         self, boundary: PassBoundary, is_noisy: bool = True, deadline: float = float("inf")
     ) -> bool:
-        """Whether both sides have the same IR there. With `is_noisy`, custom form decides."""
+        """Whether base and head have the same IR at this point between passes.
+
+        With `is_noisy`, dumps that differ are printed again in custom form, and those are compared.
+        """
         sides = list(zip((self.base, self.head), boundary, strict=True))
         old, new = (self._digest(side, side.dump(at).file, is_dump=True) for side, at in sides)
         is_partial = any(side.is_partial(at) for side, at in sides)

@@ -60,7 +60,7 @@ def find_divergence(base: Stages, head: Stages, options: TraceOptions) -> Diverg
 
 
 def _outputs(stages: Stages, options: TraceOptions) -> set[str]:
-    """Collect the digests of the output in several runs. There is one unless it varies."""
+    """Run the compiler several times, and return the distinct hashes of its output."""
     found = set[str]()
     for _ in repeats(_FEWEST_RUNS, _MOST_RUNS if options.plain_runs else 1, _SECONDS_FOR_RUNS):
         found.add(_output(stages, options))

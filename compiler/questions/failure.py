@@ -100,7 +100,7 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
 
 
 def _is_verifiers(prover: Prover, outcome: Outcome, attempt: Attempt | None) -> bool:
-    """Whether a reported failure is the verifier's, which goes away when that is turned off."""
+    """Whether a pass's failure is a verifier error, by rerunning it with the verifier off."""
 
     def goes_away() -> bool | None:
         nesting = Nesting()

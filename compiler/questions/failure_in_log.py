@@ -29,7 +29,7 @@ from compiler.watch.tracker.tracker import FoundFirst, Tracker
 
 
 def outcome_in_log(prover: Prover) -> Outcome:
-    """Work out how the compile ended, and note on the run what its dumps cannot show."""
+    """Work out from a log's text how the compile ended, and add notes on what the log lacks."""
     run, record, outcome = prover.run, prover.run.record, Outcome(kind="stopped")
     assert record is not None
     with contextlib.suppress(FoundFirst):
@@ -99,7 +99,7 @@ def crash_in(words: str) -> Outcome:
 
 
 def _pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, list[str]] | None:
-    """Work out from the command which pass crashed without a dump, and the whole pipeline."""
+    """Infer from a command line which pass crashed after the last dump. Also list all passes."""
     args, pipeline = _pipeline_of(command)
     names = [each.name for each in pipeline]
     latest = tracker.positions.latest

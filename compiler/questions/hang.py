@@ -41,7 +41,7 @@ class HangFinder(Nesting):
         return max(self._milliseconds, key=self._milliseconds.__getitem__, default="")
 
     def is_at(self, failing: FailingPass | None, pipeline: Sequence[PipelinePass]) -> bool:
-        """Whether a run with dumps got as far as the pass that hangs."""
+        """Whether a run with dumps timed out in the pass and function that this run hung in."""
         stuck = self.stuck
         if failing is None or stuck is None or self.place(pipeline) not in (None, failing.pass_):
             return False
@@ -49,7 +49,7 @@ class HangFinder(Nesting):
         return is_there and failing.pass_.name in (stuck.name, stuck.inner)
 
     def place(self, pipeline: Sequence[PipelinePass]) -> Pass | None:
-        """Find the position of the pass that hangs, by counting its runs on that op."""
+        """Return the hanging pass with its position in the pipeline, if that can be told."""
         assert self.stuck is not None
         name = self.stuck.name
         fitting = {(name, self._key[0]), (name, ANY_OP)}

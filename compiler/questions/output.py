@@ -14,7 +14,7 @@ from compiler.prover.prover import Prover
 
 
 def record_digests(prover: Prover, result: Trace) -> None:
-    """Record digests of the final IR, from runs that were made anyway if possible."""
+    """Store hashes of the compiler's final IR in the trace, to compare with another's."""
     backend, run = prover.run.backend, prover.run
     if not backend.keeps_output or result.partial:
         return

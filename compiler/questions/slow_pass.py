@@ -46,7 +46,7 @@ def with_slow_pass(timing: Timing, base: Stages, head: Stages, options: TraceOpt
 
 
 def _times(side: Snapshots) -> dict[int, float]:
-    """Measure each position's seconds, as the shortest of some runs without dumps."""
+    """Measure each pass's seconds with `--mlir-timing`, keyed by its position."""
     found: dict[int, float] = {}
     for stage in side.stages * _RUNS:
         backend, passes = stage.backend, stage.run.tracker.passes if stage.run.tracker else []
@@ -74,7 +74,7 @@ def _placed(names: list[str], passes: list[str]) -> dict[int, int]:
 
 
 def _slowest(times: Sequence[PassTime], extra: float) -> PassTime | None:
-    """Find the pass that takes most of the extra time, and return its worst run."""
+    """Find the pass that accounts for most of the `extra` seconds, if one does."""
     by_name = Counter[str]()
     for each in times:
         by_name[each.pass_.name] += round(1e6 * (each.head - each.base))
@@ -120,7 +120,7 @@ def _with_cause(slower: Slower, slow: PassTime, sides: Boundaries) -> Slower:
 
 
 def _is_slow_on_base(slow: PassTime, sides: Boundaries, end: int) -> bool | None:
-    """Whether the base's pass takes as long on what the head's gets. None if it cannot be tried."""
+    """Whether the base's pass is also slow when given the head's IR. None if it cannot be run."""
     was, position = sides.all[end + 1]
     stage, file = sides.base.stage_of(was), sides.head.printed(position - 1)
     if file is None or (tool := stage.tool) is None or not stage.run.pipeline:

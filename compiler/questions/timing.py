@@ -56,9 +56,9 @@ def compare_times(
     budget: float,
     against: float | None = None,
 ) -> Timing:
-    """Time both sides in turn until it is settled which is slower, or the budget is spent.
+    """Time base and head in turn until it is clear which is slower, or `budget` seconds pass.
 
-    With `against`, the question is on which side of that ratio the true one lies.
+    With `against`, decide instead whether head/base is above or below that ratio.
     """
     pairs: list[tuple[Usage, Usage]] = []
     deadline = time.monotonic() + budget

@@ -21,7 +21,7 @@ from compiler.watch.run import WatchedRun
 
 
 def ask(prover: Prover, result: Trace) -> None:
-    """Look for invalid IR that a command with its verifier off leaves behind."""
+    """If the command turns the verifier off, find the pass that leaves invalid IR, if any."""
     tool, outcome, run = prover.run.backend.opt_tool, result.outcome, prover.run
     if tool is None or not arguments.turns_verifier_off(tool.args):
         return
@@ -51,7 +51,7 @@ def ask(prover: Prover, result: Trace) -> None:
 def blame_for_unparsable(
     writer: Backend, reader: Backend, refusal: Outcome, options: TraceOptions, save: SaveFile
 ) -> Outcome | None:
-    """If a stage failed because it cannot read its input, blame a pass of the stage before it."""
+    """If a pipe's `reader` cannot parse what `writer` printed, find the writer's pass at fault."""
     is_unknown = refusal.kind == "stage-failure" and is_unknown_syntax(refusal.message)
     if refusal.kind != "rejected" and not is_unknown:
         return None

@@ -40,7 +40,7 @@ class ByPasses(Trials):
 
     @property
     def can_choose_passes(self) -> bool:
-        """Whether passes may be left out. Two compilers are measured whole if theirs differ."""
+        """Whether the reduction may drop passes. Not if it compares two different pipelines."""
         if not isinstance(self.target, Measured):
             return True
         good = self.good.opt_tool if self.good else None

@@ -43,7 +43,7 @@ def _free_functions(root: Node) -> list[Node]:
 
 
 def _retype(function: Node, results: list[Value] | None = None) -> None:
-    """Make a function's declared type that of its entry block, and of `results` if given."""
+    """Update a function's type to match its entry block's arguments, and `results` if given."""
     text = function.head + function.tail
     start = text.index(_FUNCTION_TYPE) + len(_FUNCTION_TYPE) - 1
     arrow = closing(text, start) + 1
@@ -70,7 +70,7 @@ def _end_of_type(text: str) -> int:
 
 
 def _supply_missing_values(root: Node) -> None:
-    """Define each value that has lost its op, as an argument or else by an opaque cast."""
+    """Define each value whose op was deleted, as a new function argument or an opaque cast."""
     nodes = list(root.walk())
     defined = {value for node in nodes for value in node.results}
     defined.update(value for node in nodes for block in node.blocks for value in block.arguments)
@@ -114,7 +114,7 @@ def _inner_ops(root: Node) -> list[Node]:
 
 
 def _hoist(root: Node, wrappers: Sequence[Node]) -> None:
-    """Put each op's body in its place."""
+    """Replace each of these ops with the ops in its regions."""
     for wrapper in wrappers:
         assert wrapper.parent is not None
         body = [op for region in wrapper.regions for op in (region[0].ops[:-1] if region else ())]
@@ -165,7 +165,7 @@ def _branches(root: Node) -> list[tuple[Region, Block, str]]:
 
 
 def _take_branches(root: Node, branches: Sequence[tuple[Region, Block, str]]) -> None:
-    """Put each target's ops in place of the branch to it, unless another path needs them."""
+    """Replace each branch with its target block's ops, unless something else jumps there too."""
     for region, block, label in branches:
         target = next((each for each in region[1:] if each.label == label), block)
         if target is block or block not in region or label not in _successors(block):
@@ -194,7 +194,7 @@ def _drop_results(root: Node, results: Sequence[tuple[Node, int]]) -> None:
 
 
 def _forwardable(root: Node) -> list[tuple[Node, Value]]:
-    """List the ops with one result, each with every operand that could replace it."""
+    """List each single-result op with each operand of the same type, which could replace it."""
     ops = (op for op in _inner_ops(root) if len(op.results) == 1)
     return [(op, value) for op in ops for value in op.operands if value.type == op.results[0].type]
 

@@ -37,7 +37,7 @@ class Subject(NamedTuple):
 
     @property
     def command(self) -> Invocation:
-        """Return the stages of the command, with no name for the user's tool."""
+        """The programs of the reproducer's command. The user's own tool has an empty name."""
         return tuple(
             replace(each.stage, program=self.program) if each.is_the_tool else each.stage
             for each in programs_of(self.compiler, self.reproducer)[0]
@@ -47,7 +47,7 @@ class Subject(NamedTuple):
 def narrower(
     whole: Subject, found: Trace, target: Finding | Outcome, options: TraceOptions
 ) -> Iterator[Subject]:
-    """Yield the guilty pass alone, and then its stage alone, as smaller subjects to try."""
+    """Yield smaller commands that may still show the problem: its pass alone, its program alone."""
     index = _stage_of(found, target)
     program = programs_of(whole.compiler, whole.reproducer)[0][index]
     with open_backend(whole.compiler, whole.reproducer, options, index) as backend:
@@ -76,7 +76,10 @@ def narrower(
 
 
 def lacks_lowering(whole: Subject, found: Trace, target: Reducible, options: TraceOptions) -> bool:
-    """Whether what fails only finds an op that an earlier pass should have lowered."""
+    """Whether the failure is about an op that an earlier pass should have lowered.
+
+    Then the fix belongs in that earlier pass, so a test must keep the whole pipeline.
+    """
     if not isinstance(target, Outcome):
         return False
     if target.kind == "stage-failure":
@@ -97,7 +100,7 @@ def lacks_lowering(whole: Subject, found: Trace, target: Reducible, options: Tra
 
 
 def guilty_pass(replay: Replay | None, tool: OptTool) -> list[PipelinePass]:
-    """Return the pass of a confirmed one-pass command, as it is spelled there."""
+    """Return the pass that a confirmed one-pass command runs, with its options, or nothing."""
     if not replay or not replay.confirmed or not replay.command:
         return []
     return tool.typed_passes(stages_in(replay.command, replay.file)[0].args)[-1:]

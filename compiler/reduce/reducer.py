@@ -55,7 +55,7 @@ def reduce(
     for_test: bool = False,
     follow: Follow | None = None,
 ) -> Reduction:
-    """Shrink a reproducer. A `good` compiler must take the result without the problem."""
+    """Shrink a reproducer's passes and IR. If `good` is given, it must still compile the result."""
     jobs = 1 if follow and MEASURED[follow].runs_alone else effort.jobs
     shrinker = Shrinker(jobs, time.monotonic() + effort.seconds)
     runs = itertools.count()
@@ -112,7 +112,7 @@ class _Reducer:
         return self._reduced(whole, found, target, original)
 
     def measured(self, whole: Subject, follow: Follow) -> Reduction:
-        """Reduce a regression that shows only against the good compiler."""
+        """Reduce a changed output or a slowdown, which shows only against the good compiler."""
         assert whole.good is not None
         self.options = replace(self.options.quick(), checks=(), run=None)
         found, known = self._trace(whole), self._trace(whole._replace(compiler=whole.good))
@@ -153,7 +153,7 @@ class _Reducer:
 
     @contextlib.contextmanager
     def _opt_tool(self, subject: Subject) -> Iterator[tuple[OptTool, bool]]:
-        """Open the tool that prints the subject's input, and say if it is the whole command."""
+        """Yield the `opt` tool that prints the input, and whether the command runs only that."""
         with open_backend(subject.compiler, subject.reproducer, self.options) as backend:
             if (tool := opt_tool_for(backend, self.options.opt_tool)) is None:
                 raise PassblameError(

@@ -24,7 +24,10 @@ class Shrinker:
         is_interesting: Callable[[State], bool],
         on_better: Callable[[State], None] = lambda _: None,
     ) -> State:
-        """Drop as many targets as leave the state interesting. `without` may decline with None."""
+        """Delta debugging: remove ever smaller slices of `state` while `is_interesting` holds.
+
+        `count` says how many parts a state has. `without` removes a slice of them, or gives None.
+        """
         total = size = count(state)
         with ThreadPoolExecutor(self.jobs) as pool:
             while size:

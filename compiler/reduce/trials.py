@@ -39,7 +39,7 @@ class Trials:
         self._tried: dict[int, bool] = {}
 
     def start(self) -> str | None:
-        """Return the IR to shrink, or None if the good compiler fails on what shows the problem."""
+        """Return the IR to shrink, or None if the good compiler has the problem too."""
         if not self.shows_problem(self.original):
             raise PassblameError(
                 "the problem does not show once the input is printed again, "
@@ -59,7 +59,7 @@ class Trials:
         return self.traced(text, quick=True) is not None
 
     def traced(self, text: str, quick: bool) -> tuple[Trace, Problem] | None:
-        """Return the input's trace and the problem's name in it, if it has the problem."""
+        """Trace a smaller input. If it still has the problem, return the trace and that problem."""
         compiler, target = self._compiler, self.target
         with contextlib.suppress(PassblameError):
             if not isinstance(target, Measured):
@@ -106,7 +106,7 @@ class Trials:
         return self.subject.reproducer.args or ()
 
     def _is_good(self, text: str) -> bool | None:
-        """Whether the good compiler is free of the problem. None if it cannot read this form."""
+        """Whether the good compiler compiles this IR without the problem. None if it fails."""
         assert self.subject.good is not None
         with contextlib.suppress(PassblameError):
             if not (found := self._trace(self.subject.good, text, quick=True)).outcome.failed:
@@ -126,7 +126,7 @@ class Trials:
 
 
 def measure(kind: str, subject: Subject, options: TraceOptions) -> Measured | None:
-    """Measure the subject's compiler against its good one, for one kind of regression."""
+    """Run the good and the bad compiler, and return the regression of this kind, if any."""
     assert subject.good is not None
     found = locate(MEASURED[kind], subject.good, subject.compiler, subject.reproducer, options)
     return found.regression

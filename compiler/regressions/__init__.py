@@ -35,24 +35,24 @@ def kind_of(problem: Problem) -> Kind:
 
 
 def follow_of(problem: Problem | None) -> Follow | None:
-    """Return the name of a problem's kind if that is measured, since it must then be asked for."""
+    """Return the `--follow` value for a problem, such as "time", or None if it needs none."""
     return next((name for name, kind in MEASURED.items() if problem and kind.owns(problem)), None)
 
 
 def asked_for(expects_same: bool, compares_times: bool) -> list[str]:
-    """Return the kinds that `--expect-same` and `--time` ask for."""
+    """Return the names of the regression kinds that `--expect-same` and `--time` turn on."""
     return [ChangedOutput.name] * expects_same + [Slowdown.name] * compares_times
 
 
 def match(known: Occurrence, trace: Trace) -> Match:
-    """Say whether a trace has a known problem, as far as that trace alone can tell."""
+    """Say whether a trace has a problem that was seen before, without running anything more."""
     with contextlib.suppress(PassblameError):
         return kind_of(known.problem).match(known, Runs.of(trace))
     return Match(None)
 
 
 def judge(base: Trace, head: Trace, reproducer: str = "") -> Result:
-    """Compare two traces of one reproducer. Measured kinds take more runs, and are not asked."""
+    """Give the verdict on two traces of one reproducer. Output and time are judged later."""
     output = output_of(base, head)
     result = Result(reproducer=reproducer, verdict="unchanged", base=base, head=head, output=output)
     for kind in TRACED:

@@ -124,7 +124,7 @@ def _outlives_its_failure(sides: Alignment, old: Finding) -> bool:
 
 
 def _compare_counts(sides: Alignment, old: Finding, new: Finding, index: int) -> Difference:
-    """Find the first pass after which the head's count is higher, or failing that lower."""
+    """Find the first pass after which a finding's count is higher on the head, or else lower."""
     counts = sides.counts(old, new)
     higher = [each for each in counts if each.head > each.base]
     lower = [each for each in counts if each.head < each.base]

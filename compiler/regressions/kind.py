@@ -60,7 +60,7 @@ class Trial:
     options: TraceOptions
 
     def shows(self, passes: Sequence[PipelinePass], file: Path) -> bool | None:
-        """Whether the tool shows the problem on the file. None if only a trace can tell."""
+        """Whether these passes show the problem on the file. None if that takes a full trace."""
         return None
 
     def is_absent(self, good: OptTool, passes: Sequence[PipelinePass], file: Path) -> bool | None:
@@ -68,12 +68,12 @@ class Trial:
         return True
 
     def problem_in(self, trace: Trace) -> Problem | None:
-        """Return the problem as a smaller input's trace names it, if that has it."""
+        """Return the problem being reduced, if this trace of a smaller input has it."""
         problem = problem_of(self.target)
         return problem if find(trace, problem) and not trace.flaky else None
 
     def before_shrinking(self) -> None:
-        """Prepare for the many runs that follow once the passes are chosen."""
+        """Called once the passes are chosen, before the many runs that shrink the IR."""
 
 
 class Kind(ABC):
@@ -86,23 +86,23 @@ class Kind(ABC):
     @abstractmethod
     def owns(self, problem: Problem) -> bool: ...
     def observe(self, prover: Prover, trace: Trace) -> None:  # noqa: B027
-        """Add to a trace what this kind finds in its run, or will need for a comparison."""
+        """Look at a finished run for this kind of problem, and record it in the trace."""
 
     @abstractmethod
     def detect(self, result: Result, runs: Runs) -> Result:
-        """Add to a comparison's result what has become of this kind's problems."""
+        """Compare base and head for this kind of problem, and return the updated result."""
 
     @abstractmethod
     def match(self, known: Occurrence, runs: Runs) -> Match:
-        """Say whether the compiler in question has a known problem."""
+        """Say whether the compiler that `runs` uses has a problem that was seen before."""
 
     def is_gone(self, known: Occurrence, runs: Runs) -> bool | None:
-        """Whether the compiler is rid of a known problem. None if a failure hides that."""
+        """Whether a problem that was seen before is fixed. None if an earlier failure hides it."""
         is_present = self.match(known, runs).is_present
         return None if is_present is None else not is_present
 
     def is_suspected(self, usual: Trace, now: Trace, options: TraceOptions) -> bool:
-        """Whether a sweep should look closer, although the two traces have the same problems."""
+        """Whether two traces hint at this kind of regression, so that it is worth measuring."""
         return False
 
 
@@ -117,7 +117,7 @@ class MeasuredKind(Kind):
 
     @abstractmethod
     def locate(self, compilers: Compilers) -> Located:
-        """Run both compilers, and find the regression and its pass. This happens on a worker."""
+        """Run the base and the head, and return the regression, if any, with its guilty pass."""
 
     def owns(self, problem: Problem) -> bool:
         return problem.kind == self.name
@@ -143,20 +143,20 @@ class MeasuredKind(Kind):
         return False
 
     def is_as_before(self, known: Measured, runs: Runs) -> bool:
-        """Whether a compiler that succeeds is again as good as the one before the regression."""
+        """Whether the compiler, which succeeds, is as good again as before this regression."""
         return runs.locate().regression is None
 
     def is_suspected(self, usual: Trace, now: Trace, options: TraceOptions) -> bool:
         return output_of(usual, now) == "changed"
 
     def may_be_fixed(self, result: Result) -> bool:
-        """Whether it is the base that may have the regression, so that a bisection seeks a fix."""
+        """Whether the head may be better than the base, so that a bisection should seek the fix."""
         return result.output == "changed"
 
     def is_ruled_out(self, result: Result) -> bool:
-        """Whether a result without the regression also shows that there is none to find."""
+        """Whether a comparison that found no such regression was conclusive."""
         return result.doubt is None
 
     def changed_earlier(self, overall: Result, at_culprit: Result) -> bool:
-        """Whether a commit before a bisection's culprit has had a part in the change too."""
+        """Whether commits before a bisection's culprit caused a part of the `overall` change."""
         return False

@@ -95,7 +95,7 @@ class ChangedResult(CompileFailure):
         return problem.is_failure and problem.kind == "wrong-result"
 
     def observe(self, prover: Prover, trace: Trace) -> None:
-        """Add nothing, since the tracer asks about the result once every stage has run."""
+        """Do nothing. The tracer runs the program itself, after the pipe's last compiler."""
 
     def base_is_free(self, sides: Alignment) -> bool:
         guilty = sides.head.outcome.pass_

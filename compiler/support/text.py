@@ -49,7 +49,7 @@ def shorten(text: str, limit: int, keep: Sequence[Span] = ()) -> str:
 
 
 def _widened(text: str, spans: Sequence[Span], margin: int, to_tokens: bool) -> list[Span]:
-    """Add a margin to each span and merge them. With `to_tokens`, margins end between tokens."""
+    """Widen each span by `margin` characters, and merge overlaps. `to_tokens` splits no token."""
     merged: list[Span] = []
     reach = -1  # of the spans so far, with their whole margins
     for start, end in spans:
@@ -67,7 +67,7 @@ def _widened(text: str, spans: Sequence[Span], margin: int, to_tokens: bool) -> 
 
 
 def _partial_token(text: str) -> int:
-    """Return how much of a token remains if the first character of `text` is cut off."""
+    """Return the length of the token that starts `text`, less its first character."""
     token = _TOKEN_PART.match(text)
     return max(token.end() - 1, 0) if token else 0
 

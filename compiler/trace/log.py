@@ -72,7 +72,7 @@ class _Compiles(Listener):
 
 
 def _of_stack_dump(name: str, text: str) -> Trace:
-    """Report a crash from a log with no dumps. It names no pass, but offers a command to trace."""
+    """Make a trace of a log that has only a stack dump: a crash, and a command to try next."""
     if not has_backtrace(text) and not innermost_frames(text):
         raise PassblameError(
             f"'{name}' holds no IR dump. Make one from the compiler's error stream, with "

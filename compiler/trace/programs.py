@@ -24,7 +24,7 @@ _LOADS_CODE = re.compile(
 
 
 def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Program], list[Note]]:
-    """Choose the program for each stage that can be run, and note what is left out."""
+    """Choose the binary for each program of a reproducer's pipe, with notes on any left out."""
     if reproducer.inherits:
         inherited = {name: os.environ.get(name, "") for name in reproducer.inherits}
         compiler = dataclasses.replace(compiler, inherited=inherited)
@@ -58,7 +58,7 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
 
 
 def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str | None:
-    """Return the name of the stages that the user's tool runs in place of the named program."""
+    """Return which of the command's program `names` the user's `--tool` stands for, if any."""
     own = without_version(tool.name)
     fitting = [each for each in names if _can_stand_for(tool, each)]
     # The tool that a user gives with a command is meant for it, whatever the two are called.
@@ -94,7 +94,7 @@ def _names_another(stage: Stage, first: Stage) -> bool:
 
 
 def _other(compiler: Compiler, stage: Stage, may_be_any: bool) -> Compiler | None:
-    """Find the program for a stage that is not the tool's. A path or a version is kept to."""
+    """Find the binary for another program of the pipe: beside the compiler, or else on PATH."""
     named = shutil.which(stage.program) if may_be_any else None
     if named and stage.program != without_version(stage.program):
         return compiler.another(named)
@@ -102,7 +102,7 @@ def _other(compiler: Compiler, stage: Stage, may_be_any: bool) -> Compiler | Non
 
 
 def without_own_runner(reproducer: Reproducer, run: RunSettings | None) -> Reproducer:
-    """Drop a test's last stage if it is the very script that is given as the runner."""
+    """Drop the last program of a test's pipe if it is the same script as `--run`."""
     last = reproducer.stages[-1] if reproducer.stages else None
     if last is None or run is None or last.name not in (PurePath(w).name for w in run.command):
         return reproducer

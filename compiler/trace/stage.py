@@ -133,7 +133,7 @@ class StageTracer:
     def _watch(
         self, dumpings: Iterable[Dumping], timeout: float
     ) -> tuple[WatchedRun, Trace | None]:
-        """Try each kind of dumps until they add up. There is no trace if that run times out."""
+        """Run with each kind of dump in turn, until one is complete. A timeout gives no trace."""
         doubt: LostDumps | None = None
         for dumping in dumpings:
             try:
@@ -155,7 +155,7 @@ class StageTracer:
 
 
 def answer(prover: Prover, outcome: Outcome | None = None) -> Trace:
-    """Make a trace of a watched run. If that timed out, `outcome` is a plain run's."""
+    """Build the `Trace` of a run with dumps. A given `outcome` replaces that run's own."""
     run, tracker = prover.run, prover.run.tracker
     result = Trace(outcome=outcome or failure.outcome_of(prover))
     if tracker is not None:

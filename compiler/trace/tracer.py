@@ -87,7 +87,7 @@ def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceO
 def open_backend(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, stage: int = 0
 ) -> Iterator[Backend]:
-    """Make the backend of one stage, after running the stages before it for its input."""
+    """Yield the backend for one program of a pipe, after running those before it for its input."""
     with open_backends(compiler, reproducer, options, stage + 1) as backends:
         yield backends[-1]
 
@@ -96,7 +96,7 @@ def open_backend(
 def open_backends(
     compiler: Compiler, reproducer: Reproducer, options: TraceOptions, count: int | None = None
 ) -> Iterator[list[Backend]]:
-    """Make the backends of the first `count` stages, by default of all that compile."""
+    """Yield backends for the first `count` programs of a pipe, by default for all that compile."""
     require_runnable(compiler, reproducer, options)
     programs, _ = programs_of(compiler, without_own_runner(reproducer, options.run))
     with scratch_folder() as folder:
@@ -117,7 +117,7 @@ def locate(
     options: TraceOptions,
     against: float | None = None,
 ) -> Located:
-    """Have a kind of regression measure two compilers on one reproducer."""
+    """Run the base and the head on a reproducer, and have `kind` find its regression."""
     with (
         open_backends(base, reproducer, options) as old,
         open_backends(head, reproducer, options) as new,
@@ -215,7 +215,7 @@ class _Command:
         return Path(shutil.move(output, folder / f"input{to.stage.suffix}"))
 
     def _trace_stage(self, backend: Backend, is_last: bool) -> tuple[Backend, Trace]:
-        """Trace one stage, and return the backend that ran, which may have dropped options."""
+        """Trace one program of the pipe. Also return its backend, which may have lost options."""
         backend.keeps_output = keeps_output = is_last and self.options.output is not None
         try:
             return backend, self._trace_with(backend)
@@ -229,7 +229,7 @@ class _Command:
         return backend, result
 
     def lenient(self, backend: Backend) -> tuple[Backend, Sequence[str]]:
-        """Drop default options that the tool lacks. Returns the new backend and those options."""
+        """Drop default-valued pass options that the tool lacks. Return the backend, and those."""
         if backend.opt_tool is None or not self.reproducer.default_options:
             return backend, []
         passes, dropped = without_lacking(backend.opt_tool, self.reproducer.default_options)

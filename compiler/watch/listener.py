@@ -58,7 +58,7 @@ class RunListener(Listener):
                 self._refuse_overwritten_shapes(record.tracker)
 
     def close(self, ended: Ended, timeout: float) -> None:
-        """Conclude once the run has ended. Raises `LostDumps` if its dumps could mislead."""
+        """Finish the record of a run that has ended. Raises `LostDumps` if dumps are missing."""
         run, finished, record = self.run, ended.finished, self.run.record
         self._note_ending(ended)
         if record is None:
@@ -81,7 +81,7 @@ class RunListener(Listener):
                 raise LostDumps("the files do not tell where a finding began")
 
     def _start_at(self, dump: Dump) -> DumpRecord | None:
-        """Start tracking at the first dump. Returns None if the dump is held back for later."""
+        """Create the tracker when the first dump comes. None means that the dump must wait."""
         return self._start(self.run.backend.read_input(), None)
 
     def _start(self, module: str | None, passes: Sequence[PipelinePass] | None) -> DumpRecord:
@@ -116,10 +116,9 @@ class RunListener(Listener):
             raise LostDumps("the files do not tell which pass failed")
 
     def _refuse_overwritten_shapes(self, tracker: Tracker) -> None:
-        """Give up on dump files if ops of one name overwrite each other's and hold shaped types.
+        """Raise `LostDumps` if same-named ops overwrite each other's dump files, and hold shapes.
 
-        Such ops are seen only before and after their group of passes. That is enough for those
-        without a shaped type, such as IREE's lowered initializers.
+        Without a shaped type, as in IREE's lowered initializers, the lost dumps do not matter.
         """
         if unseen := tracker.locator.overwritten - self._overwritten:
             self._overwritten = set(tracker.locator.overwritten)

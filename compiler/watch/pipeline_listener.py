@@ -82,7 +82,7 @@ class PipelineListener(RunListener):
             self._start_from("")
 
     def _start_from(self, later_module: str) -> DumpRecord:
-        """Work the input out from the module after the held dumps, or else have it printed."""
+        """Create the tracker and feed it the waiting dumps. `later_module` helps find the input."""
         held, self._held = self._held, []
         module = later_module if later_module.startswith('"') else None
         if module and held:
@@ -99,7 +99,7 @@ class PipelineListener(RunListener):
         return record
 
     def _ended(self, ended: Ended) -> DumpRecord | None:
-        """Start tracking if no dump has done so. Returns None for a run that reached no pass."""
+        """Record how the run ended. Return its dump record, or None if it reached no pass."""
         run, dumping, finished = self.run, self.run.dumping, ended.finished
         run.finished, run.result = finished, ended.result
         if self._held:
@@ -117,7 +117,7 @@ class PipelineListener(RunListener):
         return run.record
 
     def _place_failure(self, finished: Finished, timeout: float) -> None:
-        """Find the failing pass and the IR before it, of which cheap dumps show only one."""
+        """Run again as needed to find the failing pass and the IR just before it."""
         run, tool, seen = self.run, self._tool, self.run
         if run.dumping is Dumping.CHANGES:
             options = replace(self._tracking.options, diffs=False)

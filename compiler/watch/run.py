@@ -49,7 +49,7 @@ class WatchedRun:
         return self.finished is not None and self.finished.timed_out
 
     def fail_in(self, last: LastPass, messages: Messages | None) -> None:
-        """Record the failing pass. `messages` is None where its output cannot be told apart."""
+        """Record the pass that failed, the IR before it, and its messages if they are given."""
         assert self.tracker is not None
         self.behind = self.tracker.positions.behind(last)
         self.failing = FailingPass(

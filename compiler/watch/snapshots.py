@@ -66,7 +66,7 @@ class Snapshots:
 
     @property
     def changes(self) -> list[int]:
-        """List the position of the input, and of each pass that may have changed the IR."""
+        """Position 0, for the input, and the position of each pass that may have changed the IR."""
         positions = range(len(self.passes) + 1)
         return [at for at in positions if at in self._dumps or self.is_partial(at)]
 
@@ -77,7 +77,7 @@ class Snapshots:
         return next((it for it in reversed(self.stages) if it.offset < position), self.stages[0])
 
     def dump(self, position: int) -> Checkpoint:
-        """Return the module after a position, in generic form and with locations."""
+        """Return the dump of the module after the pass at `position`, in generic form."""
         return self._dumps[self._latest(position)]
 
     def text(self, position: int) -> str:
@@ -88,7 +88,7 @@ class Snapshots:
         return self._latest(position) in self._partial
 
     def printed(self, position: int, form: Sequence[str] = ()) -> Path | None:
-        """Print the whole module after a position, by default in custom form."""
+        """Return a file with the module after the pass at `position`, printed with flags `form`."""
         key = position if self.is_partial(position) else self._latest(position), form
         if key not in self._printed:
             self._printed[key] = self._print(*key)

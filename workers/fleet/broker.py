@@ -22,7 +22,7 @@ _LOGIN_OPTIONS = ("username=", "password=")
 
 
 def checked_url(url: str, password: str = "") -> str:
-    """Return the URL with the password before its host. No message repeats any part of it."""
+    """Validate a Redis URL, and return it with the password in it. Errors never quote it."""
     try:
         parts, options = urlsplit(url), redis.ConnectionPool.from_url(url).connection_kwargs
     except ValueError:

@@ -99,7 +99,7 @@ class FlowDriver:
             self._redis.srem(keys.WAITERS + key, job_id)
 
     def _waiters(self, key: str) -> list[str]:
-        """List the jobs that still need a step, and take the others off its list."""
+        """List the jobs that still wait for the step with this key, and forget the others."""
         waiters = []
         for job_id in map(bytes.decode, cast(set[bytes], self._redis.smembers(keys.WAITERS + key))):
             is_active = self._jobs.is_active(job_id)

@@ -88,7 +88,7 @@ class Jobs:
         self._end = self.redis.register_script(_END)
 
     def create(self, job_id: str, request: bytes, queue: Queue, kind: str) -> bool:
-        """Record the job and its first item of work, both or neither. False if it is known."""
+        """Store a new job and queue its first task, atomically. False if the job exists already."""
         is_new = bool(self._create(keys=[_key(job_id)], args=[job_id, request, queue, kind]))
         if is_new:
             self.ledger.wake(queue)
@@ -148,7 +148,7 @@ class Jobs:
         self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
 
     def finish_with_request(self, job_id: str, request: bytes) -> None:
-        """End a job whose answer is in its request, and not in a report."""
+        """End a job that has no report, storing its request, which now holds a short reply."""
         self._end_as(job_id, "done", _REQUEST, request)
 
     def fail(self, job_id: str, reason: str) -> None:

@@ -103,7 +103,7 @@ class Ledger:
     def submit(
         self, queue: Queue, kind: str, subject: str, payload: bytes = b"", delay: float = 0
     ) -> bool:
-        """Add an item, unless it is waiting already. If it is running, it will run once more."""
+        """Queue a task, unless it is waiting already. If it is running, it will run once more."""
         is_new = bool(self._submit(args=[queue, f"{kind}:{subject}", payload, delay]))
         if not delay:
             self.wake(queue)
@@ -121,14 +121,14 @@ class Ledger:
         return Item(kind, subject, row[1], queue, row[2], owner, row[3])
 
     def renew(self, item: Item, lease: float) -> bool:
-        """Extend an item's lease. Returns False if it has gone to another worker."""
+        """Extend this worker's claim on a task by `lease` seconds. False if another has it."""
         return bool(self._renew(keys=_keys(item), args=[item.id, item.owner, lease]))
 
     def complete(self, item: Item) -> None:
         self._complete(keys=_keys(item), args=[item.id, item.owner])
 
     def release(self, item: Item, delay: float, queue: Queue, counts: bool) -> None:
-        """Hand the item back, to be tried no sooner than after `delay`."""
+        """Put a claimed task back on `queue`, due after `delay`. `counts` uses up one attempt."""
         attempts = item.attempts if counts else item.attempts - 1
         self._release(keys=_keys(item), args=[item.id, item.owner, queue, delay, attempts])
         if not delay:
@@ -140,13 +140,13 @@ class Ledger:
         return self.redis.zcount(keys.QUEUE + queue, "-inf", now)
 
     def announce(self, queue: str, worker: str, slots: int) -> None:
-        """Say that a worker is alive, and how many items it takes at once."""
+        """Record that a worker is alive, and how many tasks it runs at once."""
         now = self.redis.time()[0]
         self.redis.zadd(keys.WORKERS + queue, {f"{slots}:{worker}": now})
         self.redis.zremrangebyscore(keys.WORKERS + queue, "-inf", now - _SECONDS_UNTIL_DEAD)
 
     def workers(self, queue: str) -> list[int]:
-        """List the number of slots of each worker on the queue that is alive."""
+        """List how many tasks each live worker on the queue can run at once."""
         since = self.redis.time()[0] - _SECONDS_UNTIL_DEAD
         alive = cast(list[bytes], self.redis.zrangebyscore(keys.WORKERS + queue, since, "+inf"))
         return [int(each.partition(b":")[0]) for each in alive]

@@ -79,7 +79,7 @@ class FleetMachine(Machine):
         return {name.removeprefix("build-").removesuffix(".tar") for name in self._store.names()}
 
     def has(self, step: BuildStep) -> bool:
-        """Whether the step's build is stored already, so that it needs no build slot."""
+        """Whether the build that a step asks for is in the artifact store already."""
         assert isinstance(step.source, Revision)
         key = self.builder.key(step.source)
         return bool(self._download_best(key, step.from_empty, not step.refuses_stale))
@@ -127,7 +127,7 @@ class FleetMachine(Machine):
             self.refuse(item, error)
 
     def refuse(self, item: Item, reason: str) -> None:
-        """Tell the steps that wait for this item that it will not come."""
+        """Record why a rebuild or an export failed, so that the steps waiting for it fail too."""
         self._ledger.redis.set(keys.REFUSED + item.id, reason, ex=15)
 
     def _trees(self, like: Revision, folder: Path, sha: str) -> list[Tree]:
@@ -138,7 +138,7 @@ class FleetMachine(Machine):
         return read_snapshot(folder / name, folder / revision.sha)
 
     def _download_best(self, key: str, from_empty: bool, allows_stale: bool) -> str | None:
-        """Download the best stored build that would do, and return its key."""
+        """Download the best usable build for `key` from the artifact store, and return its key."""
         return next(filter(self._download, keys_that_serve(key, from_empty, allows_stale)), None)
 
     def _download(self, key: str) -> bool:

@@ -4,7 +4,7 @@ _PREFIX = "pb:"
 
 
 def _family(name: str) -> str:
-    """Return the prefix of a family of keys. What follows it is noted beside each."""
+    """Return the prefix `pb:NAME:` for a group of Redis keys."""
     return f"{_PREFIX}{name}:"
 
 

@@ -55,7 +55,7 @@ def roles(ledger: Ledger) -> list[Role]:
 
 
 def wait_of(jobs: Jobs, job: Job) -> Wait | None:
-    """Say which role a job is waiting for, if no worker is doing anything for it."""
+    """If a job is only waiting, return the kind of worker that it needs, and since when."""
     if job.state != "running":
         return None
     items = [f"advance:{job.id}", *(f"step:{key}" for key in jobs.awaited(job.id))]

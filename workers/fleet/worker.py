@@ -39,7 +39,7 @@ class Later(Exception):
 
 
 def confirm_lease() -> None:
-    """Renew the lease before an action that must not happen twice, or cancel the work."""
+    """Renew this worker's claim on its task, or raise `Cancelled` if another has taken it."""
     if not _renew_lease.get()():
         raise Cancelled
 
@@ -141,10 +141,9 @@ class Worker:
                 handler.overtaken(item)
 
     def _reconcile_forever(self, free_slots: threading.Semaphore) -> None:
-        """Take what no message has announced: retries, expired leases, lost wake-ups.
+        """Poll the queue for due tasks that no Celery message announced, such as retries.
 
-        This does not go through the broker, whose consumer can go deaf: an acknowledgement that
-        times out while Redis stalls costs it a slot for good.
+        This bypasses the broker, whose consumer can lose a slot for good when Redis stalls.
         """
 
         def drain_and_free() -> None:

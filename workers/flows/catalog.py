@@ -17,7 +17,7 @@ Report = CompareReport | TraceReport | BisectReport | SweepReport | ReduceReport
 
 
 def decide(spec: Spec, observed: Observations, cache: RunCache) -> Report:
-    """Return a job's report, or raise `Pending` with the steps that it still needs."""
+    """Return a job's report, or raise `Pending` with the builds and runs that it still needs."""
     if isinstance(spec, CompareSpec):
         return compare_reusing_base(spec, observed, cache)
     if isinstance(spec, BisectSpec):

@@ -91,7 +91,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
     @property
     def is_latent_fix(self) -> bool:
-        """Whether a test shows a bug and its fix, although no other reproducer reaches it."""
+        """Whether one of the change's tests goes from red to green, and no other result changes."""
         own = tuple(proof.name for proof in self.tests)
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
@@ -106,7 +106,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
     @property
     def worse_elsewhere(self) -> Result | None:
-        """Return the worst result that a pasted reproducer would hide by leading the report."""
+        """The worst result among the project's reproducers, when a pasted one leads the report."""
         others = [each for each in self.results if each.reproducer not in self.pasted]
         worse = [each for each in others if each.is_worse]
         doubtful = [each for each in others if each.doubt and each.doubt.reason != "build"]
@@ -183,7 +183,7 @@ def _report(
 def _without_too_new(
     spec: CompareSpec, results: list[Result]
 ) -> tuple[list[Result], list[Skipped]]:
-    """Skip a later base's reproducers that need a pass which neither compiler has."""
+    """Drop reproducers that the base branch added later, if neither compiler can run them."""
     newer = set(spec.newer)
     doubts = ((it.reproducer, it.doubt) for it in results if it.doubt and it.reproducer in newer)
     too_new = {

@@ -24,12 +24,12 @@ class Proof(Struct, frozen=True, kw_only=True):
 
     @property
     def is_worse(self) -> bool:
-        """Whether the change leaves a test red that was green before it, or was not there."""
+        """Whether the test is red on the head, and was green or absent before the change."""
         return self.verdict == "red-on-head" and not self.was_red
 
     @property
     def unchecked(self) -> Unchecked | None:
-        """Describe the test as not run, unless it says that it is not for this configuration."""
+        """The "not checked" entry for a test that could not be run, unless it is UNSUPPORTED."""
         if self.head.status != "not-run" or self.head.is_unsupported:
             return None
         return Unchecked(self.name, self.head.detail, "test", True)
@@ -50,7 +50,7 @@ def prove(
     timeout: float,
     observed: Observations,
 ) -> Proof:
-    """Run a change's test on both sides. `earlier` is the base's version, if it has one."""
+    """Run a changed LIT test on the base and the head. `earlier` is its text before the change."""
     old, new = _run(test, [base, head], settings, timeout, observed)
     if old.status != new.status:
         again = _run(test, [base, head], settings, timeout, observed, attempt=1)
@@ -79,7 +79,7 @@ def generate(
     observed: Observations,
     scripts: Mapping[str, bytes] = {},
 ) -> GeneratedTest | None:
-    """Write a test for a problem, and run it on the bad build and on any good one after it."""
+    """Write a LIT test for a problem, and run it on `builds`: the bad one, then any good one."""
     text = as_test(tool, stages, ir, problem)
     if text is None:
         return None

@@ -33,7 +33,7 @@ class Observations:
         return found
 
     def need(self, steps: Sequence[Step], kind: type[Observed]) -> list[Observed | Refused]:
-        """Return the steps' results, or raise `Pending` until there is one for each."""
+        """Return the results of these builds or runs, or raise `Pending` to have them done."""
         found = [self.get(step, kind) for step in steps]
         if missing := [step for step, each in zip(steps, found, strict=True) if each is None]:
             raise Pending(missing)
@@ -46,7 +46,7 @@ class Observations:
         return [it.trace if isinstance(it, Traced) else it for it in self.need(steps, Traced)]
 
     def locate(self, step: LocateStep, against: float | None = None) -> Located:
-        """Get what a kind of regression measures, or raise `PassblameError` if that is refused."""
+        """Return a step's measurement of two compilers, raising `PassblameError` if it failed."""
         return required(self.one(replace(step, against=against), cast(Any, Located)))  # type: ignore[no-any-return]
 
 
@@ -57,7 +57,10 @@ def required(found: Value | Refused) -> Value:
 
 
 def gather(parts: Sequence[Callable[[], Value]]) -> list[Value]:
-    """Run parts of a flow side by side: the steps that any of them needs are asked for together."""
+    """Call each function and return their values. If some raise `Pending`, raise one for all.
+
+    That lets the builds and runs that they are waiting for go on at the same time.
+    """
     values, waiting, search = [], [], None
     for part in parts:
         try:

@@ -69,7 +69,7 @@ def _detect(
 def _judged(
     pair: Pair, reproducer: Reproducer, observed: Observations
 ) -> tuple[Reproducer, Result]:
-    """Return the reproducer in a form that both sides can run, and what its traces show."""
+    """Trace a reproducer on base and head. Return it, as adapted to run on both, and the result."""
     first = _run(pair, reproducer, pair.options, range(1), observed)
     if any(isinstance(each, Refused) for each in first):
         builds = [pair.base, pair.head]

@@ -43,7 +43,7 @@ class ReduceReport(Struct, frozen=True, kw_only=True, tag="reduce", tag_field="c
 
     @property
     def text(self) -> str:
-        """Return the test if it was seen to fail, or else the reduced reproducer, if any."""
+        """The text to save: the LIT test if it fails as it should, or else the reproducer."""
         if self.test and self.test.is_red_on_bad:
             return self.test.text
         best = self.reduction
@@ -101,7 +101,7 @@ def reduce(spec: ReduceSpec, observed: Observations) -> ReduceReport:
 def _choose(
     spec: ReduceSpec, built: list[BuiltSide], observed: Observations
 ) -> tuple[list[int], Reproducer]:
-    """Order the sides with the bad one first, and choose a reproducer that only it fails."""
+    """Choose a reproducer that only one compiler fails. Also order the compilers, bad first."""
     if len(spec.reproducers) == 1 and not spec.may_swap:
         return list(range(len(spec.sides))), spec.reproducers[0]
 

@@ -26,7 +26,7 @@ def build_all(
     from_empty: bool = False,
     allows_stale: bool = False,
 ) -> list[BuiltSide]:
-    """Build each side. Allow stale builds only if `confirm_builds` checks the answer later."""
+    """Build each compiler. If stale builds are allowed, check later with `confirm_builds`."""
     refuses_stale = not from_empty and not allows_stale
     steps = [BuildStep(side.source, from_empty, refuses_stale) for side in sides]
     builds = observed.need(steps, Build)
@@ -39,7 +39,7 @@ def build_all(
 
 
 def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[Built] | None:
-    """Build each from an empty folder. Returns None if one does not build."""
+    """Build each revision from scratch. Returns None if one of them does not build."""
     built = build_all([Side(each.sha, each) for each in revisions], observed, from_empty=True)
     if any(each.build.error for each in built):
         return None
@@ -49,9 +49,9 @@ def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[
 def confirm_builds(
     sides: Sequence[Side], built: Sequence[BuiltSide], observed: Observations
 ) -> list[BuiltSide]:
-    """Build again from an empty folder each side whose checkout may have held stale files.
+    """Rebuild from scratch each compiler that was built incrementally.
 
-    A side whose bytes come out the same keeps its build's key, and so the runs already made.
+    One whose binary comes out the same keeps its cache key, so its runs need no repeat.
     """
     doubted = [side for side, each in zip(sides, built, strict=True) if not each.build.is_clean]
     rebuilt = iter(build_all(doubted, observed, from_empty=True))
@@ -70,7 +70,7 @@ def with_default_options(
     options: TraceOptions,
     observed: Observations,
 ) -> Reproducer:
-    """Attach the pass options that either build has by default, so that the other may drop them."""
+    """Attach both builds' default pass options, so that one which lacks such an option can run."""
     if not any("{" in word for word in reproducer.args or ()):
         return reproducer
     steps = [DefaultOptionsStep(source, key, reproducer, options) for source, key in builds]
@@ -82,6 +82,6 @@ def with_default_options(
 def with_base_result(
     reproducer: Reproducer, base: Trace, head: Trace, options: TraceOptions
 ) -> Reproducer | None:
-    """Hold the reproducer to the base's result, if the two sides' programs differ in it."""
+    """If base and head programs print different results, make the base's the expected one."""
     differs = not reproducer.base_result and results_differ(base, head, options.tolerance)
     return replace(reproducer, base_result=base.result) if differs else None

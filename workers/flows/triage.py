@@ -35,7 +35,7 @@ class TriageReport(Struct, frozen=True, kw_only=True, tag="triage", tag_field="c
 
     @property
     def met_only_old_syntax(self) -> bool:
-        """Whether the search only found where the compiler began to parse the input."""
+        """Whether the "fix" that was found is only where the compiler began to parse the input."""
         found = self.bisection
         is_fix = found is not None and found.direction == "fix"
         return bool(is_fix and found and found.problem and found.problem.kind == "rejected")
@@ -78,7 +78,7 @@ def triage(spec: TriageSpec, observed: Observations) -> TriageReport:
 
 
 def _problem_in(trace: Trace) -> Problem | None:
-    """Return the problem that a triage follows. A rejected input or a remark is none."""
+    """Return the trace's main problem. A rejected input or a harmless finding does not count."""
     if trace.outcome.failed:
         return None if trace.outcome.kind == "rejected" else problem_of(trace.outcome)
     lead = trace.leading_finding
@@ -88,7 +88,7 @@ def _problem_in(trace: Trace) -> Problem | None:
 def _reduced(
     spec: TriageSpec, sides: list[Side], reproducer: Reproducer, observed: Observations
 ) -> ReduceReport:
-    """Reduce to a test that the good side passes too, or else one that the bad side fails."""
+    """Reduce to a LIT test that passes on the good compiler too, or else ignore that one."""
     asked = ReduceSpec(
         sides=sides,
         reproducers=[reproducer],

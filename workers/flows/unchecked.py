@@ -22,7 +22,10 @@ _DOUBTS = {
 def unchecked_results(
     results: Sequence[Compared], skipped: Sequence[Skipped], is_tested: bool = False
 ) -> list[Unchecked]:
-    """List what was not checked. `is_tested` says that some LIT test has passed."""
+    """List the reproducers, checks and passes that a comparison did not cover.
+
+    If every input is rejected they are all listed, unless `is_tested` says that a LIT test passed.
+    """
     settled = [each for each in results if not each.doubt]
     is_idle = not is_tested and all(map(_is_rejected, settled))
     found = [_of_doubt(each) for each in results if each.doubt]

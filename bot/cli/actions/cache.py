@@ -11,14 +11,14 @@ from compiler.host.scratch import remove_tree
 
 
 def use_ccache() -> None:
-    """Have CMake use ccache, which alone carries objects from one job's folder to the next."""
+    """Have CMake compile through ccache, so that one CI job reuses the last one's objects."""
     if shutil.which("ccache"):
         for language in ("C", "CXX"):
             os.environ.setdefault(f"CMAKE_{language}_COMPILER_LAUNCHER", "ccache")
 
 
 def keep_only(builds: Sequence[Build]) -> None:
-    """Delete all other builds from the cache, which would otherwise grow with every run."""
+    """Delete every cached build but these, or the cache would grow with every run."""
     wanted = {warm_key(build.key) for build in builds}
     for entry in cache_folder("builds").iterdir():
         if not entry.is_dir():

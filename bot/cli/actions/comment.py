@@ -80,7 +80,7 @@ def _ended_run() -> _Run:
 
 
 def _pull_requests(repository: Repository, ended: _Run) -> list[PullRequest]:
-    """Find the open pull requests at the run's commit, trusting nothing in its artifact."""
+    """Find the open pull requests whose head is the commit that the ended workflow ran on."""
     origin = ended.head_repository
     if origin is None or ended.head_branch is None:
         return []

@@ -47,7 +47,7 @@ def annotate(annotation: Annotation) -> None:
 
 @contextlib.contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Stop the runner from obeying workflow commands in what is printed meanwhile."""
+    """While in effect, GitHub's runner obeys no `::command::` line in what is printed."""
     token = secrets.token_hex(16)
     print(f"::stop-commands::{token}", flush=True)
     try:

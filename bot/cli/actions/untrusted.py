@@ -20,7 +20,7 @@ _ACTIVE = re.compile(r"@|#\d|\bGH-\d|://|www\.|^\s*/\w", re.IGNORECASE)
 
 
 def read_report(file: Path) -> str | None:
-    """Read a report's Markdown. One with a link, image or mention comes back as a code block."""
+    """Read an untrusted Markdown report. If it has a link, image or mention, fence all of it."""
     if file.is_symlink() or not file.is_file():
         return None
     with file.open("rb") as stream:

@@ -44,7 +44,7 @@ def spec(pull: PullRequest) -> BisectSpec:
 
 
 def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
-    """Plan an automatic bisection, unless the repository wants none or there is no range."""
+    """Plan the bisection that follows a comparison unasked. None if it is off, or has no range."""
     repository, budget = pull.repository, pull.config.bisect.automatic_builds
     if not budget or not repository.is_ancestor(asked.old, asked.new):
         return None

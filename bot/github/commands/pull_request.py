@@ -40,7 +40,7 @@ class PullRequest:
 
     @property
     def project(self) -> Project:
-        """Return the project, in which only the default branch's commits are trusted."""
+        """Return the repository with its configuration, trusting only default-branch commits."""
         assert self.request.pull is not None
         repo = self.request.repo
         is_default = self.request.pull.base_branch == repo.default_branch
@@ -94,7 +94,7 @@ class PullRequest:
         return Selection(pasted) if (pasted := self.pasted()) else self.selection()
 
     def pasted(self) -> list[Reproducer]:
-        """Gather the reproducers that the command itself brings or names."""
+        """Return the reproducers that the comment pastes in code blocks, or names by path."""
         found = [
             reproducer
             for number, block in enumerate(self.request.blocks, 1)
@@ -123,7 +123,7 @@ class PullRequest:
 def with_runnable_blocks(
     request: CommentRequest, command: BotCommand, config: Config
 ) -> CommentRequest:
-    """Accept each block not marked as `mlir` if it can be run, and otherwise ignore it."""
+    """Add a comment's untagged code blocks to its reproducers, or if unrunnable to `ignored`."""
     blocks, ignored = list(request.blocks), list(request.ignored)
     for block in request.untagged:
         try:

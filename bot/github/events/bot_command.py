@@ -33,12 +33,12 @@ class BotCommand(Struct, frozen=True):
 
     @property
     def files(self) -> list[str]:
-        """The operands that name reproducers of the repository."""
+        """The operands that are paths of files in the repository."""
         return [word for word in self.operands if ".." not in word and re.search(r"[./]", word)]
 
     @property
     def is_full_comparison(self) -> bool:
-        """Whether it runs every reproducer with its own pipeline and the project's checks."""
+        """Whether this is a `compare` with no option that narrows or changes what is run."""
         is_custom = self.checks or self.files or self.expects_same or self.compares_times
         return self.name == "compare" and self.args is None and not is_custom
 

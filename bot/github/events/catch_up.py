@@ -53,7 +53,7 @@ def _redeliver(context: Context) -> None:
 
 
 def _read_comments(context: Context, repo: Repo, checked: float) -> None:
-    """Open jobs for commands in recent comments, since a token cannot list deliveries."""
+    """Start the commands in comments that came since `checked` and whose webhook was lost."""
     started = time.time()
     # Beyond the retention of jobs, an answered command would look new.
     oldest = started - min(_KEPT_BY_GITHUB, context.jobs.retention)

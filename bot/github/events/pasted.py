@@ -28,7 +28,7 @@ class Pasted(Struct, frozen=True):
     tells_of_failure: bool = False
 
     def or_else(self, other: "Pasted") -> "Pasted":
-        """Take the IR and the command from the other, where this has none."""
+        """Fill in what this text lacks, its IR or its compiler command, from another text."""
         source = self if self.blocks or self.untagged else other
         commands = self.commands or other.commands
         is_failure = self.tells_of_failure or other.tells_of_failure

@@ -88,9 +88,9 @@ class _AnyEvent(Struct):
 def requests_in(
     event_name: str, body: bytes, identify: Callable[[Repo], Repo] = lambda repo: repo
 ) -> dict[str, Request]:
-    """Return the requests by job. Raises `msgspec.DecodeError` for what GitHub would not send.
+    """Parse a webhook into the commands that it asks for, keyed by job id.
 
-    `identify` notes the repository of any event, and gives it the name that the bot knows it by.
+    `identify` maps the repository to our record of it. A bad body raises `msgspec.DecodeError`.
     """
     is_read = event_name in ("issue_comment", "pull_request", "issues", "check_run")
     try:
@@ -126,7 +126,10 @@ def requests_in(
 def requests_in_comment(
     repo: Repo, number: int, comment: IssueComment, issue_text: Callable[[], str] | None
 ) -> dict[str, CommentRequest]:
-    """Make a request of each command in a comment. `issue_text` is None on a pull request."""
+    """Parse a comment into one request per `/passblame` line, keyed by job id.
+
+    `issue_text` reads the issue's body, which may hold the IR. It is None on a pull request.
+    """
     if comment.user is None or comment.user.type == "Bot":
         return {}
     asked = read_comment(comment.body)

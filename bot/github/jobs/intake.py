@@ -95,7 +95,7 @@ def _react(repository: Repository, request: CommentRequest, reaction: str) -> No
 
 
 def _default_branch(request: IssueRequest) -> Pull:
-    """Stand in for a pull request with the default branch, whose tip `prepare` fills in."""
+    """Make a placeholder `Pull` for a command on an issue, which runs on the default branch."""
     return Pull(head="", base="", base_branch=request.repo.default_branch, is_fork=False)
 
 
@@ -113,7 +113,7 @@ def _read_pull(repository: Repository, request: IssueRequest) -> Pull:
 
 
 def _pin(pull: Pull, command: BotCommand) -> Pull | Answer:
-    """Fix the commit that a command is about, or refuse. A fork's must be named in full."""
+    """Choose the commit to run, or return a refusal. On a fork, the command must name the head."""
     takes_range = command.name in ("bisect", "triage")
     others = (word for word in command.operands if word not in command.files)
     named = [word.lower() for word in others if not (takes_range and ".." in word)]

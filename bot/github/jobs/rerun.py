@@ -7,7 +7,7 @@ from bot.store.requests import CommentRequest, SweepRequest, request_of
 
 
 def as_first_asked(context: Context, request: CommentRequest) -> CommentRequest | None:
-    """Restore the command that made a check run, or return None if that is not known."""
+    """For a click on "Re-run", restore the original command. None if it is no longer known."""
     job = context.jobs.get(request.rerun_of or "")
     first = job and request_of(job)
     if not first or isinstance(first, SweepRequest) or first.repo.name != request.repo.name:

@@ -21,7 +21,7 @@ _MOST_REFUSALS = 12
 
 
 def update_check(context: Context, item: Item) -> None:
-    """Write a job's check run, retrying through an outage but not through lasting refusals."""
+    """Write a job's GitHub check run. Server errors are retried, but refusals only a few times."""
     try:
         context.job_handler(_publish).run(item)
     except GithubException as error:
@@ -74,20 +74,20 @@ def _write(context: Context, job: Job, request: IssueRequest) -> None:
 
 
 def publish_check_again(context: Context, item: Item) -> None:
-    """Have a check run written again, after a writer that lost its lease may have spoilt it."""
+    """Queue a check run to be written again, as a worker that timed out may have overwritten it."""
     context.jobs.set_field(item.subject, "check-in-doubt", 1)
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 
 
 def _name(command: BotCommand) -> str:
-    """Name a command's check run. Only a full comparison gets the name that gates a merge."""
+    """Name a command's check run. Only a plain `compare` gets the name that branches require."""
     if command.is_full_comparison:
         return NAME
     return f"{NAME} compare (custom)" if command.name == "compare" else f"{NAME} {command.name}"
 
 
 def _conclusion(context: Context, job: Job, command: BotCommand) -> str:
-    """Choose a check run's conclusion. A comparison is never `neutral`, which would pass."""
+    """Choose a check run's conclusion. A comparison never gets `neutral`, which allows a merge."""
     if job.state == "cancelled":
         return "cancelled"
     if command.name != "compare":

@@ -27,7 +27,10 @@ Asked = TypeVar("Asked", bound=IssueRequest)
 
 
 def attach(context: Context, job: Job, request: Asked, reply: str) -> Asked:
-    """Show the job in that reply. Of two jobs for one reply, the older is cancelled."""
+    """Make the bot comment named `reply` show this job, and cancel the job that it showed.
+
+    Returns the request with `reply` set.
+    """
     request = replace(request, reply=reply)
     save_request(context.jobs, job.id, request)
     if older := context.records.reply(reply).assign(job):
@@ -36,7 +39,7 @@ def attach(context: Context, job: Job, request: Asked, reply: str) -> Asked:
 
 
 def publish(context: Context, item: Item) -> None:
-    """Bring the comment up to date. The lease makes this its only writer."""
+    """Post or edit a bot comment, so that it shows its job's present status or report."""
     record = context.records.reply(item.subject)
     reply = record.read()
     job = context.jobs.get(reply.job) if reply.job else None
@@ -93,7 +96,7 @@ def publish(context: Context, item: Item) -> None:
 
 
 def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
-    """Return the pull request's head, if a report is about to land for another commit."""
+    """Return the pull request's new head if it has moved since the job began, or else None."""
     if request.pull is None or job.state != "done" or request.answer is not None:
         return None
     if is_on_issue(request):
@@ -104,7 +107,7 @@ def _moved_to(context: Context, job: Job, request: IssueRequest) -> str | None:
 
 
 def publish_again(context: Context, item: Item) -> None:
-    """Have a comment written again, after a writer that lost its lease may have spoilt it."""
+    """Queue a comment to be written again, as a worker that timed out may have overwritten it."""
     context.records.reply(item.subject).doubt()
     context.jobs.ledger.submit("publish", item.kind, item.subject)
 

@@ -25,7 +25,7 @@ def address(settings: Settings, path: str, key: str | None, **query: str | int) 
 
 
 def link_to(context: Context, repo: Repo, job: str, path: str | None = None) -> str | None:
-    """Make the link that a job posts, by default to its own page, if the pages have an address."""
+    """Return the URL of a job's page, or of `path`. None if the service has no public URL."""
     settings, path, key = context.settings, path or job_path(job), None
     if not settings.public_url:
         return None

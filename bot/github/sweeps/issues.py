@@ -76,7 +76,7 @@ class _Writer:
                 issue.create_comment(self._text(update, template))
 
     def _withdraw(self, update: Update) -> None:
-        """Write again, without the blame, whatever named the commit."""
+        """Edit the issue and the comments that blamed a commit, so that they no longer name it."""
         issue = self._repository.get_issue(self._record.issue() or 0)
         places = [(issue, "issue")]
         if pull := self._record.blamed_pull(update.job):

@@ -43,7 +43,7 @@ def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
 
 
 def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
-    """Store a sweep's state and queue its issues. Repeating this is safe."""
+    """Store a finished sweep's results, and queue its updates to issues. Safe to repeat."""
     if job.is_active or context.jobs.field(job.id, "concluded"):
         return
     report = context.jobs.report(job.id)

@@ -18,7 +18,7 @@ OUTAGE = "outage"
 
 
 def note_outcome(context: Context, job: Job, repo: Repo, report: SweepReport | None) -> None:
-    """Begin or end an outage of sweeps. A fault of the service's own does neither."""
+    """Record that the default branch cannot be swept, or can again, and queue the issue on that."""
     records = context.records.outages(repo.name)
     if report and report.state:
         records.end()

@@ -15,7 +15,7 @@ log = structlog.get_logger()
 
 
 def post(context: Context, repo: Repo, item: Item, write: Callable[[], None]) -> None:
-    """Write to a repository's issues. If it refuses, keep the work for the next sweep."""
+    """Call `write`. If the repository takes no issues, keep `item` to retry at the next sweep."""
     outages = context.records.outages(repo.name)
     try:
         context.for_repo(repo, write)

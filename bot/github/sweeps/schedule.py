@@ -18,7 +18,7 @@ from workers.fleet.worker import Later
 
 
 def discover(context: Context) -> None:
-    """Note where every repository is, and have its schedule read again."""
+    """Refresh the list of repositories from GitHub, and queue a read of each sweep schedule."""
     github, records = context.github, context.records
     # Records with no id come first, or one that was renamed would be taken for a new repository.
     for repo in filter(None, map(records.repo, records.repos())):
@@ -58,7 +58,7 @@ def read_schedule(context: Context, item: Item) -> None:
 
 
 def _read_schedule(context: Context, repo: Repo) -> None:
-    """Read the schedule with one request for one file, as most repositories are no compilers."""
+    """Store the sweep schedule from a repository's `.passblame.toml`, without cloning it."""
     try:
         file = context.github.repository(repo).get_contents(CONFIG_NAME)
         if isinstance(file, list) or file.encoding != "base64":
@@ -80,7 +80,7 @@ def submit_due(records: Records, ledger: Ledger) -> None:
 
 
 def start_sweep(context: Context, item: Item) -> None:
-    """Open the job of a sweep that is due, once, however many schedulers ask."""
+    """Create the job for a repository's due sweep. Several calls for one time make one job."""
     name = item.subject
     repo, slot = context.records.repo(name), _due_slot(context.records, name)
     if repo is None or slot is None:
@@ -96,7 +96,7 @@ def start_sweep(context: Context, item: Item) -> None:
 
 
 def _due_slot(records: Records, name: str) -> float | None:
-    """Return the latest time of the schedule, unless its sweep has been run."""
+    """Return the last time at which the cron schedule fired, or None if that sweep has run."""
     schedule = records.sweeps(name).schedule()
     if schedule is None:
         return None

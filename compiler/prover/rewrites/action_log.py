@@ -28,7 +28,7 @@ class ActionLog:
         self._conversions = 0
 
     def add(self, line: str) -> bool:
-        """Take in a line of the log. Returns whether it begins an attempt."""
+        """Parse one line of the action log. Returns whether a pattern begins on it."""
         if match := _BEGINS.search(line):
             self.begun += 1
             self.running.append(match.group(1))
@@ -89,7 +89,7 @@ def attempt_that_crashed(case: Case) -> Rewrite:
 def follow(
     case: Case, log: ActionLog, on_attempt: Callable[[ActionLog], None], form: Sequence[str] = ()
 ) -> bool:
-    """Run the pass with its action log, calling back at each attempt. True if it crashed."""
+    """Run a pass with MLIR's action log, calling `on_attempt` at each pattern. True on a crash."""
     rest = b""
 
     def feed(data: bytes) -> None:

@@ -25,7 +25,7 @@ class _Attempt(NamedTuple):
 
 
 def pattern_that_made(case: Case, offenders: Sequence[str]) -> Rewrite | None:
-    """Find the pattern that made the first of these ops, if nothing else can have."""
+    """Find the conversion pattern that created the offending ops, by their location, if unique."""
     attempts: dict[str | None, list[_Attempt]] = {split_location(op)[1]: [] for op in offenders}
     if not attempts or attempts.keys() & {None, "unknown"}:
         return None
@@ -52,7 +52,7 @@ def pattern_that_made(case: Case, offenders: Sequence[str]) -> Rewrite | None:
 
 
 def _has_effect(case: Case, attempt: int) -> bool:
-    """Whether the conversion gets any further for being allowed this attempt."""
+    """Whether a conversion's result changes when the pattern try with this number is allowed."""
 
     def result(count: int) -> tuple[str, str]:
         flags = [*FOR_CHECKS, *(case.tool.only_rewrites(count) or ())]

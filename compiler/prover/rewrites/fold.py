@@ -39,7 +39,7 @@ def fold_at_fault(case: Case) -> Rewrite | None:
 
 
 def _groups(ir: Ir) -> list[list[Op]]:
-    """Group each op that may fold with its terminators, which need their parent unchanged."""
+    """List the ops that could be folded, each together with its regions' terminators."""
     groups: dict[Op, list[Op]] = {}
     for op in ir.ops:
         if op.parent is None or op.symbol or op.name.endswith((".constant", ".const", ".module")):

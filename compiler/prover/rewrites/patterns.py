@@ -27,7 +27,7 @@ _INVALID_OP = re.compile(r"note: see current operation: (.*)")
 def rewrite_behind_finding(
     check: Check, function: str | None, tool: OptTool, pass_: PipelinePass, file: Path
 ) -> Rewrite:
-    """Find the rewrite that first violates a check in the finding's own function."""
+    """Find the pattern, fold or transform op in a pass that first violates the check."""
 
     def offending(text: str, ignored: str = "") -> list[Op]:
         marks = [(key, op) for key, op in check.marks(Ir(text)) if op.name != ignored]
@@ -82,7 +82,7 @@ def rewrite_behind_failure(
 
 
 def _or_another_kind(case: Case, pattern: Rewrite) -> Rewrite:
-    """If no pattern was found, look for a transform op or a fold at fault."""
+    """Return `pattern` if it names one. Otherwise look for a transform op or a fold at fault."""
     if pattern.name:
         return pattern
     if transform := transform_at_fault(case):

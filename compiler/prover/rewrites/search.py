@@ -23,7 +23,7 @@ class Case:
     shows: Callable[[PipelinePass, Sequence[str], Path], Shows]
 
     def read(self) -> Ir:
-        """Print the input in a form that can be edited line by line."""
+        """Return the input in generic form, as the tool prints it."""
         return Ir(self.tool.ir_after([], WHOLE_IR, self.file) or "")
 
     def shows_on(self, text: str, pass_: PipelinePass, flags: Sequence[str] = ()) -> Shows:

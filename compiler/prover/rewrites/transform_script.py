@@ -36,7 +36,7 @@ def transform_at_fault(case: Case) -> Rewrite | None:
 
 
 def _entry(ir: Ir, pass_: PipelinePass) -> Op | None:
-    """Find the sequence that the interpreter runs, which in old releases has no name."""
+    """Find the transform sequence that the interpreter pass starts from."""
     option = _ENTRY_POINT.search(pass_.options)
     name = option.group(1) if option else "__transform_main"
     named = [op for op in ir.ops if op.name == "transform.named_sequence" and op.symbol == name]

@@ -11,7 +11,10 @@ from compiler.support.errors import PassblameError
 
 
 def executors_for(like: Runner, run: RunSettings | None, runner: Program | None) -> list[Executor]:
-    """List what can lower and run a module, the best first. `runner` is the command's own."""
+    """List the ways to lower and run a module, the best first.
+
+    They come from `--run`, or from `runner`, the `mlir-runner` at the end of the user's command.
+    """
     if run and run.command != (UPSTREAM,):
         return [Script(like, run.command, run.scripts)]
     if run and run.jit:
@@ -37,7 +40,7 @@ def executors_for(like: Runner, run: RunSettings | None, runner: Program | None)
 
 
 def with_installed_jits(executors: Sequence[Executor], like: Runner) -> list[Executor]:
-    """Return these if one is MLIR's JIT, or else the installed JITs, which have -O levels."""
+    """Return the executors if one is MLIR's JIT, or else executors for the installed JITs."""
     if any(isinstance(each, Jit) for each in executors):
         return list(executors)
     return [jit for each, flags in runners(like.compiler) for jit in jits(like, each, flags, None)]

@@ -47,7 +47,7 @@ class CheckLines:
         return self.checker.run([*self.flags, f"--input-file={file}"], readable=[file]).status
 
     def _rounded(self, text: str) -> str:
-        """Replace each printed number that is close to one of the CHECK lines' with that one."""
+        """Replace each number in `text` that is close to one in the CHECK lines with that one."""
         wanted = list(dict.fromkeys(re.findall(NUMBER, self.shown.text)))[:_MOST_NUMBERS]
         printed = [it for it in dict.fromkeys(re.findall(NUMBER, text)) if it not in wanted]
         pairs = [(want, got) for got in printed[:_MOST_NUMBERS] for want in wanted]

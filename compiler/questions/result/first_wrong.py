@@ -28,9 +28,9 @@ class WrongResultSearch:
     _tried: set[int] = field(default_factory=set)
 
     def first_wrong(self, final: Printed | None) -> tuple[list[Pass], list[Printed]]:
-        """Find the passes between the last right IR and the first wrong one, and its results.
+        """Find the passes between the last IR that runs right and the first that runs wrong.
 
-        `final` is the wrong result of the whole command, if that could be run.
+        Returns them with the wrong results. `final` is the whole command's, if it could be run.
         """
         positions = [at for at in self.snapshots.changes if at > self.start]
         good, bad = self._narrowed(positions)

@@ -74,7 +74,10 @@ class ResultQuestion:
     _notes: list[Note] = field(default_factory=list)
 
     def ask(self, trace: Trace) -> bool:
-        """Add the answer to the trace. Returns False if the command's own runner just fails."""
+        """Run the program, and put any wrong result and its pass into the trace.
+
+        Returns False if the user's own runner fails in a way that is no miscompile.
+        """
         self.progress("running the program")
         try:
             trace.outcome = self._answer(trace) or trace.outcome
@@ -126,7 +129,7 @@ class ResultQuestion:
         return outcome
 
     def _shared(self, reference: _Reference, passes: Sequence[str]) -> list[str]:
-        """List the passes that also lowered the reference, unless another lowering agrees."""
+        """List the traced passes that also lowered the reference run, so their bugs would hide."""
         ir = self._file_of(reference).read_bytes().decode("latin-1")
         shared = reference.executor.shares(passes, ir)
         for other in (each for each in self.executors if shared and not each.shares(passes, ir)):
@@ -165,7 +168,7 @@ class ResultQuestion:
     def _reference(
         self, positions: Sequence[int], run: Callable[[Executor, int, float], Printed]
     ) -> _Reference | None:
-        """Find the earliest IR that can be run, preferring one that gives the expected result."""
+        """Run the IR at these positions until one runs, and return that as the reference result."""
         found = None
         for executor in self.executors:
             for position in positions:
@@ -226,7 +229,7 @@ class ResultQuestion:
         return is_alike(first, second, self.options.tolerance)
 
     def _stays(self, run: RunProgram, first: Printed, holds: Callable[[Printed], bool]) -> bool:
-        """Whether a result meets a condition in several runs, of which there are more if cheap."""
+        """Whether `holds` is true of `first` and of the results of a few more runs."""
         for count in repeats(_FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS):
             with contextlib.suppress(CannotRun):
                 if holds(run() if count else first):
@@ -247,7 +250,7 @@ class ResultQuestion:
     def _unexpected(
         self, reference: _Reference | None, run_final: RunProgram, actual: Printed | None
     ) -> Outcome:
-        """Report a wrong result for which no earlier IR gives the expected one."""
+        """Make the outcome for a wrong result where even the earliest runnable IR is wrong."""
         if actual is None or self.expectation is None:
             raise NoBlame("cannot-run", self._refusal)
         if self._is_expected(actual):
@@ -307,7 +310,7 @@ class ResultQuestion:
         reference: _Reference,
         is_right: Callable[[Printed], bool],
     ) -> bool:
-        """Whether a stage's input is wrong already, though no pass before it is a suspect."""
+        """Whether the result went wrong between two programs of a pipe, and so in no pass."""
         first = suspects[0].position if suspects else len(self.snapshots.passes) + 1
         for stage in (it for it in self.snapshots.stages[1:] if last_right <= it.offset < first):
             with contextlib.suppress(CannotRun):
@@ -317,7 +320,7 @@ class ResultQuestion:
         return False
 
     def _second_opinion(self, reference: _Reference, actual: Printed) -> None:
-        """Add a note if another lowering of the same IR agrees with the compiled program."""
+        """Add a note if another MLIR release lowers the input to the supposedly wrong result."""
         for other in (each for each in self.executors if each is not reference.executor):
             with contextlib.suppress(CannotRun):
                 result = self._run_at(other, reference.position, reference.timeout)
@@ -357,5 +360,5 @@ class ResultQuestion:
 
 
 def _early_ones(changes: Sequence[int]) -> list[int]:
-    """Choose positions to try: the first few, and then ever fewer."""
+    """Thin out a list of pass positions: keep the first eight, and about a dozen of the rest."""
     return list(dict.fromkeys([*changes[:8], *changes[8 :: max(len(changes) // 12, 1)]]))

@@ -25,6 +25,6 @@ def changes_with_optimisation(
 
 
 def may_be_reordered(ir: str, expected: Printed, actual: Printed) -> bool:
-    """Whether only numbers differ, in a program that lets its sums be done in any order."""
+    """Whether the results differ only in numbers, and `fastmath` flags allow reassociation."""
     old, new = (re.sub(NUMBER, "0", each.text).split() for each in (expected, actual))
     return (old, expected.ending) == (new, actual.ending) and bool(_ALLOWS_REORDERING.search(ir))

@@ -59,7 +59,7 @@ class ChangesOnly(KnownPipeline):
         return all(self._paths[self._last_outer : position])
 
     def catch_up(self) -> int:
-        """Conclude that passes before the newest dump changed nothing if they left no dump."""
+        """Mark passes before the newest dump as having run. Return that dump's position."""
         if self._newest is None or self._has_failed:
             return 0
         (_, unit), self._newest = self._newest, None

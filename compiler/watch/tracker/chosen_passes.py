@@ -18,7 +18,7 @@ _CREATE_NOTHING = frozenset(
 
 
 def leaves_passes_out(passes: list[str], findings: list[Finding], command: str) -> bool:
-    """Whether dumps seem to be of chosen passes. `command` may hold the flags for them."""
+    """Whether a log seems to dump only some passes, as `--mlir-print-ir-after=cse` does."""
     if (is_every_pass := arguments.dumps_every_pass(command.split())) is not None:
         return not is_every_pass
     origins = {each.pass_.name for each in findings if each.pass_}

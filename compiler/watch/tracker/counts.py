@@ -34,7 +34,7 @@ class CheckCount:
         self._lineages: set[str] = set()  # of the open finding's first ops
 
     def apply(self, delta: Tally, last: Pass | None, is_cause: bool) -> bool:
-        """Take in a change that was seen after the pass `last`. True if the count has moved."""
+        """Add the change in counts that came after the pass `last`. True if the total changed."""
         tally, finding = self.tally, self.open
         for key, change in delta.items():
             tally[key] += change
@@ -91,7 +91,7 @@ class PassRange:
         self.has_ended = False
 
     def advance(self, pass_name: str) -> None:
-        """Move to the boundary after this pass."""
+        """Note that a pass has run, which may begin or end the range in which the check applies."""
         start, until = self._settings.start, self._settings.until
         if self.has_begun:
             self.has_ended |= until is not None and fnmatchcase(pass_name, until)
@@ -100,7 +100,7 @@ class PassRange:
 
     @property
     def missing(self) -> str | None:
-        """Return the pass that was to begin or end the range, if it has not run."""
+        """The check's `from` or `until` pass, if that has not run."""
         if not self.has_begun:
             return self._settings.start
         return None if self.has_ended else self._settings.until

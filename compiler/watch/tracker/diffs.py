@@ -157,7 +157,7 @@ def _functions(old: str, new: str) -> Iterator[_Function]:
 
 
 def _split(text: str) -> tuple[dict[tuple[str, int], str], str]:
-    """Split an op's text into the named ops with a body inside it, and the rest."""
+    """Split an op's text into its named inner ops, such as functions, and the text around them."""
     parts: dict[tuple[str, int], str] = {}
     rest, index = [], 0
     for part in outline(text):
@@ -171,7 +171,7 @@ def _split(text: str) -> tuple[dict[tuple[str, int], str], str]:
 
 
 def _around(found: list[list[Line]], offending: list[int]) -> Iterator[list[Line]]:
-    """Cut hunks down to the lines near each offending one, and some that those replace."""
+    """Cut a diff down to the offending lines, a little context, and the lines they replace."""
     for hunk in found:
         hits = [at for at, line in enumerate(hunk) if line.sign != "-" and line.new in offending]
         around = (range(max(hit - _LINES_AROUND, 0), hit + _LINES_AROUND + 1) for hit in hits)

@@ -72,7 +72,7 @@ class DumpRecord:
         return self._complaint
 
     def is_followed_by(self, dump: Dump) -> bool:
-        """Whether another compile begins: the first pass runs again, on another module or anew."""
+        """Whether this dump begins a new compile in the same log."""
         first = self._first
         if first is None or dump.folders is not None or not dump.text:
             return False
@@ -99,7 +99,7 @@ class DumpRecord:
 
     @property
     def is_one_sided(self) -> bool:
-        """Whether somebody else chose the dumps, and they do not show each pass begin and end."""
+        """Whether the user set these dumps up, without the `Before` or the `After` ones."""
         return self._command is not None and not self.tracker.positions.is_paired
 
     @property
@@ -113,7 +113,7 @@ class DumpRecord:
         return f"{self._command} {self.messages.all}"
 
     def withdraw_unproven_origins(self, has_inferred_failure: bool = False) -> list[Note]:
-        """Take back blames that a pass left out of the dumps could deserve, and note that."""
+        """If the dumps may skip passes, clear each finding's pass. Return notes that say so."""
         if not self.is_of_chosen_passes:
             timeline = self.tracker.timeline
             first = timeline.first_problem
@@ -162,14 +162,14 @@ class DumpRecord:
 
     @property
     def is_incomplete(self) -> bool:
-        """Whether a log that shows no failure may yet have had one, or a finding."""
+        """Whether the log lacks so much that it could hide a failure or a finding."""
         tracker = self.tracker
         # With no dump of the module, nothing at all is left of an op whose files were written over.
         is_lost = bool(self.may_be_overwritten) and not tracker.locator.has_module
         return bool(self.cut_off or (self._skips_regions and tracker.timeline.checks)) or is_lost
 
     def _named_by_message(self, running: LastPass | None) -> LastPass | None:
-        """Find the failing pass by its class in an exception's message, where no dump says so."""
+        """Find the failing pass from the class name in an exception's message."""
         class_name, tracker = pass_named_in(str(self.messages.last)), self.tracker
         if class_name is None:
             return None

@@ -20,7 +20,7 @@ _START_OF_A_TYPE = re.compile(r"(?<![\w!.$])[\w!.$]++<[^<>]*+>?")
 
 
 def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
-    """Return the first offending key in `ir`, and some of the ops that have it."""
+    """Return the first key that violates the check in `ir`, and a few of the ops that have it."""
     marks = ((key, op) for key, op in check.marks(ir) if check.offends(key, tally))
     subject, first = next(marks, ("", None))
     if first is None:
@@ -30,7 +30,7 @@ def offenders(check: Check, tally: Tally, ir: Ir) -> tuple[str, list[Op]]:
 
 
 def predecessor(op: Op, before: Ir) -> Op | None:
-    """Find the op that `op` was made from, by the location that rewrites hand on."""
+    """Find the op in the IR before a pass that `op` was probably made from, by its location."""
     parts = trail(op.location or "")
     function = op.function
     best, best_score = None, (0, False, False, False)
@@ -50,12 +50,12 @@ def predecessor(op: Op, before: Ir) -> Op | None:
 
 
 def as_text(ir: str) -> str:
-    """Decode IR that is held as one character for each byte, so that no cut splits a character."""
+    """Decode IR that is held as Latin-1, one character for each byte, into proper text."""
     return ir if ir.isascii() else ir.encode("latin-1", "replace").decode("utf-8", "replace")
 
 
 def offending_words(check: Check, key: str) -> list[str]:
-    """List the text that must stay when an op is shortened: its offending types and subject."""
+    """List the substrings that show a violation, which must survive when an op is shortened."""
     subject = as_text(check.subject(key))
     inner = _START_OF_A_TYPE.findall(subject) if len(subject) > _LONGEST_OP // 8 else []
     return [*[each for each in inner if check.may_apply(each)][:2], subject]
@@ -75,7 +75,7 @@ def view(op: Op, words: Sequence[str] = (), other: Op | None = None) -> OpView:
 
 
 def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome) -> bool:
-    """Whether the function that failed is known, and holds no offending op."""
+    """Whether all the violations are outside the function in which the compile failed."""
     ir = Ir(module)
     # A pass that runs others, as the inliner does, moves ops between functions on the way.
     failed = set() if outcome.inner else _failing_functions(ir, outcome)

@@ -18,7 +18,7 @@ _RUNS_PASSES = re.compile(r"^[^{]*(?:pipeline|adaptor|fixed-point)|pipelines?=(?
 
 
 def require_placeable(passes: Sequence[PipelinePass], dumping: Dumping) -> None:
-    """Raise `LostDumps` if the pipeline is too complex for such cheap dumps to be placed in it."""
+    """Raise `LostDumps` if this kind of dump cannot show where in this pipeline each belongs."""
     if not dumping.has_ir and not is_flat(passes):
         raise LostDumps("headers alone do not tell where in the pipeline they are")
     if dumping.in_files and any(ANY_OP in each.anchors[1:] for each in passes):
@@ -71,11 +71,11 @@ class KnownPipeline:
                 raise LostDumps(f"no dump shows pass {position}, {self.passes[position - 1].name}")
 
     def is_certain(self, position: int) -> bool:
-        """Whether no later dump can show that what was put at this position belongs elsewhere."""
+        """Whether the dumps assigned to passes up to this position can no longer be reassigned."""
         return True
 
     def catch_up(self) -> int:
-        """Note that no older dump is to come. Returns a position that this may have completed."""
+        """Called when no earlier dump can come. Returns the last pass that may be complete."""
         return 0
 
     def _unit_that_starts(self, dump: Dump) -> Unit:
@@ -121,7 +121,7 @@ class KnownPipeline:
             sibling.ran = max(sibling.ran, last)
 
     def stop_at(self, key: Key, position: int) -> Unit:
-        """Note that the run ended in this pass, and return the op of this name that it was on."""
+        """Record that the run stopped in the pass at `position` on op `key`. Return that op."""
         units = list(self._find(self._root, key)) if self._paths[position - 1] else [self._root]
         if len(units) != 1:
             raise LostDumps("the name of the op that a pass failed on does not tell which it is")
@@ -131,12 +131,12 @@ class KnownPipeline:
 
     @property
     def is_idle(self) -> bool:
-        """Whether no pass has run, because the module has no op that one is meant for."""
+        """Whether no pass has run, because the module has no op that any pass is nested on."""
         units = (unit for path in self._distinct_paths for unit in _units_at(self._root, path))
         return not self.last_position and not any(units)
 
     def next_position(self, unit: Unit, pass_name: str | None = None) -> int | None:
-        """Return the position of the op's next pass, unless an op around it has its turn first."""
+        """Return the position of the next pass to run on this op. None if its parent's is next."""
         for index in range(unit.cursor, len(self.passes)):
             path = self._paths[index]
             if not _covers(path, unit.path):
@@ -151,13 +151,13 @@ class KnownPipeline:
         return None
 
     def pending(self) -> Iterator[tuple[Unit, int]]:
-        """Yield the ops that wait for a pass, with its position, in the order of their turns."""
+        """Yield each op with a pass still to run, and that pass's position, in running order."""
         for unit in self._visit(self._root):
             if position := self.next_position(unit):
                 yield unit, position
 
     def is_complete(self, position: int) -> bool | None:
-        """Whether the pass has run on all its units. None where nothing says which those are."""
+        """Whether the pass at `position` has run on all its ops. None if those are not known."""
         path = self._paths[position - 1]
         if ANY_OP in path:
             return None
@@ -192,7 +192,7 @@ class KnownPipeline:
 
 
 def _units_at(unit: Unit, path: Sequence[str]) -> Iterator[Unit]:
-    """Yield the ops at a path below `unit`, the last first, as that is the likeliest to lag."""
+    """Yield the ops nested in `unit` along a path of op names, in reverse order."""
     if not path:
         yield unit
         return
@@ -201,6 +201,6 @@ def _units_at(unit: Unit, path: Sequence[str]) -> Iterator[Unit]:
 
 
 def _covers(anchors: Sequence[str], path: Sequence[str]) -> bool:
-    """Whether a pass on `anchors` runs on the unit at `path`, or on one around it."""
+    """Whether a pass nested on `anchors` runs on the op at `path`, or on an op around it."""
     pairs = zip(anchors, path, strict=False)
     return len(anchors) <= len(path) and all(anchor in (ANY_OP, name) for anchor, name in pairs)

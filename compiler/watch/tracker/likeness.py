@@ -14,7 +14,7 @@ _MOST_COMPARED = 6
 
 
 def find_unit(root: Unit, key: Key, text: str, latest: Unit | None) -> Unit | None:
-    """Find the op of that name which is most like `text`, near the `latest` one if possible."""
+    """Find the known op with this name and symbol whose IR is most like `text`."""
     found: list[Unit] = []
     for scope in (latest, *latest.ancestors()) if latest else ():
         if scope is not root and scope.running and (found := list(_named(scope, key))):
@@ -28,7 +28,7 @@ def find_unit(root: Unit, key: Key, text: str, latest: Unit | None) -> Unit | No
 
 
 def find_by_content(root: Unit, key: Key, text: str) -> Unit | None:
-    """Find a nameless module by a function in it whose name is unique."""
+    """Find which nested module a dump shows, by a uniquely named function inside it."""
     for inner in itertools.islice(_functions(text), _MOST_COMPARED):
         found = list(_named(root, inner))
         around = [each for each in found[0].ancestors() if each.key == key] if found else []
@@ -38,14 +38,14 @@ def find_by_content(root: Unit, key: Key, text: str) -> Unit | None:
 
 
 def is_another_module(root: Unit, text: str) -> bool:
-    """Whether `text` has named functions, and none of them is the root's."""
+    """Whether a dumped module has functions, and shares none with the module being tracked."""
     own = {key for key in root.latest.by_key if is_function(key[0])}
     symbols = {key[1] for key in _functions(text)}
     return bool(own and symbols) and symbols.isdisjoint(key[1] for key in own)
 
 
 def starts_over(root: Unit, first: str, text: str) -> bool:
-    """Whether `text` is a whole module that cannot be what the log's `first` has become."""
+    """Whether a dumped module is a new input, and not a later state of the `first` dump's."""
     if identify(text)[0] != MODULE_OP or identify(first)[0] != MODULE_OP:
         return False
     own, symbols = ({key[1] for key in _functions(each)} for each in (root.latest.text(), text))
@@ -72,7 +72,7 @@ def _likeness(one: str, other: str) -> float:
 
 
 def is_other_op(unit: Unit, text: str, is_before: bool) -> bool:
-    """Whether `text` is another op of the same name. An op keeps its location through passes."""
+    """Whether a dump shows a different op than `unit`, though both have the same name."""
     old, new = (split_location(each[-4096:])[1] for each in (unit.latest.text(), text))
     if old and new and "unknown" not in (old, new):
         return old != new

@@ -68,7 +68,7 @@ class Locator:
         return None if likeness.is_other_op(unit, dump.text, dump.is_before) else unit
 
     def _meet(self, key: Key, dump: Dump) -> Unit:
-        """Add an op that no dump has shown before, in place of any known ops inside it."""
+        """Start tracking an op that no dump has shown before. It replaces known ops inside it."""
         timeline, known = self._timeline, self._root.latest.by_key
         inside = [] if self.has_module else likeness.parts_named(dump.text, set(known))
         absorbed = [unit for part in inside for unit in known.pop(part.key, ())]
@@ -84,7 +84,7 @@ class Locator:
         return unit
 
     def meet_module(self, dump: Dump) -> None:
-        """Take in the first dump of the module, whose unseen parts were there from the start."""
+        """Record the first dump of the whole module. Parts not seen before count as the input's."""
         self.has_module, text = True, dump.text
         if not self._positions.passes:
             return self._take_first_sight(self._root, text, dump.is_before)

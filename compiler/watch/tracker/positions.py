@@ -56,12 +56,12 @@ class Positions:
 
     @property
     def is_paired(self) -> bool:
-        """Whether every pass that ends has an `After`, so that one without it did not end."""
+        """Whether each pass has both dumps, so that a missing `After` means that it never ended."""
         is_complete = self.has_idle_after or self._unended <= 1
         return self.has_before and self.has_after and is_complete and not self.omits_afters
 
     def place(self, unit: Unit, pass_name: str) -> int:
-        """Give a pass the next position of that name that the op can still take, or a new one."""
+        """Return the pipeline position of a pass that starts on an op, adding one if it is new."""
         if self._pipeline:
             position = self._pipeline.place(unit, pass_name)
         else:
@@ -122,7 +122,7 @@ class Positions:
         return LastPass(unit, Pass(self.passes[position - 1], position), function, reported)
 
     def unfinished(self, unit: Unit) -> Iterator[Unit]:
-        """Yield the ops whose last pass has no `After` dump, and has run no other inside itself."""
+        """Yield the ops in `unit` whose latest pass has a `Before` dump and no `After` dump."""
         if unit.running[-1:] == [unit.floor]:
             yield unit
         elif unit.ran_inside:
@@ -133,13 +133,13 @@ class Positions:
         return any(each.running[-1:] == [position] for each in (unit, *unit.ancestors()))
 
     def _resumes(self, unit: Unit) -> bool:
-        """Whether the unit goes on after a sibling came between, as happens with threads."""
+        """Whether dumps return to this function after another's, as they do with threads."""
         latest = self.latest
         is_sibling = latest is not None and latest is not unit and latest.parent is unit.parent
         return is_sibling and unit.parent is not None and unit.ran > unit.parent.cursor
 
     def behind(self, last_pass: LastPass) -> dict[str, int]:
-        """Map each function that had not reached the failing pass to its last position."""
+        """Map each function that never reached the failing pass to the last pass run on it."""
         parent, last = last_pass.unit.parent, last_pass.pass_.position - 1
         if self._pipeline:
             waiting = ((unit.key[1], position) for unit, position in self._pipeline.pending())

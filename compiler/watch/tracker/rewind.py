@@ -8,7 +8,7 @@ from compiler.ir.scanner import identify
 
 
 def rewind(module: str, earlier: Sequence[Dump]) -> str | None:
-    """Undo passes on a module's functions, from `earlier` dumps of them. None if unclear."""
+    """Rebuild the input by putting each function's first dump back into a later module."""
     first = {identify(dump.text): dump.text for dump in reversed(earlier)}
     changed = [part for part in outline(module) if part.key in first]
     if len(changed) != len(first) or len({part.key for part in changed}) != len(first):

@@ -87,13 +87,13 @@ class Timeline:
         return self._measured[1]
 
     def differs(self, unit: Unit, text: str) -> bool:
-        """Whether a dump shows an op changed. For the module, every position must be settled."""
+        """Whether a dump differs from the op's known IR, in its length or in any check's counts."""
         if hash(text) == unit.digest:
             return False
         return text.count("\n") != unit.line_count or any(self._deltas(unit, text))
 
     def catch_up(self, unit: Unit, text: str) -> None:
-        """Take in a change to an op that no pass was seen to make."""
+        """Record a change to an op that came between passes, so that no pass is blamed for it."""
         if hash(text) == unit.digest:
             return
         deltas = self._deltas(unit, text)
@@ -106,13 +106,13 @@ class Timeline:
         self.trust(unit, text)
 
     def trust(self, unit: Unit, text: str) -> None:
-        """Take a dump as another print of the op as it is already known."""
+        """Remember a dump as equal to the op's known IR, so that it is not scanned again."""
         if hash(text) != unit.digest:
             unit.digest = hash(text)
             unit.tallies = None if unit is self.root else self.measure(text)
 
     def adopt(self, key: Key, text: str = "") -> Unit:
-        """Add an op that no dump of the module has shown. What `text` holds is not counted."""
+        """Start tracking an op that no dump of the module had, without counting violations."""
         unit = Unit(key, self.root, None)
         unit.add_version(0, text, self._folder)
         self.root.latest.add_child(unit)
@@ -126,7 +126,7 @@ class Timeline:
         inner: Mapping[str, str] = {},
         doubted: Container[str] = (),
     ) -> None:
-        """Take in the dump from after the pass at `position`."""
+        """Record an op's IR after the pass at `position`, and how each check's counts changed."""
         unit.ran = position
         if hash(text) == unit.digest:
             return
@@ -146,12 +146,12 @@ class Timeline:
                 step.doubted.add(check.name)
 
     def doubt(self, position: int) -> None:
-        """Mark what was recorded at this position as possibly the work of another pass."""
+        """Mark the changes recorded for this pass as uncertain, so that it is not blamed."""
         if step := self._steps.get(position):
             step.doubted.update(check.name for check in self.checks)
 
     def settle(self, pass_name: str) -> None:
-        """Close the next position: its pass has run on every unit."""
+        """Update the findings for the next pass, now that it has run on every op."""
         if self._diffs and not self.settled:  # a driver's input is known only from its first dump
             self._diffs.add_input(self.root.text_at(0))
         for count in () if self.settled else self._counts:
@@ -223,7 +223,7 @@ class Timeline:
         return list(map(_difference, self.measure(text), before))
 
     def _shares(self, deltas: list[Tally]) -> Iterator[tuple[CheckCount, Tally]]:
-        """Yield each running count together with its part of its check's change."""
+        """Split each check's change between the input's own violation and independent ops."""
         for count, apart, delta in zip(self._counts, self._apart, deltas, strict=True):
             if lineages := self._independent.get(count.check.name):
                 is_apart = {key: count.check.lineage(key) in lineages for key in delta}
@@ -247,7 +247,7 @@ class Timeline:
             self._list(count)
 
     def _list(self, count: CheckCount) -> None:
-        """Add a count's open finding to the report, once its check's range has begun."""
+        """Add a check's current finding to `findings`, once the check's `from` pass has run."""
         finding = count.open
         if finding and count.range.has_begun and self._listed.get(count) is not finding:
             self._listed[count] = finding

@@ -67,7 +67,7 @@ class Tracker:
         self._inner_compile: str | None = None
 
     def add(self, dump: Dump) -> bool:
-        """Take in a dump. Returns False if it belongs to no pass of the pipeline itself."""
+        """Process a dump. Returns False if it is from a pass that ran inside another."""
         if self.pipeline and self._dumping.has_ir_before_passes:
             is_own = self._add_unless_inner(dump)
         else:
@@ -83,7 +83,7 @@ class Tracker:
             self._settle_complete(self.pipeline.catch_up())
 
     def finish(self, result: str) -> None:
-        """Settle every pass of a run that succeeded. `result` is the IR that it printed."""
+        """Finish tracking a run that succeeded, checking the dumps against its output, `result`."""
         if self.pipeline:
             if self._dumping.has_ir and self._nesting.running():
                 raise LostDumps(
@@ -98,7 +98,7 @@ class Tracker:
             self.timeline.catch_up(self._root, result)
 
     def stop_in(self, key: Key, position: int, reported: bool) -> LastPass:
-        """Note that the compile stops in this pass on this op, as another run has shown."""
+        """Record that the compile failed in the pass at `position` on op `key`, and return that."""
         assert self.pipeline is not None
         if position <= self.timeline.settled:
             raise LostDumps("a second run fails in another way")
@@ -127,7 +127,7 @@ class Tracker:
 
     @property
     def is_idle(self) -> bool:
-        """Whether no pass on the module is known to be running, and perhaps compiling another."""
+        """Whether the compile has failed, or no pass is known to be running on the module."""
         return not (self.positions.is_paired and self._root.running) or self.failure is not None
 
     def running_now(self) -> LastPass | None:
@@ -151,7 +151,7 @@ class Tracker:
             raise FoundFirst
 
     def _add_unless_inner(self, dump: Dump) -> bool:
-        """Take in a dump of a known pipeline, where a pass answers for those that it runs."""
+        """Process a dump where the pipeline is known. Inner passes count as their outer pass."""
         if self.failure or not (dump.text or dump.failed):
             return False
         if not self._nesting.on_dump(dump):
@@ -163,7 +163,7 @@ class Tracker:
         return True
 
     def _add_unless_inlining(self, dump: Dump) -> None:
-        """Take in a dump of an unknown pipeline, where only the inliner owns inner passes."""
+        """Process a dump where no pipeline is known, holding back those from inside the inliner."""
         if self._inner_compile is not None:
             if dump.is_before or dump.pass_name != self._inner_compile:
                 return None
@@ -216,13 +216,13 @@ class Tracker:
         return unit
 
     def _settle_complete(self, last: int) -> None:
-        """Settle each position up to `last` whose pass is known to have run on every op."""
+        """Update the findings for each pass up to `last` that has run on all its ops."""
         pipeline = self.pipeline
         while pipeline and (at := self.timeline.settled + 1) <= last and pipeline.is_complete(at):
             self.settle_through(at)
 
     def _see(self, unit: Unit, text: str) -> None:
-        """Take in an op's IR from before a pass."""
+        """Process an op's `Before` dump, crediting any change to the pass that ran on it last."""
         timeline, floor = self.timeline, unit.floor
         is_owned = floor > timeline.settled and self.positions.is_running_at(unit, floor)
         if unit.parent is None:
@@ -266,7 +266,7 @@ class Tracker:
         return self.settle_through(position if unit.parent is None else 0)
 
     def _finish_children(self, parent: Unit, text: str) -> None:
-        """Take each function's last change from a dump of the module, where it has no `After`."""
+        """Use a dump of the module as the missing `After` dump of each function in it."""
         waiting = [unit for unit in self.positions.unfinished(parent) if unit is not parent]
         keys = [unit.key for unit in waiting]
         parts = list(likeness.parts_named(text, set(keys))) if waiting else []
@@ -309,7 +309,7 @@ class Tracker:
             self.failure = _with_inner(self.failure, inlining.failed)
 
     def _release(self, inlining: Inlining) -> None:
-        """Take in the dumps that were held for an inliner whose `After` dump never came."""
+        """Process the dumps held back during an inliner run, whose `After` dump never came."""
         if not self.positions.has_after:
             self._after_inliner = len(self.passes)
         for held in inlining.held():

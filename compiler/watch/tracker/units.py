@@ -62,7 +62,7 @@ class Version:
 
     @property
     def known_children(self) -> list["Unit"]:
-        """Return the children if they have been scanned. Otherwise none of them has changed."""
+        """The inner ops, if they were ever looked at. If not, none of them can have changed."""
         return self.children if "children" in self.__dict__ else []
 
     def add_child(self, child: "Unit") -> None:
@@ -103,12 +103,12 @@ class Unit:
 
     @property
     def cursor(self) -> int:
-        """Return the last position that ran on this op, or on one around it."""
+        """The position of the last pass that ran on this op, or on an op around it."""
         return max(self.ran, self.parent.cursor) if self.parent else self.ran
 
     @property
     def floor(self) -> int:
-        """Return the last position that may have changed this op."""
+        """The position of the last pass that ran on this op, around it, or inside it."""
         return max(self.cursor, self.ran_inside)
 
     def begin(self, position: int) -> None:
@@ -117,7 +117,7 @@ class Unit:
             ancestor.ran_inside = max(ancestor.ran_inside, position)
 
     def in_folders(self, folders: Sequence[str]) -> tuple[list["Unit"], bool]:
-        """Find the ops that a folder of dumps may stand for, and whether several share it."""
+        """Find the ops whose dumps go to this folder path, and whether several ops share it."""
         found, is_shared = [self], False
         for folder in folders:
             found = [child for unit in found for child in unit.latest.by_folder.get(folder, ())]
@@ -159,7 +159,7 @@ class Unit:
             self.versions.pop(0).discard()
 
     def text_at(self, position: float) -> str:
-        """Rebuild the op's text as it was once every pass up to `position` had run on all of it."""
+        """Rebuild the op's IR as it was after the pass at `position`, from its inner ops' dumps."""
         shown = [each for each in self.versions if each.position <= position] or self.versions[:1]
         text, pieces, start = shown[-1].text(), [], 0
         for child in shown[-1].known_children:

@@ -26,7 +26,7 @@ class Boundary:
 def last_boundary(
     prober: Prober, target: Target, line: list[Point], ends: list[Point], needed: float = CONFIDENCE
 ) -> Boundary:
-    """Find the last change of behaviour in a line, with `needed` confidence even inside merges."""
+    """Bisect a line of commits for the last change in the problem, going into merged branches."""
     has_merges = any(point.commit and point.commit.parents[1:] for point in line[1:])
     # Confidences multiply, so half of the doubt is left for the search of a merged branch.
     own = (1 + needed) / 2 if has_merges else needed
@@ -52,7 +52,7 @@ def last_boundary(
 def _in_branch(
     prober: Prober, target: Target, outer: Boundary, ends: list[Point], needed: float
 ) -> Boundary | None:
-    """If the culprit is a merge, search the branch that it merged. None leaves it the blame."""
+    """If the culprit is a merge, bisect the branch that it merged. None if that finds nothing."""
     before, merge = outer.line[outer.conclusion.candidates[0] - 1], outer.candidates[0]
     is_found = outer.conclusion.status == "found"
     for parent in merge.commit.parents if merge.commit and is_found else ():

@@ -61,7 +61,10 @@ def compare_ends(
 def step_back(
     prober: Prober, line: Sequence[Point], first: int | None
 ) -> tuple[int, Target | NoTarget]:
-    """Find an old end in growing strides. For a problem that the new end has, one without it."""
+    """Go back from the newest commit in doubling strides, to one that behaves differently.
+
+    Returns its index, and the problem to bisect or the reason that there is none.
+    """
     index, found = _stride_back(prober, line, first, _FOR_PROBLEMS)
     if isinstance(found, NoTarget):
         remark_index, remark = _stride_back(prober, line, first, [_Look.FOR_REMARKS])
@@ -94,7 +97,7 @@ def _stride_back(
 def past_old_failures(
     prober: Prober, line: list[Point], found: Target | NoTarget
 ) -> tuple[list[Point], Target | NoTarget]:
-    """Move the old end past releases that reject the input or fail for a reason of their own."""
+    """Start the range later if its oldest compilers fail for an unrelated reason of their own."""
     if isinstance(found, NoTarget) or prober.spec.problem or not found.may_hide_a_cause:
         return line, found
     is_rejection = found.problem.kind == "rejected"
@@ -169,7 +172,7 @@ def _choose(
     news: list[Trace],
     with_remarks: bool = False,
 ) -> Target | None:
-    """Pick a problem that one end has and the other is free of, preferring a cause to a fix."""
+    """Pick the problem to bisect from the two ends' traces: a new one, or else a fixed one."""
     directions: list[tuple[Direction, list[Trace], list[Trace]]] = [
         ("cause", news, olds),
         ("fix", olds, news),

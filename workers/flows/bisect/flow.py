@@ -39,7 +39,7 @@ def _confirmed(new_prober: Callable[..., Prober]) -> tuple[BisectReport, Prober]
 
 
 def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, Prober]:
-    """Search on warm builds, which are quick, but answer only from clean ones."""
+    """Bisect with quick incremental builds, and confirm the answer with builds from scratch."""
     first = new_prober()
     report = _bisect(first)
     with _reporting_progress(first):
@@ -56,7 +56,7 @@ def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, P
 
 
 def _deciding_revisions(prober: Prober, report: BisectReport) -> list[str]:
-    """List the revisions that the answer rests on, besides the ends, whose builds are clean."""
+    """List the revisions that a bisection's answer depends on, which need builds from scratch."""
     if report.parent is None:
         return []
     names = report.candidates[-1:] if report.status == "unsure" else report.candidates
@@ -214,7 +214,7 @@ def _with_commit(
 def _try_revert(
     prober: Prober, target: Target, new: Point, patch: bytes, rate: float
 ) -> Literal["undoes", "does-not-undo", "unknown"]:
-    """Whether the new end behaves as the old one once the culprit is taken out of it."""
+    """Revert the culprit at the newest commit, and say whether that undoes the change."""
     if not patch:
         return "unknown"
     assert isinstance(new.side.source, Revision)

@@ -47,7 +47,7 @@ class SubmoduleProber(Prober):
 
 
 def look_inside(report: BisectReport, prober: Prober, search: RunSearch) -> Inside | None:
-    """Search each submodule that the culprit moved, and return the best answer."""
+    """Bisect inside each submodule that the culprit moved, and return the best answer."""
     answers = []
     for move in report.commit.submodules if report.commit else ():
         answers.append(_search_one(report, prober, move, search))

@@ -17,9 +17,9 @@ _TRIES_FOR_A_REVERT = 3
 def undoing_revisions(
     prober: Prober, target: Target, line: Sequence[Point], found: Conclusion, suspects: list[Point]
 ) -> Iterator[int]:
-    """Yield the indices of revisions after the boundary that behave as the old end does.
+    """Yield the indices of commits after the culprit at which its change is undone again.
 
-    Revisions are probed only as the caller asks for more, and those that need no build come first.
+    They are tested only as the caller asks for more, and those that need no build come first.
     """
     later = range(found.candidates[-1] + 1, len(line) - 1)
     undoing = partial(_undoing, prober, target, line, found.runs_to_settle)
@@ -47,7 +47,7 @@ def _needs_no_build(prober: Prober, point: Point) -> bool:
 def _undoing(
     prober: Prober, target: Target, line: Sequence[Point], runs: int, indices: list[int]
 ) -> list[int]:
-    """Probe these revisions. Return those that behave as the old end does, the latest first."""
+    """Test the revisions at these indices. Return those that act like the oldest, latest first."""
 
     def is_like_new_end(at: int) -> bool:
         record = prober.record(line[at])

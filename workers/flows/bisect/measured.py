@@ -55,7 +55,7 @@ class MeasuredTarget(Target):
 
 
 def measure_ends(prober: Prober, kind: MeasuredKind, old: Point, new: Point) -> Target | NoTarget:
-    """Choose the reproducer that has got worse by most, or failing that one that has got better."""
+    """Compare two revisions' output or time, and choose the reproducer to bisect, if any."""
 
     def target(reproducer: Reproducer, result: Result, direction: Direction) -> Target | None:
         if (found := kind.regression_in(result)) is None or result.head is None:

@@ -65,7 +65,7 @@ class ProbeRecord(Struct, kw_only=True):
 
     @property
     def has_swapped_ends(self) -> bool:
-        """Whether there was no range to probe, because its new end is the older one."""
+        """Whether the range was refused because its new end is older than its old end."""
         return ENDS_SWAPPED in self.detail
 
 

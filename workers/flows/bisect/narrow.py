@@ -44,7 +44,7 @@ def narrow(
 
 
 def probe_clean(prober: Prober, target: Target, points: Sequence[Point], runs: int) -> None:
-    """Probe revisions on builds from empty folders, which keep no file that a revert deletes."""
+    """Build these revisions from scratch, run the reproducer on each, and record the results."""
     builds = prober.build(points, from_empty=True)
     built = [point for point, build in zip(points, builds, strict=True) if not build.error]
     calls = [partial(sample, prober, target, point, runs, prober.new_batch()) for point in built]
@@ -55,7 +55,7 @@ def probe_clean(prober: Prober, target: Target, points: Sequence[Point], runs: i
 def sample(
     prober: Prober, target: Target, point: Point, runs: int, batch: int
 ) -> list[ProbeAnswer]:
-    """Run a revision up to `runs` times, until one run has the problem or two cannot tell."""
+    """Run the reproducer on a revision up to `runs` times, stopping once it shows the problem."""
     answers: list[ProbeAnswer] = []
     while len(answers) < max(runs, 2 if {each.is_present for each in answers} == {None} else 0):
         size = min(_RUNS_AT_ONCE, max(runs - len(answers), 1)) if answers else 1

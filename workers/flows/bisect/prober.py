@@ -75,7 +75,7 @@ class Prober:
         return None
 
     def sides_to_try(self, point: Point) -> list[Side]:
-        """List the checkouts that may stand for a point. The first that builds is used."""
+        """List the ways to check out a revision. The first one that builds is used."""
         return [point.side]
 
     def tools(self) -> list[Point]:
@@ -84,7 +84,7 @@ class Prober:
         return [Point(Side(each, Prebuilt(each)), order=(index,)) for index, each in commands]
 
     def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
-        """List the first-parent commits to `new`. `within` is the enclosing merge's place."""
+        """List the first-parent commits from `old` to `new`. `within` orders a merge's branch."""
         commits = self.spec.line
         assert isinstance(commits, Commits)
         step = HistoryStep(commits.new.repository, old, new, commits.trusted_from, self.within)
@@ -110,7 +110,7 @@ class Prober:
         return [] if isinstance(found, Refused) else found.names
 
     def cached(self, points: Sequence[Point]) -> list[int]:
-        """List the indices of the points that need no build."""
+        """List the indices of the revisions that are in the build cache already."""
         revisions = [point.side.source for point in points]
         if not isinstance(self.spec.line, Commits):
             return []
@@ -140,7 +140,7 @@ class Prober:
         return build
 
     def stale(self, names: Sequence[str]) -> list[str]:
-        """List those of these revisions whose build differs when it starts from an empty folder."""
+        """Rebuild these revisions from scratch, and list those whose binary comes out different."""
         # A prebuilt compiler has no folder.
         built = [n for n in names if isinstance(self.points[n].side.source, Revision)]
         used = [BuiltSide(name, name, self.builds[name]) for name in built]
@@ -148,7 +148,7 @@ class Prober:
         return [each.label for each in clean if each.build.digest != self.builds[each.label].digest]
 
     def history(self) -> list[ProbeRecord]:
-        """List the probes, marking those with the same binary as another where their runs agree."""
+        """List a record for each tested revision, with `same_binary_as` set on identical builds."""
         groups = defaultdict[str, list[ProbeRecord]](list)
         for name, record in self.records.items():
             if record.hits or record.misses:
@@ -172,7 +172,7 @@ class Prober:
         return self.records.setdefault(point.name, point.new_record())
 
     def new_batch(self) -> int:
-        """Reserve attempt numbers that no other run has, and return the first."""
+        """Return the first of 1,000 unused attempt numbers, which make reruns distinct steps."""
         self._batches += 1
         return self._batches * 1000
 

@@ -55,12 +55,12 @@ class Target:
 
     @property
     def may_hide_a_cause(self) -> bool:
-        """Whether this is the fix of an old problem, behind which the new end may have another."""
+        """Whether this is a fixed failure, so that a later range may show a new problem instead."""
         return self.direction == "fix" and not self.is_steady
 
     @property
     def rank(self) -> tuple[int, bool]:
-        """Order targets: a new problem, a rise, a fix, a change of form, and last a fall."""
+        """A sort key for what to bisect first: new problems, higher counts, and then fixes."""
         is_count = self.problem.is_rise
         if self.direction == "cause":
             return 0, is_count
@@ -80,7 +80,7 @@ class Target:
     def confirmed(
         self, prober: Prober, report: BisectReport, before: Point, after: Point
     ) -> BisectReport:
-        """Compare the two sides of the boundary in full. That must bear the search out."""
+        """Trace the culprit and its parent in full. If they do not differ, mark it unconfirmed."""
         batch, was_missed = prober.new_batch(), False
         for attempt in range(batch, batch + _TRIES_TO_CONFIRM):
             given = self.reproducer, prober.spec.options, [attempt]

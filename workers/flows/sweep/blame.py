@@ -24,7 +24,7 @@ _LONGEST_QUOTED = 16 << 10
 def with_blame(
     spec: SweepSpec, event: Event, span: tuple[str | None, str], observed: Observations
 ) -> Event:
-    """Bisect an event between the commits of `span`, and see which reproducers that explains."""
+    """Bisect a new or fixed bug within `span`, and list the reproducers that this explains."""
     names = set(event.reproducers)
     reproducers = [each for each in spec.reproducers if each.name in names]
     if span[0] is None or not reproducers:
@@ -84,7 +84,7 @@ def measure_between(
     reproducers: list[Reproducer],
     observed: Observations,
 ) -> dict[str, Measured]:
-    """Measure a regression between two commits, by the name of each reproducer that has it."""
+    """Compare output or time between two commits. Map reproducers to this problem's amounts."""
     if not (builds := clean_builds([spec.revision(good), spec.revision(bad)], observed)):
         return {}
     pair = Pair(builds[0], builds[1], spec.comparing, [kind_of(problem).name])

@@ -71,7 +71,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:
-    """Drop the traces that did not change from a report, which every sweep would store again."""
+    """Drop unchanged reproducers' traces from a sweep's report, to store less."""
     results = [
         each if each.has_changed or each.divergence else replace(each, base=None, head=None)
         for each in report.results
@@ -102,14 +102,14 @@ def _base_result(result: SweepResult, earlier: Printed | None) -> Printed | None
 
 
 def _brief(bisection: BisectReport | None) -> BisectReport | None:
-    """Drop a bisection's traces, which every result of one bug would otherwise repeat."""
+    """Return a bisection's report without its traces and its list of tested revisions."""
     return bisection and replace(bisection, change=None, overall=None, history=[])
 
 
 def _past(
     old: Record | None, result: SweepResult, is_repeat: bool, is_edited: bool
 ) -> tuple[str, list[float | None], dict[int, Trace | None]]:
-    """Return a record's `history`, `times` and `earlier` after this sweep."""
+    """Add this sweep to a reproducer's history of outcomes, of times, and of earlier traces."""
     if old is None:
         return result.mark, [result.seconds], {}
     if is_repeat:

@@ -32,7 +32,7 @@ class Follower:
         self._edited = edited_reproducers(spec)
 
     def fate(self, bug: Tracked, name: str) -> tuple[Fate, Occurrence | None]:
-        """Say what became of a bug in a reproducer, and give its form there if it is measured."""
+        """Say whether a reproducer still has a known bug. Also return its amounts, if measured."""
         if (result := self.results.get(name)) is None:
             return "unknown" if name in self._skipped else "dropped", None
         forms = [bug.own_forms[name]] if name in bug.own_forms else bug.forms
@@ -50,7 +50,7 @@ class Follower:
         return "healed" if own or result.differs else "dropped", own
 
     def without_returns(self) -> list[SweepResult]:
-        """Return the results, in which coming back from a measured regression is no new one."""
+        """Return the results, marking an output or a time that is back to normal as improved."""
 
         def judged(result: SweepResult) -> SweepResult:
             name, kinds = result.reproducer, set(map(kind_of, result.new_problems))
@@ -64,7 +64,7 @@ class Follower:
     def _after_edit(
         self, bug: Tracked, forms: list[Occurrence], result: SweepResult
     ) -> list[Occurrence]:
-        """Return the forms that a bug has in an edited reproducer, or none if it has left it."""
+        """Return the bug's symptoms that still apply to a reproducer whose text was edited."""
         if forms[0].measured and bug.good:  # its old amounts no longer apply
             spec, edited = self._spec, [self._reproducers[result.reproducer]]
             found = measure_between(spec, bug.problem, bug.good, bug.bad, edited, self._observed)

@@ -146,7 +146,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
 
     @property
     def comparing(self) -> TraceOptions:
-        """The options for runs whose outputs are compared."""
+        """The trace options, set to record hashes of the output."""
         return replace(self.options, output="as-seen")
 
     def revision(self, sha: str) -> Revision:
@@ -186,7 +186,11 @@ class SweepResult(Compared, frozen=True, kw_only=True):
 
     @property
     def mark(self) -> str:
-        """Return `.` clean, `w` finding, `x` failure, `s` measured as worse, `~` flaky or `?`."""
+        """The result's character in a reproducer's history.
+
+        That is `.` clean, `w` a finding, `x` a failure, `s` a worse output or time, `~` flaky, or
+        `?` not run.
+        """
         if self.is_flaky or self.head is None:
             return "~" if self.is_flaky else "?"
         if self.head.outcome.failed:

@@ -40,14 +40,14 @@ def inputs_of(spec: SweepSpec, reproducer: Reproducer) -> str:
 
 
 def edited_reproducers(spec: SweepSpec) -> set[str]:
-    """Name the reproducers whose text, arguments or checks have changed since their record."""
+    """Name the reproducers whose text, arguments or checks have changed since the last sweep."""
     records = spec.previous.records if spec.previous else {}
     known = (each for each in spec.reproducers if each.name in records)
     return {each.name for each in known if records[each.name].inputs != inputs_of(spec, each)}
 
 
 def with_base_results(spec: SweepSpec) -> SweepSpec:
-    """Hold each reproducer to the right result that an earlier sweep recorded for it."""
+    """Give each reproducer the expected program output that an earlier sweep recorded for it."""
     records = spec.previous.records if spec.previous else {}
 
     def expecting(reproducer: Reproducer) -> Reproducer:
@@ -121,7 +121,7 @@ def _with_other_cause(
     new: Trace | Refused,
     observed: Observations,
 ) -> SweepResult:
-    """Call a change flaky, unless the last sweep's commit now builds another compiler."""
+    """Explain a change that reruns do not show: a new toolchain or recipe, or else flakiness."""
     assert spec.previous is not None and isinstance(old, Trace)
     flaky = result.in_doubt(Doubt("flaky", "both"))
     if not isinstance(new, Trace) or not result.head or not agree(new, result.head):
@@ -194,7 +194,7 @@ def _first_result(name: str, found: Trace | Refused) -> SweepResult:
 
 
 def _unchanged(name: str, old: Trace | Refused, new: Trace | Refused) -> SweepResult | None:
-    """Return the result of two traces if nothing has changed, and otherwise None."""
+    """Compare two traces, and return the result only if the verdict is clean or unchanged."""
     if isinstance(old, Refused) or isinstance(new, Refused):
         return _first_result(name, new)
     result = SweepResult(**asdict(judge(old, new, name)))

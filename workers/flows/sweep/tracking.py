@@ -24,7 +24,7 @@ from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, pr
 def track(
     spec: SweepSpec, results: Sequence[SweepResult], observed: Observations
 ) -> tuple[list[Tracked], list[Event]]:
-    """Return the bugs, and what happened to the old ones. New ones are left `waiting`."""
+    """Update the list of known bugs from a sweep's results, and list the events of old ones."""
     by_name = {result.reproducer: result for result in results}
     old_bugs = spec.previous.problems if spec.previous else []
     bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
@@ -55,7 +55,7 @@ def without_evidence(trace: Trace) -> Trace:
 def _sort_into_bugs(
     spec: SweepSpec, results: Sequence[SweepResult], bugs: dict[str, Tracked]
 ) -> tuple[dict[str, dict[str, Trace]], dict[str, list[str]]]:
-    """Add new bugs to `bugs`. Returns each bug's traces, and the reproducers it is new in."""
+    """Add new bugs to `bugs`. Return each bug's traces, and the reproducers that newly have it."""
     owner = {f.problem: bug.id for bug in bugs.values() for f in bug.forms if bug.state != "gone"}
     past = {bug.problem: bug.id for bug in bugs.values() if bug.state == "gone"}
     occurrences: dict[str, dict[str, Trace]] = {}
@@ -105,7 +105,7 @@ def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Occurrence], bo
 def _follow(
     follower: Follower, bug: Tracked, showing_in: dict[str, Trace]
 ) -> tuple[Tracked, Event | None]:
-    """Work out what has become of an old bug, given the traces that are known to have it."""
+    """Update a known bug after a sweep. Also return an event if it is gone, moved or untested."""
     others = [name for name in bug.reproducers if name not in showing_in]
     found = gather([partial(follower.fate, bug, name) for name in others])
     fates = dict(zip(others, found, strict=True))
@@ -133,7 +133,7 @@ def _follow(
 
 
 def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
-    """Return the same bug under the names that its passes have now."""
+    """Return the bug with its passes' new names, if the compiler has renamed any."""
     forms: dict[Problem, Occurrence] = {}
     for result in (results[name] for name in bug.reproducers if name in results):
         base, head = result.base, result.head
@@ -160,7 +160,7 @@ def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked
 
 
 def _successors(base: Trace, head: Trace, showing: Sequence[Problem]) -> list[Problem]:
-    """List what problems have turned into: another failure in a pass, or another origin."""
+    """List the head's new problems that replace lost ones: the same pass, or the same check."""
     before, now = problems_in(base), problems_in(head)
     lost = [problem for problem in showing if problem in before and problem not in now]
     return [
