@@ -195,7 +195,7 @@ def _values_of(section: str, key: str) -> list[str]:
 
 
 def _fields_at(path: str) -> tuple[msgspec.structs.FieldInfo, ...]:
-    """Return the fields of the table that msgspec's path names."""
+    """Return the fields of the configuration table at a path such as `build`."""
     tables = {each.name: each.type for each in msgspec.structs.fields(Config)}
     kind = tables.get(path.removesuffix("[...]"), Config)
     section = next(it for it in (*get_args(kind), kind) if issubclass(it, Section))

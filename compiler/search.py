@@ -102,7 +102,7 @@ def next_move(search: Search) -> list[Probe] | Conclusion:
 
 
 def range_left(search: Search) -> list[int]:
-    """List the revisions that may still be the answer."""
+    """List the indices of the revisions that may still be the culprit."""
     return _Belief(search).conclude("unsure").candidates
 
 
@@ -166,7 +166,7 @@ class _Belief:
         return first, last, float(self._boundary[first : last + 1].sum())
 
     def runs_to_settle(self, odds: int = 100) -> int:
-        """Return how many good runs make a revision `odds` times less likely to be bad."""
+        """Return how many passing runs make it `odds` times less likely that a revision is bad."""
         rates = self._joint.sum(axis=0)
         return next((n for n in range(1, 100) if rates @ (1 - _RATES) ** n < 1 / odds), 100)
 

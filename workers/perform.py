@@ -137,11 +137,11 @@ class Machine:
         return self.builder.build(source, trees, progress, from_empty, allows_stale)
 
     def repository(self, name: str, sha: str) -> Repository:
-        """Open a repository that has the commit."""
+        """Open the git repository `name`, making sure that it has the commit `sha`."""
         return Repository.find(name)
 
     def submodule(self, name: str, within: Within, commits: Sequence[str]) -> Repository:
-        """Open a repository of one of its submodules that has the commits."""
+        """Open a clone of the submodule `within.path` of repository `name`, with `commits`."""
         return Repository.find(name).inner(within.sha, within.path, commits, open_local_submodule)
 
     def pull_requests(self, name: str, sha: str) -> list[int] | None:
@@ -157,7 +157,7 @@ class Machine:
         )
 
     def restore(self, revision: Revision, key: str) -> str:
-        """Get back a build that was evicted, or is of an old format. Returns its present key."""
+        """Rebuild a commit whose cached build is gone, and return its new cache key."""
         return self.build(revision, silent, is_clean_key(key)).key or key
 
     @contextlib.contextmanager

@@ -131,7 +131,7 @@ def compare_tools(
 def commits(
     project: Project, old: str | None, new: str, descend: bool, try_first: str | None = None
 ) -> Commits:
-    """Make the range for `bisect`. With no `old`, the search goes back until the result differs."""
+    """Describe a range of commits to bisect. With no `old`, the bisection finds one itself."""
     trusted_from = project.config_sha if project.trusts == "ancestors" else None
     return Commits(
         new=project.revision(new),
@@ -177,7 +177,11 @@ def sweep(
     known: Sequence[str] = (),
     workers: int = 1,
 ) -> SweepSpec:
-    """Plan a sweep of the commit that the project's configuration comes from."""
+    """Plan a run of all of a project's reproducers, to be compared with the `previous` one.
+
+    `watched` are extra reproducers, `known` are bugs not to report, and `most_new` caps new
+    reports.
+    """
     repository, config, sha = project.repository, project.config, project.config_sha
     entries = configured_files(repository, sha, config)
     reproducers, skipped = load_reproducers(repository, entries, args, config)

@@ -62,7 +62,7 @@ def project_options(options: Namespace, project: Project) -> TraceOptions:
 def file_or_committed(
     file: str, options: Namespace, project: Project, sha: str
 ) -> list[Reproducer]:
-    """Read reproducers from a file on disk, or failing that from its path in the commit."""
+    """Read the reproducers in `file`, from disk if it is there, or else from the commit `sha`."""
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
     data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
     folder, path = project.repository.folder, Path(file).resolve()

@@ -74,13 +74,13 @@ class GitHub:
         return clients[installation]
 
     def repository(self, repo: Repo) -> Repository:
-        """Open a repository by its id, since its name may be another's by now."""
+        """Return GitHub's API object for a repository, found by id so that renames do no harm."""
         repo = self.latest(repo)
         installation = repo.installation or self._installation(_path(repo))
         return Repository(self.client(installation).requester, url=_path(repo))
 
     def latest(self, repo: Repo) -> Repo:
-        """Return the stored record of a repository, which may be newer than a job's copy."""
+        """Return our stored record of a repository, which may be newer than the copy given."""
         return (self._records and self._records.repo(repo.name)) or repo
 
     def describe(self, name: str) -> Repo:
@@ -97,7 +97,7 @@ class GitHub:
         return replace(seen, name=known.name), is_archived
 
     def git_environment(self, repo: Repo) -> dict[str, str]:
-        """Return variables that let git read the repository, so that no file holds the token."""
+        """Return environment variables that give git our GitHub token for this repository."""
         url = urlsplit(repo.clone_url)
         if url.scheme not in ("http", "https"):
             return {}

@@ -61,7 +61,7 @@ def open_repository(
 
 
 def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str, str]:
-    """Fetch a pull request. Returns the mirror, the base branch's tip and the head in full."""
+    """Fetch a pull request. Return the local clone, the base branch's SHA and the head's SHA."""
     assert request.pull is not None
     branch, pull_ref = f"refs/heads/{request.pull.base_branch}", f"refs/pull/{request.number}/head"
     tags = ["refs/tags/*"] if ".." in request.line else []  # the ends of a range

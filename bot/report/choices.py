@@ -53,7 +53,7 @@ def remarks(trace: Trace) -> list[Finding]:
 
 
 def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
-    """List the trace's notes to print, less those in `left_out` and those said elsewhere."""
+    """List the trace's caveats for its "Note:" lines, but not those whose code is in `left_out`."""
     lacks_check = any(each.kind == "check" for each in trace.unchecked)
     has_news = trace.outcome.failed or trace.result or trace.why_not_run or lacks_check
     hidden = {*left_out, *_SAID_ELSEWHERE, *["no-locations"] * bool(has_news)}

@@ -91,7 +91,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _check_class(check: str | None, checks: Sequence[str] = ()) -> str:
-    """Return the CSS class of a check's colour, which for a built-in one is always the same."""
+    """Return the CSS class that gives a check's findings their colour on a page."""
     if check is None or check in _BUILT_IN:
         return "" if check is None else f"check-{_BUILT_IN.index(check)}"
     own = [each for each in checks if each not in _BUILT_IN]

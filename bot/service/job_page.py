@@ -90,7 +90,7 @@ def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
 
 
 def _sweep_page(site: Site, job: Job, report: SweepReport) -> str:
-    """Render a sweep's report, without the bisections that a maintainer has marked as wrong."""
+    """Render a sweep's report as HTML, less any blame that a maintainer has marked as wrong."""
     sweeps = site.records.sweeps(site.repo.name)
     wrong = [each for each in report.events if sweeps.problem(each.id).is_wrong(job.id)]
     events = [replace(each, bisect=None) if each in wrong else each for each in report.events]

@@ -48,7 +48,7 @@ class OutageRecords:
         self._redis.delete(keys.OUTAGE_ISSUE + self._repo)
 
     def unposted(self) -> list[str]:
-        """List the items of work that GitHub has refused, because Issues are turned off."""
+        """List the issue updates that GitHub refused because the repository has Issues off."""
         return texts(self._redis.smembers(keys.UNPOSTED + self._repo))
 
     def set_unposted(self, item: str) -> None:

@@ -30,7 +30,7 @@ class Records:
         self.grants = Grants(jobs.redis)
 
     def now(self) -> int:
-        """Return Redis's time, by which schedules go, since machines' clocks differ."""
+        """Return the Redis server's Unix time, which all machines share for schedules."""
         return int(self._redis.time()[0])
 
     def reply(self, name: str) -> ReplyRecord:

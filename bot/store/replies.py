@@ -44,7 +44,7 @@ class ReplyRecord:
         return text(self._redis.register_script(_ASSIGN)(keys=[self._key], args=args))
 
     def begin_writing(self) -> None:
-        """Forget which text the comment shows, since a write is about to be tried."""
+        """Forget the comment's last known text, since an edit may or may not go through."""
         self._redis.hdel(self._key, "shown", "in-doubt")
 
     def begin_posting(self) -> None:

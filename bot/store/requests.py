@@ -157,7 +157,7 @@ def request_of(job: Job) -> Request:
 
 
 def open_job(jobs: Jobs, new_id: str, request: Request) -> bool:
-    """Create a job for a request, and queue its first step. Returns False if it is known."""
+    """Store a new job for a request, and queue it. Returns False if that id exists already."""
     data = msgspec.json.encode(request)
     if isinstance(request, CommentRequest | PushRequest):
         return jobs.create(new_id, data, "publish", "intake")

@@ -61,7 +61,7 @@ class SweepRecords:
         return {sha: job.decode() for sha, job in rows.items() if sha != "format"}
 
     def note_job(self, job: str, state: SweepState) -> None:
-        """Record which job first swept a commit, and forget commits that pages do not show."""
+        """Record which sweep job first ran a commit, so that pages can link to its report."""
         key = keys.SWEPT_BY + self._repo
         self._redis.hsetnx(key, "format", "1")
         self._redis.hsetnx(key, state.sha, job)
@@ -85,7 +85,7 @@ class SweepRecords:
         return ProblemRecord(self._redis, self._repo, id_)
 
     def problems_about(self, number: int) -> list["ProblemRecord"]:
-        """List the problems that an issue is for, or that a pull request is blamed for."""
+        """List the problems that issue or pull request `number` reports, or is blamed for."""
         ids = texts(self._redis.smembers(f"{keys.ABOUT}{self._repo}:{number}"))
         return [self.problem(id_) for id_ in ids]
 
@@ -147,7 +147,7 @@ class ProblemRecord:
         self._set(f"wrong:{self._get(f'latest-blame:{number}')}", 1)
 
     def blames_to_withdraw(self) -> list[Update]:
-        """List the blames that a maintainer has rejected, and that GitHub still shows."""
+        """List the posted blames that a maintainer has marked as wrong, and that are still up."""
         rows = table(self._redis.hgetall(self._key))
         jobs = [name.removeprefix("wrong:") for name in rows if name.startswith("wrong:")]
         blames = [rows[f"blame:{job}"] for job in jobs if f"withdrawn:{job}" not in rows]

@@ -42,7 +42,7 @@ class Backend(ABC):
 
     @cached_property
     def args(self) -> list[str]:
-        """Return the user's arguments, less those that write files or hide a failure."""
+        """The user's compiler arguments, without flags that write files or hide a failure."""
         runner = self.runner
         args = [*runner.compiler.own_args, *arguments.without_side_effects(self.typed_args)]
         # A driver may insist on its output, which must not land among the user's files.

@@ -172,7 +172,7 @@ class Jit(Executor):
         return self._result(self._jit, [*self._entry, *self._args], file, timeout)
 
     def at_level(self, level: int) -> "Jit":
-        """Return a copy in which LLVM optimises the program at this level."""
+        """Return a copy of this executor that runs the JIT with `-O` at this level."""
         other = copy.copy(self)
         other._args = [*(w for w in self._args if not re.fullmatch(r"--?O\d", w)), f"--O{level}"]
         return other

@@ -122,13 +122,13 @@ class OptTool(mlir.MlirCompiler):
         return None if usage_error(str(said)) else announced_pipeline(str(said)) or list(passes)
 
     def print_after(self, passes: Sequence[PipelinePass], source: Path) -> Path | None:
-        """Run these passes, and return their output as the user's command would print it."""
+        """Run these passes with the user's print flags. Return the output file, or None."""
         output = self.runner.new_path()
         finished = self.runner.run(self.with_passes(self.args, passes), source, stdout=output)
         return output if finished.ok else None
 
     def typed_passes(self, args: Sequence[str] | None = None) -> list[PipelinePass]:
-        """List the passes as the user wrote them. Those given as flags run on the module."""
+        """List the passes in the user's arguments as written, with no pipeline expanded."""
         passes = arguments.typed_passes(self.args if args is None else args, self.pass_flags)
         outer = (MODULE_OP,) if self._has_implicit_module else ()
         return [each._replace(anchors=(*outer, *each.anchors) or (MODULE_OP,)) for each in passes]
@@ -152,7 +152,7 @@ class OptTool(mlir.MlirCompiler):
         return self.as_typed(announced) or list(announced)
 
     def with_passes(self, args: Sequence[str], passes: Sequence[PipelinePass]) -> list[str]:
-        """Replace the passes in these arguments, keeping what the tool needs in order to start."""
+        """Return `args` with their passes replaced by `passes`."""
         args, start_up = arguments.without_passes(args, self.pass_flags), self._start_up
         if start_up.needed and start_up.stand_in is None:
             return [*args, *start_up.with_passes_as_flags(passes)]

@@ -71,12 +71,12 @@ class StartUp:
 
     @cached_property
     def stand_in(self) -> list[str] | None:
-        """A flag that also lets the tool start, but adds no pass, made of an option of `needed`."""
+        """A flag that starts the tool in place of its required pass flag, and adds no pass."""
         options = re.findall(r"[\w-]+=[^\s,]+", self.needed.value or "") if self.needed else []
         return next(([f"--{option}"] for option in options if self._starts(f"--{option}")), None)
 
     def with_passes_as_flags(self, passes: Sequence[PipelinePass]) -> list[str]:
-        """Return `needed`, followed by a `--pass-name` flag for each pass that it does not run."""
+        """Spell `passes` as `--name` flags, for a tool that refuses `--pass-pipeline`."""
         assert self.needed is not None
         own = {self.needed.name, *(pass_.name for pass_ in self._own_passes)}
         others = (pass_ for pass_ in passes if pass_.name not in own)

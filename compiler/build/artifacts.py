@@ -80,7 +80,7 @@ class BuildCache:
 
     @contextlib.contextmanager
     def using(self, key: str) -> Iterator[Manifest | None]:
-        """Keep a build from being evicted while it is in use, and yield its manifest."""
+        """Lock a cached build against eviction, and yield its manifest, or None if it is gone."""
         with locked(self.root / f"{key}.use", shared=True):
             manifest = self.manifest(key)
             if manifest is not None:
@@ -89,7 +89,7 @@ class BuildCache:
 
     @contextlib.contextmanager
     def adding(self, key: str) -> Iterator[Path]:
-        """Yield a folder to fill, which then becomes the stored build."""
+        """Yield an empty folder. What the caller puts in it becomes the cached build `key`."""
         with scratch_folder(self.root) as incoming:
             staged = incoming / key
             staged.mkdir()

@@ -80,7 +80,7 @@ class Environment:
         self._program_names = _SOUGHT_PROGRAMS | words
 
     def run(self, command: Command) -> Finished:
-        """Run a build's command with these variables, hiding any secret that it prints."""
+        """Run a build command with the allowed environment variables, masking any secrets."""
         env = {**self._harmless, **self._settings, **command.env}
         launch = partial(supervise, argv=command.argv, env=env)
         return with_edited_output(launch, command, hide_secrets)

@@ -26,7 +26,7 @@ def file_digest(path: Path) -> str:
 
 
 def toolchain(recipe: Recipe) -> str:
-    """Digest the programs and the prebuilt LLVM that a build would use here."""
+    """Hash the compilers, build tools and prebuilt LLVM that this recipe would use here."""
     env = {**os.environ, **recipe.env}
     variables = [env.get(name, "") for name in _BUILD_VARIABLES]
     words = re.findall(r"[\w+./-]+", " ".join([recipe.command, *variables]))

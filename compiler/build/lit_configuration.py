@@ -24,7 +24,7 @@ _LARGEST = 16 << 20
 def record_configuration(
     launch: Launcher, base: Command, checkout: Path, trees: Sequence[Tree], record: Path
 ) -> None:
-    """Write a project's LIT settings to `record`, or nothing if they do not load."""
+    """Load the checkout's LIT configuration, and save it as JSON in the file `record`."""
     files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
     if not files:
         return

@@ -70,7 +70,7 @@ class Check:
 
     @staticmethod
     def forbidden_by_test(subject: str, ops: Sequence[str]) -> tuple[str, str]:
-        """Return a comment and a `CHECK-NOT` pattern for a test that guards against a finding."""
+        """Return a comment and a FileCheck `CHECK-NOT` pattern that forbid this finding."""
         return "This must not appear.", file_check_literal(subject)
 
     def independent_lineages(self, source: Ir) -> Container[str]:

@@ -98,7 +98,7 @@ def pipeline_flag(pipeline: str) -> str:
 
 
 def stored_pipeline_args(pipeline: str, verifies: bool) -> list[str]:
-    """Turn a crash reproducer's settings into arguments."""
+    """Return the `--pass-pipeline` and verifier flags that a crash reproducer stands for."""
     return [pipeline_flag(pipeline), *["--verify-each=false"] * (not verifies)]
 
 
@@ -116,7 +116,7 @@ def split_marker(args: Sequence[str]) -> str | None:
 
 
 def without_input(args: Sequence[str], file: str) -> list[str]:
-    """Drop the input file from arguments that were copied from a report."""
+    """Remove the input file's name from a list of compiler arguments."""
     words = [flag.value or "" for flag in flags(args) if not flag.name]
     own = [word for word in words if word == "%s" or PurePath(word).name == PurePath(file).name]
     first = [word for word in args[:1] if word in words and word.endswith(".mlir")]

@@ -73,7 +73,7 @@ def read_command(
 
 
 def compile_commands_in(text: str) -> list[str]:
-    """Find the commands that compile something in a report's prose or console output."""
+    """Find the compiler commands in the text of a bug report, such as `mlir-opt a.mlir --cse`."""
     lines = command_lines(text[:_LONGEST_REPORT]).split("\n")[:_MOST_LINES]
     lines = [line if line.count("|") <= _MOST_PIPES else "" for line in lines]
     found = []
@@ -116,7 +116,7 @@ def _comparable_args(stage: Stage) -> tuple[str, ...]:
 
 
 def command_lines(text: str, only_prompted: bool = False) -> str:
-    """Strip pasted text down to its commands. If some lines have a prompt, only those stay."""
+    """Extract the shell commands from pasted console text, without prompts or output."""
     text = without_colour(decode(text.encode("utf-8", "replace"))).translate(TYPOGRAPHY)
     text = re.sub(r"(?m)^ *+```.*\n?|\n[ \t]*+#.*", "", text).strip()
     text = re.sub(r"\\[ \t]*+\n(?:> |//+ *+RUN:)?", "", text)

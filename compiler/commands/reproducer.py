@@ -110,7 +110,7 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
 def parse_reproducers(
     name: str, data: bytes, given: Given, config: Config, on_disk: Path | None = None
 ) -> list[Reproducer]:
-    """Make reproducers of a file's bytes, one for each RUN command and split part."""
+    """Make one reproducer for each RUN line and each `// -----` part of a file's bytes."""
     if len(data) > LARGEST_IN_MEMORY:
         raise PassblameError(f"'{name}' is a stream of over 32 MiB. Save it as a file first.")
     suffix, folder = PurePath(name).suffix, (on_disk or PurePath(name)).parent
@@ -186,7 +186,7 @@ def _may_be_another(first: Stage, given: Given) -> bool:
 
 
 def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:
-    """Attach a test's CHECK lines if they are about the result of running its program."""
+    """Attach a test's CHECK lines to the reproducer, if they check what the program prints."""
     if "//" not in text:
         return reproducer
     flags = None
@@ -212,7 +212,7 @@ def _command_in(console: str, file: str) -> list[Invocation]:
 
 
 def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
-    """Cut a crash reproducer's pipeline out of it: some compilers would run it unasked."""
+    """Remove a crash reproducer's embedded pipeline. Return the IR, and that as arguments."""
     start = text.rfind("{-#")
     resource = re.compile(_CRASH_RESOURCE).search(text, start) if start >= 0 else None
     pipeline = resource and re.search(_STORED_PIPELINE, resource.group(1))

@@ -26,7 +26,7 @@ def references_in(text: str) -> list[str]:
 
 
 def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
-    """Pick the variables whose names say that they are secret, and that hold a real value."""
+    """Pick the environment variables that hold secrets, judged by names such as `*_TOKEN`."""
     named = {name: value for name, value in variables.items() if _SECRET_NAME.search(name)}
     return {
         n: it for n, it in named.items() if len(it) >= _SHORTEST_SECRET and not references_in(it)

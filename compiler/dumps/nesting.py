@@ -32,7 +32,7 @@ class Nesting:
 
     @property
     def failed(self) -> PassRun | None:
-        """Return the first pass that failed. A compiler may go on to other functions after it."""
+        """The first pass that reported failure, with its messages, or None."""
         run = self._failed
         return run and run._replace(output=failure_words(run.output, str(self.output)))
 

@@ -189,7 +189,7 @@ class Repository:
 
     @cached_property
     def _promisor(self) -> str | None:
-        """Return the remote that has what a partial clone left out."""
+        """The name of the remote from which a partial clone fetches missing objects, if any."""
         for line in self.text("config", "--list").splitlines():
             key, _, value = line.partition("=")
             if key == "extensions.partialclone":
@@ -304,7 +304,7 @@ class Repository:
     def inner(
         self, sha: str, path: str, commits: Sequence[str], open_submodule: "OpenSubmodule"
     ) -> "Repository":
-        """Open a repository of the submodule at `path` that has all these commits."""
+        """Return a clone of the submodule at `path` that contains all of `commits`."""
         for commit in commits:
             inner = open_submodule(self, self._pinned(sha, Pin(path, commit)))
             if all(map(inner.try_resolve, commits)):

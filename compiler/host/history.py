@@ -81,7 +81,7 @@ def changes(
 
 
 def _bearing_on(repository: Repository, sha: str, files: list[str], pass_name: str) -> list[str]:
-    """List the files that are named after the pass or mention it, sources first."""
+    """List which of a commit's changed `files` are named after the pass or mention it."""
     words = re.findall(r"[A-Za-z0-9]+", pass_name)
     spelling = "[-_]?".join(words)
     named = [name for name in files if re.search(spelling, name, re.IGNORECASE)]

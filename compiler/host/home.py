@@ -15,7 +15,7 @@ _EVIDENCE_DAYS = 14
 
 
 def cache_folder(name: str) -> Path:
-    """Return a folder for what can be made again, such as builds and saved IR."""
+    """Create and return the folder `name` inside passblame's cache."""
     return _folder("cache", name)
 
 

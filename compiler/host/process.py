@@ -66,7 +66,7 @@ class Finished(Struct, frozen=True):
 
     @property
     def signal(self) -> str | None:
-        """Name the fatal signal, also as a shell (128 + n) or a wrapper (256 - n) reports it."""
+        """The name of the signal that killed the program, if one did, even behind a shell."""
         if self.timed_out:
             return None
         if -self.status in set(signal.Signals):
@@ -108,7 +108,7 @@ def raise_if_cancelled() -> None:
 
 
 def run_directly(command: Command) -> Finished:
-    """Run the user's own code, with no sandbox and in the user's environment."""
+    """Run a command with no sandbox, in the user's own environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
 
 

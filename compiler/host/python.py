@@ -11,7 +11,7 @@ from compiler.host.process import Command
 
 
 def in_python(command: Command, *args: str, needs: Sequence[Path] = ()) -> Command:
-    """Make a command run our own Python, isolated, and let a sandbox show it what it needs."""
+    """Return `command`, changed to run this Python with `args` and to read the paths `needs`."""
     argv = [str(Path(sys.executable).resolve()), "-I", "-S", *args]
     readable = [*command.readable, *needs, Path(sys.base_prefix).resolve()]
     return replace(command, argv=argv, readable=readable)

@@ -41,7 +41,7 @@ def hunks(before: str, after: str, wanted: Set[int] = frozenset()) -> list[list[
 
 
 def abridged(found: Sequence[list[Line]], room: int) -> list[list[Line]]:
-    """Cut hunks to about `room` lines, shared evenly between removed and added ones."""
+    """Shorten a diff to about `room` lines, keeping removed and added ones in equal parts."""
     if sum(len(hunk) + 1 for hunk in found) <= room:
         return list(found)
     signs = {line.sign for hunk in found for line in hunk} - {" "}

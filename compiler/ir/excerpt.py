@@ -43,7 +43,7 @@ class DiffExcerpt:
         self._changed = [line for stretch in shown for line in stretch if line.sign != " "]
 
     def text(self, line: Line, words: Iterable[str] = ()) -> str:
-        """Return a line of the diff, shortened so that its change and these words stay."""
+        """Return the text of a diff line, shortened so that its change and `words` remain."""
         text = self._whole(line)
         if len(text) <= self._limit:
             return text

@@ -45,7 +45,7 @@ def split(text: str, separator: str = ",") -> list[str]:
 
 
 def unquote(literal: str) -> str:
-    """Decode a string literal of IR that is held as one character for each byte."""
+    """Return the value of an MLIR string literal, without its quotes and escapes."""
 
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match.group(1)

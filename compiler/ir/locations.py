@@ -68,7 +68,7 @@ def flat_name(location: str) -> str:
 
 
 def _flatten(location: str, depth: int) -> tuple[list[str], str | None]:
-    """Return a location's names, and the `type` in its first metadata, if it has any."""
+    """Return the names in a location, and the `type` in its `fused<...>` metadata, if any."""
     if depth > 200:
         return [location], None
     if location.startswith("callsite("):

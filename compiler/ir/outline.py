@@ -52,7 +52,7 @@ def ops_near(ir: Ir, may_matter: Callable[[str], bool]) -> Iterator[Op]:
 
 
 def indented(op: str, indent: int) -> str:
-    """Indent an op's text from its second line on, to stand inside another op."""
+    """Re-indent an op's text, from its second line on, to nest it inside another op."""
     last_line = op[op.rfind("\n") + 1 :]
     own = len(last_line) - len(last_line.lstrip(" "))
     return op if own == indent else op.replace("\n" + " " * own, "\n" + " " * indent)

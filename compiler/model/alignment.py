@@ -36,7 +36,7 @@ def is_same_failure(old: Outcome, new: Outcome) -> bool:
 
 
 def _has_moved(old: Finding, new: Finding) -> bool:
-    """Whether a violation left one function and another arose elsewhere, at an equal count."""
+    """Whether two findings only look alike: the same count, but another value and function."""
     is_elsewhere = bool(old.function and new.function) and old.function != new.function
     is_other = old.subject != new.subject and not old.traits.compares_locations
     return old.count == new.count and is_elsewhere and is_other
@@ -61,7 +61,7 @@ class Alignment:
         return next(self.matches[at] for at in range(position, -1, -1) if at in self.matches)
 
     def base_got_through(self, position: int, function: str | None) -> bool:
-        """Whether the base ran the head's pass at `position` to its end, on `function` if given."""
+        """Whether the base finished the pass that is at `position` in the head's pipeline."""
         base, outcome = self.base, self.base.outcome
         if not outcome.failed or outcome.compiles:
             return True
@@ -91,7 +91,7 @@ class Alignment:
         return is_aligned or has_same_name or self._may_be_renamed(old, new)
 
     def base_finding(self, index: int) -> Finding | None:
-        """Return the base's counterpart of the head's finding at this index, if any."""
+        """Return the base's finding that matches the head's finding at this index, if any."""
         if index in self.same_findings:
             return self.base.findings[self.same_findings[index]]
         # With an earlier origin fixed, a pass that always added to the count becomes the first.

@@ -93,7 +93,7 @@ def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
 def _excerpts(
     expected: Printed, actual: Printed, start: int, tolerance: float | None
 ) -> tuple[Printed, Printed]:
-    """Cut both results to the lines from `start` on, keeping the places where they differ."""
+    """Return short excerpts of two programs' outputs, from line `start`, that show the change."""
     sides = _lines(expected, start), _lines(actual, start)
     pairs = itertools.zip_longest(*sides, fillvalue="")
     shortened = [_shortened(old, new, _LONGEST_LINE, tolerance) for old, new in pairs]

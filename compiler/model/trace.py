@@ -80,7 +80,7 @@ class Replay(Struct, frozen=True, kw_only=True):
 
     @property
     def portable_command(self) -> str:
-        """Return the command without this machine's folders."""
+        """The command with absolute paths cut down to file names, for another machine."""
         command = (self.command or "").replace(self.file, self.file.rpartition("/")[2])
         return re.sub(r"(^| \| )((?:\w+=\S* )*'?)[^\s']*/", r"\1\2", command)
 
@@ -206,7 +206,7 @@ class Finding(Struct, kw_only=True):
 
     @property
     def added_by(self) -> list[tuple[str, int]]:
-        """List how much each pass raised the count in all its runs, the largest first."""
+        """Each pass's name with how much it raised this finding's count, the largest first."""
         added = Counter({self.pass_.name: self.count} if self.pass_ else {})
         counts = [self.count, *(change.count for change in self.changes)]
         for before, change in zip(counts, self.changes, strict=False):
@@ -334,7 +334,7 @@ class Trace(Struct, kw_only=True):
 
     @property
     def why_not_run(self) -> Note | None:
-        """Return the note that says why the program's result could not be checked."""
+        """The note that explains why the compiled program was not run, if there is one."""
         return next((note for note in self.notes if note.code in NO_RESULT), None)
 
     @property

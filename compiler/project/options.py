@@ -16,7 +16,7 @@ _IN_PROJECT = re.compile(r"\.?\w")
 
 
 def options_of(config: Config, checks: Sequence[str] | None, diffs: bool) -> TraceOptions:
-    """Make a project's trace options. A misspelt check is refused here, before any build."""
+    """Turn a project's configuration into trace options. Raises on an unknown check's name."""
     config = with_profile(config)
     select(checks or None, config.checks)
     run = config.reproducers.run

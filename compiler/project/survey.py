@@ -178,7 +178,7 @@ def _command(
 
 
 def _lit_settings(configuration: str) -> tuple[dict[str, str], list[str]]:
-    """Read the plain substitutions and features of a lit configuration, without running it."""
+    """Find the literal substitutions and features in the text of a `lit.cfg.py`."""
     values = dict(_DEFAULT.findall(configuration))
     substitutions = {
         name: values[variable] if variable else text

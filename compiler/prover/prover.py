@@ -147,7 +147,10 @@ class Prover:
         find_rewrite: Callable[[OptTool, PipelinePass, Path], Rewrite],
         still_shows: Test | None,
     ) -> Explanation:
-        """With `--patterns`, find the pattern at fault and the earlier passes that it needs."""
+        """Find the rewrite pattern at fault, and the earlier passes that the problem needs.
+
+        This is done only with `--patterns`, and only if `attempt` showed the problem in one pass.
+        """
         if not self.options.patterns or not (self.options.evidence or attempt):
             return Explanation()
         tool, pipeline = self.tool, self.run.pipeline

@@ -85,7 +85,7 @@ def _output(stages: Stages, options: TraceOptions) -> str:
 
 
 def _varying_pass(stages: Stages, options: TraceOptions) -> Pass | None:
-    """Find the pass from which two runs of one compiler differ, if they do on one thread."""
+    """Find the pass after which two runs of the same compiler first give different IR."""
     with contextlib.suppress(NoSnapshots, OutOfTime):
         first = Snapshots(stages, options)
         # A later stage gets the same input each time, so each stage's end is looked at.

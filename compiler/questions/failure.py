@@ -142,7 +142,7 @@ def _fails_to_read(tool: OptTool, message: str) -> bool:
 
 
 def _between_passes(prover: Prover, finished: Finished) -> Outcome:
-    """Classify a failure outside any pass, such as the verifier's after a nested group."""
+    """Describe a failure that came while no pass was running, and name a pass if one caused it."""
     run, tool, words = prover.run, prover.run.backend.opt_tool, str(prover.run.messages.last)
     # The verifier points at an op. Anything else is the printer's, a wrapper's or a linker's.
     if tool is None or not is_from_a_pass(words):

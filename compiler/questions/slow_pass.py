@@ -68,7 +68,7 @@ def _times(side: Snapshots) -> dict[int, float]:
 
 
 def _placed(names: list[str], passes: list[str]) -> dict[int, int]:
-    """Map the rows of a timing report to the positions of their passes."""
+    """Map each row of a `--mlir-timing` report to its pass's position in the pipeline."""
     matches = align(passes, names).items()
     return {row - 1: at for row, at in matches if row and passes[at - 1] == names[row - 1]}
 

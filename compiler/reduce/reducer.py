@@ -126,7 +126,7 @@ class _Reducer:
         return self._reduced(whole, found, target, self._begin(whole, found, target))
 
     def _begin(self, whole: Subject, found: Trace, target: Reducible) -> str:
-        """Note how large the reproducer is at the start, and return its input in generic form."""
+        """Record the reproducer's size before reduction, and return its IR in generic form."""
         with self._opt_tool(whole) as (tool, _):
             original = tool.ir_after([], WHOLE_IR) or ""
         start = Reduction(status="reduced", problem=problem_of(target))
@@ -215,7 +215,7 @@ class _Reducer:
 
 
 def _readable_forms(trials: Trials, text: str) -> Iterator[str]:
-    """Yield the IR in custom form without locations, then with them, and then as it is."""
+    """Yield ways to print the reduced IR, the most readable first."""
     # Such a test names a location, which must not depend on where the test is.
     needs_locations = traits_of(problem_of(trials.target).kind).compares_locations
     for flags in [READABLE] if needs_locations else [(), READABLE]:

@@ -45,7 +45,7 @@ def asked_for(expects_same: bool, compares_times: bool) -> list[str]:
 
 
 def match(known: Occurrence, trace: Trace) -> Match:
-    """Say whether a trace has a problem that was seen before, without running anything more."""
+    """Say whether a trace has the `known` problem: yes, no, or None if it ended too early."""
     with contextlib.suppress(PassblameError):
         return kind_of(known.problem).match(known, Runs.of(trace))
     return Match(None)

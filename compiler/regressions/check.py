@@ -115,7 +115,7 @@ def _findings(sides: Alignment) -> list[Difference]:
 
 
 def _outlives_its_failure(sides: Alignment, old: Finding) -> bool:
-    """Whether a finding that the head still has may have caused a failure that the head lacks."""
+    """Whether a finding that both compilers have may be what made only the base fail."""
     failure = sides.base.outcome
     if sides.is_same_failure or failure.compiles or not old.reaches(failure):
         return False

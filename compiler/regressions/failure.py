@@ -63,7 +63,7 @@ class CompileFailure(Kind):
         return Match(False if self.base_is_free(sides) else None)
 
     def base_is_free(self, sides: Alignment) -> bool:
-        """Whether the base was seen to get past the place where the head fails."""
+        """Whether the base compiler got past the pass in which the head fails."""
         old, new = sides.base.outcome, sides.head.outcome
         if new.pass_ is None and new.kind != "rejected":  # nothing says where that place is
             return not old.failed or old.compiles

@@ -60,11 +60,11 @@ class Trial:
     options: TraceOptions
 
     def shows(self, passes: Sequence[PipelinePass], file: Path) -> bool | None:
-        """Whether these passes show the problem on the file. None if that takes a full trace."""
+        """Run these passes on the file, and say if the problem shows. None if this cannot tell."""
         return None
 
     def is_absent(self, good: OptTool, passes: Sequence[PipelinePass], file: Path) -> bool | None:
-        """Whether a good compiler is free of the problem. None if it cannot read the file."""
+        """Whether the good compiler runs these passes without the problem. None if it fails."""
         return True
 
     def problem_in(self, trace: Trace) -> Problem | None:

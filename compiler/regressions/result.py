@@ -74,7 +74,7 @@ class ResultTrial(Trial):
 
     @cached_property
     def _executor(self) -> tuple[Executor, float]:
-        """Find the first executor that can run the input, and a time limit for its runs."""
+        """The first way to run programs that works on the input, and a time limit for it."""
         executors: Sequence[Executor] = executors_for(self.tool.runner, self.options.run, None)
         file = self.tool.compile([], ())[1]
         replay = self.target.replay

@@ -52,7 +52,7 @@ class Slowdown(MeasuredKind):
         return replace(result, timing=timing, slower=timing.slower).with_measured(timing.regression)
 
     def match(self, known: Occurrence, runs: Runs) -> Match:
-        """Say whether a compiler's time is nearer to the slow one than to the quick one."""
+        """Time a compiler against the good one, and say if it has most of the known slowdown."""
         assert known.measured is not None
         timing: Timing = runs.locate(round(math.sqrt(float(known.measured.amounts["ratio"])), 3))
         if timing.verdict == "unsettled":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 
 def repeats(fewest: int, most: int, seconds: float) -> Iterator[int]:
-    """Count up to `most` runs, stopping after `fewest` once they have taken `seconds`."""
+    """Yield 0, 1, 2 up to `most` times, but stop after `fewest` once `seconds` have passed."""
     deadline = time.monotonic() + seconds
     for count in range(most):
         if count >= fewest and time.monotonic() > deadline:

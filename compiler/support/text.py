@@ -16,7 +16,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 
 
 def encoding_of(start: bytes) -> str:
-    """Tell UTF-16, by its byte-order mark, from UTF-8."""
+    """Return a file's encoding from its first bytes: UTF-16 if it has that mark, else UTF-8."""
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 

@@ -248,7 +248,7 @@ class _Command:
 
 
 def _refuse_help_flags(backend: Backend) -> None:
-    """Refuse a flag that LLVM reads as `-h`, with which it prints its help and succeeds."""
+    """Raise if an argument would make the compiler print its help and compile nothing."""
     compiler = backend.runner.compiler
     known = compiler.features.flags | compiler.features.passes
     for flag in arguments.flags(backend.args) if "help-hidden" in known else ():

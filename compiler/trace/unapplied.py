@@ -13,7 +13,7 @@ from compiler.support.errors import PassblameError
 def unapplied_checks(
     trace: Trace, options: TraceOptions, known_passes: Collection[str] = ()
 ) -> list[Unchecked]:
-    """List the checks that a trace could not apply. `known_passes` help to spot a typo."""
+    """List each enabled check that could not be applied to this trace, with the reason."""
     passes = {*known_passes, *trace.passes}
     selected = checks.select(options.checks, options.settings)
     for check in selected:
@@ -43,7 +43,7 @@ def _reasons(
 
 
 def _refuse_misspelt_end(check: Check, trace: Trace, passes: Collection[str]) -> None:
-    """Refuse an `until` that looks misspelt, since the check would run on and raise an alarm."""
+    """Raise if a check's `until` setting looks like a misspelt pass name."""
     until = check.settings.until
     has_overrun = until is not None and Note("stretch-never-ended", until) in trace.notes
     is_raised = any(each.check == check.name for each in trace.findings)

@@ -33,7 +33,7 @@ class StageRun:
 
     @cached_property
     def tool(self) -> OptTool | None:
-        """Find this stage's `opt` tool, unless that is a wrapper with passes of its own."""
+        """The `opt` tool that can run single passes for this program, if there is one."""
         tool = opt_tool_for(self.backend, self.opt_tool)
         return tool if tool and tool.accepts([]) == [] else None
 

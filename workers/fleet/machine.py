@@ -117,7 +117,7 @@ class FleetMachine(Machine):
         return found or self._wait_for("build", "rebuild", key, revision)
 
     def rebuild(self, item: Item) -> None:
-        """Make again a build that was evicted while a job still needed it."""
+        """Build again a commit whose build was evicted while a job still needed it."""
         revision = msgspec.json.decode(item.payload, type=Revision)
         try:
             error = self.build(revision, silent, is_clean_key(item.subject)).error

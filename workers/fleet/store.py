@@ -16,12 +16,12 @@ from compiler.support.errors import PassblameError
 
 class Store(Protocol):
     def put(self, name: str, file: Path) -> None:
-        """Add a file, whole or not at all, and evict the least recently used."""
+        """Upload a file atomically under `name`, and evict old ones if the store is full."""
 
     def get(self, name: str, file: Path) -> bool: ...
 
     def touch(self, name: str) -> bool:
-        """Mark a file as used. False if it is not there."""
+        """Mark a stored file as recently used. Returns False if there is no such file."""
 
     def remove(self, name: str) -> None: ...
 

@@ -92,7 +92,7 @@ class _WithKeptRuns(Observations):
 
 
 def _will_hold(found: Traced | LitResult) -> bool:
-    """Whether a run of the base is worth keeping. A timeout may be only the machine's load."""
+    """Whether a run's result can be cached. A timeout cannot, as load may have caused it."""
     if isinstance(found, LitResult):
         return found.status != "not-run"
     return found.trace.outcome.kind != "timeout" and not found.trace.partial

@@ -101,12 +101,12 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
 
     @property
     def ranked(self) -> list[Result]:
-        """Sort the results: pasted ones first, and then by how much they need a maintainer."""
+        """The results, most urgent first, except that reproducers from the comment come first."""
         return sorted(self.results, key=lambda r: (r.reproducer not in self.pasted, _rank(r)))
 
     @property
     def worse_elsewhere(self) -> Result | None:
-        """The worst result among the project's reproducers, when a pasted one leads the report."""
+        """The worst result that is not for a reproducer from the comment, if that brought any."""
         others = [each for each in self.results if each.reproducer not in self.pasted]
         worse = [each for each in others if each.is_worse]
         doubtful = [each for each in others if each.doubt and each.doubt.reason != "build"]

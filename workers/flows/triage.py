@@ -88,7 +88,7 @@ def _problem_in(trace: Trace) -> Problem | None:
 def _reduced(
     spec: TriageSpec, sides: list[Side], reproducer: Reproducer, observed: Observations
 ) -> ReduceReport:
-    """Reduce to a LIT test that passes on the good compiler too, or else ignore that one."""
+    """Reduce a reproducer to a LIT test. If none passes on the good compiler, try without it."""
     asked = ReduceSpec(
         sides=sides,
         reproducers=[reproducer],

@@ -35,7 +35,7 @@ def _on_its_file(result: Result) -> Annotation:
 
 
 def _level(result: Result) -> Level:
-    """Choose an annotation's level. Only what fails the job is an error."""
+    """Choose a GitHub annotation's level: an error only for a result that fails the job."""
     if result.is_worse or result.verdict == "inconclusive":
         return "error"
     return "warning" if result.verdict in ("masked", "shifted") else "notice"

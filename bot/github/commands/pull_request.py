@@ -74,7 +74,7 @@ class PullRequest:
         return Change(self.repository, self.tip, self.base, self.head)
 
     def selection(self) -> Selection:
-        """Gather the reproducers of the comment, the configuration and the pull request's files."""
+        """Gather the reproducers to run: pasted, configured, and changed by the pull request."""
         pasted = self.pasted()
         if is_on_issue(self.request) or self.command.files:
             return Selection(reproducers=pasted or self._refuse_an_empty_issue())

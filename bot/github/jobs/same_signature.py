@@ -10,7 +10,7 @@ from workers.flows.sweep.model import problem_id
 
 
 def earlier_issue(context: Context, request: IssueRequest, problem: Problem) -> int | None:
-    """Find an open issue with this problem. If there is none, note this issue as the first."""
+    """Return an open issue with the same problem, or else record this issue as the first."""
     sweeps = context.records.sweeps(request.repo.name)
     triaged = sweeps.problem(f"triage-{problem_id(problem)}")
     for number in (sweeps.problem(problem_id(problem)).issue(), triaged.issue()):

@@ -57,7 +57,7 @@ def publish(context: Context, item: Item) -> None:
         return None
 
     def put_off(seconds: float) -> None:
-        """Queue the write for later, without holding back a report that comes sooner."""
+        """Queue this write again after a delay. A finished report can still go out sooner."""
         context.jobs.ledger.submit("publish", REPLY, item.subject, delay=seconds)
 
     if priority == "progress" and (seconds := context.budget.seconds_paced(item.subject)):
@@ -113,7 +113,7 @@ def publish_again(context: Context, item: Item) -> None:
 
 
 def find_comment(context: Context, issue: Issue, marker: str, after: str = "") -> int | None:
-    """Find our own comment with this marker. If retries posted several, delete the later ones."""
+    """Return the id of the bot's comment that starts with `marker`, deleting duplicates."""
     since = datetime.fromisoformat(after) - timedelta(seconds=1) if after else None
     comments = issue.get_comments(since) if since else issue.get_comments()
     marked = (each for each in comments if each.body.startswith(marker))

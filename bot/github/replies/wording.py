@@ -55,7 +55,7 @@ def title(body: str) -> str:
 
 
 def _with_commit(line: str, sha: str) -> str:
-    """Rewrite a command as it was typed, so that it names this commit."""
+    """Return the `/passblame` command `line`, rewritten to name the commit `sha`."""
     name, _, rest = line.strip().partition(" ")
     rest = re.sub(r"^[0-9a-fA-F]{7,64}(?:\s+|$)", "", rest.strip())
     return f"/passblame {name} {sha} {rest}".strip()

@@ -42,7 +42,7 @@ def discover(context: Context) -> None:
 
 
 def _refresh(context: Context, repo: Repo) -> bool:
-    """Ask GitHub about a repository again, and return whether it can still be swept."""
+    """Update a repository's record from GitHub. False if it is now archived or out of reach."""
     try:
         now, is_archived = context.github.refresh(repo)
     except GithubException as error:

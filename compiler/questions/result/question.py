@@ -140,7 +140,7 @@ class ResultQuestion:
         return shared
 
     def _require_one_right_result(self, reference: _Reference, actual: Printed) -> None:
-        """Raise `NoBlame` if the program has undefined behaviour or may reorder its sums."""
+        """Raise `NoBlame` if the input has undefined behaviour, or allows fast-math reordering."""
         if self.expectation and self.expectation.source == "check-lines":
             return
         file, like = self._file_of(reference), self.backends[0].runner

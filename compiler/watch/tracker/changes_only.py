@@ -55,7 +55,7 @@ class ChangesOnly(KnownPipeline):
         self._last_outer = last
 
     def is_certain(self, position: int) -> bool:
-        """Whether every pass on the module up to this position is known to have ended."""
+        """Whether all module-level passes up to `position` are known to have finished."""
         return all(self._paths[self._last_outer : position])
 
     def catch_up(self) -> int:
@@ -67,7 +67,7 @@ class ChangesOnly(KnownPipeline):
         return unit.ran
 
     def _require_no_earlier_run(self, unit: Unit, position: int) -> None:
-        """Raise `LostDumps` if the dump may be that of an earlier run of the same pass."""
+        """Raise `LostDumps` if an op's dump could also be from an earlier copy of this pass."""
         own = self.passes[position - 1]
         ended = max(self._dumped.get((unit.key, own), 0), self._last_outer if unit.parent else 0)
         if own.name not in _RUN_NO_PASSES and own in self.passes[ended : position - 1]:

@@ -38,7 +38,7 @@ class _Function:
         return as_text(self.old).split("\n"), as_text(self.new).split("\n")
 
     def mark(self, count: CheckCount) -> list[int]:
-        """Note the lines of the check's offending ops, and return them."""
+        """Find and remember the lines of this function that violate a check, and return them."""
         check, breaks = count.check, None
         for key, op in check.marks(Ir(self.new)):
             if check.offends(key, count.tally):

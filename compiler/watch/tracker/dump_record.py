@@ -66,7 +66,7 @@ class DumpRecord:
 
     @property
     def complaint(self) -> tuple[LastPass, Excerpt] | None:
-        """In a log with no `After` dumps, return the pass that printed an error and ran last."""
+        """The pass that printed an error and after which nothing ran, with that error, if any."""
         if self._complaint and self._complaint[0].unit.floor > self._complaint[0].pass_.position:
             return None
         return self._complaint
@@ -82,7 +82,7 @@ class DumpRecord:
         return self.tracker.is_idle and likeness.starts_over(root, first.text, dump.text)
 
     def close(self, has_failed: bool, suspect: LastPass | None = None) -> LastPass | None:
-        """End the record, and return the pass at fault if the run failed and the dumps name one."""
+        """Finish processing the dumps. If the compile failed, return the failing pass, if known."""
         tracker = self.tracker
         last = tracker.last_pass
         # A dump of an inner pass that breaks off is still inside the pass that takes the blame.
@@ -99,7 +99,7 @@ class DumpRecord:
 
     @property
     def is_one_sided(self) -> bool:
-        """Whether the user set these dumps up, without the `Before` or the `After` ones."""
+        """Whether passes lack a `Before` or an `After` dump, in a log that we did not set up."""
         return self._command is not None and not self.tracker.positions.is_paired
 
     @property

@@ -67,7 +67,7 @@ def subject_view(check: Check, key: str) -> str:
 
 
 def view(op: Op, words: Sequence[str] = (), other: Op | None = None) -> OpView:
-    """Shorten an op for a report, keeping these words and where it differs from the other op."""
+    """Return an op as a report shows it: shortened, but keeping `words` and its changes."""
     text = as_text(op.text)
     keep = [*places_of(words, text), *([difference(text, as_text(other.text))] if other else [])]
     names = [shorten(name, 120) for name in trail(op.location or "")[:24]]
@@ -88,7 +88,7 @@ def is_beside_failure(check: Check, tally: Tally, module: str, outcome: Outcome)
 
 
 def _failing_functions(ir: Ir, outcome: Outcome) -> set[str]:
-    """Find the function that failed, or those with the location that the error points to."""
+    """Return the failing function's name, or the names of those at the error's location."""
     if outcome.function and outcome.function != identify(ir.text)[1]:
         return {outcome.function}
     if (location := error_location(outcome.log)) is None:

@@ -46,7 +46,7 @@ class KnownPipeline:
         self._latest_outer: tuple[tuple[str, ...], str] | None = None  # that ran others
 
     def unit_of(self, dump: Dump, latest: Unit | None) -> Unit | None:
-        """Return the op that a dump shows, or None for a pass that ran inside another."""
+        """Return the op that a dump shows. None if its pass ran inside another pass."""
         if dump.folders is not None:
             return self._unit_in_folders(dump.folders, dump.pass_name)
         if dump.is_before:
@@ -65,7 +65,7 @@ class KnownPipeline:
         return position
 
     def require_dumps_through(self, last: int) -> None:
-        """Raise `LostDumps` unless every pass up to this position has left its dumps."""
+        """Raise `LostDumps` if any pass up to position `last` is missing a dump."""
         for position in range(self._timeline.settled + 1, last + 1):
             if self._dumping.shows_every_pass and self.is_complete(position) is False:
                 raise LostDumps(f"no dump shows pass {position}, {self.passes[position - 1].name}")
@@ -109,7 +109,7 @@ class KnownPipeline:
         return self.passes[position - 1].name in (pass_name, f"unknown<{pass_name}>")
 
     def skip_to(self, unit: Unit, position: int) -> None:
-        """Mark as done all that the pass manager runs before this pass on this op."""
+        """Mark every pass as run that precedes the pass at `position` on this op."""
         root, path = self._root, [unit, *unit.ancestors()]
         root.ran = max(root.ran, self.group_start(position) - 1)
         last = position
@@ -164,7 +164,7 @@ class KnownPipeline:
         return all(unit.cursor >= position for unit in _units_at(self._root, path))
 
     def group_start(self, position: int) -> int:
-        """Return the first position of the group of nested passes that holds `position`."""
+        """Return the position at which the run of nested passes that includes this one starts."""
         while position > 1 and self._paths[position - 1] and self._paths[position - 2]:
             position -= 1
         return position

@@ -81,7 +81,7 @@ def is_other_op(unit: Unit, text: str, is_before: bool) -> bool:
 
 
 def parts_named(text: str, keys: set[Key], offset: int = 0, depth: int = 0) -> Iterator[Part]:
-    """Yield the outermost ops inside `text` that have one of these names."""
+    """Yield the spans of the outermost ops in `text` whose name and symbol are in `keys`."""
     for key, start, end in outline(text):
         if key in keys:
             yield Part(key, offset + start, offset + end)

@@ -19,7 +19,7 @@ class Locator:
         self._positions = positions
 
     def unit_of(self, dump: Dump) -> Unit | None:
-        """Return the op that a dump shows, or None if the dump tells nothing new."""
+        """Return the tracked op that a dump shows, or None if the dump should be ignored."""
         if not dump.text:  # cut off; only a failure's header is enough
             unit = self._positions.latest if self._positions.ends_latest(dump) else self._root
             return unit if dump.failed else None

@@ -31,7 +31,7 @@ class Messages:
         return None if before is None else failure_words(before, str(self.last))
 
     def set_whole_output(self, output: str, last_dump_time: float | None) -> None:
-        """Take all messages at once, for a run whose dumps went to files."""
+        """Store the compiler's whole error output, for a run whose dumps went to files."""
         self._before_failure, self.last = None, Excerpt()
         self.last.add(output.encode())
         self.all = self.last

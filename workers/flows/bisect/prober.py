@@ -71,7 +71,7 @@ class Prober:
 
     @property
     def within(self) -> Within | None:
-        """Return the submodule whose commits are probed, if they are not the project's own."""
+        """The submodule being bisected, or None when it is the project itself."""
         return None
 
     def sides_to_try(self, point: Point) -> list[Side]:
@@ -101,7 +101,7 @@ class Prober:
         return points
 
     def reverts(self, suspects: Sequence[Point], old: Point, new: Point) -> list[str]:
-        """List the commits from `old` to `new` that seem to revert a suspect."""
+        """List the commits from `old` to `new` that seem to revert one of the suspected commits."""
         if not isinstance(self.spec.line, Commits):
             return []
         names = [each.name for each in suspects[-_MOST_SUSPECTS:]]

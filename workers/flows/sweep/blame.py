@@ -93,7 +93,7 @@ def measure_between(
 
 
 def _differ(problem: Problem, good: Trace | Refused | None, bad: Trace | Refused | None) -> bool:
-    """Whether only `bad` has the problem."""
+    """Whether the trace `bad` has the problem and the trace `good` does not."""
     if not isinstance(good, Trace) or not isinstance(bad, Trace):
         return False
     found = (*occurrences_in(bad), *rises(bad, judge(good, bad).differences))

@@ -153,7 +153,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
         return replace(self.head, sha=sha)
 
     def base_of(self, reproducer: str) -> str | None:
-        """Return the last commit at which a sweep ran the reproducer, or else the last swept."""
+        """Return the commit to compare a reproducer against: the last one that it ran on."""
         if self.previous is None:
             return None
         record = self.previous.records.get(reproducer)

@@ -45,7 +45,7 @@ def track(
 
 
 def without_evidence(trace: Trace) -> Trace:
-    """Strip a trace down to what the next sweep needs for a comparison."""
+    """Return a trace without its IR, logs and diffs, small enough to store for long."""
     findings = [replace(f, before=[], after=f.after[:1], replay=None) for f in trace.findings]
     outcome = replace(trace.outcome, log="", replay=None)
     bare = replace(trace, diffs=[], input_ir=None, notes=[], options={})
@@ -89,7 +89,7 @@ def _sort_into_bugs(
 
 
 def _groups(head: Trace, result: SweepResult) -> list[tuple[list[Occurrence], bool]]:
-    """Group one result's problems into bugs, and say of each whether it is new."""
+    """Group a reproducer's problems into bugs, each with whether it is new in this sweep."""
     differences = [] if result.intended else result.differences
     new = new_occurrences(head, differences)
     names = {each.problem for each in new}
