@@ -136,7 +136,7 @@ class ProblemRecord:
         self.link(number, job)
 
     def link(self, number: int, job: str) -> None:
-        """Record that issue or pull request `number` shows the blame from the sweep `job`."""
+        """Record that the bot posted the culprit of sweep `job` on issue or PR `number`."""
         self._set(f"latest-blame:{number}", job)
         self._redis.sadd(f"{keys.ABOUT}{self._repo}:{number}", self.id)
 
