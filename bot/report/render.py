@@ -77,4 +77,4 @@ def _lines(text: str) -> list[str]:
 
 def _sentence(text: str) -> str:
     """Join the lines of a template block into one, with no space before punctuation."""
-    return "".join(line if line[0] in ",.;:" else f" {line}" for line in _lines(text)).strip()
+    return "".join(it if re.match(r"[,.;:](?!\S)", it) else f" {it}" for it in _lines(text)).strip()

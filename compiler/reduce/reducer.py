@@ -20,6 +20,7 @@ from compiler.backends.upstream import UPSTREAM
 from compiler.checks import traits_of
 from compiler.commands.options import RunSettings, TraceOptions
 from compiler.commands.reproducer import Reproducer
+from compiler.dumps.diagnostics import describe
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
 from compiler.model.problem import Occurrence, find, problem_of
@@ -169,9 +170,11 @@ class _Reducer:
             tool, is_alone = stack.enter_context(self._opt_tool(subject))
             original = original or tool.ir_after([], WHOLE_IR) or ""
             if not original:
+                said = describe(tool.compile([], WHOLE_IR)[0]).message
                 raise PassblameError(
-                    f"{tool.runner.compiler.label} cannot read {subject.reproducer.name}, and only "
-                    "MLIR can be reduced. Have the compiler save its first IR, and reduce that."
+                    f"{tool.runner.compiler.label} cannot read and print {subject.reproducer.name} "
+                    f"with no passes: {said.rstrip('.')}. If it is not MLIR, have the compiler "
+                    "save its first IR, and reduce that."
                 )
             given = (subject, self.options, tool, target, original, self._start.keeps_lowering)
             trials, good = Trials(*given), subject.good

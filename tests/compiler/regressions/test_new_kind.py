@@ -6,32 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from compiler.support.markdown import fences_in
 from tests.helpers import ROOT, passblame, script
 from tests.support.compilers import PIPELINE, compiler_text, with_pipeline
 
-KIND = """
-from compiler.model.measured import Measurement
-from compiler.model.problem import measured
-from compiler.questions.divergence import find_divergence
-from compiler.regressions.kind import Compilers, MeasuredKind
-
-
-class MoreOps(MeasuredKind):
-    name = "more-ops"
-
-    def locate(self, compilers: Compilers) -> Measurement:
-        found = find_divergence(compilers.base, compilers.head, compilers.options)
-        base, head = found.ops or (0, 0)
-        guilty, amounts = found.pass_ or found.removed, {"base": base, "head": head}
-        return Measurement(measured(self.name, guilty, amounts) if head > base else None)
-"""
-WORDING = """
-{% set noun, probe_labels = "growth in ops", ("few ops", "more ops") %}
-{% macro clause(result, regression) -%}
-{% set ops = regression.amounts %}
-the output has {{ ops.head | int }} ops in place of {{ ops.base | int }}
-{%- endmacro %}
-"""
+_GUIDE = (ROOT / "CONTRIBUTING.md").read_text().partition("## Add a kind of regression")[2]
+KIND, WORDING = (each.content for each in fences_in(_GUIDE)[:2])
 INPUT = (
     f"// RUN: opt %s {PIPELINE}"
     + """
@@ -90,6 +70,12 @@ def test_compare_bisect_and_sweep_follow_it(extended, project):
     fix, _ = project.commit(files=with_pipeline(FEW)), project.commit()
     gone = extended("sweep", *repo).first_line
     assert gone.startswith("Gone: the growth in ops") and fix[:10] in gone
+
+    # A release without the kind leaves its problem open.
+    project.commit(files=with_pipeline(MORE))
+    assert extended("sweep", *repo).first_line.startswith("Back: the growth in ops")
+    project.commit()
+    assert passblame("sweep", *repo).first_line.startswith("No change")
 
 
 def test_reduce_follows_it(extended):

@@ -185,6 +185,39 @@ def test_bisect_and_sweep_follow_the_output(project):
     assert (run.status, "the output changes from lower-affine" in run.first_line) == (0, True)
 
 
+@pytest.fixture
+def swept(project):
+    """Commits each of some pipelines, and returns the commits and the next sweep's events."""
+
+    def sweep(*pipelines):
+        test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{FOLDS}"}
+        commits = [project.commit(files=test | with_pipeline(each)) for each in pipelines]
+        report = passblame("sweep", "--repo", project.folder, "--expect-same", "--json").json
+        events = [(it["kind"], it["problem"]["pass_name"], it["bisect"]) for it in report["events"]]
+        return commits, {(kind, name): it and it["candidates"] for kind, name, it in events}
+
+    sweep("symbol-dce")
+    return sweep
+
+
+def test_of_two_changes_between_sweeps_a_pass_is_named_with_its_own_commit(swept):
+    commits, events = swept("symbol-dce,cse", "symbol-dce,cse,convert-arith-to-llvm")
+    assert events == {("new", "cse"): commits[:1]}
+
+
+def test_the_first_output_closes_every_change_made_since(swept):
+    swept("symbol-dce,cse")
+    swept("symbol-dce,cse,convert-arith-to-llvm")
+    commits, events = swept("symbol-dce")
+    assert events == {("gone", "cse"): commits, ("gone", "convert-arith-to-llvm"): commits}
+
+
+def test_an_output_that_changed_behind_a_failure_is_raised_when_that_is_fixed(swept):
+    [broken], _ = swept("symbol-dce,test-pass-failure")
+    [fix], events = swept("symbol-dce,cse")
+    assert events == {("gone", "test-pass-failure"): [fix], ("new", "cse"): [broken, fix]}
+
+
 def test_an_open_change_of_output_in_a_sweep_of_format_1_is_still_followed(project, home):
     test = {"tests/a.mlir": f"// RUN: opt %s {PIPELINE}\n{HOISTS}"}
 
@@ -239,9 +272,8 @@ def test_a_run_line_that_names_one_of_two_tools_in_a_folder_stands_for_both():
     )
     compared = passblame("compare", "a.mlir", "--base-tool", old, "--head-tool", new, "--json")
     assert compared.json["results"][0]["verdict"] == "regressed"
-    assert passblame("bisect", "a.mlir", "--tool", old, "--tool", new, "--json").json[
-        "culprit"
-    ] == str(new)
+    bisected = passblame("bisect", "a.mlir", "--tool", "./old", "--tool", "./new")
+    assert bisected.first_line.startswith("Cause: ./new introduces the failure")
 
 
 @pytest.mark.parametrize(

@@ -98,3 +98,23 @@ def test_bisect_and_sweep_follow_the_time(project, tmp_path):
     fix = project.commit(files=with_pipeline(QUICK))
     said = passblame("sweep", "--repo", project.folder).first_line
     assert said.startswith("Gone: the slowdown") and fix[:10] in said
+
+
+def test_a_slowdown_is_seen_behind_an_edit_lasts_from_format_1_and_returns(project, home):
+    def sweep(pipeline, comment=""):
+        text = f"// RUN: opt %s {PIPELINE}\n{loop_of_inserts(200)}\n// {comment}\n"
+        project.commit(files={"tests/a.mlir": text} | with_pipeline(pipeline))
+        return passblame("sweep", "--repo", project.folder).first_line
+
+    sweep(QUICK, "edited next")
+    assert sweep(SLOW).startswith("New: the slowdown")
+    [file] = (home / "state/sweeps").glob("*.json")
+    state = json.loads(file.read_text())
+    [bug] = state["problems"]
+    old = {key: bug[key] for key in ("id", "state", "good", "bad")}
+    old |= {"problem": bug["showing"][0], "seconds": {"tests/a.mlir": 0.2}}
+    file.write_text(json.dumps(state | {"format": 1, "problems": [], "drifts": [old]}))
+
+    assert sweep(SLOW).startswith("No change")
+    assert sweep(QUICK).startswith("Gone: the slowdown")
+    assert sweep(SLOW).startswith("Back: the slowdown")

@@ -7,12 +7,17 @@ from msgspec.structs import asdict, replace
 from compiler.build.revision import Revision
 from compiler.commands.options import TraceOptions
 from compiler.config import Recipe
+from compiler.model.measured import SLOWDOWN
+from compiler.model.problem import measured
+from compiler.model.trace import Outcome, Trace
 from compiler.regressions import judge
 from tests.compiler.regressions.test_verdict import B, run
 from tests.helpers import Project, corpus_case, corpus_test, passblame
 from tests.support.compilers import HOISTS, OTHER_OUTPUT, PIPELINE, RIGHT, with_pipeline
+from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations
-from workers.flows.sweep.model import SweepResult, SweepSpec, SweepState
+from workers.flows.sweep.flow import _without_noise
+from workers.flows.sweep.model import Event, SweepResult, SweepSpec, SweepState
 from workers.flows.sweep.tracking import track
 
 CRASH, INVALID = corpus_test("dead-values-external-call"), corpus_test("dedupe-function-constant")
@@ -224,3 +229,21 @@ def test_a_changed_output_is_followed_through_an_edit_while_it_shows(project):
     assert commit(edited, OTHER_OUTPUT) == []
     assert commit(edited, RIGHT) + commit(edited, OTHER_OUTPUT) == ["gone", "returned"]
     assert commit(without_loop, OTHER_OUTPUT) == ["lost"]
+
+
+def test_a_slowdown_that_its_bisection_does_not_measure_again_is_no_regression():
+    slow = measured(SLOWDOWN, None, {})
+    healthy = Trace(outcome=Outcome(kind="ok"))
+    result = SweepResult(
+        reproducer="a", verdict="regressed", base=healthy, head=healthy, measured=[slow]
+    )
+
+    def after(status):
+        found = BisectReport(status=status)
+        event = Event(
+            kind="new", id="", problem=slow.problem, showing=[], reproducers=["a"], bisect=found
+        )
+        return _without_noise(result, [event])
+
+    assert (after("neither").verdict, after("neither").measured) == ("clean", [])
+    assert after("no-ends") == result

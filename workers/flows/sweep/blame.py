@@ -10,7 +10,7 @@ from compiler.model.problem import Measured, Problem, may_be, occurrences_in
 from compiler.model.trace import Trace
 from compiler.regressions import follow_of, judge, kind_of, match
 from workers.flows.bisect.flow import bisect
-from workers.flows.bisect.model import BisectSpec, Commits
+from workers.flows.bisect.model import BisectReport, BisectSpec, Commits
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
 from workers.flows.sides import clean_builds
@@ -19,6 +19,7 @@ from workers.flows.sweep.screen import Found, run_all
 from workers.steps import Refused
 
 _LONGEST_QUOTED = 16 << 10
+_MOST_EARLIER_CHANGES = 3
 
 
 def with_blame(
@@ -41,6 +42,11 @@ def with_blame(
         max_builds=spec.max_builds,
     )
     found = bisect(one, observed)
+    if one.follow and event.is_raising:
+        found = _bisected_to(event.problem, one, found, observed)
+        event = (
+            replace(event, problem=found.problem or event.problem) if found.candidates else event
+        )
     is_quotable = len(chosen.content) <= _LONGEST_QUOTED and b"\0" not in chosen.content
     source = chosen.content.decode("utf-8", "replace").strip() if is_quotable else ""
     others = [each for each in reproducers if each is not chosen]
@@ -54,6 +60,20 @@ def with_blame(
     explained = sorted(names.difference(unexplained))
     event = replace(event, reproducers=explained, unexplained=unexplained)
     return replace(event, bisect=found, source=source)
+
+
+def _bisected_to(
+    problem: Problem, spec: BisectSpec, last: BisectReport, observed: Observations
+) -> BisectReport:
+    """Go on from the `last` change in a range to the earlier one with this problem, if any."""
+    assert isinstance(spec.line, Commits)
+    found = last
+    for _ in range(_MOST_EARLIER_CHANGES):
+        if found.problem == problem or not found.changes_earlier_too or not found.parent:
+            break
+        line = replace(spec.line, new=replace(spec.line.new, sha=found.parent))
+        found = bisect(replace(spec, line=line), observed)
+    return found if found.candidates and found.problem == problem else last
 
 
 def _having(

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from compiler.model.trace import Printed, Trace
-from compiler.regressions import follow_of
+from compiler.regressions import follow_of, judge
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.blame import with_blame
@@ -46,7 +46,8 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     spans = [(_raising(bug, regressed), (bug.good, bug.bad)) for bug in raised]
     for number, event in enumerate(events):
         is_wanted = event.kind in ("gone", "spread") and number < _MOST_OLD_BUGS_BISECTED
-        good = spec.base_of(event.reproducers[0]) if is_wanted else None
+        name = event.reproducers[0] if is_wanted else None
+        good = name and spec.last_without(event.problem, name)
         spans.append((event, (good, spec.head.sha)))
     events = gather([partial(with_blame, spec, event, span, observed) for event, span in spans])
     flaky = [event for event in events if event.is_raising and _is_flaky(event)]
@@ -57,6 +58,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
         updated[bug.id] = replace(bug, state="flaky" if is_flaky else "raised")
         if is_flaky and follow_of(bug.problem):  # it was noise, and no trace has it
             del updated[bug.id]
+    results = [_without_noise(each, flaky) for each in results]
     by_reproducer = {name: e.bisect for e in reversed(events) if e.bisect for name in e.reproducers}
     results = [
         replace(each, bisect=_brief(by_reproducer.get(each.reproducer)))
@@ -86,6 +88,26 @@ def _is_flaky(event: Event) -> bool:
         return not (found and found.candidates)
     unsteady = ("not-reproducible", "unconfirmed", "both", "neither")
     return found is not None and (found.status in unsteady or found.rate < _STEADY_RATE)
+
+
+def _without_noise(result: SweepResult, flaky: Sequence[Event]) -> SweepResult:
+    """Take back a result's slowdown or changed output if its bisection did not find it again."""
+    noise = [
+        event.problem
+        for event in flaky
+        if result.reproducer in event.reproducers
+        and (event.bisect and event.bisect.status != "no-ends")
+    ]
+    kept = [each for each in result.measured if each.problem not in noise]
+    if kept or not result.measured or not result.base or not result.head:
+        return replace(result, measured=kept) if kept else result
+    return replace(result.as_improvement(), verdict=judge(result.base, result.head).verdict)
+
+
+def _compiled_at(old: Record | None, head: Trace | None) -> str | None:
+    if old is None or (head and head.outcome.compiles):
+        return None
+    return old.sha if old.trace and old.trace.outcome.compiles else old.compiled_at
 
 
 def _raising(bug: Tracked, regressed: set[str]) -> Event:
@@ -152,6 +174,7 @@ def _next_state(
             times=times,
             earlier=earlier,
             base_result=_base_result(result, expected[result.reproducer]),
+            compiled_at=_compiled_at(old, result.head),
         )
     commits = previous.commits if is_repeat else [*previous.commits, spec.head.sha]
     # A bug that was never raised goes with its last reproducer.

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from compiler.model.measured import Located
 from compiler.model.problem import Occurrence
-from compiler.regressions import kind_of, match
+from compiler.regressions import follow_of, kind_of, match
 from compiler.regressions.kind import Runs
 from compiler.support.errors import PassblameError
 from workers.flows.observations import Observations, gather
@@ -39,12 +39,13 @@ class Follower:
         if name in self._edited and not (forms := self._after_edit(bug, forms, result)):
             return "dropped", None
         own = forms[0] if forms[0].measured else None
-        if result.head is None or result.verdict == "inconclusive":
+        is_unknown_kind = own and not follow_of(bug.problem)  # another release recorded it
+        if result.head is None or result.verdict == "inconclusive" or is_unknown_kind:
             return "unknown", own
         head = replace(result.head, seconds=result.seconds)
         runs = Runs(lambda: head, partial(self._locate, bug, name))
         are_gone = {kind_of(form.problem).is_gone(form, runs) for form in forms}
-        if False in are_gone or None in are_gone:
+        if (False in are_gone or None in are_gone) and not (own and self._is_overtaken(bug, name)):
             return "there" if False in are_gone else "hidden", own
         # Otherwise it is the reproducer that was edited, and not the compiler.
         return "healed" if own or result.differs else "dropped", own
@@ -60,6 +61,19 @@ class Follower:
 
         bugs = self._spec.previous.problems if self._spec.previous else []
         return gather([partial(judged, each) for each in self.results.values()])
+
+    def _is_overtaken(self, bug: Tracked, name: str) -> bool:
+        """Whether a reproducer is back to what it was before an earlier bug of the same kind."""
+        assert self._spec.previous is not None
+        order = {sha: at for at, sha in enumerate(self._spec.previous.commits)}
+        earlier = (
+            each
+            for each in self._spec.previous.problems
+            if name in each.own_forms
+            and kind_of(each.problem) is kind_of(bug.problem)
+            and order.get(each.bad, -1) < order.get(bug.bad, -1)
+        )
+        return any(self.fate(each, name)[0] == "healed" for each in earlier)
 
     def _after_edit(
         self, bug: Tracked, forms: list[Occurrence], result: SweepResult

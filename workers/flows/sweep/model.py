@@ -13,9 +13,9 @@ from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.model.comparison import Compared
 from compiler.model.problem import Measured, Occurrence, Problem
-from compiler.model.trace import Outcome, Printed, Trace, Unchecked
+from compiler.model.trace import Outcome, Pass, Printed, Trace, Unchecked
 from compiler.model.unchecked import exit_status
-from compiler.regressions import asked_for
+from compiler.regressions import asked_for, follow_of
 from workers.flows.bisect.model import BisectReport
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
@@ -73,11 +73,12 @@ class _Format1Measured(Struct, frozen=True, kw_only=True):
             measured = Measured(self.problem, None, dict(amounts))
             return Occurrence(self.problem, trace, measured=measured)
 
-        own = {name: form(name, {"base": it, "head": it}) for name, it in self.seconds.items()}
+        times = self.seconds.items()
+        own = {name: form(name, {"base": it, "head": it, "ratio": 1}) for name, it in times}
         own |= {name: form(name, digests) for name, digests in self.outputs.items()}
         return Tracked(
             id=self.id,
-            forms=[form(next(iter(own), ""), {})],
+            forms=list(own.values())[:1] or [form("", {})],
             showing=[self.problem] if own else [],
             reproducers=list(own),
             state=self.state,
@@ -102,11 +103,13 @@ class Record(Struct, frozen=True, kw_only=True):
     # The traces from before each change or edit, by how many sweeps ago each last held.
     earlier: dict[int, Trace | None] = {}
     base_result: Printed | None = None  # what its program printed before it went wrong
+    compiled_at: str | None = None  # while it fails: the last swept commit at which it compiled
 
     @property
     def usual_seconds(self) -> float | None:
         latest = [each for each in self.times if each][-_SWEEPS_FOR_THE_USUAL_TIME:]
-        return statistics.median_low(latest) if latest else None
+        # The last time counts by itself, or a slowdown that returns at once would look usual.
+        return min(statistics.median_low(latest), latest[-1]) if latest else None
 
 
 class SweepState(Struct, frozen=True, kw_only=True):
@@ -159,6 +162,12 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
         record = self.previous.records.get(reproducer)
         return record.sha if record and record.trace else self.previous.sha
 
+    def last_without(self, problem: Problem, reproducer: str) -> str | None:
+        """Return the last swept commit at which a reproducer was seen not to have a new problem."""
+        record = self.previous.records.get(reproducer) if self.previous else None
+        compiled_at = record.compiled_at if record and follow_of(problem) else None
+        return compiled_at or self.base_of(reproducer)
+
 
 class Event(Struct, frozen=True, kw_only=True):
     kind: EventKind
@@ -173,6 +182,13 @@ class Event(Struct, frozen=True, kw_only=True):
     @property
     def is_raising(self) -> bool:
         return self.kind in ("new", "returned", "spread")
+
+    @property
+    def pass_(self) -> Pass | None:
+        """The guilty pass with its position, unless the bisection ended at another pass's change."""
+        found = self.bisect
+        is_other = found and found.follow and found.problem != self.problem
+        return found.pass_ if found and not is_other else None
 
 
 class SweepResult(Compared, frozen=True, kw_only=True):

@@ -24,6 +24,7 @@ from workers.steps import BatchStep, Built, Refused, Traced, TracedBatch
 # Enough to make a step's own cost vanish, few enough to spread over the workers.
 _BATCH = 25
 _MOST_SUSPECTED = 300
+_NO_TIME = 1e-3
 
 Found = dict[str, Trace | Refused]
 
@@ -96,7 +97,8 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     edited = [each for each in edited if isinstance(news[each.name], Trace)]
     suspects = [each for each in spec.reproducers if results[each.name] is None]
     by_name = {each.name: each for each in (*suspects, *troubled, *edited)}
-    suspected = {name: _suspected_kinds(spec, name, news[name], is_same) for name in olds}
+    known = [*olds, *(each.name for each in edited)]
+    suspected = {it: _suspected_kinds(spec, it, news[it], is_same, it not in olds) for it in known}
     others = [it for it in spec.reproducers if it.name not in by_name and suspected.get(it.name)]
     # A slow compile is rarer than a changed output, and must not be crowded out.
     others.sort(key=lambda it: not any(kind.runs_alone for kind in suspected[it.name]))
@@ -136,13 +138,15 @@ def _with_other_cause(
 
 
 def _suspected_kinds(
-    spec: SweepSpec, name: str, now: Trace | Refused, is_same_build: bool
+    spec: SweepSpec, name: str, now: Trace | Refused, is_same_build: bool, is_edited: bool
 ) -> list[Kind]:
     assert spec.previous is not None
     record = spec.previous.records[name]
     if record.trace is None or isinstance(now, Refused):
         return []
-    usual = replace(record.trace, seconds=None if is_same_build else record.usual_seconds)
+    # The times from before an edit say nothing, so any time that can be measured is suspect.
+    seconds = _NO_TIME if is_edited else record.usual_seconds
+    usual = replace(record.trace, seconds=None if is_same_build else seconds)
     return [kind for kind in KINDS if kind.is_suspected(usual, now, spec.options)]
 
 
@@ -165,7 +169,17 @@ def _look_closer(
     # What must run alone is too costly to measure without a suspicion.
     asked = [k for k in spec.asked_for if MEASURED[k] in suspected or not MEASURED[k].runs_alone]
     pair = Pair(base[0], (spec.head, head.build.key), spec.comparing, asked)
-    return SweepResult(**asdict(compare_all(pair, [reproducer], observed)[0]))
+    result = SweepResult(**asdict(compare_all(pair, [reproducer], observed)[0]))
+    record = spec.previous.records.get(reproducer.name) if spec.previous else None
+    if not (asked and record and record.compiled_at and result.verdict in ("fixed", "improved")):
+        return result
+    # A base that fails has no output and no time, so those are held to the last that had.
+    before = clean_builds([spec.revision(record.compiled_at)], observed)
+    found = before and compare_all(pair._replace(base=before[0]), [reproducer], observed)[0]
+    if not found or not found.measured:
+        return result
+    found = replace(found, base=result.base, head=result.head, differences=result.differences)
+    return SweepResult(**asdict(found))
 
 
 def run_all(

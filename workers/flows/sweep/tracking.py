@@ -69,6 +69,7 @@ def _sort_into_bugs(
             key = owner.get(group[0]) or past.get(group[0]) or problem_id(group[0])
             state = bugs[key].state if key in bugs else None
             if state in (None, "gone") or (is_new and state in ("recorded", "flaky")):
+                good = spec.last_without(group[0], name)
                 bugs[key] = Tracked(
                     id=key,
                     forms=forms,
@@ -76,7 +77,7 @@ def _sort_into_bugs(
                     reproducers=[],
                     state="waiting" if is_new else "recorded",
                     has_returned=state == "gone" or (key in bugs and bugs[key].has_returned),
-                    good=spec.base_of(name) if is_new and not result.is_from_set_up else None,
+                    good=good if is_new and not result.is_from_set_up else None,
                     bad=spec.head.sha,
                 )
                 owner |= {problem: key for problem in group if problem not in owner}
@@ -141,6 +142,7 @@ def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
             continue
         was = [Occurrence(problem, base) for problem in bug.showing if find(base, problem)]
         was += [bug.own_forms[result.reproducer]] if result.reproducer in bug.own_forms else []
+        was = [each for each in was if not each.measured]  # one trace cannot show those
         for old in (each for each in was if each.problem.pass_name not in head.passes):
             now = match(old, without_evidence(head)).own
             if now and now.problem.pass_name not in old.reference.passes:
