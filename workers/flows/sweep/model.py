@@ -163,7 +163,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
         return record.sha if record and record.trace else self.previous.sha
 
     def last_without(self, problem: Problem, reproducer: str) -> str | None:
-        """Return the last swept commit at which a reproducer was seen not to have a new problem."""
+        """Return the last swept commit at which a reproducer was seen to lack a new problem."""
         record = self.previous.records.get(reproducer) if self.previous else None
         compiled_at = record.compiled_at if record and follow_of(problem) else None
         return compiled_at or self.base_of(reproducer)
@@ -185,7 +185,7 @@ class Event(Struct, frozen=True, kw_only=True):
 
     @property
     def pass_(self) -> Pass | None:
-        """The guilty pass with its position, unless the bisection ended at another pass's change."""
+        """The guilty pass with its position, unless the bisection found a change in another."""
         found = self.bisect
         is_other = found and found.follow and found.problem != self.problem
         return found.pass_ if found and not is_other else None
