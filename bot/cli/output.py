@@ -13,7 +13,7 @@ import msgspec
 from bot.cli.short_paths import with_short_paths
 from bot.report.document import to_json
 from bot.report.styles import Markdown, Terminal, one_line, printable
-from compiler.commands.variables import hide_secrets
+from compiler.commands.variables import own_secrets, with_references
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
     # Unlike msgspec's encoder, this one takes a file's name that is not UTF-8.
-    document = json.dumps(msgspec.to_builtins(report), ensure_ascii=False)
-    if (hidden := hide_secrets(document)) != document:
+    document = json.dumps(msgspec.to_builtins(report))
+    escaped = {name: json.dumps(value)[1:-1] for name, value in own_secrets().items()}
+    if (hidden := with_references(document, escaped)) != document:
         report = msgspec.convert(json.loads(hidden), type(report), str_keys=True)
     if options.html:
         from bot.report.page import report_page
@@ -43,7 +44,7 @@ def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
 
 def say(message: str) -> None:
     """Print a line on standard error."""
-    print(f"passblame: {printable(hide_secrets(message))}", file=sys.stderr)
+    print(f"passblame: {printable(with_references(message, own_secrets()))}", file=sys.stderr)
 
 
 def _has_colour(options: Namespace) -> bool:

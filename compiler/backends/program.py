@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from compiler.commands.local_files import with_response_files
 from compiler.commands.stages import Stage
-from compiler.commands.variables import secrets_among, with_references, with_values
+from compiler.commands.variables import run_hiding, secrets_among, with_values
 from compiler.host.meter import metered
-from compiler.host.process import Command, Finished, Launcher, run_directly, with_edited_output
+from compiler.host.process import Command, Finished, Launcher, run_directly
 from compiler.support.errors import PassblameError
 
 _PROBE_SECONDS = 20
@@ -123,8 +123,7 @@ class Compiler:
         argv = [with_values(word, self.inherited) for word in command.argv]
         env = {name: with_values(value, self.inherited) for name, value in command.env.items()}
         filled = replace(command, argv=argv, env=env)
-        hide = partial(with_references, variables=secrets_among(self.inherited))
-        return with_edited_output(launch, filled, hide)
+        return run_hiding(secrets_among(self.inherited), launch, filled)
 
     def _help(self) -> str:
         args = [*self.own_args, "--help-hidden"]

@@ -13,10 +13,10 @@ from pathlib import Path
 from compiler.build import roles
 from compiler.build.identity import digest, mlir_packages, stamps
 from compiler.build.revision import Revision
-from compiler.commands.variables import hide_secrets
+from compiler.commands.variables import own_secrets, run_hiding
 from compiler.config import Recipe
 from compiler.host.git import Entry, Repository
-from compiler.host.process import Command, Finished, supervise, with_edited_output
+from compiler.host.process import Command, Finished, supervise
 
 # These say who is building and where, how to reach a server, or how fast to go.
 _HARMLESS = re.compile(
@@ -83,7 +83,7 @@ class Environment:
         """Run a build command with the allowed environment variables, masking any secrets."""
         env = {**self._harmless, **self._settings, **command.env}
         launch = partial(supervise, argv=command.argv, env=env)
-        return with_edited_output(launch, command, hide_secrets)
+        return run_hiding(own_secrets(), launch, command)
 
     def fingerprint(self) -> str:
         """Hash the variables that can affect the build, and the build tools that PATH finds."""

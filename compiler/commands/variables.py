@@ -8,6 +8,10 @@ import re
 import shlex
 from collections.abc import Container, Mapping
 
+from msgspec.structs import replace
+
+from compiler.host.process import Command, Finished, Launcher
+
 _REFERENCE = re.compile(r"\$\{(\w++)\}")
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|(?:API)?KEY|PAT|AUTH)(?:_|$)", re.I
@@ -33,13 +37,37 @@ def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def hide_secrets(text: str) -> str:
-    """Replace the values of this process's secret variables in a text with their names.
+def own_secrets() -> dict[str, str]:
+    """Pick the secret variables of this process that can be looked for in any text.
 
-    A plain word or a path is left, since it would also be found where it means something else.
+    A plain word or a path is left out, since it would also be found where it means something else.
     """
     secrets = secrets_among(os.environ).items()
-    return with_references(text, {n: it for n, it in secrets if not _WORD_OR_PATH.fullmatch(it)})
+    return {name: value for name, value in secrets if not _WORD_OR_PATH.fullmatch(value)}
+
+
+def run_hiding(secrets: Mapping[str, str], launch: Launcher, command: Command) -> Finished:
+    """Run a command, with `${NAME}` in place of each secret's value in its error output."""
+    listener = command.on_output or (lambda _: None)
+    references = {os.fsencode(value): reference(name).encode() for name, value in secrets.items()}
+    longest = max(map(len, references), default=0)
+    held = b""
+
+    def on_output(data: bytes) -> None:
+        nonlocal held
+        data = held + data
+        for value, name in references.items():
+            data = data.replace(value, name)
+        # A read may end inside a secret, so whatever could begin one waits for the next read.
+        ends = (memoryview(data)[-length:] for length in range(min(longest, len(data)), 0, -1))
+        held = next((bytes(it) for it in ends if any(v.startswith(it) for v in references)), b"")
+        if len(held) < len(data):
+            listener(data.removesuffix(held))
+
+    finished = launch(replace(command, on_output=on_output))
+    if held:
+        listener(held)
+    return replace(finished, output=with_references(finished.output, secrets))
 
 
 def with_references(text: str, variables: Mapping[str, str]) -> str:

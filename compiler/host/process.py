@@ -16,7 +16,6 @@ from pathlib import Path
 
 import psutil
 from msgspec import Struct
-from msgspec.structs import replace
 
 from compiler.support.errors import Cancelled, PassblameError
 
@@ -110,18 +109,6 @@ def raise_if_cancelled() -> None:
 def run_directly(command: Command) -> Finished:
     """Run a command with no sandbox, in the user's own environment."""
     return supervise(command, command.argv, {**os.environ, **command.env})
-
-
-def with_edited_output(launch: Launcher, command: Command, edit: Callable[[str], str]) -> Finished:
-    """Run a command, filtering its error output through `edit` as it arrives."""
-    listener = command.on_output
-
-    def on_output(data: bytes) -> None:
-        if listener:
-            listener(edit(data.decode("latin-1")).encode("latin-1"))
-
-    finished = launch(replace(command, on_output=on_output))
-    return replace(finished, output=edit(finished.output))
 
 
 def supervise(

@@ -144,9 +144,10 @@ def test_arguments_for_a_projects_reproducers_keep_their_secret(project, monkeyp
     assert (run.status, TOKEN in run.out, "HF_TOKEN" in run.out) == (1, False, True)
 
 
-def test_a_secret_that_a_build_or_a_tool_repeats_is_hidden(project, monkeypatch):
-    monkeypatch.setenv("HF_TOKEN", TOKEN)
-    says = 'echo "error: 401 for $HF_TOKEN" >&2; exit 1'
+@pytest.mark.parametrize("ending", ["", '"quoted"', "back\\slash", "pässword"])
+def test_a_secret_that_a_build_or_a_tool_repeats_is_hidden(project, monkeypatch, ending):
+    monkeypatch.setenv("HF_TOKEN", TOKEN + ending)
+    says = 'printf "error: 401 for %s\\n" "$HF_TOKEN" >&2; exit 1'
     base = project.commit(22, {"tests/a.mlir": f"// RUN: opt %s --cse\n{EMPTY}"})
     head = project.commit(files={"build.sh": f"seq 99; {says}"})
     sides = ["--repo", project.folder, "--base", base, "--head", head]
@@ -158,6 +159,17 @@ def test_a_secret_that_a_build_or_a_tool_repeats_is_hidden(project, monkeypatch)
 
     for text in (built.out, Path("page.html").read_text(), refused.err, failed.out):
         assert ("401 for ${HF_TOKEN}" in text, TOKEN in text) == (True, False)
+
+
+def test_a_secret_that_a_build_prints_in_pieces_is_hidden(project, monkeypatch, home):
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    pieces = 'printf "401 for %s" "${HF_TOKEN%up*}"; sleep 0.3; echo "${HF_TOKEN#*made_}"'
+    base = project.commit(22, {"tests/a.mlir": f"// RUN: opt %s --cse\n{EMPTY}"})
+    head = project.commit(files={"build.sh": f"seq 99; {pieces}; printf 'ends in hf_'; exit 1"})
+    passblame("compare", "--repo", project.folder, "--base", base, "--head", head)
+
+    stored = b"".join(file.read_bytes() for file in home.rglob("*.log"))
+    assert b"401 for ${HF_TOKEN}\nends in hf_" in stored
 
 
 @pytest.mark.parametrize(
