@@ -44,6 +44,7 @@ class Recipe(Section, frozen=True):
 
 class ReproducerSettings(Section, frozen=True):
     paths: tuple[Text, ...] = ()
+    exclude: tuple[Text, ...] = ()
     args: tuple[str, ...] | None = None  # for a file that brings none
     timeout: Seconds | None = None
     run: Text | None = None  # finishes and runs a module

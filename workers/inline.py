@@ -17,6 +17,8 @@ Report = TypeVar("Report")
 class StepListener(Protocol):
     """Is told about steps as they run, from any thread."""
 
+    def queued(self, step: Step) -> None: ...
+
     def progressed(self, step: Step, message: str) -> None: ...
 
     def finished(self, step: Step, result: Observation) -> None: ...
@@ -49,6 +51,8 @@ def drive(
             for steps in turns:
                 started = set(running.values())
                 new = {key: step for key, step in steps.items() if key not in started}
+                for step in new.values():
+                    listener.queued(step)
                 running |= {pool.submit(perform, step): key for key, step in new.items()}
                 # Asking the flow again costs as much as its steps are many, so let the queue drain.
                 while True:

@@ -2,7 +2,8 @@
 
 Stored results are found by those hashes, so they must not change when a struct gains a field. A
 field is therefore left out while it has its default, unless format 1 already spelled it out. A new
-field must not be encoded under one of those names.
+field must not be encoded under one of those names. A reproducer's `part` is left out too, as it
+only says where in its test the reproducer stands.
 """
 
 from functools import cache
@@ -51,4 +52,5 @@ def _fields(kind: type[Struct]) -> list[tuple[str, str, object]]:
         has_factory = field.default_factory is not msgspec.NODEFAULT
         return field.default_factory() if has_factory else field.default
 
-    return [(f.name, f.encode_name, left_out_at(f)) for f in msgspec.structs.fields(kind)]
+    fields = msgspec.structs.fields(kind)
+    return [(f.name, f.encode_name, left_out_at(f)) for f in fields if f.name != "part"]

@@ -20,6 +20,7 @@ from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import Changes, changes, first_parents
 from compiler.host.home import cache_folder, save_evidence
 from compiler.host.reverts import reverts
+from compiler.lit.first_pass import first_pass
 from compiler.lit.runner import run_test
 from compiler.reduce.model import Reduction
 from compiler.reduce.reducer import Effort, reduce
@@ -36,6 +37,7 @@ from workers.steps import (
     DefaultOptionsStep,
     Definitions,
     DefinitionsStep,
+    FirstPassStep,
     GitStep,
     Listing,
     LitStep,
@@ -79,6 +81,9 @@ class Machine:
             with self.compiler(step.source, step.build_key) as compiler:
                 if isinstance(step, LitStep):
                     return run_test(compiler, step.test, step.settings, step.timeout)
+                if isinstance(step, FirstPassStep):
+                    progress("running tests")
+                    return first_pass(compiler, step.tests, step.parts, step.options)
                 if isinstance(step, BatchStep):
                     traced = partial(_traced, compiler, options=step.options, progress=progress)
                     return TracedBatch(list(map(traced, step.reproducers)))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from compiler.backends.program import Compiler
 from compiler.build.revision import Revision
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer, with_test
 from compiler.commands.stages import without_version
 from compiler.config import Config
 from compiler.host.git import Repository
@@ -25,7 +25,7 @@ from compiler.project.files import (
     unmatched_globs,
 )
 from compiler.project.options import with_scripts
-from compiler.regressions import Follow
+from compiler.regressions import MEASURED, Follow
 from compiler.support.errors import PassblameError
 from compiler.trace.tracer import require_runnable
 from workers.flows.bisect.model import Commits
@@ -73,7 +73,7 @@ def prebuilt_sides(
 ) -> list[Side]:
     """Check that each compiler command can run the reproducers, and wrap it for comparison."""
     for compiler in map(Compiler.from_command, commands):
-        for reproducer in reproducers:
+        for reproducer in (each for each in reproducers if not each.is_only_for_lit):
             require_runnable(compiler, reproducer, options)
     return [Side(command, Prebuilt(command)) for command in commands]
 
@@ -84,10 +84,14 @@ def for_any_of(commands: Sequence[str], reproducers: Sequence[Reproducer]) -> li
     Otherwise, where they lie in one folder, every side would run the one that it names.
     """
     names = {without_version(Compiler.from_command(each).name) for each in commands}
-    return [
-        replace(it, program="") if names > {without_version(it.program)} else it
-        for it in reproducers
-    ]
+
+    def for_any(it: Reproducer) -> Reproducer:
+        if not names > {without_version(it.program)}:
+            return it
+        test = it.part.source if it.part else None
+        return with_test(replace(it, program=""), test and replace(test, tool=it.program))
+
+    return list(map(for_any, reproducers))
 
 
 def compare_commits(
@@ -102,7 +106,8 @@ def compare_commits(
     with_lit_tests: bool = True,
     uses_base_config: bool = True,
 ) -> CompareSpec:
-    tests = lit_tests(project.repository, change.fork_point, change.head) if with_lit_tests else []
+    ends = change.fork_point, change.head
+    tests = lit_tests(project.repository, *ends, project.config) if with_lit_tests else []
     return CompareSpec(
         base=base,
         head=head,
@@ -150,6 +155,10 @@ def reduce(
     wants_test: bool,
     follow: Follow | None,
 ) -> ReduceSpec:
+    if follow and MEASURED[follow].is_of_whole_test:
+        raise PassblameError(
+            "a test's CHECK lines would not fit a smaller input. Give --follow output instead."
+        )
     if follow and not sides[1:]:
         raise PassblameError(
             f"following the {follow} takes a second compiler to compare with. Give --good-tool."
@@ -184,7 +193,7 @@ def sweep(
     """
     repository, config, sha = project.repository, project.config, project.config_sha
     entries = configured_files(repository, sha, config)
-    reproducers, skipped = load_reproducers(repository, entries, args, config)
+    reproducers, skipped = load_reproducers(repository, sha, entries, args, config)
     skipped += unmatched_globs(repository, [sha], config)
     if not reproducers and not watched:
         raise PassblameError(no_reproducer(config, skipped))

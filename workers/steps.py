@@ -7,11 +7,13 @@ from pathlib import PurePath
 import msgspec
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.config import LitSettings
 from compiler.host.history import Changes, Commit
-from compiler.lit.runner import LitResult, LitTest
+from compiler.lit.first_pass import FirstPass
+from compiler.model.lit_result import LitResult
 from compiler.model.measured import Located
 from compiler.model.trace import Trace
 from compiler.reduce.model import Reduction
@@ -63,6 +65,15 @@ class LitStep(_Run, frozen=True, tag="lit"):
     settings: LitSettings
     timeout: float
     attempt: int
+
+
+class FirstPassStep(_Run, frozen=True, tag="first-pass"):
+    """Run some LIT tests whole, and trace those of `parts` that are healthy."""
+
+    tests: dict[str, LitTest]
+    parts: list[Reproducer]  # without their text, which is the tests'
+    options: TraceOptions
+    attempt: int = 0
 
 
 class ReduceStep(_Run, frozen=True, tag="reduce"):
@@ -154,6 +165,7 @@ Step = (
     | TraceStep
     | BatchStep
     | LitStep
+    | FirstPassStep
     | ReduceStep
     | LocateStep
     | _Format1LocateStep
@@ -193,6 +205,7 @@ class Definitions(msgspec.Struct, frozen=True, tag="definitions"):
 
 Observation = (
     LitResult
+    | FirstPass
     | Reduction
     | Located
     | Definitions
@@ -204,6 +217,13 @@ Observation = (
     | Listing
     | Refused
 )
+
+
+def runs_in(step: Step) -> int:
+    """Count the tests and reproducers that a step runs, as a measure of progress."""
+    if isinstance(step, BatchStep | FirstPassStep):
+        return len(step.reproducers if isinstance(step, BatchStep) else step.tests)
+    return int(isinstance(step, TraceStep | LitStep | LocateStep))
 
 
 def in_turns(steps: Iterable[Step]) -> list[dict[str, Step]]:

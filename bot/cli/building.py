@@ -5,15 +5,17 @@ from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from bot.cli.inputs import made_safe, read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer, parse_reproducers
+from compiler.commands.reproducer import Reproducer, parse_reproducers, with_test
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
 from compiler.host.lfs import is_pointer
-from compiler.project.files import config_at
+from compiler.project.files import as_committed, config_at
 from compiler.support.errors import PassblameError
 from workers.flows.observations import Observations
 from workers.inline import drive
@@ -23,12 +25,14 @@ from workers.plan import Project
 from workers.steps import (
     BatchStep,
     BuildStep,
+    FirstPassStep,
     Listing,
     LocateStep,
     Observation,
     ReduceStep,
     Step,
     TraceStep,
+    runs_in,
 )
 
 Report = TypeVar("Report")
@@ -66,14 +70,20 @@ def file_or_committed(
     is_elsewhere = file == "-" or Path(file).exists() or Path(file).is_absolute() or ".." in file
     data = None if is_elsewhere else project.repository.read(sha, Path(file).as_posix())
     folder, path = project.repository.folder, Path(file).resolve()
-    if is_pointer(path) and path.is_relative_to(folder):
-        data = project.repository.read(sha, path.relative_to(folder).as_posix())
+    name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
+    if name and is_pointer(path):
+        data = project.repository.read(sha, name)
     if data is None:
         reproducers = reproducers_in(file, options, project.config)
     else:
+        name = name if is_elsewhere else Path(file).as_posix()
         parsed = parse_reproducers(file, data, options.args, project.config)
         reproducers = made_safe(parsed, options)
-    for reproducer in reproducers:
+    first = reproducers[0]
+    if name and first.part and (test := first.part.source):
+        own = as_committed(project.repository, sha, replace(test, name=name))
+        reproducers[0] = with_test(first, own or test)
+    for reproducer in (each for each in reproducers if not each.is_only_for_lit):
         reproducer.require_arguments()
     return reproducers
 
@@ -107,9 +117,14 @@ class _Progress:
     def __init__(self, status: StatusLine) -> None:
         self._status = status
 
+    def queued(self, step: Step) -> None:
+        self._status.count(queued=runs_in(step))
+
     def progressed(self, step: Step, message: str) -> None:
         if isinstance(step, TraceStep | ReduceStep | LocateStep):
             self._status.update(f"{step.reproducer.name}: {message}")
+        elif isinstance(step, FirstPassStep):
+            self._status.update(f"running tests, from {next(iter(step.tests))}")
         elif isinstance(step, BatchStep):
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")
         elif isinstance(step, BuildStep) and isinstance(step.source, Revision):
@@ -118,6 +133,7 @@ class _Progress:
             self._status.update(f"{step.source.label}: {message}")
 
     def finished(self, step: Step, result: Observation) -> None:
+        self._status.count(done=runs_in(step))
         source = step.source if isinstance(step, BuildStep) else None
         if isinstance(source, Revision) and isinstance(result, Build) and not result.cached:
             verb = "Failed to build" if result.error else "Built"

@@ -1,6 +1,7 @@
 """`passblame compare`"""
 
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -15,7 +16,9 @@ from compiler.project.files import config_at, no_reproducer
 from compiler.support.errors import PassblameError
 from workers import plan
 from workers.flows.base_runs import FolderRunCache, compare_reusing_base
-from workers.flows.compare import CompareSpec, compare
+from workers.flows.compare import CompareReport, CompareSpec, compare, compare_so_far
+from workers.flows.observations import Observations
+from workers.steps import Observation
 
 
 def run(options: Namespace) -> int:
@@ -27,12 +30,17 @@ def run(options: Namespace) -> int:
     else:
         raise PassblameError("give either --base and --head, or --base-tool and --head-tool.")
     spec = replace(spec, expects_same=options.expect_same, compares_times=options.time)
+    flow: Callable[[Observations], CompareReport] = partial(compare, spec)
     # What the command line names may read files that no commit holds, and that have changed.
-    if options.files or options.args is not None or options.run or options.config:
-        report = run_flow(partial(compare, spec), options)
-    else:
-        cache = FolderRunCache(cache_folder("base-runs"))
-        report = run_flow(partial(compare_reusing_base, spec, cache=cache), options)
+    if not (options.files or options.args is not None or options.run or options.config):
+        flow = partial(compare_reusing_base, spec, cache=FolderRunCache(cache_folder("base-runs")))
+    known: dict[str, Observation] = {}
+    try:
+        report = run_flow(flow, options, known)
+    except KeyboardInterrupt:
+        if so_far := compare_so_far(spec, Observations(known)):
+            show(so_far, options)
+        raise
     show(report, options)
     refusals = (r.doubt.detail for r in report.results if r.doubt and r.doubt.reason == "refused")
     for reason in dict.fromkeys(refusals):

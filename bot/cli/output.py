@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import sys
+import threading
+import time
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -17,6 +19,8 @@ from compiler.commands.variables import own_secrets, with_references
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_SECONDS_BETWEEN_COUNTS = 20
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
@@ -55,10 +59,12 @@ def _has_colour(options: Namespace) -> bool:
 
 
 class StatusLine:
-    """One line that is rewritten as work goes on. A log gets only the milestones."""
+    """One line that is rewritten as work goes on. A log gets milestones and counts."""
 
     def __init__(self) -> None:
         self._live = _live_line() if sys.stderr.isatty() else None
+        self._queued, self._done, self._told = 0, 0, time.monotonic()
+        self._counting = threading.Lock()
 
     def __enter__(self) -> Self:
         if self._live:
@@ -73,6 +79,16 @@ class StatusLine:
         if self._live:
             self._live.update(self._live.task_ids[0], description=one_line(message))
 
+    def count(self, queued: int = 0, done: int = 0) -> None:
+        """Add to the number of runs that are known to be needed, and to that of finished ones."""
+        with self._counting:
+            self._queued, self._done = self._queued + queued, self._done + done
+            if self._live and self._queued:
+                self._live.update(self._live.task_ids[0], total=self._queued, completed=self._done)
+            elif done and time.monotonic() > self._told + _SECONDS_BETWEEN_COUNTS:
+                self._told = time.monotonic()
+                self.milestone(f"Finished {self._done:,} of {self._queued:,} runs")
+
     def milestone(self, message: str) -> None:
         print(one_line(message), file=sys.stderr, flush=True)
 
@@ -80,9 +96,10 @@ class StatusLine:
 def _live_line() -> "Progress":
     # Only a terminal needs rich, which is slow to import.
     from rich.console import Console
-    from rich.progress import Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    columns = TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    text = TextColumn("{task.description}", markup=False)
+    columns = TimeElapsedColumn(), BarColumn(20), TaskProgressColumn(), text
     line = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     line.add_task("", total=None)
     return line

@@ -7,9 +7,9 @@ from bot.cli.output import StatusLine, show
 from compiler.backends.program import Compiler
 from compiler.commands.reproducer import Skipped
 from compiler.host.home import save_evidence
+from compiler.lit.trace_file import trace_file
 from compiler.model.trace import Trace
 from compiler.support.errors import PassblameError
-from compiler.trace.tracer import trace
 from workers.flows.trace_report import TraceReport
 
 
@@ -33,13 +33,10 @@ def _of_file(options: Namespace) -> TraceReport:
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
     compiler = Compiler.from_command(options.tool)
-    traces, skipped = list[Trace](), list[Skipped]()
     with StatusLine() as status:
-        for each in reproducers:
-            try:
-                traces.append(trace(compiler, each, wanted, save_evidence, status.update))
-            except PassblameError as error:
-                skipped.append(Skipped(each.name, str(error)))
+        found = trace_file(compiler, reproducers, wanted, save_evidence, status.update)
+    traces = [each for each in found if isinstance(each, Trace)]
+    skipped = [each for each in found if isinstance(each, Skipped)]
     if not traces:
         raise PassblameError(skipped[0].reason)
     return TraceReport(traces=traces, skipped=skipped)

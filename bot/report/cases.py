@@ -22,12 +22,21 @@ def trace_headline(trace: Trace) -> str:
     return _first(
         failed=trace.outcome.failed,
         found=trace.has_problem,
+        red=trace.is_red,
+        passes=trace.has_green_test and _is_only_green(trace),
+        expected=trace.outcome.kind == "expected",
         stopped=trace.outcome.kind == "stopped",
         error_ignored=trace.outcome.message,
         no_dumps=trace.has_no_dumps,
         partial=trace.partial and trace.reached < len(trace.passes),
         no_pass_ran=trace.note("no-pass-ran") or not trace.passes,
     )
+
+
+def _is_only_green(trace: Trace) -> bool:
+    """Whether there is nothing to say of a passing test but that it passes."""
+    is_quiet = trace.outcome.kind == "expected" or not trace.outcome.message
+    return is_quiet and not (trace.result or trace.why_not_run or trace.partial)
 
 
 def failure_label(trace: Trace) -> str:
@@ -73,7 +82,7 @@ def verdict_label(result: Compared, left_out: Sequence[Unchecked]) -> tuple[str,
     verdict = result.verdict or ""
     if verdict in ("clean", "unchanged") and any(each.is_asked_for for each in left_out):
         return "inconclusive", "warning"
-    is_good = verdict in ("fixed", "improved", "clean") or result.intended
+    is_good = verdict in ("new", "fixed", "improved", "clean") or result.intended
     tone = _first(bad=result.is_worse, good=is_good, plain=verdict == "unchanged", warning=True)
     is_partial = verdict == "clean" and (left_out or (result.head and result.head.unchecked))
     return "compiles" if is_partial else verdict, tone
@@ -96,6 +105,7 @@ def compare_lead(report: "CompareReport") -> str:
         red_test=report.red_tests and not report.ranked[0].is_worse,
         latent_fix=report.is_latent_fix,
         pasted=report.pasted and not choices.failed_builds(report),
+        new=report.ranked[0].verdict == "new",
         one=not report.results[1:] or any(each.has_changed for each in report.results),
     )
 
@@ -107,7 +117,7 @@ def has_same_binary(report: "CompareReport") -> bool:
 
 def output_summary(results: Sequence[Compared]) -> str:
     changed, same = (choices.with_output(results, each) for each in ("changed", "same"))
-    is_same = same and not changed
+    is_same = same and not any(each.output == "changed" for each in results)
     return _first(
         many=changed and results[1:],
         one=changed and not changed[0].breaks_promise and changed[0].has_changed,

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from compiler.commands.reproducer import file_name
 from compiler.model.comparison import Difference, How
 from compiler.model.pipeline_changes import PipelineChange
-from compiler.model.problem import Measured
+from compiler.model.problem import Measured, Problem
 from compiler.model.trace import Finding, Note, Trace, Unchecked
-from compiler.regressions import follow_of
+from compiler.regressions import follow_of, is_of_whole_test
 from workers.flows.trace_report import BuiltSide
 
 if TYPE_CHECKING:  # a trace's report needs none of the flows
@@ -20,7 +21,7 @@ if TYPE_CHECKING:  # a trace's report needs none of the flows
     from workers.flows.compare import CompareReport
     from workers.flows.sweep.model import SweepReport, SweepResult, Tracked
 
-_MOST_ROWS, _MOST_UNCHANGED_ROWS, _MOST_STORIES = 50, 8, 10
+_MOST_ROWS, _MOST_STORIES = 50, 10
 # Other parts of a report say what these notes do.
 _SAID_ELSEWHERE = ("error-in-pass", "stretch-never-began", "locations-not-printed")
 
@@ -149,7 +150,36 @@ def checks_found(result: Compared) -> list[str]:
 
 
 def with_output(results: Sequence[Compared], output: str) -> list[Compared]:
-    return [each for each in results if each.output == output]
+    """List the results with this output, but for red tests, whose change is told with them."""
+    return [each for each in results if each.output == output and not _red_test(each)]
+
+
+def red_groups(results: Sequence[Compared]) -> list[list[Compared]]:
+    """Group the tests that turn red by the pass that they do so from, the largest group first."""
+    groups: dict[Problem, list[Compared]] = {}
+    for result in results:
+        if red := _red_test(result):
+            groups.setdefault(red.problem, []).append(result)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def red_alike(result: Compared, results: Sequence[Compared]) -> int:
+    """Count the other tests that turn red from the same pass as this one."""
+    return next((len(it) - 1 for it in red_groups(results) if it[0] is result), 0)
+
+
+def _red_test(result: Compared) -> Measured | None:
+    return next((each for each in result.measured if is_of_whole_test(each.problem)), None)
+
+
+def new_tests(results: Sequence[Compared]) -> list[str]:
+    return list(dict.fromkeys(file_name(it.reproducer) for it in results if it.verdict == "new"))
+
+
+def trace_rows(traces: Sequence[Trace], verbose: bool) -> list[Trace]:
+    """List the parts of a trace that get a row. Of a LIT test, the healthy ones get none."""
+    troubled = [it for it in traces if it.has_problem or it.is_red or it.test is None or verbose]
+    return (troubled or list(traces))[:_MOST_ROWS]
 
 
 def measured(result: Compared, kind: str | None) -> Measured | None:
@@ -194,24 +224,34 @@ def unanswered(
     return [it for it in history if it.no_answer and (among is None or it.revision in among)]
 
 
-def rows(report: CompareReport) -> list[Result]:
-    featured = _featured(report)
-    names = {each.reproducer for each in featured}
-    others = [each for each in report.ranked if each.reproducer not in names]
-    return (featured + others[:_MOST_UNCHANGED_ROWS])[:_MOST_ROWS]
+def rows(report: CompareReport, verbose: bool) -> list[Result]:
+    """List the results that get a row: those that changed, or else the only one."""
+    return (report.ranked if verbose or not report.results[1:] else _featured(report))[:_MOST_ROWS]
+
+
+def not_listed(report: CompareReport, listed: Sequence[Result]) -> list[tuple[str, int]]:
+    """Count the results that have no row, by verdict, and then the unsupported tests."""
+    names = {each.reproducer for each in listed}
+    counts = Counter[str](it.verdict for it in report.results if it.reproducer not in names)
+    return [*sorted(counts.items()), *(+Counter(unsupported=len(report.unsupported))).items()]
 
 
 def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
-    has_change = any(each.has_changed or each.divergence for each in report.results)
-    shown = report.ranked if verbose or not has_change else _featured(report)
     troubled = [
         each
-        for each in shown
-        if each.verdict != "clean"
+        for each in rows(report, verbose)
+        if (each.verdict not in ("clean", "new") and not each.intended)
         or each.divergence
         or (verbose and each.head and each.head.remarks)
     ]
-    return troubled[: _MOST_STORIES if verbose or has_change else 1]
+    return troubled[:_MOST_STORIES]
+
+
+def with_remarks(report: CompareReport, verbose: bool) -> list[Result]:
+    """List the results whose harmless findings to mention: of several, those that differ."""
+    shown = {each.reproducer for each in rows(report, verbose)}
+    having = (each for each in report.ranked if each.head and each.head.remarks)
+    return [each for each in having if each.reproducer in shown or each.differs][:3]
 
 
 def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
@@ -221,9 +261,14 @@ def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
 
 def _featured(report: CompareReport) -> list[Result]:
     pasted = report.pasted
-    return [
-        r for r in report.ranked if r.reproducer in pasted or r.has_changed or r.has_other_output
-    ]
+    ranked = report.ranked
+    # Tests that turn red from one pass are one item, and new ones are in the table of tests.
+    told = {it.reproducer for group in red_groups(ranked) for it in group[1:]}
+    told |= {each.reproducer for each in ranked if each.verdict == "new"}
+    changed = (
+        it for it in ranked if it.reproducer in pasted or it.has_changed or it.has_other_output
+    )
+    return [each for each in changed if each.reproducer not in told]
 
 
 def _trace_of(result: Compared, difference: Difference) -> Trace:

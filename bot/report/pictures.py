@@ -83,7 +83,7 @@ def _lanes(subject: _Subject) -> list[tuple[str, Trace]]:
     if isinstance(it, Trace):
         return [("", it)]
     sides = zip(labels or (), (it.base, it.head), strict=True)
-    return [(label, trace) for label, trace in sides if trace]
+    return [(label, trace) for label, trace in sides if trace and not trace.is_only_lit]
 
 
 def _diverges_at(result: Compared | None) -> tuple[int, int] | None:

@@ -14,6 +14,7 @@ import templates
 from bot.report import cases, choices
 from bot.report.styles import Style
 from compiler.checks import CHECKS, traits_of
+from compiler.commands.reproducer import file_name
 from compiler.host.home import cache_folder
 from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError
@@ -54,6 +55,7 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
     of_locations = [name for name, check in CHECKS.items() if check.compares_locations]
     environment.globals |= {"choose": choices, "case": cases, "follow_of": follow_of}
+    environment.globals["file_name"] = file_name
     environment.globals |= {"traits_of": traits_of, "checks_of_locations": of_locations}
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals["remote"] = context.pop("remote", False)

@@ -22,6 +22,7 @@ from compiler.support.errors import PassblameError
 
 _PROBE_SECONDS = 20
 _LONGEST_HELP = 16 << 20
+_PASS_FLAG = r"\n      --([^\s=]+)"
 # Naming the frames of a crash takes seconds, and a release build names the wrong ones.
 _QUIET_CRASHES = {"LLVM_DISABLE_SYMBOLIZATION": "1"}
 
@@ -31,6 +32,7 @@ class Features(Struct, frozen=True):
     first_words: str
     passes: frozenset[str]  # passes and named pipelines that are flags; none for a driver
     may_be_opt_tool: bool
+    pipelines: frozenset[str] = frozenset()  # the named pipelines among `passes`
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,11 @@ class Compiler:
         text = self._help()
         flags = frozenset(re.findall(r"\n  --?([\w-]+)", text))
         listed = text.partition("\n    Passes:")[2]
-        passes = frozenset(re.findall(r"\n      --([^\s=]+)", listed))
+        passes = frozenset(re.findall(_PASS_FLAG, listed))
         may_be_opt_tool = "Available Dialects:" in text or "opt" in self.name
-        return Features(flags, text.strip().partition("\n")[0][:200], passes, may_be_opt_tool)
+        pipelines = frozenset(re.findall(_PASS_FLAG, listed.partition("\n    Pass Pipelines:")[2]))
+        first_words = text.strip().partition("\n")[0][:200]
+        return Features(flags, first_words, passes, may_be_opt_tool, pipelines)
 
     def require_llvm_tool(self) -> None:
         if not self.can_dump_ir and "help-list-hidden" not in self.features.flags:

@@ -75,6 +75,7 @@ def _settings(config: Any, inherited: dict[str, str]) -> dict[str, Any]:
         "unsupported": bool(config.unsupported),
         "pipefail": bool(config.pipefail),
         "expansions": config.recursiveExpansionLimit,
+        "excludes": sorted(map(str, config.excludes)),
     }
 
 

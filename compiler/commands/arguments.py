@@ -110,6 +110,11 @@ def expects_errors(args: Sequence[str]) -> bool:
     return find_flag(args, "verify-diagnostics") is not None
 
 
+def whole_file_flags(args: Sequence[str]) -> list[str]:
+    """Pick out the flags that split a test and check its diagnostics, which traces leave out."""
+    return without(args, lambda name: name not in ("split-input-file", "verify-diagnostics"))
+
+
 def split_marker(args: Sequence[str]) -> str | None:
     flag = find_flag(args, "split-input-file")
     return None if flag is None else flag.value or "// -----"

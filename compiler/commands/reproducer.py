@@ -2,17 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.copied import take_ir
+from compiler.commands.lit_test import LitPart, LitTest
 from compiler.commands.pasted import PastedCommand, command_lines, read_command
 from compiler.commands.recognize import is_mlir_text
-from compiler.commands.run_lines import invocations
+from compiler.commands.run_lines import RunCommand, run_commands, run_lines
 from compiler.commands.stages import Invocation, Stage, is_called_opt
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
@@ -22,6 +24,10 @@ from compiler.support.text import decode
 
 # A larger file is handed to the compiler as it is, and only its first lines are read.
 LARGEST_IN_MEMORY = 32 << 20
+# A larger test that only has to compile is not worth one more run, under lit.
+_LARGEST_PLAIN_TEST = 256 << 10
+MOST_INPUTS = 50
+NO_COMMAND = "it has no RUN line that compiles %s."
 
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
@@ -49,12 +55,25 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     check_lines: str = ""  # its test's comments, where FileCheck may read the program's result
     check_flags: tuple[str, ...] | None = None  # if it is another command of the test that does
     base_result: Printed | None = None  # what its program printed with an earlier compiler
+    part: LitPart | None = None  # set if its command is that of a LIT test's own RUN lines
 
     @property
     def file_name(self) -> str:
         return file_name(self.name)
 
+    @property
+    def is_only_for_lit(self) -> bool:
+        """Whether it stands for a whole test that has no command which could be traced."""
+        return self.part is not None and bool(self.part.why_not_traced)
+
+    def renamed(self, file: str, label: str) -> "Reproducer":
+        """Return this reproducer with `label` in its name, in place of the leading `file`."""
+        part = self.part and replace(self.part, test=label + self.part.test.removeprefix(file))
+        return replace(self, name=label + self.name.removeprefix(file), part=part)
+
     def require_arguments(self) -> None:
+        if self.part and self.part.why_not_traced not in ("", NO_COMMAND):
+            raise PassblameError(f"{self.name}: {self.part.why_not_traced}")
         if self.args is None:
             raise PassblameError(
                 f"{self.name} has no `// RUN:` line that compiles %s. "
@@ -92,6 +111,25 @@ def file_name(reproducer: str) -> str:
     return re.sub(suffixes, "", reproducer)
 
 
+def tests_in(reproducers: Iterable[Reproducer]) -> dict[str, LitTest]:
+    """Map the names of the LIT tests that these reproducers come from to those tests."""
+    parts = (each.part for each in reproducers if each.part)
+    return {part.test: part.source for part in parts if part.source}
+
+
+def with_test(reproducer: Reproducer, test: LitTest | None) -> Reproducer:
+    """Return a part of a LIT test, holding this as the whole test."""
+    part = reproducer.part
+    return replace(reproducer, part=replace(part, source=test)) if part else reproducer
+
+
+def parts_with(reproducer: Reproducer, among: Iterable[Reproducer]) -> list[Reproducer]:
+    """List all the parts of a reproducer's LIT test, or the reproducer alone if it has none."""
+    if reproducer.part is None:
+        return [reproducer]
+    return [each for each in among if each.part and each.part.test == reproducer.part.test]
+
+
 def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
     """Read a file on disk as reproducers, one for each RUN command and split part."""
     path = Path(file)
@@ -104,7 +142,30 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
     if len(data) > LARGEST_IN_MEMORY and on_disk:
         whole = Reproducer(name=file, args=None, path=str(on_disk))
         return _with_commands(whole, decode(data[: 1 << 20]), given, config, path.parent)
-    return parse_reproducers(file, data, given, config, on_disk)
+    first, *others = parse_reproducers(file, data, given, config, on_disk)
+    if on_disk and first.part and (test := first.part.source):
+        first = with_test(first, replace(test, inputs=_read_inputs(test, on_disk.parent)))
+    return [first, *others]
+
+
+def files_beside(test: LitTest) -> list[str]:
+    """List the files and folders that a test names through `%S`, relative to its own folder."""
+    if not re.search(rb"%(?:\{?/)?[Sp]|%\{[Sp]:", test.content):
+        return []
+    with contextlib.suppress(PassblameError):
+        lines = run_lines(decode(test.content), test.lit.substitutions, test.lit.features)
+        return list(dict.fromkeys(name for line in lines for name in line.files_beside))
+    return []
+
+
+def _read_inputs(test: LitTest, folder: Path) -> dict[str, bytes]:
+    files = (folder / name for name in files_beside(test)[:MOST_INPUTS] if ".." not in name)
+    inputs = {}
+    for file in files:
+        with contextlib.suppress(OSError):  # lit then says that it needs the file
+            if file.is_file() and file.stat().st_size <= LARGEST_IN_MEMORY:
+                inputs[str(file.relative_to(folder))] = file.read_bytes()
+    return inputs
 
 
 def parse_reproducers(
@@ -125,23 +186,47 @@ def parse_reproducers(
 
     if not is_mlir_text(data, suffix):
         return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
-    blocks, reproducers = take_ir(decode(data)), []
+    blocks, reproducers = take_ir(decode(data)), list[Reproducer]()
     for text, around in blocks:
         text, stored_args = _take_stored_pipeline(text)
         blank = len(text) - len(text.lstrip("\n"))
         bare = replace(bare, suffix=".mlir") if around else bare
-        for whole in _with_commands(bare, text, given, config, folder, stored_args, around):
-            parts = _parts(text, whole.args or ())
+        test = LitTest(name, text.encode(), lit=config.lit, role="named")
+        is_test = not (given or stored_args or blocks[1:]) and "RUN:" in text
+        is_test = is_test and (len(text) <= _LARGEST_PLAIN_TEST or test.has_expectations)
+        try:
+            commands = _with_commands(bare, text, given, config, folder, stored_args, around)
+        except PassblameError as error:
+            if not is_test:
+                raise
+            return [_untraced(bare, test, str(error).removeprefix(f"{name}: "))]
+        if is_test and commands[0].args is None:
+            return [_untraced(bare, test, NO_COMMAND)]
+        for whole in commands:
+            parts, count = _parts(text, whole.args or ())
             expects = arguments.expects_errors(whole.args or ())
-            for line, part in parts:
+            for at, (index, line, part) in enumerate(parts):
                 first_line = max(line, blank + 1) if around else line
                 place = f":{first_line}" if parts[1:] or blocks[1:] else ""
                 label = f"{name}{place}{whole.name.removeprefix(name)}"
                 own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
                 own = _with_check_lines(own, part, config)
+                within = whole.part if is_test else None
+                if within:
+                    last = parts[at + 1].line - 1 if parts[at + 1 : at + 2] else None
+                    within = replace(within, first_line=line if at else 1, last_line=last)
+                    source = None if reproducers else test
+                    within = replace(within, index=index, count=count, source=source)
                 # Blank lines keep the line numbers in the compiler's messages true.
-                reproducers.append(holding(own, ("\n" * (line - 1) + part).encode()))
+                content = ("\n" * (line - 1) + part).encode()
+                reproducers.append(holding(replace(own, part=within), content))
     return reproducers
+
+
+def _untraced(bare: Reproducer, test: LitTest, why: str) -> Reproducer:
+    """Make the one reproducer that stands for a test whose commands only lit can run."""
+    part = LitPart(test=bare.name, source=test, why_not_traced=why)
+    return replace(bare, content=test.content, part=part)
 
 
 def _with_commands(
@@ -155,6 +240,7 @@ def _with_commands(
 ) -> list[Reproducer]:
     """Make one reproducer for each command: the user's, or else those of the file's RUN lines."""
     found: list[Invocation]
+    own_lines: list[RunCommand] = []
     try:
         if isinstance(given, PastedCommand):
             found = given.invocations
@@ -162,7 +248,8 @@ def _with_commands(
         elif given:
             found = [(Stage("", tuple(arguments.without_input(given, bare.name))),)]
         else:
-            found = invocations(text, config.lit.substitutions, str(folder))
+            own_lines = run_commands(text, config.lit, str(folder))
+            found = [each.stages for each in own_lines]
             found = found or ([] if stored_args else _command_in(around, bare.name))
     except PassblameError as error:
         raise PassblameError(f"{bare.name}: {error}") from None
@@ -176,8 +263,20 @@ def _with_commands(
         args = (*first.args, *(stored_args if takes_stored else ()))
         program = first.program if later or _may_be_another(first, given) else ""
         own = replace(bare, name=name, program=program, args=args, env=first.env)
+        own = replace(own, part=_part_for(bare.name, own_lines, number - 1) if own_lines else None)
         reproducers.append(replace(own, stages=tuple(later), is_runnable=first.is_runnable))
     return reproducers
+
+
+def _part_for(test: str, commands: Sequence[RunCommand], index: int) -> LitPart:
+    command = commands[index]
+    numbers = tuple(line.number for line in command.lines)
+    part = LitPart(test=test, run_lines=numbers, is_first_command=index == 0)
+    programs = "|".join(re.escape(stage.program) for stage in command.stages)
+    negation = rf"(?<!\S)(?:not( +--crash)?|!) +(?:env +(?:\S+=\S* +)*+)?(?:{programs})(?!\S)"
+    if negated := re.search(negation, "\n".join(line.command for line in command.lines)):
+        return replace(part, expects="crash" if negated[1] else "failure")
+    return part
 
 
 def _may_be_another(first: Stage, given: Given) -> bool:
@@ -194,7 +293,7 @@ def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Repr
         if "runner" not in text:
             return reproducer
         with contextlib.suppress(PassblameError):  # the user's arguments have replaced the test's
-            ends = (each[-1] for each in invocations(text, config.lit.substitutions, ""))
+            ends = (each.stages[-1] for each in run_commands(text, config.lit, ""))
             flags = next((each.file_check for each in ends if each.runs_the_program), None)
         if flags is None:
             return reproducer
@@ -223,16 +322,22 @@ def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
     return text[: resource.start()] + text[resource.end() :], args
 
 
-def _parts(text: str, args: Sequence[str]) -> list[tuple[int, str]]:
-    """Split a file as `--split-input-file` does. Each part comes with its first line's number."""
+class _Piece(NamedTuple):
+    number: int  # among all pieces, the empty ones too
+    line: int
+    text: str
+
+
+def _parts(text: str, args: Sequence[str]) -> tuple[list[_Piece], int]:
+    """Split a file as `--split-input-file` does. Return the pieces with IR, and a count."""
     if (marker := arguments.split_marker(args)) is None:
-        return [(1, text)]
-    parts, line = [], 1
-    for part in re.split(rf"(?m)^[ \t]*{re.escape(marker)}.*\n?", text):
-        if re.search(r"(?m)^[ \t]*+(?!//)\S", part):
-            parts.append((line, part))
-        line += part.count("\n") + 1
-    return parts or [(1, text)]
+        return [_Piece(0, 1, text)], 1
+    pieces, parts, line = re.split(rf"(?m)^[ \t]*{re.escape(marker)}.*\n?", text), [], 1
+    for number, piece in enumerate(pieces):
+        if re.search(r"(?m)^[ \t]*+(?!//)\S", piece):
+            parts.append(_Piece(number, line, piece))
+        line += piece.count("\n") + 1
+    return (parts, len(pieces)) if parts else ([_Piece(0, 1, text)], 1)
 
 
 def _expected_errors(text: str) -> tuple[str, ...]:

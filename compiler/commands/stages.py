@@ -82,7 +82,8 @@ class InputFlow:
     _piped: Invocation | None = None
     _calls: int = 0
 
-    def add(self, call: Call) -> None:
+    def add(self, call: Call) -> Invocation | None:
+        """Take the next call. If the input gets there, return the programs that it went through."""
         self._calls += 1
         if self._calls > _MOST_CALLS:
             raise PassblameError(f"it has more than {_MOST_CALLS:,} commands.")
@@ -93,6 +94,7 @@ class InputFlow:
         is_checker = without_version(name) == "FileCheck"  # its file holds the CHECK lines
         if file is not None and not (call.is_piped_into and (name == "tee" or is_checker)):
             so_far = self.written.get(file, ())
+        given = so_far
         outputs = [call.stdout, *(flag.value for flag in flags if flag.name == "o")]
         # The CHECK lines of a single stage are about IR.
         if so_far and so_far[1:] and is_checker and any(map(self.is_input, named)):
@@ -107,13 +109,15 @@ class InputFlow:
             kept = (flag for flag in flags if flag.name or flag.value not in (file, "-"))
             args = tuple(word for flag in kept for word in flag.words)
             suffix = PurePosixPath(file or "").suffix
-            suffix = suffix if so_far and suffix[1:].isalnum() else ".mlir"
+            is_named = so_far and suffix[1:].isalnum() and suffix != ".tmp"  # lit's `%t` ends so
+            suffix = suffix if is_named else ".mlir"
             so_far = (*so_far, Stage(call.words[0], args, call.env, suffix))
             self._found.append(so_far)
         else:
             so_far = None  # an edited input is not the file's own
         self._piped = so_far
         self.written |= dict.fromkeys((each for each in outputs if each and each != "-"), so_far)
+        return so_far or given
 
     def invocations(self) -> list[Invocation]:
         """List each full chain of programs that the input goes through, less a final `grep`."""

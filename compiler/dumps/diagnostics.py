@@ -44,6 +44,10 @@ _AFTER_THE_PASSES = (
     r"error: (?:loc\(.*?\): )?(?:cannot be converted to LLVM IR|LLVM Translation failed"
     r"|Dialect `.*' not found|custom op '.*' is unknown|unable to find printer for op)"
 )
+_UNKNOWN_IR = (
+    r"Dialect `[^'\n]*' not found|custom op '[^'\n]*' is unknown|unregistered operation '"
+    r"|(?:parsed|created) with (?:an )?unregistered dialect|unknown +(?:type|attribute) `"
+)
 _FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 _OUT_OF_MEMORY = (
     r"LLVM ERROR: out of memory|instance of 'std::bad_alloc'"
@@ -131,6 +135,17 @@ def other_programs_error(output: str) -> str | None:
 
 def is_unknown_syntax(message: str) -> bool:
     return re.search(r"^Dialect `.*' not found|^custom op '.*' is unknown", message) is not None
+
+
+def lacks_feature(output: str) -> bool:
+    """Whether a compiler says that it does not know a pass, an option, an op or a type."""
+    return bool(usage_error(output) or re.search(_UNKNOWN_IR, output))
+
+
+def error_lines(output: str, file: str) -> list[int]:
+    """List the lines of a file that errors point at. Up to MLIR 19 they count from its part's."""
+    found = re.findall(rf"{re.escape(file)}:(\d+)(?: offset :(\d+))?:\d+: error: ", output)
+    return [int(line) + int(offset or 1) - 1 for line, offset in found]
 
 
 def is_illegal_op_message(message: str) -> bool:

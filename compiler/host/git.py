@@ -227,11 +227,10 @@ class Repository:
 
     def matching(self, sha: str, patterns: Sequence[str]) -> list[Entry]:
         """List the files that globs name. A folder stands for its `.mlir` files."""
-        patterns = [posixpath.normpath(pattern) for pattern in patterns]
-        globs = [glob.split("/") for each in patterns for glob in (each, f"{each}/**/*.mlir")]
+        globs = [glob for each in patterns for glob in (each, f"{each}/**/*.mlir")]
 
         def is_named(entry: Entry) -> bool:
-            return entry.is_file and any(_matches(entry.path.split("/"), glob) for glob in globs)
+            return entry.is_file and matches_any(entry.path, globs)
 
         return self.entries(sha, where=is_named) if patterns else []
 
@@ -376,6 +375,11 @@ def open_local_submodule(parent: Repository, submodule: Submodule) -> Repository
 
 def _lines(words: Iterable[str]) -> bytes:
     return "".join(f"{word}\n" for word in words).encode()
+
+
+def matches_any(path: str, globs: Sequence[str]) -> bool:
+    """Whether a path in a repository fits one of the globs, in which `**` crosses folders."""
+    return any(_matches(path.split("/"), posixpath.normpath(each).split("/")) for each in globs)
 
 
 def _matches(parts: Sequence[str], glob: Sequence[str]) -> bool:

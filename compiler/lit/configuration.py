@@ -1,5 +1,6 @@
 """The project's own LIT configuration, as it was recorded with a build."""
 
+import contextlib
 import os
 import re
 from pathlib import Path, PurePosixPath
@@ -22,12 +23,13 @@ class Configuration(msgspec.Struct, frozen=True):
     unsupported: bool = False
     pipefail: bool = True
     expansions: int | None = None
+    excludes: list[str] = []  # the names of files and folders that are no tests
 
     @property
     def names(self) -> list[str]:
         """The names of the `%` substitutions that this configuration defines."""
         plain = " ".join(re.sub(r"\\[a-zA-Z]|\\", "", old) for old, _ in self.substitutions)
-        return re.findall(r"%\w+%?", plain)
+        return re.findall(r"%\w+%?|%\{[\w:-]+\}", plain)
 
 
 class _Record(msgspec.Struct):
@@ -35,36 +37,55 @@ class _Record(msgspec.Struct):
     folders: dict[str, Configuration | None]
 
 
-def restore(compiler: Compiler, test: str, root: Path) -> Configuration | None:
-    """Load the LIT settings stored with a build for one test, with paths moved to `root`.
+class RecordedSuites:
+    """The LIT settings that were stored with a build, with their paths moved to `root`."""
 
-    The build's files are linked into `root` too.
-    """
-    file = next((path for path in compiler.readable if path.name == _RECORD), None)
-    if file is None:
-        return None
-    try:
-        record = msgspec.json.decode(file.read_bytes(), type=_Record)
-    except (OSError, msgspec.DecodeError):
-        return None
-    folders = (name for name in map(str, PurePosixPath(test).parents) if name in record.folders)
-    found = record.folders.get(next(folders, ""))
-    if found is None:
-        return None
-    _link(file.with_name(_ARTIFACTS), root)
-    checkout = re.compile(rf"(?:(?<![\w./])|(?<=-[IL])){re.escape(record.root)}(?![\w.-])")
+    def __init__(self, compiler: Compiler, root: Path) -> None:
+        self._root, self._record = root, _Record("", {})
+        self._restored: dict[str, Configuration] = {}
+        self._file = next((path for path in compiler.readable if path.name == _RECORD), None)
+        with contextlib.suppress(OSError, msgspec.DecodeError):
+            if self._file:
+                self._record = msgspec.json.decode(self._file.read_bytes(), type=_Record)
 
-    def moved(text: str) -> str:
-        return checkout.sub(lambda _: str(root), text)
+    def excludes(self, test: str) -> bool:
+        """Whether lit would pass over this file, or a folder above it, in looking for tests."""
+        path = PurePosixPath(test)
+        above = (
+            (it.name, self._record.folders.get(self._folder_of(it))) for it in (path, *path.parents)
+        )
+        return any(found and name in found.excludes for name, found in above)
 
-    def is_lost_tool(old: str, new: str) -> bool:
-        """Whether a substitution points at a program that the cached build does not have."""
-        return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
+    def settings_for(self, test: str) -> Configuration:
+        """Return the settings that hold for one test. The build's files are linked in too."""
+        folder = self._folder_of(PurePosixPath(test))
+        if (found := self._record.folders.get(folder)) is None or self._file is None:
+            return Configuration()
+        if not self._restored:
+            _link(self._file.with_name(_ARTIFACTS), self._root)
+        if folder not in self._restored:
+            self._restored[folder] = self._moved(found)
+        return self._restored[folder]
 
-    substitutions = [(old, moved(new)) for old, new in found.substitutions]
-    kept = [each for each in substitutions if not is_lost_tool(*each)]
-    env = {name: moved(value) for name, value in found.env.items()}
-    return replace(found, substitutions=kept, env=env)
+    def _folder_of(self, path: PurePosixPath) -> str:
+        return next((name for name in map(str, path.parents) if name in self._record.folders), "")
+
+    def _moved(self, found: Configuration) -> Configuration:
+        checkout = re.compile(
+            rf"(?:(?<![\w./])|(?<=-[IL])){re.escape(self._record.root)}(?![\w.-])"
+        )
+
+        def moved(text: str) -> str:
+            return checkout.sub(lambda _: str(self._root), text)
+
+        def is_lost_tool(old: str, new: str) -> bool:
+            """Whether a substitution points at a program that the cached build does not have."""
+            return "%" not in old and new.startswith("/") and not os.path.lexists(new.split()[0])
+
+        substitutions = [(old, moved(new)) for old, new in found.substitutions]
+        kept = [each for each in substitutions if not is_lost_tool(*each)]
+        env = {name: moved(value) for name, value in found.env.items()}
+        return replace(found, substitutions=kept, env=env)
 
 
 def _link(artifacts: Path, folder: Path) -> None:

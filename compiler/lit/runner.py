@@ -1,194 +1,246 @@
-"""Run one LIT test with one compiler, under the real `lit`, wherever that compiler runs."""
+"""Run LIT tests with one compiler, under the real `lit`, wherever that compiler runs."""
 
+import contextlib
 import json
 import os
 import re
 import shlex
 import shutil
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from compiler.backends.companions import file_check
-from compiler.backends.private_files import PrivateFiles
+from compiler.backends.companions import companion, file_check
+from compiler.backends.private_files import PrivateFiles, files_named_in
 from compiler.backends.program import Compiler
-from compiler.commands.run_lines import compiler_name, run_lines
-from compiler.commands.stages import is_called_opt
-from compiler.config import LitSettings
-from compiler.host.process import Command, Finished
+from compiler.commands.lit_test import LitTest
+from compiler.commands.run_lines import as_patterns, run_lines
+from compiler.commands.stages import is_called_opt, without_version
+from compiler.config import Limits, LitSettings
+from compiler.host.limits import Watchdog
+from compiler.host.process import Command
 from compiler.host.python import in_python, lit_package
 from compiler.host.scratch import scratch_folder
-from compiler.lit.configuration import Configuration, restore
+from compiler.lit.configuration import Configuration, RecordedSuites
+from compiler.lit.expectations import EXCLUDED
+from compiler.lit.reading import result_of
+from compiler.lit.safety import HELPERS, programs_in, why_unsafe
+from compiler.model.lit_result import LitResult
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
+from compiler.trace.programs import can_stand_for
 
-# A project's own lit.cfg.py needs its build folder, which is not kept. This repeats what it set.
-_CONFIG = """
-import json, pathlib, lit.formats
-settings = json.loads(pathlib.Path(__file__).with_name("settings.json").read_text())
-config.name = "passblame"
-config.test_format = lit.formats.ShTest()
-config.suffixes = [settings["suffix"]]
-config.test_exec_root = settings["output"]
-config.environment.update(settings["env"])
-config.substitutions.extend(map(tuple, settings["substitutions"]))
-config.available_features.update(settings["features"])
-config.pipefail = settings["pipefail"]
-config.recursiveExpansionLimit = settings["expansions"]
-"""
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from lit.main import main; main()"
-_STATUS = re.compile(r"^([A-Z]+): passblame :: ", re.MULTILINE)
-_MISSING_TOOL = re.compile(r"'([^'\n]+)': command not found")
-_FOREIGN_SUBSTITUTION = re.compile(
-    r"%(?!%|/?[sSptT]\b|[sSptT][^a-zA-Z]|\(line|if\b|else\b|basename_t|\{|\})[A-Za-z_]\w*%?"
-)
+_SCRIPT = Path(__file__).with_name("lit_main.py")
+_MOST_TIMEOUTS = 3  # for a test of many RUN lines
+_SECONDS_TO_START = 2
 
 
-class LitTest(Struct, frozen=True):
-    name: str  # its path in the repository
-    content: bytes
-    inputs: dict[str, bytes] = {}  # the files that it names through %S
-    tool: str = ""  # what it calls the compiler, where that is known
+class _Job(NamedTuple):
+    test: LitTest
+    name: str  # its path below the root
+    settings: dict[str, object]
+    seconds: float
 
 
-class LitResult(Struct, frozen=True, tag="lit"):
-    status: Literal["green", "red", "not-run"]
-    detail: str = ""
-    is_unsupported: bool = False  # the test or its suite says that it is not to be run here
+class _Stuck(Exception):
+    pass
 
 
 def run_test(compiler: Compiler, test: LitTest, settings: LitSettings, timeout: float) -> LitResult:
-    text = decode(test.content)
+    return run_tests(compiler, [replace(test, lit=settings)], timeout, Limits())[0]
+
+
+def run_tests(
+    compiler: Compiler, tests: Sequence[LitTest], timeout: float, limits: Limits
+) -> list[LitResult]:
+    """Run tests one after another in one process of lit's. No two of a project may share a path."""
     with scratch_folder() as scratch:
-        suite, output = scratch / "suite", scratch / "output"
-        root = suite / "tests"
-        output.mkdir()
-        if test.tool and not compiler.is_sandboxed:  # it has the flags of the user's command
-            protect = PrivateFiles(scratch).protect
-            first, _, rest = text.partition("\n")
-            text = " ".join(map(protect, first.split(" "))) + f"\n{rest}"
-        _write_files(root, {**test.inputs, test.name: text.encode()})
-        recorded = restore(compiler, test.name, root)
-        own = recorded or Configuration()
+        suite = _Suite(compiler, scratch, timeout)
+        prepared = [suite.add(test, number) for number, test in enumerate(tests)]
+        waiting, done = [each for each in prepared if isinstance(each, _Job)], list[LitResult]()
+        while waiting[len(done) :]:  # a test that hangs takes lit with it
+            done += suite.run(waiting[len(done) :], limits)
+    results = iter(done)
+    return [next(results) if isinstance(each, _Job) else each for each in prepared]
+
+
+@dataclass
+class _Suite:
+    """A scratch copy of some tests. The project's own lit.cfg.py needs its build folder."""
+
+    compiler: Compiler
+    scratch: Path
+    timeout: float
+    _wrappers: dict[tuple[tuple[str, str], ...], Path] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._root, self._output = self.scratch / "suite/tests", self.scratch / "output"
+        self._root.mkdir(parents=True)
+        self._output.mkdir()
+        self._recorded = RecordedSuites(self.compiler, self._root)
+        # `not` and its kin lie beside FileCheck.
+        self._llvm = [found.parent] if (found := file_check()) else []
+
+    def add(self, test: LitTest, number: int) -> _Job | LitResult:
+        """Write a test's files. Return how to run it, or else why it is not run."""
+        is_named, text = test.role == "named", decode(test.content)
+        own = Configuration() if is_named else self._recorded.settings_for(test.name)
+        if not is_named and self._recorded.excludes(test.name):
+            return LitResult("not-run", EXCLUDED, True, is_excluded=True)
         if own.unsupported:
-            why = "the project's LIT configuration marks it unsupported"
-            return LitResult("not-run", why, is_unsupported=True)
-        if unknown := _unknown_substitution(text, [*settings.substitutions, *own.names]):
-            return LitResult("not-run", f"it uses {unknown}, which [lit] substitutions lacks")
-        tools = _configure(suite, output, compiler, test, settings, own)
-        package = lit_package()
+            return LitResult(
+                "not-run", "the project's LIT configuration marks it unsupported", True
+            )
+        features = [*test.lit.features, *own.features]
+        given = test.lit.substitutions
+        try:
+            lines = run_lines(text, given | dict.fromkeys(own.names, "true") | given, features)
+            if unknown := [name for line in lines for name in line.unknown_substitutions]:
+                raise PassblameError(f"it uses {unknown[0]}, which [lit] substitutions lacks")
+            if not lines:
+                raise PassblameError("it has no RUN line")
+            tools = self._tools(test, programs_in(lines))
+            if is_named and not self.compiler.is_sandboxed:
+                why = why_unsafe(lines, text, tools) or _why_tool_is_unsafe(self.compiler)
+                if why:
+                    raise PassblameError(f"{why}, and only a committed test may")
+            name = self._write(test, number)
+        except PassblameError as error:
+            return LitResult("not-run", shorten(str(error).rstrip("."), 300))
+        substitutions = [*as_patterns(given), *own.substitutions, (r"%T\b", str(self._output))]
+        settings: dict[str, object] = {
+            "name": name,
+            "root": str(self._root),
+            "output": str(self._output),
+            "env": self._environment(tools, test.lit, own),
+            "inherits": is_named,  # a user's own tool may need any of their variables
+            "substitutions": substitutions,
+            "features": features,
+            "pipefail": own.pipefail,
+            "expansions": own.expansions,
+        }
+        return _Job(test, name, settings, self.timeout * min(len(lines), _MOST_TIMEOUTS))
+
+    def run(self, jobs: Sequence[_Job], limits: Limits) -> list[LitResult]:
+        """Run the jobs up to the first that lit does not survive. That one gets a result too."""
+        file, package = self._root.with_name("jobs.json"), lit_package()
+        file.write_text(json.dumps([each.settings for each in jobs]))
+        said, deadline = bytearray(), time.monotonic() + jobs[0].seconds + _SECONDS_TO_START
+
+        def on_output(data: bytes) -> None:
+            nonlocal deadline
+            said.extend(data)
+            if b"\n" in data:
+                deadline = time.monotonic() + jobs[min(said.count(b"\n"), len(jobs) - 1)].seconds
+
+        def on_tick() -> None:
+            if time.monotonic() > deadline:
+                raise _Stuck
+
         command = Command(
-            (), timeout, merge_stdout=True, readable=compiler.readable, writable=[output]
+            (),
+            sum(each.seconds for each in jobs) + 2 * _SECONDS_TO_START,
+            merge_stdout=True,
+            on_output=on_output,
+            on_tick=on_tick,
+            watchdog=Watchdog(limits, self.scratch, None),
+            readable=self.compiler.readable,
+            writable=[self._output],
         )
-        args = [
-            "-c",
-            _START,
-            str(package.parent),
-            "--verbose",
-            "--workers=1",
-            str(root / test.name),
-        ]
-        command = in_python(command, *args, needs=[*tools, suite, package])
-        finished = compiler.launch(command)
-        result = _interpret(finished, f"{root}/")
-        if recorded and result.status == "red" and (lost := _lost_file(finished.output, root)):
-            return LitResult("not-run", f"it needs {lost}, which [build] artifacts lacks")
-        return result
+        needs = [*self._llvm, self._root.parent, package, _SCRIPT]
+        command = in_python(command, str(_SCRIPT), str(package.parent), str(file), needs=needs)
+        try:
+            ending = self.compiler.launch(command).output.strip().rpartition("\n")[2]
+            last = LitResult("not-run", shorten(f"lit ended without a result: {ending}", 300))
+        except _Stuck:
+            last = LitResult("red", "it does not finish in time")
+        except PassblameError as error:
+            last = LitResult("not-run", str(error))
+        return [*self._results(jobs, bytes(said)), last][: len(jobs)]
+
+    def _results(self, jobs: Sequence[_Job], said: bytes) -> Iterator[LitResult]:
+        with contextlib.suppress(ValueError, TypeError):  # what follows is no result
+            for job, line in zip(jobs, said.split(b"\n"), strict=False):
+                code, output = json.loads(line)
+                output = str(output).replace(f"{self._output}/", "")
+                yield result_of(code, output, self._root, job.name, job.test.content)
+
+    def _write(self, test: LitTest, number: int) -> str:
+        """Write a test and its inputs below the root, and return its path there."""
+        content = test.content
+        if test.tool and test.role != "named" and not self.compiler.is_sandboxed:
+            # A generated test has the flags of the user's command.
+            protect, (first, _, rest) = PrivateFiles(self.scratch).protect, content.partition(b"\n")
+            content = " ".join(map(protect, decode(first).split(" "))).encode() + b"\n" + rest
+        folder = f"named-{number}/" if test.role == "named" else ""
+        name = folder + PurePosixPath(test.name).name if folder else test.name
+        name = re.sub(r"[^\w./+-]", "_", name)  # lit does not quote `%s`
+        files = {folder + path: data for path, data in test.inputs.items()} | {name: content}
+        for each, data in files.items():
+            path = PurePosixPath(each)
+            if path.is_absolute() or ".." in path.parts:
+                raise PassblameError(f"'{each}' is not a path inside the repository.")
+            file = self._root / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.unlink(missing_ok=True)  # it may be a link into the stored build
+            file.write_bytes(data)
+            file.chmod(0o755 if data.startswith(b"#!") and not folder else 0o644)
+        return name
+
+    def _tools(self, test: LitTest, programs: Sequence[str]) -> dict[str, str]:
+        """Map the names by which a test calls the compiler and its companions to their commands."""
+        compiler = self.compiler
+        names = [it for it in programs if re.fullmatch(r"\w[\w.+-]*", it) and it not in HELPERS]
+        first = names[0] if names and self._stands_in(names[0], test) else ""
+        own = {without_version(each) for each in (test.tool or first, compiler.name)}
+        found = {
+            it: compiler if without_version(it) in own else companion(compiler, it)
+            for it in [*names, compiler.name]
+        }
+        return {
+            name: shlex.join([str(it.path.absolute()), *it.own_args])
+            for name, it in found.items()
+            if it
+        }
+
+    def _stands_in(self, name: str, test: LitTest) -> bool:
+        """Whether a test's first program should be the compiler under test."""
+        if not is_called_opt(name):
+            return test.role == "named" and can_stand_for(self.compiler, name)
+        is_missing = shutil.which(name, path=":".join(self._folders(test.lit))) is None
+        return is_missing or self.compiler.features.may_be_opt_tool
+
+    def _folders(self, settings: LitSettings) -> list[str]:
+        program = self.compiler.path.absolute()
+        # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
+        return [str(program.resolve().parent), str(program.parent), *settings.path]
+
+    def _environment(
+        self, tools: dict[str, str], settings: LitSettings, own: Configuration
+    ) -> dict[str, str]:
+        key = tuple(sorted(tools.items()))
+        if key not in self._wrappers:
+            self._wrappers[key] = folder = self._root.with_name(f"bin-{len(self._wrappers)}")
+            folder.mkdir()
+            for name, command in tools.items():
+                # A tool that is itself a wrapper must not find this one again.
+                (folder / name).write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
+                (folder / name).chmod(0o755)
+        compiler, inherited = self.compiler, os.environ.get("PATH", os.defpath)
+        folders = [self._wrappers[key], *self._folders(settings), own.env.get("PATH"), *self._llvm]
+        libraries = [env.get("LD_LIBRARY_PATH") for env in (compiler.env, own.env)]
+        env = {**compiler.env, **own.env, "LLVM_DISABLE_SYMBOLIZATION": "1"}
+        env["PATH"] = ":".join(map(str, filter(None, [*folders, inherited])))
+        return env | (
+            {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}
+        )
 
 
-def _unknown_substitution(text: str, known: list[str]) -> str | None:
-    commands = " ".join(run_lines(text)).replace("%%", "")
-    for name in sorted(known, key=len, reverse=True):
-        commands = commands.replace(name, "")
-    return match.group() if (match := _FOREIGN_SUBSTITUTION.search(commands)) else None
-
-
-def _lost_file(output: str, root: Path) -> str | None:
-    """Find a file under `root` that a test's commands name, and that does not exist."""
-    commands = " ".join(re.findall(r"(?m)^# executed command: .*", output))
-    names = re.findall(rf"{re.escape(str(root))}/([\w./+-]+)", commands)
-    return next((name for name in names if not os.path.lexists(root / name)), None)
-
-
-def _write_files(root: Path, files: dict[str, bytes]) -> None:
-    for name, content in files.items():
-        path = PurePosixPath(name)
-        if path.is_absolute() or ".." in path.parts:
-            raise PassblameError(f"'{name}' is not a path inside the repository.")
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        # A suite's configuration is code, and only ours may run.
-        if not path.name.startswith("lit."):
-            (root / path).write_bytes(content)
-            (root / path).chmod(0o755 if content.startswith(b"#!") else 0o644)
-
-
-def _configure(
-    suite: Path,
-    output: Path,
-    compiler: Compiler,
-    test: LitTest,
-    settings: LitSettings,
-    own: Configuration,
-) -> list[Path]:
-    """Write `lit.cfg.py` for one test. Return the extra folders that a sandbox must show it."""
-    program = compiler.path.absolute()
-    # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
-    beside = [str(program.resolve().parent), str(program.parent), *settings.path]
-    name = compiler_name(decode(test.content)) or ""
-    name = test.tool or (name if _stands_in(compiler, name, beside) else program.name)
-    wrapper = suite / "bin" / name
-    wrapper.parent.mkdir()
-    # A tool that is itself a wrapper must not find this one again.
-    command = shlex.join([str(program), *compiler.own_args])
-    wrapper.write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
-    wrapper.chmod(0o755)
-    llvm = [found.parent] if (found := file_check()) else []  # with `not` and their kin
-    inherited = os.environ.get("PATH", os.defpath)
-    folders = [wrapper.parent, *beside, own.env.get("PATH"), *llvm, inherited]
-    libraries = [env.get("LD_LIBRARY_PATH") for env in (compiler.env, own.env)]
-    substitutions = [(re.escape(old), new) for old, new in settings.substitutions.items()]
-    env = {**compiler.env, **own.env, "LLVM_DISABLE_SYMBOLIZATION": "1"}
-    env["PATH"] = ":".join(map(str, filter(None, folders)))
-    env |= {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}
-    options = {
-        "suffix": PurePosixPath(test.name).suffix,
-        "output": str(output),
-        "env": env,
-        "substitutions": [*substitutions, *own.substitutions],
-        "features": [*settings.features, *own.features],
-        "pipefail": own.pipefail,
-        "expansions": own.expansions,
-    }
-    (suite / "settings.json").write_text(json.dumps(options))
-    (suite / "lit.cfg.py").write_text(_CONFIG)
-    return llvm
-
-
-def _stands_in(compiler: Compiler, name: str, folders: list[str]) -> bool:
-    """Whether a RUN line's program `name` should run the compiler under test."""
-    if not is_called_opt(name):
-        return False
-    return shutil.which(name, path=":".join(folders)) is None or compiler.features.may_be_opt_tool
-
-
-def _interpret(finished: Finished, folder: str) -> LitResult:
-    output = finished.output.replace(folder, "")
-    if finished.timed_out:
-        return LitResult("red", "it does not finish in time")
-    # The first such line is lit's own: a test's output comes after it.
-    status = match.group(1) if (match := _STATUS.search(output)) else None
-    if status in ("PASS", "XFAIL"):
-        return LitResult("green", "it is expected to fail, and does" if status == "XFAIL" else "")
-    if status == "UNSUPPORTED":
-        why = "its REQUIRES or UNSUPPORTED line rules out [lit] features"
-        return LitResult("not-run", why, is_unsupported=True)
-    if missing := _MISSING_TOOL.search(output):
-        return LitResult("not-run", f"it needs {missing.group(1)}, which [lit] path lacks")
-    if status == "XPASS":
-        return LitResult("red", "it is marked XFAIL, but passes")
-    said = re.search(r"(?m)^# \| .*(?:error|Assertion|ERROR).*", output)
-    if status == "FAIL":
-        return LitResult("red", shorten(said.group()[4:], 300) if said else "")
-    reason = output.partition("*" * 20 + "\n")[2].partition("\n****")[0] or output
-    return LitResult("not-run", shorten(" ".join(reason.split()), 300))
+def _why_tool_is_unsafe(compiler: Compiler) -> str | None:
+    """Only a trace gives the tool private copies of the files that its own arguments name."""
+    names_file = any("/" in word or files_named_in(word) for word in compiler.own_args)
+    return "its tool is given a file" if names_file else None

@@ -63,7 +63,7 @@ class Alignment:
     def base_got_through(self, position: int, function: str | None) -> bool:
         """Whether the base finished the pass that is at `position` in the head's pipeline."""
         base, outcome = self.base, self.base.outcome
-        if not outcome.failed or outcome.compiles:
+        if not outcome.is_cut_short:
             return True
         if outcome.kind == "rejected" or not base.passes:
             return False
@@ -114,7 +114,7 @@ class Alignment:
         ]
         if self.base.numbering == self.head.numbering == "pipeline" and not self.is_same_pipeline:
             counts.insert(0, Counts(new.first_seen, old.count_at(old.first_seen), new.count))
-        if all(it.compiles or not it.failed for it in (self.base.outcome, self.head.outcome)):
+        if not any(it.is_cut_short for it in (self.base.outcome, self.head.outcome)):
             counts.append(Counts(self.head.reached, old.last_count, new.last_count))
         return counts
 

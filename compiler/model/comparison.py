@@ -18,6 +18,7 @@ Verdict = Literal[
     "inconclusive",
     "masked",
     "shifted",
+    "new",
     "fixed",
     "improved",
     "unchanged",
@@ -86,6 +87,12 @@ class Compared(Struct, frozen=True, kw_only=True):
     def breaks_promise(self) -> bool:
         """Whether the output has changed although it was to stay the same."""
         return self.expects_same and self.output == "changed"
+
+    @property
+    def turns_red(self) -> bool:
+        """Whether its test is green on the base, and fails in this part on the head."""
+        base, head = self.base, self.head
+        return bool(base and head and base.has_green_test and head.is_red and not self.doubt)
 
     @property
     def both_compile(self) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from compiler.checks import CHECKS, traits_of
 from compiler.checks.base import Check
+from compiler.model.lit_result import LitResult
 
 OutcomeKind = Literal[
     "ok",
@@ -20,6 +21,7 @@ OutcomeKind = Literal[
     "stage-failure",
     "unparsable",
     "wrong-result",
+    "expected",
 ]
 ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
 
@@ -133,7 +135,12 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
     @property
     def failed(self) -> bool:
-        return self.kind not in ("ok", "stopped")
+        return self.kind not in ("ok", "stopped", "expected")
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the compile failed before its end, as its test expects or not."""
+        return self.kind == "expected" or (self.failed and not self.compiles)
 
     @property
     def compiles(self) -> bool:
@@ -275,6 +282,8 @@ class Trace(Struct, kw_only=True):
     output_digests: dict[str, str] = {}  # of the final IR, in each form that a run printed it in
     result: Printed | None = None  # of the compiled program, if that was run
     seconds: float | None = None  # of CPU time, in a sweep; for a quick compile, an upper bound
+    test: LitResult | None = None  # of the whole LIT test that it is a part of
+    is_red: bool = False  # that test fails in this part, and no failed compile accounts for it
 
     @property
     def has_problem(self) -> bool:
@@ -342,8 +351,17 @@ class Trace(Struct, kw_only=True):
         return self.dumping == "log"
 
     @property
+    def is_only_lit(self) -> bool:
+        """Whether it holds nothing but lit's result, since its command could not be traced."""
+        return self.dumping == "lit"
+
+    @property
     def has_no_dumps(self) -> bool:
         return self.dumping == "plain"
+
+    @property
+    def has_green_test(self) -> bool:
+        return self.test is not None and self.test.status == "green"
 
     def count_at(self, check: str, position: int) -> int:
         return sum(each.count_at(position) for each in self.findings if each.check == check)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.lit_test import Role
 from compiler.commands.reproducer import Reproducer, Skipped
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.git import Entry, Repository
@@ -58,7 +59,7 @@ class Change:
         """
         repository = self.repository
         configured = configured_files(repository, self.head, config)
-        changed = changed_tests(repository, self.fork_point, self.head)
+        changed = changed_tests(repository, self.fork_point, self.head, config)
         own = {entry.path: entry for entry in configured + changed}
         at_fork = {e.path: e.sha for e in configured_files(repository, self.fork_point, config)}
         at_head = {path: entry.sha for path, entry in own.items()}
@@ -71,22 +72,27 @@ class Change:
         deleted = [path for path in touched if path not in own]
         changes = ReproducerChanges(deleted, [it for it in touched if it in own], sorted(newer))
 
-        reproducers, skipped = load_reproducers(repository, list(own.values()), args, config)
+        kept = [entry for entry in configured if entry not in changed]
+        reproducers, skipped = load_reproducers(repository, self.head, kept, args, config)
+        found, unusable = load_reproducers(repository, self.head, changed, args, config, "changed")
+        expecting, newer_names = [each for each in found if each.expected_errors], []
+        order = {path: at for at, path in enumerate(own)}
+        reproducers = sorted(reproducers + found, key=lambda it: order.get(it.file_name, 0))
+        skipped += unusable
         asked_for = {each.path for each in configured}
         skipped = [replace(each, is_asked_for=each.name in asked_for) for each in skipped]
         skipped += unmatched_globs(repository, [self.head, self.tip], config)
-        expecting, newer_names = [each for each in reproducers if each.expected_errors], []
         for entry in bases:
             path = entry.path
             label = f"{path} (base's version)" if path in own else path
-            # Where the head's version expects an error, rejecting the base's is as intended.
-            expected = tuple(e for r in expecting if _is_from(r, path) for e in r.expected_errors)
-            found, unusable = load_reproducers(repository, [entry], args, config)
+            # Where a test of the change expects an error, to give it for the base's is as intended.
+            expected = tuple(dict.fromkeys(e for each in expecting for e in each.expected_errors))
+            role: Role = "newer" if path in newer else "replaced"
+            found, unusable = load_reproducers(repository, self.tip, [entry], args, config, role)
             for each in found:
-                name = label + each.name.removeprefix(path)
                 errors = each.expected_errors + expected
-                reproducers.append(replace(each, name=name, expected_errors=errors))
-                newer_names += [name] if path in newer else []
+                reproducers.append(replace(each.renamed(path, label), expected_errors=errors))
+                newer_names += [reproducers[-1].name] if path in newer else []
             # A change that mends or deletes a file that cannot be run is not held up by it.
             skipped += [Skipped(label, each.reason, is_asked_for=False) for each in unusable]
         return Selection(reproducers, skipped, changes, newer_names)
@@ -105,10 +111,6 @@ class Change:
             return ConfigChange(base_was_used=base_was_used, error=str(error))
         recipes = {(it.command, it.tool, repr(it.env)) for it in map(recipe_of, (config, used))}
         return ConfigChange(base_was_used=base_was_used, changes_build=len(recipes) > 1)
-
-
-def _is_from(reproducer: Reproducer, path: str) -> bool:
-    return reproducer.name == path or reproducer.name.startswith((f"{path}:", f"{path} ("))
 
 
 def _require_within(entries: Sequence[Entry], files: int, size: int) -> None:

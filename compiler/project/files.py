@@ -1,19 +1,27 @@
 """A project's configuration and reproducers, from its commits or from disk."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler.commands.reproducer import LARGEST_IN_MEMORY, Reproducer, Skipped, parse_reproducers
-from compiler.commands.run_lines import run_lines
-from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
-from compiler.host.git import Entry, Repository
-from compiler.lit.runner import LitTest
+from msgspec.structs import replace
+
+from compiler.commands.lit_test import LitTest, Role
+from compiler.commands.reproducer import (
+    LARGEST_IN_MEMORY,
+    MOST_INPUTS,
+    NO_COMMAND,
+    Reproducer,
+    Skipped,
+    files_beside,
+    parse_reproducers,
+    with_test,
+)
+from compiler.config import CONFIG_NAME, Config, LitSettings, Recipe, parse_config
+from compiler.host.git import Entry, Repository, matches_any
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
 
-_MOST_INPUTS = 20
 _NO_MATCH = "no committed file matches this entry of [reproducers] paths."
 
 
@@ -32,7 +40,13 @@ def recipe_of(config: Config) -> Recipe:
 
 
 def configured_files(repository: Repository, sha: str, config: Config) -> list[Entry]:
-    return repository.matching(sha, config.reproducers.paths)
+    return without_excluded(repository.matching(sha, config.reproducers.paths), config)
+
+
+def without_excluded(entries: Sequence[Entry], config: Config) -> list[Entry]:
+    """Drop the files that `[reproducers] exclude` names, by themselves or by a folder."""
+    globs = [each for glob in config.reproducers.exclude for each in (glob, f"{glob}/**/*")]
+    return [entry for entry in entries if not matches_any(entry.path, globs)]
 
 
 def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config) -> list[Skipped]:
@@ -44,18 +58,25 @@ def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config)
     ]
 
 
-def changed_tests(repository: Repository, base: str, head: str) -> list[Entry]:
+def changed_tests(repository: Repository, base: str, head: str, config: Config) -> list[Entry]:
     """List the `.mlir` files that the head has added or changed since it left the base."""
     fork_point = repository.merge_base(base, head) or base
     changed = {it for it in repository.changed_files(fork_point, head) if it.endswith(".mlir")}
     if not changed:
         return []
-    return repository.entries(head, where=lambda entry: entry.path in changed and entry.is_file)
+    entries = repository.entries(head, where=lambda entry: entry.path in changed and entry.is_file)
+    return without_excluded(entries, config)
 
 
 def load_reproducers(
-    repository: Repository, entries: Sequence[Entry], args: Sequence[str] | None, config: Config
+    repository: Repository,
+    sha: str,
+    entries: Sequence[Entry],
+    args: Sequence[str] | None,
+    config: Config,
+    role: Role = "configured",
 ) -> tuple[list[Reproducer], list[Skipped]]:
+    """Read files of the commit `sha` as reproducers. Also list those that give none."""
     entries = list(dict.fromkeys(entries))
     small = [entry for entry in entries if entry.size <= LARGEST_IN_MEMORY]
     large = (entry.path for entry in entries if entry.size > LARGEST_IN_MEMORY)
@@ -68,10 +89,13 @@ def load_reproducers(
         except PassblameError as error:
             skipped.append(Skipped(entry.path, str(error).removeprefix(f"{entry.path}: ")))
             continue
-        if parts[0].args is not None:
+        if parts[0].part and (test := parts[0].part.source):
+            whole = _with_inputs(repository, sha, replace(test, role=role))
+            reproducers += [with_test(parts[0], whole), *parts[1:]]
+        elif parts[0].args is not None:
             reproducers += parts
         elif "Inputs" not in Path(entry.path).parts:  # where LIT suites keep what tests read
-            skipped.append(Skipped(entry.path, "it has no RUN line that compiles %s."))
+            skipped.append(Skipped(entry.path, NO_COMMAND))
     return reproducers, skipped
 
 
@@ -84,30 +108,48 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
     return f"there is no reproducer. Name a FILE, or set [reproducers] paths in {CONFIG_NAME}."
 
 
-def lit_tests(repository: Repository, base: str, head: str) -> list[LitTest]:
+def lit_tests(repository: Repository, base: str, head: str, config: Config) -> list[LitTest]:
     """Load the LIT tests that the head adds or changes."""
-    return _lit_tests_at(repository, head, changed_tests(repository, base, head))
+    return _lit_tests_at(
+        repository, head, changed_tests(repository, base, head, config), config.lit
+    )
 
 
 def earlier_versions(repository: Repository, base: str, tests: Sequence[LitTest]) -> list[LitTest]:
     """Load the base's versions of these tests, where it has them."""
-    names = {each.name for each in tests}
-    entries = repository.entries(base, where=lambda it: it.path in names) if names else []
-    return _lit_tests_at(repository, base, [each for each in entries if each.is_file])
+    if not (names := {each.name for each in tests}):
+        return []
+    entries = repository.entries(base, where=lambda it: it.path in names and it.is_file)
+    return _lit_tests_at(repository, base, entries, tests[0].lit)
 
 
-def _lit_tests_at(repository: Repository, sha: str, entries: Sequence[Entry]) -> list[LitTest]:
-    """Load LIT tests from a commit, each with the files that it names through %S."""
+def as_committed(repository: Repository, sha: str, test: LitTest) -> LitTest | None:
+    """Return a test that the user names as one of the project's own, if the commit has it so."""
+    if repository.read(sha, test.name) != test.content:
+        return None
+    return _with_inputs(repository, sha, replace(test, role="configured", inputs={}))
+
+
+def _lit_tests_at(
+    repository: Repository, sha: str, entries: Sequence[Entry], settings: LitSettings
+) -> list[LitTest]:
     entries = [each for each in entries if each.size <= LARGEST_IN_MEMORY]
-    tests = []
-    for entry, data in zip(entries, repository.read_all(entries), strict=True):
-        if commands := " ".join(run_lines(decode(data))):
-            folder = posixpath.dirname(entry.path)
-            named = re.findall(r"%[Sp]/([\w./-]+)", commands)[:_MOST_INPUTS]
-            paths = [posixpath.normpath(posixpath.join(folder, name)) for name in named]
-            inside = [path for path in paths if not path.startswith(("..", "/"))]
-            found = repository.entries(sha, *inside) if inside else []
-            found = [e for e in found if e.is_file and e.size <= LARGEST_IN_MEMORY][:_MOST_INPUTS]
-            inputs = dict(zip((e.path for e in found), repository.read_all(found), strict=True))
-            tests.append(LitTest(entry.path, data, inputs))
-    return tests
+    files = zip(entries, repository.read_all(entries), strict=True)
+    tests = [LitTest(it.path, data, lit=settings) for it, data in files if "RUN:" in decode(data)]
+    return [_with_inputs(repository, sha, each) for each in tests]
+
+
+def _with_inputs(repository: Repository, sha: str, test: LitTest) -> LitTest:
+    """Add to a committed test the files that it names through `%S`."""
+    folder = posixpath.dirname(test.name)
+    paths = [posixpath.normpath(posixpath.join(folder, name)) for name in files_beside(test)]
+    inside = [path for path in paths[:MOST_INPUTS] if not path.startswith(("..", "/"))]
+    if not inside:
+        return test
+    found = repository.entries(sha, *inside)
+    found = [each for each in found if each.is_file and each.size <= LARGEST_IN_MEMORY][
+        :MOST_INPUTS
+    ]
+    return replace(
+        test, inputs=dict(zip((e.path for e in found), repository.read_all(found), strict=True))
+    )

@@ -2,6 +2,7 @@
 checks those tests break.
 """
 
+import contextlib
 import os
 import re
 import shlex
@@ -16,7 +17,7 @@ from compiler.backends.program import Compiler
 from compiler.build.identity import digest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import read_reproducers
-from compiler.commands.run_lines import run_lines
+from compiler.commands.run_lines import RunLine, run_lines
 from compiler.config import Config, LitSettings
 from compiler.host.git import Repository
 from compiler.support.errors import PassblameError
@@ -32,7 +33,7 @@ _SUBSTITUTION = re.compile(
 )
 _DEFAULT = re.compile(rf"(?m)^(\w++) = (?:lit_config\.params\.get\([^,\n]++, *+)?{_STRING}\)?$")
 _FEATURE = re.compile(rf"(?m)^config\.available_features\.add\(f?{_STRING}\)")
-_OWN_SUBSTITUTION = re.compile(r"%(?![sSptT]\b)[A-Za-z_]\w++%?")
+_EXCLUDES = re.compile(r"(?m)^config\.excludes *+\+?= *+\[([^\]]*+)\]")
 _MOST_READ = 2000
 _MOST_SAMPLED, _SECONDS_FOR_SAMPLE, _SECONDS_FOR_ONE = 40, 60, 5
 # One or two may well be real bugs, or tests of the very thing that a check counts.
@@ -42,11 +43,13 @@ _FEWEST_BROKEN, _SHARE_BROKEN = 3, 0.15
 class Survey(Struct, frozen=True, kw_only=True):
     command: str | None  # None if no CMake target looks like a compiler
     tool: str
+    called_tools: list[str]  # the project's other programs that RUN lines call, as paths
     other_tools: list[str]
     has_shared_libraries: bool
     mlir_folder: str | None
     mounts: list[str]
     paths: list[str]
+    exclude: list[str]
     substitutions: dict[str, str]
     unknown_substitutions: list[str]
     features: list[str]
@@ -74,29 +77,39 @@ def survey(repository: Repository) -> Survey:
         return {name: _start_of(root / name) for name in files[:_MOST_READ]}
 
     cmake = {name: re.sub(r"(?m)^[ \t]*#.*", "", it) for name, it in read("CMakeLists.txt").items()}
-    tests = {name: " ".join(run_lines(text)) for name, text in read("*.mlir").items()}
-    tests = {name: commands for name, commands in tests.items() if commands}
-    all_cmake, commands = "\n".join(cmake.values()), " ".join(tests.values())
+    lit_configuration = "\n".join(read("lit.cfg*").values())
+    substitutions, features = _lit_settings(lit_configuration)
+    excludes = re.findall(_STRING, " ".join(_EXCLUDES.findall(lit_configuration)))
+    tests = {name: _run_lines_of(text, substitutions) for name, text in read("*.mlir").items()}
+    left_out = {part for name in tests for part in name.parts if part in excludes} - {"Inputs"}
+    tests = {name: lines for name, lines in tests.items() if lines and not left_out & {*name.parts}}
+    lines = [line for each in tests.values() for line in each]
+    all_cmake, commands = "\n".join(cmake.values()), " ".join(each.command for each in lines)
     target, *others = _targets(all_cmake, commands) or [""]
+    called = [each for each in others if each in commands.split()]
     cached = _cached_settings(root)
     mlir = _mlir_folder(cached)
     output = _OUTPUT.search(all_cmake)
-    substitutions, features = _lit_settings("\n".join(read("lit.cfg*").values()))
-    for name in substitutions:
-        commands = commands.replace(name, "")
+    folder = f"build{output.group(1).rstrip('/') if output else '/bin'}"
     prefix = mlir.partition("/lib/cmake")[0] if mlir else "/usr"
     return Survey(
-        command=_command(next(iter(cmake)).parent, target, mlir, cached, output is None)
+        command=_command(
+            next(iter(cmake)).parent, _to_build(target, called), mlir, cached, output is None
+        )
         if target
         else None,
-        tool=f"build{output.group(1).rstrip('/') if output else '/bin'}/{target or 'my-opt'}",
-        other_tools=others,
+        tool=f"{folder}/{target or 'my-opt'}",
+        called_tools=[f"{folder}/{each}" for each in called],
+        other_tools=[each for each in others if each not in called],
         has_shared_libraries=re.search(r"\bSHARED\b|BUILD_SHARED_LIBS", all_cmake) is not None,
         mlir_folder=mlir,
         mounts=[] if Path(prefix).is_relative_to("/usr") else [prefix],
         paths=_test_globs(list(tests)),
         substitutions=substitutions,
-        unknown_substitutions=sorted(set(_OWN_SUBSTITUTION.findall(commands)))[:20],
+        unknown_substitutions=sorted({it for each in lines for it in each.unknown_substitutions})[
+            :20
+        ],
+        exclude=sorted(f"**/{each}" for each in left_out),
         features=features,
         tests=list(map(str, tests)),
     )
@@ -136,6 +149,19 @@ def sample_checks(compiler: Compiler, root: Path, found: Survey) -> Sample:
 def _start_of(file: Path) -> str:
     with file.open("rb") as stream:
         return decode(stream.read(1 << 18))
+
+
+def _run_lines_of(text: str, substitutions: dict[str, str]) -> list[RunLine]:
+    with contextlib.suppress(PassblameError):
+        return run_lines(text, substitutions)
+    return []
+
+
+def _to_build(target: str, others: list[str]) -> str:
+    """Spell the targets for a shell. One that an older commit lacks must not fail its build."""
+    names = shlex.quote("|".join(others))
+    listed = f" $(cmake --build build --target help | grep -owE {names} | sort -u)"
+    return target + listed * bool(others)
 
 
 def _targets(cmake: str, commands: str) -> list[str]:

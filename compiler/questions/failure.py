@@ -92,7 +92,9 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
     still_fails = None if outcome.kind == "timeout" else partial(fails_alike, outcome)
     replay = prover.replay(suspect, attempt)
     why = prover.explain(suspect, attempt, partial(rewrite_behind_failure, outcome), still_fails)
-    if (earlier := first_error(all_said)) and earlier != first_error(outcome.log):
+    # The log has its lines cut short, and the message has not.
+    own_errors = first_error(outcome.log), first_error(failing.words or ""), outcome.message
+    if (earlier := first_error(all_said)) and earlier not in own_errors:
         prover.notes.append(Note("unrelated-error", earlier))
     pattern = why.rewrite.name if why.rewrite else None
     outcome = replace(outcome, replay=replay, enablers=why.enablers)

@@ -14,6 +14,7 @@ from compiler.regressions.check import Violation
 from compiler.regressions.failure import CompileFailure
 from compiler.regressions.kind import Kind, Match, MeasuredKind, Runs
 from compiler.regressions.output import ChangedOutput
+from compiler.regressions.red_test import RedTest
 from compiler.regressions.result import ChangedResult
 from compiler.regressions.time import Slowdown
 from compiler.support.errors import PassblameError
@@ -24,6 +25,7 @@ MEASURED: dict[str, MeasuredKind] = {
     for kind in [
         Slowdown(),
         ChangedOutput(),
+        RedTest(),
     ]
 }
 KINDS = [*MEASURED.values(), *TRACED]
@@ -37,6 +39,11 @@ def kind_of(problem: Problem) -> Kind:
 def follow_of(problem: Problem | None) -> Follow | None:
     """Return the `--follow` value for a problem, such as "time", or None if it needs none."""
     return next((name for name, kind in MEASURED.items() if problem and kind.owns(problem)), None)
+
+
+def is_of_whole_test(problem: Problem) -> bool:
+    """Whether a problem belongs to a LIT test as a whole, as its being red does."""
+    return any(kind.is_of_whole_test and kind.owns(problem) for kind in MEASURED.values())
 
 
 def asked_for(expects_same: bool, compares_times: bool) -> list[str]:
@@ -60,13 +67,18 @@ def judge(base: Trace, head: Trace, reproducer: str = "") -> Result:
     hows = {each.how for each in result.differences if not each.is_remark}
     # A stored trace may be older than remarks, so the head says what a finding of both sides is.
     had_problem = base.outcome.failed or bool(hows)
+    is_intended = head.outcome.kind == "expected" and base.outcome.kind == "ok"
+    is_mended = base.is_red and head.has_green_test
     rows: list[tuple[Verdict, object]] = [
         ("newly-rejected", head.outcome.kind == "rejected" and base.outcome.kind != "rejected"),
         ("regressed", hows & {"new", "higher"}),
-        ("clean", not had_problem and not head.has_problem),
+        ("newly-rejected", is_intended and not head.is_red),
+        ("unchanged", head.is_red and not had_problem and not head.has_problem),
+        ("clean", not had_problem and not head.has_problem and not is_mended),
         ("masked", "masking" in hows),
         ("fixed", not head.has_problem),
         ("shifted", hows & {"uncovered", "different"}),
         ("improved", hows & {"gone", "lower"}),
     ]
-    return replace(result, verdict=next((name for name, fits in rows if fits), "unchanged"))
+    verdict: Verdict = next((name for name, fits in rows if fits), "unchanged")
+    return replace(result, verdict=verdict, intended=is_intended and verdict == "newly-rejected")

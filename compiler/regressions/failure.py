@@ -65,6 +65,8 @@ class CompileFailure(Kind):
     def base_is_free(self, sides: Alignment) -> bool:
         """Whether the base compiler got past the pass in which the head fails."""
         old, new = sides.base.outcome, sides.head.outcome
+        if old.kind == "expected":  # it refuses the input as the test asks, which is a fix
+            return True
         if new.pass_ is None and new.kind != "rejected":  # nothing says where that place is
             return not old.failed or old.compiles
         return sides.base_got_through(new.pass_.position if new.pass_ else 0, new.function)

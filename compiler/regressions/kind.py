@@ -114,6 +114,8 @@ class MeasuredKind(Kind):
 
     most_located: ClassVar[float] = math.inf  # reproducers in one comparison
     digests: ClassVar[Literal["as-seen", "as-printed"]] = "as-seen"  # that a bisection records
+    # It is a property of a whole LIT test, which lasts through edits, and moves between parts.
+    is_of_whole_test: ClassVar[bool] = False
 
     @abstractmethod
     def locate(self, compilers: Compilers) -> Located:

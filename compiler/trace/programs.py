@@ -18,7 +18,7 @@ from compiler.model.trace import Note
 from compiler.support.errors import PassblameError
 
 # Through these, a stranger's RUN line could have any code run.
-_LOADS_CODE = re.compile(
+LOADS_CODE = re.compile(
     r"LD_(?:PRELOAD|AUDIT|LIBRARY_PATH)|PATH|PYTHON\w+|BASH_ENV|ENV|\w+_SYMBOLIZER_PATH"
 )
 
@@ -47,7 +47,7 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         if found is None or not stage.is_runnable:
             left_out.insert(0, " | ".join(map(str, stages[len(programs) :])))
             break
-        unsafe = [] if reproducer.is_own_command else list(filter(_LOADS_CODE.fullmatch, stage.env))
+        unsafe = [] if reproducer.is_own_command else list(filter(LOADS_CODE.fullmatch, stage.env))
         env = {variable: value for variable, value in stage.env.items() if variable not in unsafe}
         ignored += unsafe
         args = with_own_libraries(found, stage.args) if stage.runs_the_program else stage.args
@@ -60,7 +60,7 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
 def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str | None:
     """Return which of the command's program `names` the user's `--tool` stands for, if any."""
     own = without_version(tool.name)
-    fitting = [each for each in names if _can_stand_for(tool, each)]
+    fitting = [each for each in names if can_stand_for(tool, each)]
     # The tool that a user gives with a command is meant for it, whatever the two are called.
     first = fitting[0] if fitting else names[0] if is_own_command else None
     if own in names and (first == own or companion(tool, names[0])):
@@ -68,7 +68,8 @@ def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str 
     return first
 
 
-def _can_stand_for(tool: Compiler, name: str) -> bool:
+def can_stand_for(tool: Compiler, name: str) -> bool:
+    """Whether the user's `--tool` may be run in place of a command's program of this name."""
     if name in tool.name or name.startswith("%") or is_called_opt(name):
         return True
     is_opt_tool = bool(tool.features.passes) or tool.features.may_be_opt_tool

@@ -78,6 +78,8 @@ def trace(
 def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> None:
     if options.driver is None:
         compiler.require_llvm_tool()
+    if reproducer.is_only_for_lit:
+        reproducer.require_arguments()
     # Without passes, an `opt` tool would do nothing. A driver may need no arguments.
     if not compiler.own_args and (compiler.features.passes or compiler.features.may_be_opt_tool):
         reproducer.require_arguments()

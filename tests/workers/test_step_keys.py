@@ -4,10 +4,10 @@ import platform
 
 from compiler.build.identity import toolchain
 from compiler.build.revision import Revision
+from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.config import CheckSettings, Driver, LitSettings, Recipe
-from compiler.lit.runner import LitTest
 from workers import steps
 
 

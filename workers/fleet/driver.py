@@ -20,19 +20,17 @@ from workers.flows.observations import Observations, Pending
 from workers.steps import (
     BatchStep,
     BuildStep,
+    FirstPassStep,
     GitStep,
-    LitStep,
-    LocateStep,
     ReduceStep,
     Step,
-    TraceStep,
     in_turns,
+    runs_in,
 )
 
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
 _FEW_STEPS = 16
 _PROGRESS_SECONDS = 10
-_RUNS = TraceStep | LitStep | LocateStep
 
 
 class FlowDriver:
@@ -94,7 +92,10 @@ class FlowDriver:
             share_log(self._ledger, observation, self._jobs.retention)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
-            if left <= (0 if isinstance(step, BatchStep) else _FEW_STEPS) or left % 100 == 0:
+            if (
+                left <= (0 if isinstance(step, BatchStep | FirstPassStep) else _FEW_STEPS)
+                or left % 100 == 0
+            ):
                 self._ledger.submit("flow", "advance", job_id)
             self._redis.srem(keys.WAITERS + key, job_id)
 
@@ -121,10 +122,9 @@ class FlowDriver:
         self, job_id: str, steps: list[Step], done: int, search: SearchSoFar | None
     ) -> None:
         sources = (step.source for step in steps if isinstance(step, BuildStep))
-        batches = (len(step.reproducers) for step in steps if isinstance(step, BatchStep))
         progress = JobProgress(
             building=[source.sha for source in sources if isinstance(source, Revision)],
-            runs_left=sum(batches) + sum(isinstance(step, _RUNS) for step in steps),
+            runs_left=sum(map(runs_in, steps)),
             steps_done=done,
             is_reducing=any(isinstance(step, ReduceStep) for step in steps),
             search=search,

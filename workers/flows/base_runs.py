@@ -14,13 +14,15 @@ from msgspec.structs import replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
-from compiler.lit.runner import LitResult
+from compiler.lit.first_pass import FirstPass
+from compiler.model.lit_result import LitResult
 from workers.flows.compare import CompareReport, CompareSpec, compare
 from workers.flows.observations import Observations, Observed
-from workers.steps import LitStep, Refused, Step, Traced, TraceStep, key_of
+from workers.steps import FirstPassStep, LitStep, Refused, Step, Traced, TraceStep, key_of
 
 KEPT_SECONDS = 3 * 86400
 _LARGEST = 16 << 20
+_KEPT = TraceStep | LitStep | FirstPassStep
 
 
 class RunCache(Protocol):
@@ -32,7 +34,7 @@ class RunCache(Protocol):
 
 
 class _Run(msgspec.Struct, frozen=True):
-    observation: Traced | LitResult
+    observation: Traced | LitResult | FirstPass
     head: str  # what it was last compared with
     made: float
 
@@ -77,24 +79,30 @@ class _WithKeptRuns(Observations):
 
     def get(self, step: Step, kind: type[Observed]) -> Observed | Refused | None:
         found = self._known.get(step, kind)
-        if not isinstance(step, TraceStep | LitStep) or step.source != self._spec.base.source:
+        if not isinstance(step, _KEPT) or step.source != self._spec.base.source:
             return found
         if isinstance(step, TraceStep) and step.reproducer.name in self._spec.pasted:
+            return found
+        if isinstance(step, FirstPassStep) and any(
+            it.role == "named" for it in step.tests.values()
+        ):
             return found
         key = key_of(step)
         if found is None and (run := self.kept.get(key)) and run.head != self._head:
             assert isinstance(run.observation, kind)
             self.used[key] = replace(run, head=self._head)
             return run.observation
-        if isinstance(found, Traced | LitResult) and _will_hold(found):
+        if isinstance(found, Traced | LitResult | FirstPass) and _will_hold(found):
             self.used[key] = _Run(found, self._head, time.time())
         return found
 
 
-def _will_hold(found: Traced | LitResult) -> bool:
+def _will_hold(found: Traced | LitResult | FirstPass) -> bool:
     """Whether a run's result can be cached. A timeout cannot, as load may have caused it."""
+    if isinstance(found, FirstPass):
+        return all(map(_will_hold, found.results.values()))
     if isinstance(found, LitResult):
-        return found.status != "not-run"
+        return found.status == "green" or found.is_unsupported or found.run_line is not None
     return found.trace.outcome.kind != "timeout" and not found.trace.partial
 
 

@@ -1,5 +1,6 @@
 """Run every reproducer on two compilers, and give each a verdict."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import get_args
@@ -9,11 +10,11 @@ from msgspec.structs import force_setattr, replace
 
 from compiler.build.revision import Revision
 from compiler.commands.arguments import without_printing
+from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, Skipped, file_name
 from compiler.commands.stages import stages_in
 from compiler.config import LitSettings
-from compiler.lit.runner import LitTest
 from compiler.model.comparison import Doubt, Result, Verdict
 from compiler.model.measured import which
 from compiler.model.pipeline_changes import PipelineChange
@@ -22,9 +23,10 @@ from compiler.model.unchecked import exit_status
 from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.regressions import asked_for
 from workers.flows.lit import Proof, generate, prove
-from workers.flows.observations import Observations, gather
-from workers.flows.pair import Pair, compare_all
+from workers.flows.observations import Observations, Pending, gather
+from workers.flows.pair import Pair, compare_all, comparisons, run_both
 from workers.flows.sides import Side, build_all
+from workers.flows.suite import set_aside, without_excluded
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
 from workers.steps import Built, Definitions, DefinitionsStep, tool_name
@@ -67,14 +69,12 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
     config_change: ConfigChange | None = None
     pipeline_changes: list[PipelineChange] = []
     unchecked: list[Unchecked] = []
+    unsupported: list[str] = []  # the tests that lit does not run here
 
     def __post_init__(self) -> None:
         # The list follows from the rest, so a report that an earlier release stored has it too.
         is_tested = any(proof.head.status == "green" for proof in self.tests)
         found = unchecked_results(self.results, self.skipped, is_tested)
-        unsupported = {proof.name for proof in self.tests if proof.head.is_unsupported}
-        excused = {it for it in found if file_name(it.reproducer or it.what) in unsupported}
-        found = [replace(it, is_asked_for=False) if it in excused else it for it in found]
         found += filter(None, (proof.unchecked for proof in self.tests))
         if self.config_change and self.config_change.changes_build:
             why = "both sides were built by the base's, as a change may not choose how it is judged"
@@ -96,6 +96,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
         is_fix = not any(it.intended or it.is_worse or it.doubt for it in self.results)
+        is_fix = is_fix and not any(it.verdict == "new" for it in self.results)
         is_proven = bool(self.proving_tests) and not self.red_tests
         return is_proven and is_alike and is_fix and not self.pasted
 
@@ -128,6 +129,30 @@ def compare(spec: CompareSpec, observed: Observations) -> CompareReport:
     return _report(spec, base, head, _run_all(spec, base, head, observed), observed)
 
 
+def compare_so_far(spec: CompareSpec, observed: Observations) -> CompareReport | None:
+    """Report on the files that an interrupted comparison has finished, or None if it has none."""
+    results: list[Result] = []
+    with contextlib.suppress(Pending):
+        base, head = build_all([spec.base, spec.head], observed)
+        for call in comparisons(_pair(spec, base, head), spec.reproducers, observed, so_far=True):
+            with contextlib.suppress(Pending):
+                results += call()
+    done = {each.reproducer for each in results}
+    left = dict.fromkeys(each.file_name for each in spec.reproducers if each.name not in done)
+    results, skipped, unsupported = set_aside(results, spec.reproducers)
+    if not results:
+        return None
+    skipped += [Skipped(name, "the comparison was interrupted") for name in left]
+    return CompareReport(
+        same_binary=False,
+        results=results,
+        base=base,
+        head=head,
+        skipped=skipped,
+        unsupported=unsupported,
+    )
+
+
 def _builds(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> list[Built]:
     return [(spec.base.source, base.build.key), (spec.head.source, head.build.key)]
 
@@ -139,18 +164,25 @@ def _run_all(
         doubt = Doubt("build", which(bool(base.build.error), bool(head.build.error)))
         names = (each.name for each in spec.reproducers)
         return [Result(reproducer=name, verdict="inconclusive", doubt=doubt) for name in names]
-    old, new = _builds(spec, base, head)
-    pair = Pair(old, new, spec.options, asked_for(spec.expects_same, spec.compares_times))
+    pair = _pair(spec, base, head)
     earlier, timeout = {each.name: each for each in spec.earlier_tests}, spec.options.timeout
-    proofs = [
-        partial(prove, it, earlier.get(it.name), old, new, spec.lit, timeout, observed)
-        for it in spec.tests
-    ]
+    suites = run_both(pair, spec.reproducers, observed) if spec.tests else ()
+
+    def proof(test: LitTest) -> Proof:
+        known = [each.runs[test.name].result for each in suites if test.name in each.runs]
+        given = pair.base, pair.head, spec.lit, timeout, observed, known
+        return prove(test, earlier.get(test.name), *given)
+
     parts: list[Callable[[], Sequence[Result | Proof]]] = [
         partial(compare_all, pair, spec.reproducers, observed),
-        partial(gather, proofs),
+        partial(gather, [partial(proof, each) for each in spec.tests]),
     ]
     return [each for part in gather(parts) for each in part]
+
+
+def _pair(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> Pair:
+    old, new = _builds(spec, base, head)
+    return Pair(old, new, spec.options, asked_for(spec.expects_same, spec.compares_times))
 
 
 def _report(
@@ -160,15 +192,25 @@ def _report(
     found: list[Result | Proof],
     observed: Observations,
 ) -> CompareReport:
-    results, too_new = _without_too_new(spec, [each for each in found if isinstance(each, Result)])
+    compared = [each for each in found if isinstance(each, Result)]
+    results, not_run, unsupported = set_aside(compared, spec.reproducers)
+    # A report needs a result to lead with, even if all that it can say is why nothing ran.
+    results, not_run = (results, not_run) if results else (compared, [])
+    results, too_new = _without_too_new(spec, results)
+    skipped = [*too_new, *not_run, *spec.skipped]
+    if not head.build.error:
+        skipped = without_excluded(skipped, _builds(spec, base, head)[1], spec.options, observed)
+    new = {file_name(each.reproducer) for each in results if each.verdict == "new"}
+    proofs = [each for each in found if isinstance(each, Proof) and not each.head.is_excluded]
     report = CompareReport(
         # Two launchers with the same bytes can start two compilers, so the runs have the last word.
         same_binary=_has_same_bytes(base, head) and not any(map(_differs, found)),
         results=results,
-        tests=[each for each in found if isinstance(each, Proof)],
+        tests=[replace(each, verdict="new") if each.name in new else each for each in proofs],
         base=base,
         head=head,
-        skipped=[*too_new, *spec.skipped],
+        skipped=skipped,
+        unsupported=unsupported,
         pasted=spec.pasted,
         reproducer_changes=spec.reproducer_changes,
         config_change=spec.config_change,
@@ -197,6 +239,7 @@ def _with_offer(
     spec: CompareSpec, report: CompareReport, builds: list[Built], observed: Observations
 ) -> CompareReport:
     fixes = [each for each in report.ranked if each.verdict in ("fixed", "improved", "shifted")]
+    fixes = [each for each in fixes if each.differences]  # the others are tests that turn green
     if not spec.offers_test or not fixes or report.proving_tests:
         return report
     report, base = replace(report, untested_fix=fixes[0].reproducer), fixes[0].base
@@ -225,7 +268,8 @@ def _with_definitions(
     traces = [each for result in shown for each in (result.head, result.base) if each]
     problems: list[Finding | Outcome] = [each for trace in traces for each in trace.findings]
     problems += [trace.outcome for trace in traces]
-    guilty = dict.fromkeys(each.pass_.name for each in problems if each.pass_)
+    causes = [each.diverges for each in shown if each.turns_red] + [it.pass_ for it in problems]
+    guilty = dict.fromkeys(each.name for each in causes if each)
     passes = list(guilty)[:_MOST_DEFINITIONS]
     # A fold or a transform is named by its op, which has no class of that name.
     rewrites = (each.rewrite for each in problems if each.rewrite)

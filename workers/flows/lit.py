@@ -6,10 +6,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from compiler.commands.lit_test import LitTest
 from compiler.commands.stages import Invocation
 from compiler.config import LitSettings
-from compiler.lit.runner import LitResult, LitTest
 from compiler.lit.writer import as_test
+from compiler.model.lit_result import LitResult
 from compiler.model.trace import Finding, Outcome, Unchecked
 from workers.flows.observations import Observations
 from workers.steps import Built, LitStep, Refused
@@ -17,7 +18,7 @@ from workers.steps import Built, LitStep, Refused
 
 class Proof(Struct, frozen=True, kw_only=True):
     name: str
-    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "not-run"]
+    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "new", "not-run"]
     base: LitResult
     head: LitResult
     was_red: bool = False  # the base's own version of the test is red on the base
@@ -49,9 +50,15 @@ def prove(
     settings: LitSettings,
     timeout: float,
     observed: Observations,
+    known: Sequence[LitResult] = (),
 ) -> Proof:
-    """Run a changed LIT test on the base and the head. `earlier` is its text before the change."""
-    old, new = _run(test, [base, head], settings, timeout, observed)
+    """Run a changed LIT test on the base and the head, unless both results are `known`.
+
+    `earlier` is its text before the change.
+    """
+    old, new = known or _run(test, [base, head], settings, timeout, observed)
+    if old.lacks_feature and new.status == "green":
+        return Proof(name=test.name, verdict="new", base=old, head=new)
     if old.status != new.status:
         again = _run(test, [base, head], settings, timeout, observed, attempt=1)
         if [each.status for each in again] != [old.status, new.status]:

@@ -1,14 +1,14 @@
 """Give reproducers their verdicts, on two compilers that are built."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer, tests_in
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
 from compiler.model.measured import Located, which
@@ -16,8 +16,11 @@ from compiler.model.trace import Trace
 from compiler.regressions import MEASURED, judge
 from compiler.regressions.kind import MeasuredKind, Runs
 from compiler.support.errors import PassblameError
-from workers.flows.observations import Observations, gather
+from compiler.trace.whole_file import is_same_run, with_digest_of
+from workers.flows.expected import FirstTraces, Sides, as_tests_expect, new_feature
+from workers.flows.observations import Observations, Pending, gather
 from workers.flows.sides import with_base_result, with_default_options
+from workers.flows.suite import SuiteRun, Tests, by_test, run_suite
 from workers.steps import Built, LocateStep, Refused, TraceStep
 
 _RERUNS = 2
@@ -29,21 +32,91 @@ class Pair(NamedTuple):
     head: Built
     options: TraceOptions
     asked_for: Collection[str] = ()  # the measured kinds that the user has named
+    tests: Tests | None = None  # by default, those that the reproducers hold
 
 
 def compare_all(
     pair: Pair, reproducers: Sequence[Reproducer], observed: Observations
 ) -> list[Result]:
-    judged = gather([partial(_judged, pair, each, observed) for each in reproducers])
-    results = [result for _, result in judged]
-    for kind in MEASURED.values():
-        detect = partial(_detect, kind, itertools.count(), pair, observed)
-        both = zip(judged, results, strict=True)
-        results = gather([partial(detect, own, result) for (own, _), result in both])
+    results = gather(comparisons(pair, reproducers, observed))
+    by_name = {result.reproducer: result for group in results for result in group}
+    return [by_name[each.name] for each in reproducers]
+
+
+def comparisons(
+    pair: Pair, reproducers: Sequence[Reproducer], observed: Observations, so_far: bool = False
+) -> list[Callable[[], list[Result]]]:
+    """Run the LIT tests on both sides. Return a call for each file, which gives its results.
+
+    With `so_far`, a test that has not been run on both sides yet is left out.
+    """
+    suites = run_both(pair, reproducers, observed, so_far)
+    located = {name: itertools.count() for name in MEASURED}
+    groups = list(by_test(reproducers).values())
+    if so_far:
+        groups = [it for it in groups if not it[0].part or all(run.of(it[0]) for run in suites)]
+    # Only so many differences are located, and a red test's must be among them.
+    groups.sort(key=lambda it: not (run := suites[1].of(it[0])) or run.result.status != "red")
+    return [partial(_compare_file, pair, each, suites, located, observed) for each in groups]
+
+
+def run_both(
+    pair: Pair, reproducers: Sequence[Reproducer], observed: Observations, so_far: bool = False
+) -> tuple[SuiteRun, SuiteRun]:
+    """Run under lit, on the base and on the head, the tests that the reproducers come from."""
+    tests = tests_in(reproducers) if pair.tests is None else pair.tests
+    given, builds = (tests, reproducers, pair.options, observed), (pair.base, pair.head)
+    try:
+        base, head = gather([partial(run_suite, it, *given, so_far=so_far) for it in builds])
+    except Pending as pending:
+        # Both sides of a batch run together, so that an interrupt leaves whole results.
+        steps = sorted(pending.steps, key=lambda it: list(getattr(it, "tests", ())))
+        raise Pending(steps) from None
+    return base, head
+
+
+def _compare_file(
+    pair: Pair,
+    parts: list[Reproducer],
+    suites: tuple[SuiteRun, SuiteRun],
+    located: Mapping[str, Iterator[int]],
+    observed: Observations,
+) -> list[Result]:
+    if left_out := suites[1].left_out(parts[0]):
+        doubt = Doubt("refused", "head", left_out.reason)
+        return [Result(reproducer=it.name, verdict="inconclusive", doubt=doubt) for it in parts]
+    firsts = gather([partial(_first_traces, pair, each, suites, observed) for each in parts])
+    is_followed = any(MEASURED[name].is_of_whole_test for name in pair.asked_for)
+    sides = as_tests_expect(firsts, suites, is_followed)
+    both = list(zip(firsts, sides, strict=True))
+    results = gather([partial(_judged, pair, *each, suites, observed) for each in both])
+    if any(each.turns_red for each in results) and _is_flaky(pair, parts, suites, observed):
+        flaky = Doubt("flaky", "both")
+        results = [each.in_doubt(flaky) if each.turns_red else each for each in results]
+    for name, kind in MEASURED.items():
+        detect = partial(_detect, kind, located[name], pair, observed)
+        own = zip(firsts, results, strict=True)
+        results = gather([partial(detect, first.reproducer, result) for first, result in own])
     return [
         replace(it, verdict="regressed") if it.measured and not it.doubt and not it.is_worse else it
         for it in results
     ]
+
+
+def _is_flaky(
+    pair: Pair, parts: list[Reproducer], suites: tuple[SuiteRun, SuiteRun], observed: Observations
+) -> bool:
+    """Whether a test that has turned red gives another result on either side when it is rerun."""
+
+    def differs(build: Built, first: SuiteRun, attempt: int) -> bool:
+        run = first.of(parts[0])
+        assert run is not None and parts[0].part is not None
+        given = {parts[0].part.test: run.test}, parts[:1], pair.options, observed
+        again = run_suite(build, *given, traces=False, attempt=attempt).of(parts[0])
+        return again is None or again.result.status != run.result.status
+
+    sides = list(zip((pair.base, pair.head), suites, strict=True))
+    return any(gather([partial(differs, *it, n + 1) for n in range(_RERUNS) for it in sides]))
 
 
 def _detect(
@@ -66,37 +139,56 @@ def _detect(
         return result if result.is_worse else result.in_doubt(Doubt("refused", "both", str(error)))
 
 
-def _judged(
-    pair: Pair, reproducer: Reproducer, observed: Observations
-) -> tuple[Reproducer, Result]:
-    """Trace a reproducer on base and head. Return it, as adapted to run on both, and the result."""
-    first = _run(pair, reproducer, pair.options, range(1), observed)
-    if any(isinstance(each, Refused) for each in first):
+def _first_traces(
+    pair: Pair, reproducer: Reproducer, suites: tuple[SuiteRun, SuiteRun], observed: Observations
+) -> FirstTraces:
+    """Take a part's cheap traces if they are alike on both sides, or else trace it in full."""
+    was, now = (each.healthy.get(reproducer.name) for each in suites)
+    run = suites[1].of(reproducer)
+    is_drawn = pair.options.diffs and run and run.test.role == "named"
+    if was and now and not is_drawn and is_same_run(was, now):
+        return FirstTraces(reproducer, was, now)
+    old, new = _run(pair, reproducer, pair.options, range(1), observed)
+    if isinstance(old, Refused) or isinstance(new, Refused):
         builds = [pair.base, pair.head]
         reproducer = with_default_options(reproducer, builds, pair.options, observed)
-        first = _run(pair, reproducer, pair.options, range(1), observed)
-    old, new = (each if isinstance(each, Trace) else None for each in first)
-    if old is None or new is None:
-        reason = next(each.reason for each in reversed(first) if isinstance(each, Refused))
-        result = Result(reproducer=reproducer.name, verdict="inconclusive", base=old, head=new)
-        return reproducer, result.in_doubt(Doubt("refused", which(not old, not new), reason))
+        old, new = _run(pair, reproducer, pair.options, range(1), observed)
+    if isinstance(old, Refused) or isinstance(new, Refused):
+        return FirstTraces(reproducer, old, new)
     if expecting := with_base_result(reproducer, old, new, pair.options):
-        was, now = _run(pair, expecting, pair.options, range(1), observed)
+        again, then = _run(pair, expecting, pair.options, range(1), observed)
         # A base that does not give its own result again is no measure.
-        if (
-            isinstance(was, Trace)
-            and was.result
-            and not was.outcome.failed
-            and isinstance(now, Trace)
-        ):
-            reproducer, old, new = expecting, was, now
+        is_steady = isinstance(again, Trace) and again.result and not again.outcome.failed
+        if is_steady and isinstance(then, Trace):
+            return FirstTraces(expecting, again, then)
+    return FirstTraces(reproducer, with_digest_of(was, old), with_digest_of(now, new))
+
+
+def _judged(
+    pair: Pair,
+    first: FirstTraces,
+    sides: Sides,
+    suites: tuple[SuiteRun, SuiteRun],
+    observed: Observations,
+) -> Result:
+    reproducer = first.reproducer
+    if feature := new_feature(first, sides, suites):
+        return feature
+    old, new = (each if isinstance(each, Trace) else None for each in sides)
+    if old is None or new is None:
+        reason = next(each.reason for each in reversed(sides) if isinstance(each, Refused))
+        result = Result(reproducer=reproducer.name, verdict="inconclusive", base=old, head=new)
+        return result.in_doubt(Doubt("refused", which(not old, not new), reason))
     result = judge(old, new, reproducer.name)
-    if doubt := _doubt(old, new) or (
-        result.has_changed and _doubt_from_reruns(pair, reproducer, old, new, observed)
-    ):
-        return reproducer, replace(result, differences=[]).in_doubt(doubt)
-    is_intended = result.verdict == "newly-rejected" and reproducer.expects(new.outcome.message)
-    return reproducer, replace(result, intended=is_intended)
+    doubt = _doubt(old, new)
+    was, now = first.old, first.new
+    if not doubt and result.has_changed and isinstance(was, Trace) and isinstance(now, Trace):
+        is_traced = judge(was, now).has_changed  # otherwise it is lit that shows the change
+        doubt = _doubt_from_reruns(pair, reproducer, was, now, observed) if is_traced else None
+    if doubt:
+        return replace(result, differences=[], intended=False).in_doubt(doubt)
+    is_expected = result.verdict == "newly-rejected" and reproducer.expects(new.outcome.message)
+    return replace(result, intended=result.intended or is_expected)
 
 
 def _doubt(old: Trace, new: Trace) -> Doubt | None:

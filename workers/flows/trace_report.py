@@ -24,7 +24,8 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
         def rank(it: Trace) -> tuple[bool, ...]:
             is_rejected = it.outcome.kind == "rejected"
             is_whole = not any(each.is_asked_for for each in it.unchecked)
-            return not it.outcome.failed, is_rejected, not it.has_problem, is_whole, not it.findings
+            is_fine = not it.has_problem, not it.is_red, is_whole, not it.findings
+            return not it.outcome.failed, is_rejected, *is_fine
 
         return sorted(self.traces, key=rank)
 
@@ -35,5 +36,5 @@ class TraceReport(Struct, frozen=True, kw_only=True, tag="trace", tag_field="com
 
     @property
     def exit_status(self) -> int:
-        is_wrong = any(each.has_problem for each in self.traces)
+        is_wrong = any(each.has_problem or each.is_red for each in self.traces)
         return exit_status(is_wrong, self.unchecked) if self.traces else 2

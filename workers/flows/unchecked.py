@@ -37,7 +37,9 @@ def unchecked_results(
 
 
 def _is_rejected(result: Compared) -> bool:
-    return {each.outcome.kind for each in (result.base, result.head) if each} == {"rejected"}
+    traces = [each for each in (result.base, result.head) if each]
+    is_unknown = (each.test and each.test.lacks_feature and not each.passes for each in traces)
+    return bool(traces) and (all(it.outcome.kind == "rejected" for it in traces) or all(is_unknown))
 
 
 def _of_doubt(result: Compared) -> Unchecked:

@@ -9,6 +9,7 @@ from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError
 from workers import plan
 from workers.flows.bisect.model import BisectSpec
+from workers.flows.bisect.subjects import to_follow
 
 _MOST_REPRODUCERS = 20
 
@@ -28,7 +29,7 @@ def spec(pull: PullRequest) -> BisectSpec:
             pull.project, None, pull.head, pull.command.descend, try_first=pull.base
         )
     reproducers = pull.pasted_or_all().reproducers
-    if len(reproducers) > _MOST_REPRODUCERS:
+    if len({each.file_name for each in reproducers}) > _MOST_REPRODUCERS:
         raise PassblameError(
             f"there are {len(reproducers)} reproducers. Paste the one to bisect in an mlir block."
         )
@@ -51,7 +52,9 @@ def follow_up(pull: PullRequest, asked: FollowUp) -> BisectSpec | None:
     commits = int(repository.text("rev-list", "--count", f"{asked.old}..{asked.new}"))
     if asked.why == "regressed" and commits < 2:
         return None
-    reproducers = [each for each in pull.selection().reproducers if each.name == asked.reproducer]
+    everything = pull.selection().reproducers
+    own = (each for each in everything if each.name == asked.reproducer)
+    reproducers = [part for each in own for part in to_follow(each, asked.problem, everything)]
     return BisectSpec(
         line=plan.commits(pull.project, asked.old, asked.new, descend=False),
         reproducers=reproducers,

@@ -12,9 +12,9 @@ from bot.github.events.pasted import ignore
 from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
-from compiler.commands.reproducer import Reproducer, parse_reproducers
+from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, parse_reproducers
 from compiler.config import Config
-from compiler.host.git import Repository
+from compiler.host.git import Entry, Repository
 from compiler.project.change import Change, Selection
 from compiler.project.files import changed_tests, load_reproducers, no_reproducer
 from compiler.project.options import options_of
@@ -66,8 +66,12 @@ class PullRequest:
         return self.project.with_runner(replace(options, patterns=is_few))
 
     def own_tests(self) -> list[Reproducer]:
-        entries = changed_tests(self.repository, self.base, self.head)
-        return load_reproducers(self.repository, entries, self.command.args, self.config)[0]
+        entries = changed_tests(self.repository, self.base, self.head, self.config)
+        return self._load(entries)[0]
+
+    def _load(self, entries: list[Entry]) -> tuple[list[Reproducer], list[Skipped]]:
+        args = self.command.args
+        return load_reproducers(self.repository, self.head, entries, args, self.config)
 
     @property
     def change(self) -> Change:
@@ -105,7 +109,7 @@ class PullRequest:
     def _named(self, path: str) -> list[Reproducer]:
         path = posixpath.normpath(path).lstrip("/")
         entries = [each for each in self.repository.entries(self.head, path) if each.path == path]
-        found, skipped = load_reproducers(self.repository, entries, self.command.args, self.config)
+        found, skipped = self._load(entries)
         if not found:
             reason = skipped[0].reason if skipped else f"{self.head[:10]} has no such file."
             raise PassblameError(f"{path}: {reason}")
@@ -142,6 +146,8 @@ def _parse_block(
     bare = replace(config, reproducers=replace(config.reproducers, args=None))
     found = parse_reproducers(name, block.encode(), command.args, bare)
     texts = [request.pasted_command] * bool(request.pasted_command)
+    if found[0].part and found[0].part.why_not_traced not in ("", NO_COMMAND):
+        found[0].require_arguments()
     if found[0].args is None:
         given = read_command(texts.pop(), {}, None) if texts else None
         found = parse_reproducers(name, block.encode(), given, config)

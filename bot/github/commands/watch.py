@@ -1,7 +1,5 @@
 """`/passblame watch` and `unwatch`: keep a pull request's reproducers in every sweep."""
 
-from msgspec.structs import replace
-
 from bot.github.commands.pull_request import PullRequest
 from bot.github.context import Context
 from bot.store.requests import Answer, CommentRequest
@@ -17,7 +15,7 @@ def watch(context: Context, pull: PullRequest) -> Answer:
     assert isinstance(request, CommentRequest)
     sweeps, pasted = context.records.sweeps(request.repo.name), pull.pasted()
     prefix = f"pr-{request.number}/" + (f"{request.comment}-" if pasted else "")
-    reproducers = [replace(each, name=prefix + each.name) for each in pasted or pull.own_tests()]
+    reproducers = [each.renamed("", prefix) for each in pasted or pull.own_tests()]
     if not reproducers:
         raise PassblameError(
             "there is nothing to watch. Paste a reproducer in an mlir block, or add a .mlir test."

@@ -1,8 +1,9 @@
 """What a change's own LIT tests prove."""
 
 from compiler.backends.program import Compiler
+from compiler.commands.lit_test import LitTest
 from compiler.config import LitSettings
-from compiler.lit.runner import LitTest, run_test
+from compiler.lit.runner import run_test
 from tests.helpers import Project, corpus_case, corpus_test, passblame
 
 # MLIR 19 leaves invalid IR after this pass, and MLIR 22 does not.

@@ -12,7 +12,7 @@ from compiler.model.comparison import rises
 from compiler.model.problem import Problem, may_be, occurrences_in
 from compiler.model.trace import Trace
 from compiler.regressions import MEASURED, judge, match
-from workers.flows.bisect.measured import measure_ends
+from workers.flows.bisect.measured import measure_ends, red_test_between
 from workers.flows.bisect.model import Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.bisect.target import NoTarget, Target
@@ -50,7 +50,12 @@ def compare_ends(
     for look in looks:
         calls = [partial(_examine, prober, old, new, r, look, is_last_try) for r in reproducers]
         results = gather(calls)
-        if targets := [each for each in results if isinstance(each, Target)]:
+        targets = [each for each in results if isinstance(each, Target)]
+        is_worse = any(each.direction == "cause" for each in targets)
+        if look is _Look.ONCE and not is_worse and prober.spec.problem is None:
+            red = red_test_between(prober, old, new)
+            targets += [red] if red else []
+        if targets:
             return min(targets, key=lambda it: it.rank)
         # Only the many runs of this look show whether a failure comes and goes at both ends.
         if look is _Look.FOR_FLAKY_FAILURES or not misses:
@@ -143,6 +148,8 @@ def _examine(
     olds, news = [was], [now]
     has_failure = was.outcome.failed or now.outcome.failed
     waves = _WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE
+    if now.test and reproducer.part and reproducer.part.count > 1:
+        waves = _WAVES_WITH_FAILURE  # thirty runs of each part of a long test would take minutes
     choose = partial(_choose, prober.spec.problem, reproducer, sampling, olds, news)
     target = choose(with_remarks=look is _Look.FOR_REMARKS)
     done = 1
@@ -202,7 +209,7 @@ def _choose(
 
 def _has(trace: Trace, wanted: Problem | None) -> bool:
     if wanted is None:
-        return trace.has_problem
+        return trace.has_problem or trace.is_red
     if wanted.is_rise:
         return any(each.check == wanted.kind for each in trace.findings)
     found = occurrences_in(trace, with_remarks=True)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from compiler.build.revision import Revision
 from compiler.host.history import Changes
+from compiler.regressions import follow_of
 from workers.flows.bisect.boundary import Boundary, last_boundary
 from workers.flows.bisect.ends import compare_ends, past_old_failures, step_back
 from workers.flows.bisect.inside import look_inside
@@ -99,7 +100,7 @@ def _from_end_to_end(prober: Prober) -> BisectReport:
         new=line[-1].name,
         probes=len(prober.records),
         history=prober.history(),
-        follow=spec.follow,
+        follow=spec.follow or (follow_of(found.problem) if isinstance(found, Target) else None),
         is_shallow=line[0].name == prober.cut_at,
     )
 

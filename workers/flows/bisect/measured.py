@@ -8,14 +8,17 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer, parts_with
 from compiler.model.comparison import Result
 from compiler.model.problem import Occurrence
+from compiler.regressions import MEASURED
 from compiler.regressions.kind import MeasuredKind, Runs
 from workers.flows.bisect.model import BisectReport, Direction, Status
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.bisect.target import NoTarget, ProbeAnswer, Target
+from workers.flows.observations import gather
 from workers.flows.pair import Pair, compare_all
+from workers.flows.suite import run_suite
 from workers.steps import LocateStep
 
 
@@ -35,7 +38,11 @@ class MeasuredTarget(Target):
         self, prober: Prober, report: BisectReport, before: Point, after: Point
     ) -> BisectReport:
         sides = (before, after) if self.direction == "cause" else (after, before)
-        [change] = _compared(prober, self.kind, *sides, [self.reproducer])
+        parts = [self.reproducer]
+        if self.kind.is_of_whole_test:  # it may fail in another part here than at the end
+            parts = parts_with(self.reproducer, prober.spec.reproducers)
+        changes = _compared(prober, self.kind, *sides, parts)
+        change = min(changes, key=lambda each: not self.kind.regression_in(each))
         report = replace(report, change=change, overall=self.overall)
         if (found := self.kind.regression_in(change)) is None:
             return replace(report, status="unconfirmed")
@@ -80,13 +87,28 @@ def measure_ends(prober: Prober, kind: MeasuredKind, old: Point, new: Point) -> 
         return found
     reproducer, result = min(results, key=lambda r: (not kind.is_ruled_out(r[1]), not r[1].varies))
     for point, trace in ((old, result.base), (new, result.head)):
-        if trace is None or not trace.outcome.compiles:
+        if trace is None or (trace.outcome.is_cut_short and not kind.is_of_whole_test):
             record, refusal = prober.record(point), result.doubt.detail if result.doubt else ""
             record.no_answer = "other-failure" if trace else "refused"
             record.detail = trace.outcome.message if trace else refusal
             return NoTarget("no-ends", reproducer, result)
     status: Status = "neither" if kind.is_ruled_out(result) else "not-reproducible"
     return NoTarget(status, reproducer, result)
+
+
+def red_test_between(prober: Prober, old: Point, new: Point) -> Target | None:
+    """Choose a test to bisect that is green at one of the ends and red at the other, if any is."""
+    tests = {name: it for name, it in prober.tests.items() if it.has_expectations}
+    given = tests, prober.spec.reproducers, prober.spec.options, prober.observed
+    was, now = gather(
+        [partial(run_suite, prober.built(it), *given, traces=False) for it in (old, new)]
+    )
+    statuses = ({was.runs[name].result.status, now.runs[name].result.status} for name in tests)
+    if not any(each == {"green", "red"} for each in statuses):
+        return None
+    kinds = (kind for kind in MEASURED.values() if kind.is_of_whole_test)
+    found = (measure_ends(prober, kind, old, new) for kind in kinds)
+    return next((each for each in found if isinstance(each, Target)), None)
 
 
 def _options(prober: Prober, kind: MeasuredKind) -> TraceOptions:
@@ -98,4 +120,4 @@ def _compared(
     prober: Prober, kind: MeasuredKind, base: Point, head: Point, reproducers: list[Reproducer]
 ) -> list[Result]:
     pair = Pair(prober.built(base), prober.built(head), _options(prober, kind), [kind.name])
-    return compare_all(pair, reproducers, prober.observed)
+    return compare_all(pair._replace(tests=prober.tests), reproducers, prober.observed)

@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from compiler.build.revision import Build, Revision
+from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer, tests_in
 from compiler.host.history import Commit
 from compiler.model.trace import Trace
+from compiler.regressions import MEASURED
 from compiler.search import Search, range_left
 from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord, SearchSoFar
 from workers.flows.observations import Observations, gather
 from workers.flows.sides import Side, build_all, confirm_builds
+from workers.flows.suite import run_suite
 from workers.flows.trace_report import BuiltSide
 from workers.steps import (
     Built,
@@ -183,4 +186,16 @@ class Prober:
         self, point: Point, reproducer: Reproducer, options: TraceOptions, attempts: Iterable[int]
     ) -> list[Trace | Refused]:
         steps = [TraceStep(*self.built(point), reproducer, options, each) for each in attempts]
-        return self.observed.traces(steps)
+        given = self._tests_to_run, [reproducer], options, self.observed
+        suite = run_suite(self.built(point), *given, traces=False)
+        return [suite.judged(reproducer, each) for each in self.observed.traces(steps)]
+
+    @cached_property
+    def _tests_to_run(self) -> dict[str, LitTest]:
+        """Where a test only has to compile, its traces say all that lit would."""
+        is_followed = self.spec.follow and MEASURED[self.spec.follow].is_of_whole_test
+        return {name: it for name, it in self.tests.items() if is_followed or it.has_expectations}
+
+    @cached_property
+    def tests(self) -> dict[str, LitTest]:
+        return tests_in(self.spec.reproducers)

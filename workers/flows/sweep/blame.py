@@ -11,6 +11,7 @@ from compiler.model.trace import Trace
 from compiler.regressions import follow_of, judge, kind_of, match
 from workers.flows.bisect.flow import bisect
 from workers.flows.bisect.model import BisectReport, BisectSpec, Commits
+from workers.flows.bisect.subjects import to_follow
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
 from workers.flows.sides import clean_builds
@@ -34,7 +35,7 @@ def with_blame(
     line = Commits(new=spec.revision(span[1]), old=span[0], descend=spec.descend)
     one = BisectSpec(
         line=line,
-        reproducers=[chosen],
+        reproducers=to_follow(chosen, event.problem, spec.reproducers),
         options=spec.options,
         problem=event.problem,
         follow=follow_of(event.problem),
@@ -107,7 +108,7 @@ def measure_between(
     """Compare output or time between two commits. Map reproducers to this problem's amounts."""
     if not (builds := clean_builds([spec.revision(good), spec.revision(bad)], observed)):
         return {}
-    pair = Pair(builds[0], builds[1], spec.comparing, [kind_of(problem).name])
+    pair = Pair(builds[0], builds[1], spec.comparing, [kind_of(problem).name], spec.tests)
     results = compare_all(pair, reproducers, observed)
     return {r.reproducer: it for r in results for it in r.measured if it.problem == problem}
 

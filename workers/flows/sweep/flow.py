@@ -9,6 +9,7 @@ from compiler.model.trace import Printed, Trace
 from compiler.regressions import follow_of, judge
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
+from workers.flows.suite import set_aside, without_excluded
 from workers.flows.sweep.blame import with_blame
 from workers.flows.sweep.follower import Follower
 from workers.flows.sweep.model import (
@@ -33,7 +34,14 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     spec = with_base_results(spec)
     head, results = screen(spec, observed)
     base = spec.previous.sha if spec.previous else None
-    report = partial(SweepReport, base=base, head=head, skipped=spec.skipped)
+    results, not_run, unsupported = set_aside(results, spec.reproducers)
+    if head.build.key:
+        build = spec.head, head.build.key
+        spec = replace(spec, skipped=without_excluded(spec.skipped, build, spec.options, observed))
+    spec = replace(spec, skipped=[*not_run, *spec.skipped])
+    report = partial(
+        SweepReport, base=base, head=head, skipped=spec.skipped, unsupported=unsupported
+    )
     # A compiler that runs nothing must not become the base of the next sweep.
     if not any(result.head for result in results):
         return report(results=results)

@@ -6,9 +6,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from compiler.commands.reproducer import file_name
 from compiler.model.measured import Located
 from compiler.model.problem import Occurrence
-from compiler.regressions import follow_of, kind_of, match
+from compiler.regressions import follow_of, is_of_whole_test, kind_of, match
 from compiler.regressions.kind import Runs
 from compiler.support.errors import PassblameError
 from workers.flows.observations import Observations, gather
@@ -33,10 +34,16 @@ class Follower:
 
     def fate(self, bug: Tracked, name: str) -> tuple[Fate, Occurrence | None]:
         """Say whether a reproducer still has a known bug. Also return its amounts, if measured."""
-        if (result := self.results.get(name)) is None:
+        # An edit above a test's red part renames that part, and an edit may be the test's fix.
+        is_of_test = is_of_whole_test(bug.problem)
+        others = (it for it in self.results.values() if file_name(it.reproducer) == file_name(name))
+        if (
+            result := self.results.get(name) or (next(others, None) if is_of_test else None)
+        ) is None:
             return "unknown" if name in self._skipped else "dropped", None
         forms = [bug.own_forms[name]] if name in bug.own_forms else bug.forms
-        if name in self._edited and not (forms := self._after_edit(bug, forms, result)):
+        is_edited = name in self._edited and not is_of_test
+        if is_edited and not (forms := self._after_edit(bug, forms, result)):
             return "dropped", None
         own = forms[0] if forms[0].measured else None
         is_unknown_kind = own and not follow_of(bug.problem)  # another release recorded it

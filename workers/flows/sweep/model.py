@@ -9,8 +9,9 @@ from msgspec.structs import force_setattr, replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
+from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.commands.reproducer import Reproducer, Skipped, tests_in
 from compiler.model.comparison import Compared
 from compiler.model.problem import Measured, Occurrence, Problem
 from compiler.model.trace import Outcome, Pass, Printed, Trace, Unchecked
@@ -148,6 +149,10 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
         return asked_for(self.expects_same, self.compares_times)
 
     @property
+    def tests(self) -> dict[str, LitTest]:
+        return tests_in(self.reproducers)
+
+    @property
     def comparing(self) -> TraceOptions:
         """The trace options, set to record hashes of the output."""
         return replace(self.options, output="as-seen")
@@ -209,7 +214,7 @@ class SweepResult(Compared, frozen=True, kw_only=True):
         """
         if self.is_flaky or self.head is None:
             return "~" if self.is_flaky else "?"
-        if self.head.outcome.failed:
+        if self.head.outcome.failed or self.head.is_red:
             return "x"
         return "s" if self.measured else "w" if self.head.has_problem else "."
 
@@ -224,6 +229,7 @@ class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="com
     skipped: list[Skipped] = []
     state: SweepState | None = None  # None if the head does not build, or runs nothing
     unchecked: list[Unchecked] = []
+    unsupported: list[str] = []  # the tests that lit does not run here
 
     def __post_init__(self) -> None:
         # A stored report has fewer traces than the list was made from, so a given list stays.

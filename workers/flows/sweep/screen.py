@@ -1,21 +1,25 @@
 """Verdicts against the last sweep: one cheap run each, and a closer look where it differs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec.structs import asdict, replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Build
+from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
+from compiler.lit.expectations import expected_like
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt
 from compiler.model.trace import Trace
 from compiler.regressions import KINDS, MEASURED, judge
 from compiler.regressions.kind import Kind
+from compiler.trace.whole_file import is_same_run
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
 from workers.flows.sides import Side, build_all, clean_builds
+from workers.flows.suite import run_suite
 from workers.flows.sweep.model import SweepResult, SweepSpec
 from workers.flows.trace_report import BuiltSide
 from workers.keys import stable_bytes
@@ -70,7 +74,7 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     unseen = [each for each in spec.reproducers if each.name not in olds]
     behind = [r for r in spec.reproducers if previous and spec.base_of(r.name) != previous.sha]
     has_moved = previous is None or previous.sha != spec.head.sha
-    if previous and not has_moved and not unseen and not behind:
+    if previous and not has_moved and not unseen and not behind and not spec.skipped:
         head = BuiltSide(spec.head.sha, spec.head.sha, Build(digest=previous.digest, cached=True))
     else:
         # A stale file could hide a change, from this sweep and from the next.
@@ -85,6 +89,10 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     news = dict(olds) if is_same else {}
     to_run = unseen + behind if is_same else spec.reproducers
     news |= run_all(spec, (spec.head, head.build.key), to_run, observed)
+    for name, old in olds.items():
+        # An earlier release recorded as a failure what the test expects.
+        if isinstance(old, Trace) and isinstance(new := news[name], Trace):
+            olds[name], news[name] = expected_like(new, old), expected_like(old, new)
     if previous is None:
         return head, [_timed(_first_result(r.name, news[r.name]), news) for r in spec.reproducers]
     # A reproducer that the last sweep did not have may be new together with its bug.
@@ -102,9 +110,13 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
     others = [it for it in spec.reproducers if it.name not in by_name and suspected.get(it.name)]
     # A slow compile is rarer than a changed output, and must not be crowded out.
     others.sort(key=lambda it: not any(kind.runs_alone for kind in suspected[it.name]))
+    # However many tests are red, none may pass for one that always was.
+    red = [it for it in others if isinstance(now := news[it.name], Trace) and now.is_red]
+    looked_at = {it.name: it for it in (*by_name.values(), *others[:_MOST_SUSPECTED], *red)}
+    pair = partial(Pair, head=(spec.head, head.build.key), options=spec.comparing, tests=spec.tests)
     closer = [
-        partial(_look_closer, spec, each, head, suspected.get(each.name, []), observed)
-        for each in (*by_name.values(), *others[:_MOST_SUSPECTED])
+        partial(_look_closer, spec, each, pair, suspected.get(each.name, []), observed)
+        for each in looked_at.values()
     ]
     for result in gather(closer):
         name = result.reproducer
@@ -158,7 +170,7 @@ def _timed(result: SweepResult, news: Found) -> SweepResult:
 def _look_closer(
     spec: SweepSpec,
     reproducer: Reproducer,
-    head: BuiltSide,
+    against: Callable[..., Pair],
     suspected: list[Kind],
     observed: Observations,
 ) -> SweepResult:
@@ -168,7 +180,7 @@ def _look_closer(
         return SweepResult(reproducer=reproducer.name, verdict="inconclusive", doubt=doubt)
     # What must run alone is too costly to measure without a suspicion.
     asked = [k for k in spec.asked_for if MEASURED[k] in suspected or not MEASURED[k].runs_alone]
-    pair = Pair(base[0], (spec.head, head.build.key), spec.comparing, asked)
+    pair = against(base[0], asked_for=asked)
     result = SweepResult(**asdict(compare_all(pair, [reproducer], observed)[0]))
     record = spec.previous.records.get(reproducer.name) if spec.previous else None
     if not (asked and record and record.compiled_at and result.verdict in ("fixed", "improved")):
@@ -186,18 +198,35 @@ def run_all(
     spec: SweepSpec, build: Built, reproducers: Sequence[Reproducer], observed: Observations
 ) -> Found:
     options = replace(spec.options.quick(), output="as-seen", is_timed=spec.compares_times)
+    suite = run_suite(build, spec.tests, reproducers, options, observed)
+    records = spec.previous.records if spec.previous else {}
+    recorded = {name: each.trace for name, each in records.items() if each.trace}
+    for name, cheap in suite.healthy.items():
+        if name in recorded and is_same_run(recorded[name], cheap):
+            # An open change of output is known by the digests of a full trace.
+            suite.healthy[name] = replace(cheap, output_digests=recorded[name].output_digests)
+
+    def will_do(cheap: Trace) -> bool:
+        return cheap.reproducer not in recorded or is_same_run(recorded[cheap.reproducer], cheap)
+
+    traces = suite.traces(reproducers, partial(_in_batches, build, options, observed), will_do)
+    return {each.name: trace for each, trace in zip(reproducers, traces, strict=True)}
+
+
+def _in_batches(
+    build: Built, options: TraceOptions, observed: Observations, reproducers: Sequence[Reproducer]
+) -> list[Trace | Refused]:
     batches = [list(reproducers[at : at + _BATCH]) for at in range(0, len(reproducers), _BATCH)]
     steps = [BatchStep(*build, batch, options) for batch in batches]
-    found: Found = {}
+    found: list[Trace | Refused] = []
     for batch, done in zip(batches, observed.need(steps, TracedBatch), strict=True):
         results = [done] * len(batch) if isinstance(done, Refused) else done.results
-        for reproducer, result in zip(batch, results, strict=True):
-            found[reproducer.name] = result.trace if isinstance(result, Traced) else result
+        found += [each.trace if isinstance(each, Traced) else each for each in results]
     return found
 
 
 def _has_problem(found: Trace | Refused) -> bool:
-    return isinstance(found, Trace) and found.has_problem
+    return isinstance(found, Trace) and (found.has_problem or found.is_red)
 
 
 def _first_result(name: str, found: Trace | Refused) -> SweepResult:

@@ -1,0 +1,17 @@
+"""What `lit` says of one test, with one compiler."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class LitResult(Struct, frozen=True, tag="lit"):
+    status: Literal["green", "red", "not-run"]
+    detail: str = ""
+    is_unsupported: bool = False  # the test or its suite says that it is not to be run here
+    is_excluded: bool = False  # its suite says that it is no test
+    is_xfail: bool = False  # it is marked XFAIL, and does fail
+    lacks_feature: bool = False  # the compiler does not know a pass, option, op or tool of it
+    run_line: int | None = None  # the RUN line that fails
+    line: int | None = None  # the line that the error points at, such as a CHECK line
+    text: str = ""  # of that line

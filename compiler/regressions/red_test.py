@@ -1,0 +1,60 @@
+"""A LIT test that was green is red, although no compile in it fails unexpectedly."""
+
+from compiler.commands.options import TraceOptions
+from compiler.model.comparison import Result
+from compiler.model.measured import Divergence
+from compiler.model.problem import Occurrence, Problem, measured
+from compiler.model.trace import Trace
+from compiler.questions.divergence import find_divergence
+from compiler.regressions.kind import Compilers, Match, MeasuredKind, Runs
+
+_RED_TEST = "red-test"
+
+
+class RedTest(MeasuredKind):
+    """It is asked after the changed output, whose pass it takes."""
+
+    name = "test"
+    is_of_whole_test = True
+
+    def owns(self, problem: Problem) -> bool:
+        return problem.kind == _RED_TEST
+
+    def locate(self, compilers: Compilers) -> Divergence:
+        return find_divergence(compilers.base, compilers.head, compilers.options)
+
+    def detect(self, result: Result, runs: Runs) -> Result:
+        if not result.turns_red or (result.is_worse and not runs.is_asked_for):
+            return result
+        assert result.base and result.head
+        old, new = result.base.outcome, result.head.outcome
+        removed = result.divergence.removed if result.divergence else None
+        # An error that comes on one side only, or in other words, is the work of its pass.
+        failing = (new.pass_ or old.pass_) if old.message != new.message else None
+        return result.with_measured(measured(_RED_TEST, result.diverges or removed or failing, {}))
+
+    def match(self, known: Occurrence, runs: Runs) -> Match:
+        test = runs.trace().test
+        # A compiler from before the test's pass says nothing about a break that came later.
+        is_unknown = test is None or test.status == "not-run"
+        is_too_old = test and test.lacks_feature and not _lacks_feature(known.reference)
+        return Match(None if is_unknown or is_too_old else not runs.trace().has_green_test)
+
+    def is_gone(self, known: Occurrence, runs: Runs) -> bool | None:
+        trace = runs.trace()
+        return None if not trace.test or trace.test.status == "not-run" else trace.has_green_test
+
+    def is_suspected(self, usual: Trace, now: Trace, options: TraceOptions) -> bool:
+        # A record of an earlier release does not say what the test was.
+        return now.is_red and (usual.test is None or usual.has_green_test)
+
+    def is_ruled_out(self, result: Result) -> bool:
+        return result.doubt is None and bool(result.head and result.head.test)
+
+    def may_be_fixed(self, result: Result) -> bool:
+        base, head = result.base, result.head
+        return bool(base and head and base.is_red and head.has_green_test)
+
+
+def _lacks_feature(trace: Trace) -> bool:
+    return trace.test is not None and trace.test.lacks_feature

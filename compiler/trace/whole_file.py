@@ -1,0 +1,259 @@
+"""Trace all the parts of a split test in one run of each program, as far as they are healthy.
+
+A part in which any check counts something, or that fails without its test expecting it, gets no
+trace here, and needs a full one.
+"""
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from compiler import checks
+from compiler.backends.backend import Backend
+from compiler.backends.choose import choose_backend
+from compiler.backends.flags import AFTER_EVERY_PASS, BEFORE_EVERY_PASS, ONE_THREAD, WHOLE_IR
+from compiler.backends.opt_tool import OptTool
+from compiler.backends.program import Compiler
+from compiler.backends.runner import Runner
+from compiler.backends.start_up import ANNOUNCE
+from compiler.checks.base import Check, Tally, matcher
+from compiler.commands import arguments
+from compiler.commands.lit_test import LitPart, LitTest
+from compiler.commands.options import TraceOptions
+from compiler.commands.pipeline import announced_pipeline
+from compiler.commands.reproducer import Reproducer
+from compiler.dumps.diagnostics import error_lines, first_error
+from compiler.dumps.events import Dump, Outgrown
+from compiler.dumps.stream import DumpStream
+from compiler.host.process import Finished
+from compiler.host.scratch import scratch_folder
+from compiler.ir.scanner import Ir
+from compiler.model.trace import Note, Outcome, Trace
+from compiler.model.unchecked import unchecked_in
+from compiler.regressions.time import WORTH_TIMING
+from compiler.support.errors import PassblameError
+from compiler.trace.programs import programs_of
+from compiler.trace.unapplied import unapplied_checks
+
+WHOLE_FILE = "whole-file"  # the name of this kind of run, and of the digest that it gives
+# LLVM writes dumps a few bytes at a time, so past these sizes a full trace is cheaper.
+_LARGEST_TEST, _MOST_DUMPED, _LARGEST_OUTPUT = 1 << 20, 2 << 20, 32 << 20
+_SECONDS_PER_PART = 0.01
+_ANNOUNCEMENT = "Pass Manager with "
+
+
+class _NeedsFullTrace(Exception):
+    pass
+
+
+@dataclass
+class _StageRun:
+    """What one program did with the whole file."""
+
+    finished: Finished
+    said: str
+    outputs: list[bytes]  # one for each piece of a split file, and empty for one that failed
+    passes: list[str] = field(default_factory=list)
+    troubled: set[int] = field(default_factory=set)  # the pieces in which a check counts something
+    located: set[int] = field(default_factory=set)  # those with locations that a check can compare
+
+
+@dataclass
+class WholeFileTracer:
+    compiler: Compiler
+    options: TraceOptions
+    _adds_passes: bool = False  # the tool was seen to run more passes than it was given
+
+    def trace(self, test: LitTest, parts: Sequence[Reproducer], may_fail: bool) -> list[Trace]:
+        """Return the traces of those `parts` that are healthy. They all have one command.
+
+        `may_fail` says that the test is known to pass although the command fails.
+        """
+        if len(test.content) > _LARGEST_TEST or self.options.run:
+            return []
+        with (
+            contextlib.suppress(_NeedsFullTrace, Outgrown, PassblameError),
+            scratch_folder() as tmp,
+        ):
+            source = tmp / f"input{parts[0].suffix}"
+            source.write_bytes(test.content)
+            runs = self._run_stages(parts[0], source, b"loc(" in test.content)
+            traces = (self._trace_of(each, runs, str(source), may_fail) for each in parts)
+            return list(filter(None, traces))
+        return []
+
+    def _run_stages(
+        self, command: Reproducer, source: Path, has_locations: bool
+    ) -> list[_StageRun]:
+        programs, notes = programs_of(self.compiler, command)
+        options, folder, runs = self.options, source.parent, list[_StageRun]()
+        if notes or options.driver or any(each.stage.runs_the_program for each in programs):
+            raise _NeedsFullTrace
+        for program in programs:
+            runner = Runner(
+                program.compiler, source, options.timeout, folder, options.limits, program.stage.env
+            )
+            backend, source = choose_backend(runner, program.stage.args, None), runner.new_path()
+            if tool := backend.opt_tool:
+                if runs and program is programs[-1] and not tool.typed_passes():
+                    break  # lit has seen that it reads what the one before it prints
+                runs.append(self._run_opt(tool, source, has_locations))
+            elif backend.dumps_ir or program.stage.may_run_the_program(has_passes=False):
+                raise _NeedsFullTrace
+            else:
+                args = [*backend.args, *arguments.whole_file_flags(backend.typed_args)]
+                finished = runner.run(args, stdout=source)
+                runs.append(_StageRun(finished, finished.output, _outputs(backend, source)))
+            if not runs[-1].finished.ok:
+                break
+        return runs
+
+    def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
+        if not tool.supports(ANNOUNCE.lstrip("-")) or arguments.turns_verifier_off(tool.args):
+            raise _NeedsFullTrace
+        selected = checks.select(self.options.checks, self.options.settings)
+        # Without names in the input, a remark on locations is not worth reading every op for.
+        skipped = [it for it in selected if it.compares_locations and it.is_remark("pass")]
+        looking = _Looking([it for it in selected if has_locations or it not in skipped])
+        looking.sees_module = has_locations
+        typed = [each.name for each in tool.typed_passes()]
+        has_many = bool(typed[1:] or tool.runner.compiler.features.pipelines.intersection(typed))
+        # A check that the user named counts in the input too.
+        sees_input = any(each.is_named for each in selected)
+        # The output is the dump of the only pass, and is written far more quickly.
+        dumps = bool(selected) and (has_many or sees_input or self._adds_passes)
+        flags = [AFTER_EVERY_PASS, "--mlir-print-ir-after-change"] * dumps
+        flags += [BEFORE_EVERY_PASS] * sees_input
+        flags += ["--mlir-print-ir-module-scope"] * (dumps and has_locations)
+        args = [*tool.quiet_args, *arguments.whole_file_flags(tool.typed_args), *flags]
+        stream = DumpStream(looking.on_dump, looking.said.extend, _MOST_DUMPED)
+        args += [ONE_THREAD, *WHOLE_IR, ANNOUNCE]
+        finished = tool.runner.run(args, stdout=output, on_output=stream.feed)
+        stream.close()
+        said = looking.said.decode("utf-8", "replace")
+        passes = [each.name for each in announced_pipeline(said) or ()]
+        if selected and passes[1:] and not dumps:
+            self._adds_passes = True
+            return self._run_opt(tool, output, has_locations)
+        run = _StageRun(finished, said, _outputs(tool, output), passes)
+        looking.conclude(run)
+        return run
+
+    def _trace_of(
+        self, reproducer: Reproducer, runs: list[_StageRun], source: str, may_fail: bool
+    ) -> Trace | None:
+        part, options = reproducer.part, self.options
+        assert part is not None
+        trace = Trace(outcome=Outcome(kind="ok"), reproducer=reproducer.name, dumping=WHOLE_FILE)
+        trace.tool, is_located = self.compiler.label, False
+        for run in runs:
+            own = [part.index] if len(run.outputs) == part.count else range(len(run.outputs))
+            output = b"".join(run.outputs[at] for at in own)
+            trace.passes = trace.passes + run.passes
+            if run.troubled.intersection(own) or run.finished.timed_out:
+                return None
+            if not run.finished.ok and may_fail:
+                return _as_expected(trace)
+            if not _has_ended_well(run, reproducer, part, source):
+                return None
+            if not output:
+                is_expected = arguments.expects_errors(reproducer.args or ())
+                return _as_expected(trace) if is_expected else None
+            is_located |= bool(run.located.intersection(own))
+        busy = sum(each.finished.seconds - each.finished.waited for each in runs)
+        if options.is_timed and busy - _SECONDS_PER_PART * (part.count - 1) >= WORTH_TIMING:
+            return None
+        trace.seconds = round(min(busy, WORTH_TIMING), 3) if options.is_timed else None
+        trace.output_digests = {WHOLE_FILE: hashlib.sha256(output).hexdigest()[:16]}
+        trace.reached = len(trace.passes)
+        selected = checks.select(options.checks, options.settings)
+        if _ANNOUNCEMENT in runs[0].said:
+            trace.checks = [each.name for each in selected]
+            trace.unapplied = [each.name for each in selected if not _begins(each, trace.passes)]
+            trace.notes = [Note("no-locations")] * bool(options.checks and not is_located)
+        else:
+            trace.dumping = "plain"
+        unapplied = unapplied_checks(trace, options, self.compiler.features.passes)
+        trace.unchecked = unchecked_in(trace, unapplied, False)
+        return trace
+
+
+def is_same_run(first: Trace, second: Trace) -> bool:
+    """Whether a part ends alike, and in the same IR, in two runs of its whole file."""
+    digests = [each.output_digests.get(WHOLE_FILE) for each in (first, second)]
+    is_known = digests[0] is not None or first.outcome.kind == "expected"
+    return is_known and digests[0] == digests[1] and first.outcome.kind == second.outcome.kind
+
+
+def with_digest_of(cheap: Trace | None, full: Trace) -> Trace:
+    """Add a cheap trace's digest to a full one, so that a later cheap one can be compared."""
+    if cheap is None or not full.output_digests:
+        return full
+    return replace(full, output_digests=full.output_digests | cheap.output_digests)
+
+
+def _has_ended_well(run: _StageRun, reproducer: Reproducer, part: LitPart, source: str) -> bool:
+    """Whether nothing that a program complains of, in a run on the whole file, is of this part."""
+    if run.finished.ok:
+        return first_error(run.said) is None
+    lines = error_lines(run.said, source)
+    is_placed = bool(lines) and len(run.outputs) == part.count and not run.finished.signal
+    return is_placed and not reproducer.stages and not any(map(part.holds, lines))
+
+
+def _as_expected(trace: Trace) -> Trace:
+    trace.outcome = Outcome(kind="expected")
+    return trace
+
+
+def _begins(check: Check, passes: Sequence[str]) -> bool:
+    start = check.settings.start
+    return start is None or any(map(matcher([start]), passes))
+
+
+def _outputs(backend: Backend, printed: Path) -> list[bytes]:
+    if printed.stat().st_size > _LARGEST_OUTPUT:
+        raise _NeedsFullTrace
+    data = backend.runner.without_scratch(printed.read_bytes())
+    is_split = arguments.split_marker(backend.typed_args) is not None
+    return [each.strip() for each in (re.split(rb"(?m)^// -----$", data) if is_split else [data])]
+
+
+@dataclass
+class _Looking:
+    """Runs the checks on each dump as it comes, and notes to which piece of the file it belongs."""
+
+    checks: list[Check]
+    sees_module: bool = False  # a nested pass's dump is of the whole module
+    said: bytearray = field(default_factory=bytearray)
+    _troubled: set[int] = field(default_factory=set)  # by the count of pipelines announced before
+
+    def on_dump(self, dump: Dump) -> None:
+        tallies = self._tallies(dump.text)
+        # In one function's dump, any key may be another function's too.
+        if any(check.count(tally) if self.sees_module else tally for check, tally in tallies):
+            self._troubled.add(self.said.count(_ANNOUNCEMENT.encode()) - 1)
+
+    def conclude(self, run: _StageRun) -> None:
+        pieces = list(range(len(run.outputs)))
+        for at in pieces:
+            for check, tally in self._tallies(run.outputs[at].decode("latin-1")):
+                run.troubled |= {at} if check.count(tally) else set()
+                run.located |= {at} if tally and check.compares_locations else set()
+        # A piece that does not parse announces no pipeline.
+        announced = run.said.count(_ANNOUNCEMENT)
+        started = pieces if announced == len(pieces) else [at for at in pieces if run.outputs[at]]
+        if len(started) == announced:
+            run.troubled |= {started[at] for at in self._troubled}
+        elif self._troubled:
+            run.troubled = set(pieces)
+
+    def _tallies(self, text: str) -> list[tuple[Check, Tally]]:
+        return [
+            (each, each.tally(Ir(text))) for each in self.checks if text and each.may_apply(text)
+        ]

@@ -1,0 +1,214 @@
+"""A project's LIT suite: a test that turns red is a regression, and nothing else is news."""
+
+import re
+import signal
+import subprocess
+
+import pytest
+
+from tests.helpers import PASSBLAME, Project, corpus_case, passblame, wait_until
+from tests.support.suites import (
+    EMPTY,
+    EXPECTING,
+    FOLDS,
+    STOPS_FOLDING,
+    VERIFIES,
+    compare_last,
+    compiler,
+    verdicts,
+)
+
+HEALTHY = {f"tests/{name}.mlir": text for name, text in EXPECTING.items()}
+FOLDING = {f"tests/folds-{n}.mlir": FOLDS for n in range(3)}
+PLAIN = f"// RUN: opt %s --cse | FileCheck %s\n// CHECK: @f\n{EMPTY}"
+
+
+def sweep(project, *flags):
+    return passblame("sweep", "--repo", project.folder, *flags)
+
+
+def test_tests_that_turn_red_from_one_pass_are_one_item(project):
+    always_red = {"tests/red.mlir": PLAIN.replace("CHECK: @f", "CHECK: @g")}
+    project.commit(files=compiler() | HEALTHY | FOLDING | always_red)
+    project.commit(files=compiler(STOPS_FOLDING))
+    run, text = compare_last(project, "--json"), compare_last(project).out
+
+    worse = [each for each in run.json["results"] if each["verdict"] == "regressed"]
+    assert [each["reproducer"] for each in worse] == [f"{name}:5" for name in FOLDING]
+    assert (run.status, {each["diverges"]["name"] for each in worse}) == (1, {"cse"})
+    assert verdicts(run)["tests/red.mlir"] == "unchanged"
+    assert "// CHECK: arith.constant 3" in text.partition("\n")[0]
+    assert "3 tests turn red, all from cse" in text and "arith.addi" in text
+    assert set(re.findall(r"tests/[\w-]+", text)) == {"tests/folds-0"}
+
+
+def test_a_change_of_nothing_gets_a_few_lines_and_two_runs_of_each_command(project, tmp_path):
+    log = tmp_path / "runs"
+    project.commit(files=compiler(log=log) | HEALTHY | FOLDING)
+    project.commit(files={"README": "text"})
+    run = compare_last(project)
+
+    assert (run.status, "no locations" in run.out, "Evidence" in run.out) == (0, False, False)
+    assert len(log.read_text().split()) <= 2 * 2 * len(HEALTHY | FOLDING)
+
+
+@pytest.mark.parametrize(
+    ("case", "swap", "checks"),
+    [
+        ("zero-canonicalize-divui", "--canonicalize --symbol-privatize --symbol-dce", ""),
+        (
+            "dup-loop-unroll",
+            "--affine-loop-unroll=unroll-factor=2 --strip-debuginfo",
+            "duplicate-location",
+        ),
+    ],
+)
+def test_a_difference_between_two_passes_is_not_lost(project, case, swap, checks):
+    text = f"// RUN: opt %s --split-input-file --cse\n{EMPTY}// -----\n{corpus_case(case)[0].read_text()}"
+    project.commit(files=compiler({"--cse": swap.partition(" ")[2]}) | {"tests/a.mlir": text})
+    project.commit(files=compiler({"--cse": swap}))
+    run = compare_last(project, "--json", *([f"--check={checks}"] if checks else []))
+
+    assert (run.status, verdicts(run)["tests/a.mlir:4"]) == (1, "regressed")
+
+
+def test_a_test_whose_pass_is_removed_turns_red(project):
+    project.commit(files=compiler() | {"tests/a.mlir": PLAIN})
+    project.commit(files=compiler({"--cse": "--no-longer-there"}))
+    run = compare_last(project, "--json")
+    assert (run.status, verdicts(run)) == (1, {"tests/a.mlir": "regressed"})
+
+
+def test_an_expected_error_that_no_longer_comes_is_a_regression(project):
+    project.commit(files=compiler() | {"tests/a.mlir": VERIFIES})
+    project.commit(files=compiler({"--cse": "--mlir-very-unsafe-disable-verifier-on-parsing"}))
+    run = compare_last(project)
+    assert (run.status, run.first_line[:10]) == (1, "Regressed:")
+
+
+def test_a_flaky_test_is_not_blamed(project, tmp_path):
+    once = f"// RUN: opt %s --cse\n// RUN: sh -c 'opt --version | grep 22 || ! mkdir {tmp_path}/seen'\n"
+    project.commit(files=compiler() | {"tests/a.mlir": once + EMPTY})
+    project.commit(files=compiler(release=19))
+    assert verdicts(compare_last(project, "--json")) == {"tests/a.mlir": "inconclusive"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PLAIN.replace("--cse", "--math-expand-ops"),
+        PLAIN.replace(
+            "{ return }", "{ %a = arith.constant 1.0 : f32\n %b = math.isnan %a : f32\n return }"
+        ),
+    ],
+    ids=["pass", "op"],
+)
+def test_a_test_of_a_new_feature_is_new(project, text):
+    project.commit(files=compiler(release=19) | {"tests/a.mlir": PLAIN})
+    project.commit(files=compiler() | {"tests/b.mlir": text})
+    run, report = compare_last(project, "--json"), compare_last(project).out
+
+    assert (run.status, verdicts(run)) == (0, {"tests/a.mlir": "clean", "tests/b.mlir": "new"})
+    assert report.startswith("New:") and not re.search("fix|regression", report)
+
+    project.git("reset", "--quiet", "--soft", "HEAD~1")
+    project.commit(files={"tests/b.mlir": text.replace("CHECK: @f", "CHECK: @g")})
+    assert compare_last(project).status == 1
+
+
+def test_a_new_diagnostic_with_its_test_is_nothing_worse(project):
+    cast = "%b = builtin.unrealized_conversion_cast %a : i32 to f32"
+    test = f"""// RUN: opt %s --verify-diagnostics --cse
+    // expected-error @below {{{{could not find a nested named sequence}}}}
+    module {{ func.func @f(%a: i32) -> f32 {{ {cast}
+      return %b : f32 }} }}
+    """
+    project.commit(files=compiler() | {"tests/a.mlir": PLAIN.replace("cse", "sccp")})
+    project.commit(files=compiler({"--cse": "--transform-interpreter"}) | {"tests/b.mlir": test})
+    run = compare_last(project, "--json")
+    assert (run.status, [each["intended"] for each in run.json["results"]]) == (0, [False, True])
+
+
+def test_a_change_may_update_the_check_lines_that_it_breaks(project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    edited = FOLDS.replace("arith.constant 3", "arith.addi")
+    project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": edited})
+    assert compare_last(project).status == 0
+
+
+def test_excluded_and_unsupported_files_are_not_run(project):
+    config = Project.CONFIG.replace(
+        '["tests/*.mlir"]', '["tests/**/*.mlir"]\nexclude = ["tests/old"]'
+    )
+    files = {".passblame.toml": config, "tests/lit.cfg.py": "config.excludes = ['Examples']"}
+    files |= {"tests/a.mlir": PLAIN, "tests/old/a.mlir": FOLDS, "tests/Examples/a.mlir": FOLDS}
+    files |= {"tests/Examples/b.mlir": EMPTY, "tests/gpu.mlir": f"// REQUIRES: gpu\n{FOLDS}"}
+    project.commit(files=compiler() | files)
+    project.commit(files=compiler(STOPS_FOLDING))
+
+    for run in (compare_last(project, "--json"), sweep(project, "--json")):
+        assert (run.status, list(verdicts(run))) == (0, ["tests/a.mlir"])
+        assert run.json["unsupported"] == ["tests/gpu.mlir"]
+
+
+def test_a_bisection_follows_a_red_test_unasked(project):
+    old = project.commit(files=compiler() | HEALTHY | FOLDING)
+    project.commit(files=compiler({"--symbol-dce": "--sccp --symbol-dce"}))
+    project.commit(files=compiler())
+    culprit = project.commit(files=compiler(STOPS_FOLDING))
+    project.commit(files={"README": "text"})
+
+    for flags in (["--old", old], ["--follow", "test"]):
+        run = passblame("bisect", "tests/folds-0.mlir", "--repo", project.folder, "--json", *flags)
+        found = run.json
+        assert (found["culprit"], found["pass"]["name"], found["follow"]) == (
+            culprit,
+            "cse",
+            "test",
+        )
+    text = passblame("bisect", "tests/folds-0.mlir", "--repo", project.folder).out
+    assert "introduces the red test from cse" in text and "arith.constant 3" in text
+    passing = passblame("bisect", "tests/verifies.mlir", "--repo", project.folder, "--old", old)
+    assert passing.first_line.startswith("Fails on neither")
+
+
+def test_a_sweep_raises_red_tests_once_and_closes_them(project):
+    project.commit(files=compiler() | HEALTHY | FOLDING)
+    assert "Already there: 0 problems" in sweep(project).out
+    culprit = project.commit(files=compiler(STOPS_FOLDING))
+    project.commit()
+
+    run = sweep(project, "--json")
+    [event] = run.json["events"]
+    assert (run.status, event["kind"], len(event["reproducers"])) == (1, "new", 3)
+    assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
+
+    project.commit()
+    assert (run := sweep(project, "--json")).json["events"] == [] and run.status == 0
+    fix = project.commit(files=compiler())
+    [event] = sweep(project, "--json").json["events"]
+    assert (event["kind"], event["bisect"]["culprit"]) == ("gone", fix)
+
+
+def test_a_sweep_closes_a_red_test_whose_check_lines_are_updated(project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    sweep(project)
+    project.commit(files=compiler(STOPS_FOLDING))
+    assert sweep(project).first_line.startswith("New: the red test from cse")
+    edited = FOLDS.replace("arith.constant 3", "arith.addi").replace("// -----", "\n// -----")
+    project.commit(files={"tests/a.mlir": edited})
+    assert sweep(project).first_line.startswith("Gone: the red test")
+
+
+def test_an_interrupted_comparison_prints_what_it_knows(project, tmp_path):
+    project.commit(files=compiler() | {"tests/a.mlir": PLAIN})
+    project.commit(
+        files={"tests/b.mlir": f"// RUN: touch {tmp_path}/begun\n// RUN: sleep 100\n{PLAIN}"}
+    )
+    command = [PASSBLAME, "compare", "--repo", project.folder, "--base", "HEAD~1", "--head", "HEAD"]
+    with subprocess.Popen([*command, "--jobs", "1"], stdout=subprocess.PIPE, text=True) as child:
+        wait_until((tmp_path / "begun").exists)
+        child.send_signal(signal.SIGTERM)
+        report = child.communicate()[0]
+    assert (child.returncode, "tests/a.mlir" in report) == (130, True)
+    assert "tests/b.mlir: the comparison was interrupted" in report
