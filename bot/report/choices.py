@@ -240,11 +240,16 @@ def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
     troubled = [
         each
         for each in rows(report, verbose)
-        if (each.verdict not in ("clean", "new") and not each.intended)
+        if (each.verdict not in ("clean", "new") and not each.intended and _has_problem(each))
         or each.divergence
+        or each.measured
         or (verbose and each.head and each.head.remarks)
     ]
     return troubled[:_MOST_STORIES]
+
+
+def _has_problem(result: Result) -> bool:
+    return any(each and each.has_problem for each in (result.base, result.head))
 
 
 def with_remarks(report: CompareReport, verbose: bool) -> list[Result]:

@@ -1,6 +1,7 @@
 """A reproducer: an input, and the arguments that a compiler takes with it."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
@@ -161,7 +162,8 @@ def files_beside(test: LitTest) -> list[str]:
 def _read_inputs(test: LitTest, folder: Path) -> dict[str, bytes]:
     files = (folder / name for name in files_beside(test)[:MOST_INPUTS] if ".." not in name)
     inputs = {}
-    for file in files:
+    inside = (each for file in files for each in (file.rglob("*") if file.is_dir() else [file]))
+    for file in itertools.islice(inside, MOST_INPUTS):
         with contextlib.suppress(OSError):  # lit then says that it needs the file
             if file.is_file() and file.stat().st_size <= LARGEST_IN_MEMORY:
                 inputs[str(file.relative_to(folder))] = file.read_bytes()

@@ -40,7 +40,12 @@ def first_pass(
         # lit's run is also the one without dumps, which alone shows that a compile succeeds.
         has_run = result.line is not None and part.run_lines[:1] <= (result.run_line or 0,)
         is_confirmed = result.status == "green" or has_run
-        if is_confirmed and not part.why_not_traced:
+        # The base's version of a test has been given the errors that the head's expects, too.
+        is_heads = test.role not in ("replaced", "newer")
+        expects_errors = is_heads and all(each.expected_errors for each in own)
+        if result.status == "green" and expects_errors:
+            traces += [tracer.as_expected(each) for each in own]  # there is no IR to look at
+        elif is_confirmed and not part.why_not_traced:
             may_fail = result.status == "green" and (result.is_xfail or part.expects != "success")
             traces += tracer.trace(test, own, may_fail)
     return FirstPass(results, {each.reproducer: each for each in traces})

@@ -10,6 +10,7 @@ from compiler.host.process import Finished
 from compiler.model.lit_result import LitResult
 from compiler.support.text import decode, shorten
 
+NAMED = "named-"  # begins the folder of a test that comes from no commit
 _COMMAND = re.compile(r"(?m)^# executed command: ")
 _STATUS = re.compile(r"(?m)^# error: command failed with exit status: (-?\d+)")
 # A program whose reader has given up dies of that. LLVM's tools turn the signal into status 74.
@@ -32,6 +33,10 @@ def result_of(code: str, output: str, root: Path, name: str, content: bytes) -> 
         why = f"it needs {tool}, which neither [build] artifacts nor [lit] path has"
         return LitResult("not-run", why, lacks_feature=True)
     if lost := _lost_file(output, root):
+        if name.startswith(NAMED):
+            return LitResult(
+                "not-run", f"it needs {lost.partition('/')[2]}, which is not beside it"
+            )
         return LitResult("not-run", f"it needs {lost}, which [build] artifacts lacks")
     if code != "FAIL":
         return LitResult("not-run", shorten(" ".join(output.replace(f"{root}/", "").split()), 300))

@@ -27,7 +27,7 @@ from compiler.host.python import in_python, lit_package
 from compiler.host.scratch import scratch_folder
 from compiler.lit.configuration import Configuration, RecordedSuites
 from compiler.lit.expectations import EXCLUDED
-from compiler.lit.reading import result_of
+from compiler.lit.reading import NAMED, result_of
 from compiler.lit.safety import HELPERS, programs_in, why_unsafe
 from compiler.model.lit_result import LitResult
 from compiler.support.errors import PassblameError
@@ -176,7 +176,7 @@ class _Suite:
             # A generated test has the flags of the user's command.
             protect, (first, _, rest) = PrivateFiles(self.scratch).protect, content.partition(b"\n")
             content = " ".join(map(protect, decode(first).split(" "))).encode() + b"\n" + rest
-        folder = f"named-{number}/" if test.role == "named" else ""
+        folder = f"{NAMED}{number}/" if test.role == "named" else ""
         name = folder + PurePosixPath(test.name).name if folder else test.name
         name = re.sub(r"[^\w./+-]", "_", name)  # lit does not quote `%s`
         files = {folder + path: data for path, data in test.inputs.items()} | {name: content}

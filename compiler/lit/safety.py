@@ -14,12 +14,12 @@ from compiler.trace.programs import LOADS_CODE
 HELPERS = frozenset(
     {
         *("FileCheck", "cat", "cmp", "count", "cp", "diff", "echo", "false", "grep", "head"),
-        *("mkdir", "rm", "split-file", "tail", "tee", "touch", "true", "wc"),
+        *("mkdir", "rm", "split-file", "tail", "tee", "test", "touch", "true", "wc"),
     }
 )
-_PREFIXES = ("not", "--crash", "!", "env")
+_PREFIXES = ("not", "--crash", "!", "env", "export")
 # lit runs a test among copies, so these lead to nothing of the user's.
-_HARMLESS = re.compile(rf"(?<![\w./])(?:{FOLDER}|{SCRATCH})[\w./-]*+|^/dev/null$|// ")
+_HARMLESS = re.compile(rf"(?<![\w./])(?:{FOLDER}|{SCRATCH})[\w./-]*+|(?:^|=)/dev/null$|// ")
 _LEADS_OUT = re.compile(r"/|^@|%\{readfile")
 
 

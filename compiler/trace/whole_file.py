@@ -9,6 +9,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -87,6 +88,15 @@ class WholeFileTracer:
             return list(filter(None, traces))
         return []
 
+    def as_expected(self, part: Reproducer, passes: Sequence[str] = ()) -> Trace:
+        """Return the trace of a part that fails as its test expects."""
+        trace = Trace(outcome=Outcome(kind="expected"), reproducer=part.name, dumping=WHOLE_FILE)
+        return replace(trace, tool=self.compiler.label, passes=list(passes))
+
+    @cached_property
+    def _checks(self) -> list[Check]:
+        return checks.select(self.options.checks, self.options.settings)
+
     def _run_stages(
         self, command: Reproducer, source: Path, has_locations: bool
     ) -> list[_StageRun]:
@@ -116,7 +126,7 @@ class WholeFileTracer:
     def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
         if not tool.supports(ANNOUNCE.lstrip("-")) or arguments.turns_verifier_off(tool.args):
             raise _NeedsFullTrace
-        selected = checks.select(self.options.checks, self.options.settings)
+        selected = self._checks
         # Without names in the input, a remark on locations is not worth reading every op for.
         skipped = [it for it in selected if it.compares_locations and it.is_remark("pass")]
         looking = _Looking([it for it in selected if has_locations or it not in skipped])
@@ -132,7 +142,7 @@ class WholeFileTracer:
         flags += ["--mlir-print-ir-module-scope"] * (dumps and has_locations)
         args = [*tool.quiet_args, *arguments.whole_file_flags(tool.typed_args), *flags]
         stream = DumpStream(looking.on_dump, looking.said.extend, _MOST_DUMPED)
-        args += [ONE_THREAD, *WHOLE_IR, ANNOUNCE]
+        args += [ANNOUNCE, ONE_THREAD, *WHOLE_IR]
         finished = tool.runner.run(args, stdout=output, on_output=stream.feed)
         stream.close()
         said = looking.said.decode("utf-8", "replace")
@@ -158,12 +168,12 @@ class WholeFileTracer:
             if run.troubled.intersection(own) or run.finished.timed_out:
                 return None
             if not run.finished.ok and may_fail:
-                return _as_expected(trace)
+                return self.as_expected(reproducer, trace.passes)
             if not _has_ended_well(run, reproducer, part, source):
                 return None
             if not output:
                 is_expected = arguments.expects_errors(reproducer.args or ())
-                return _as_expected(trace) if is_expected else None
+                return self.as_expected(reproducer, trace.passes) if is_expected else None
             is_located |= bool(run.located.intersection(own))
         busy = sum(each.finished.seconds - each.finished.waited for each in runs)
         if options.is_timed and busy - _SECONDS_PER_PART * (part.count - 1) >= WORTH_TIMING:
@@ -171,7 +181,7 @@ class WholeFileTracer:
         trace.seconds = round(min(busy, WORTH_TIMING), 3) if options.is_timed else None
         trace.output_digests = {WHOLE_FILE: hashlib.sha256(output).hexdigest()[:16]}
         trace.reached = len(trace.passes)
-        selected = checks.select(options.checks, options.settings)
+        selected = self._checks
         if _ANNOUNCEMENT in runs[0].said:
             trace.checks = [each.name for each in selected]
             trace.unapplied = [each.name for each in selected if not _begins(each, trace.passes)]
@@ -204,11 +214,6 @@ def _has_ended_well(run: _StageRun, reproducer: Reproducer, part: LitPart, sourc
     lines = error_lines(run.said, source)
     is_placed = bool(lines) and len(run.outputs) == part.count and not run.finished.signal
     return is_placed and not reproducer.stages and not any(map(part.holds, lines))
-
-
-def _as_expected(trace: Trace) -> Trace:
-    trace.outcome = Outcome(kind="expected")
-    return trace
 
 
 def _begins(check: Check, passes: Sequence[str]) -> bool:

@@ -60,14 +60,19 @@ def new_feature(first: FirstTraces, sides: Sides, suites: Suites) -> Result | No
 def _of_part(first: FirstTraces, suites: Suites) -> Sides:
     reproducer = first.reproducer
     old, new = suites[0].judged(reproducer, first.old), suites[1].judged(reproducer, first.new)
-    if (now := suites[1].of(reproducer)) is None or isinstance(old, Refused):
+    was, now = (each.of(reproducer) for each in suites)
+    if was is None or now is None:
         return old, new
+    if isinstance(old, Refused):
+        before, after = was.bare_trace(reproducer), now.bare_trace(reproducer)
+        return (before, after) if before.has_green_test and after.is_red else (old, new)
     if isinstance(first.new, Refused) and old.has_green_test and now.result.lacks_feature:
         new = now.bare_trace(reproducer)  # the head has lost a pass, an option or a tool
         is_retired = now.test.role == "replaced"
         return old, as_expected(new) if is_retired else new
     if isinstance(new, Refused):
-        return old, new
+        bare = now.bare_trace(reproducer)  # that it cannot be traced must not hide a red test
+        return old, bare if bare.is_red and old.has_green_test else new
     # A change that edits or deletes a test has seen that its old input is no longer valid.
     if now.test.role == "replaced" and new.outcome.kind == "rejected" and not old.outcome.failed:
         new = as_expected(new)

@@ -21,6 +21,7 @@ from tests.support.suites import (
 HEALTHY = {f"tests/{name}.mlir": text for name, text in EXPECTING.items()}
 FOLDING = {f"tests/folds-{n}.mlir": FOLDS for n in range(3)}
 PLAIN = f"// RUN: opt %s --cse | FileCheck %s\n// CHECK: @f\n{EMPTY}"
+DUPLICATES = "duplicate-location"
 
 
 def sweep(project, *flags):
@@ -39,7 +40,7 @@ def test_tests_that_turn_red_from_one_pass_are_one_item(project):
     assert verdicts(run)["tests/red.mlir"] == "unchanged"
     assert "// CHECK: arith.constant 3" in text.partition("\n")[0]
     assert "3 tests turn red, all from cse" in text and "arith.addi" in text
-    assert set(re.findall(r"tests/[\w-]+", text)) == {"tests/folds-0"}
+    assert set(re.findall(r"tests/[\w-]+", text)) == {"tests/folds-0", "tests/split"}
 
 
 def test_a_change_of_nothing_gets_a_few_lines_and_two_runs_of_each_command(project, tmp_path):
@@ -53,23 +54,29 @@ def test_a_change_of_nothing_gets_a_few_lines_and_two_runs_of_each_command(proje
 
 
 @pytest.mark.parametrize(
-    ("case", "swap", "checks"),
+    ("case", "makes", "hides", "check"),
     [
-        ("zero-canonicalize-divui", "--canonicalize --symbol-privatize --symbol-dce", ""),
+        ("zero-canonicalize-divui", "canonicalize", "symbol-privatize,symbol-dce", "zero-dim"),
         (
             "dup-loop-unroll",
-            "--affine-loop-unroll=unroll-factor=2 --strip-debuginfo",
+            "func.func(affine-loop-unroll)",
+            "strip-debuginfo",
             "duplicate-location",
         ),
     ],
 )
-def test_a_difference_between_two_passes_is_not_lost(project, case, swap, checks):
-    text = f"// RUN: opt %s --split-input-file --cse\n{EMPTY}// -----\n{corpus_case(case)[0].read_text()}"
-    project.commit(files=compiler({"--cse": swap.partition(" ")[2]}) | {"tests/a.mlir": text})
-    project.commit(files=compiler({"--cse": swap}))
-    run = compare_last(project, "--json", *([f"--check={checks}"] if checks else []))
+def test_a_difference_between_two_passes_is_not_lost(project, case, makes, hides, check):
+    def running(passes):
+        return compiler({"--cse": f"'-p=builtin.module({passes},symbol-privatize,symbol-dce)'"})
+
+    ir = corpus_case(case)[0].read_text()
+    text = f"// RUN: opt %s --split-input-file --cse\n{EMPTY}// -----\n{ir}"
+    project.commit(files=running(hides) | {"tests/a.mlir": text})
+    project.commit(files=running(f"{makes},{hides}"))
+    run = compare_last(project, "--json", *[f"--check={check}"] * (check != "zero-dim"))
 
     assert (run.status, verdicts(run)["tests/a.mlir:4"]) == (1, "regressed")
+    assert run.json["results"][1]["output"] == "same"
 
 
 def test_a_test_whose_pass_is_removed_turns_red(project):
@@ -84,10 +91,12 @@ def test_an_expected_error_that_no_longer_comes_is_a_regression(project):
     project.commit(files=compiler({"--cse": "--mlir-very-unsafe-disable-verifier-on-parsing"}))
     run = compare_last(project)
     assert (run.status, run.first_line[:10]) == (1, "Regressed:")
+    assert "line 3 fails" in run.first_line
 
 
 def test_a_flaky_test_is_not_blamed(project, tmp_path):
-    once = f"// RUN: opt %s --cse\n// RUN: sh -c 'opt --version | grep 22 || ! mkdir {tmp_path}/seen'\n"
+    fails_once = f"opt --version | grep 'version 22' || ! mkdir {tmp_path}/seen"
+    once = f'// RUN: opt %s --cse\n// RUN: sh -c "{fails_once}"\n'
     project.commit(files=compiler() | {"tests/a.mlir": once + EMPTY})
     project.commit(files=compiler(release=19))
     assert verdicts(compare_last(project, "--json")) == {"tests/a.mlir": "inconclusive"}
@@ -184,7 +193,8 @@ def test_a_sweep_raises_red_tests_once_and_closes_them(project):
     assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
 
     project.commit()
-    assert (run := sweep(project, "--json")).json["events"] == [] and run.status == 0
+    run = sweep(project, "--json")
+    assert (run.status, run.json["events"]) == (0, [])
     fix = project.commit(files=compiler())
     [event] = sweep(project, "--json").json["events"]
     assert (event["kind"], event["bisect"]["culprit"]) == ("gone", fix)
@@ -211,4 +221,4 @@ def test_an_interrupted_comparison_prints_what_it_knows(project, tmp_path):
         child.send_signal(signal.SIGTERM)
         report = child.communicate()[0]
     assert (child.returncode, "tests/a.mlir" in report) == (130, True)
-    assert "tests/b.mlir: the comparison was interrupted" in report
+    assert re.search("Not run: tests/b.mlir: .*was interrupted", report)
