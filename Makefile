@@ -42,6 +42,7 @@ fuzz:
 bench:
 	@scripts/set-up bench
 	@$(BIN)/python -m benchmarks.cost
+	@[ -z "$(MLIR_TESTS)" ] || $(BIN)/python -m benchmarks.suite "$(MLIR_TESTS)"
 
 # Needs uv.
 lock:

@@ -48,4 +48,4 @@ def test_a_backend_is_asked_what_it_can_do_and_never_for_its_class():
 def test_the_flows_and_the_reducer_import_no_kind_of_regression():
     imports = r"compiler\.regressions\.(?!kind\b)"
     found = {name for name in having(imports, SOURCES) if "/regressions/" not in name}
-    assert found == {"bot/report/time_line.py"}  # it draws the times that sweeps record
+    assert not found

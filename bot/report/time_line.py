@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from compiler.regressions.time import WORTH_TIMING
+from compiler.questions.timing import WORTH_TIMING
 
 _WIDTH, _HEIGHT = 120, 24
 

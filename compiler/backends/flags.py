@@ -12,3 +12,9 @@ FOR_ANOTHER_RUN = (ONE_THREAD, *WHOLE_IR[:2])
 
 BEFORE_EVERY_PASS, AFTER_EVERY_PASS = "--mlir-print-ir-before-all", "--mlir-print-ir-after-all"
 AROUND_EVERY_PASS = (BEFORE_EVERY_PASS, AFTER_EVERY_PASS)
+
+
+def dump_flags(*, before: bool, of_module: bool) -> list[str]:
+    """Return the flags that dump IR after each pass that changes it, and maybe before each."""
+    flags = [AFTER_EVERY_PASS, "--mlir-print-ir-after-change", *[BEFORE_EVERY_PASS] * before]
+    return flags + ["--mlir-print-ir-module-scope"] * of_module

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from compiler.backends import mlir
 from compiler.backends.backend import Ended
-from compiler.backends.flags import FOR_CHECKS, ONE_THREAD
+from compiler.backends.flags import FOR_CHECKS, ONE_THREAD, WHOLE_IR
 from compiler.backends.runner import Runner, read_ir
 from compiler.backends.start_up import ANNOUNCE, UNLISTED_FLAGS, StartUp
 from compiler.commands import arguments
@@ -79,6 +79,18 @@ class OptTool(mlir.MlirCompiler):
         ended = self._watch(args, dumping, announcing, timeout, output)
         announcing.announce()
         return ended._replace(result=read_ir(output)) if output and ended.finished.ok else ended
+
+    def run_whole_file(
+        self, flags: Sequence[str], output: Path, on_output: Callable[[bytes], None]
+    ) -> Finished:
+        """Run a test's command on all its parts at once, each with its pipeline announced."""
+        args = [*self.quiet_args, *arguments.whole_file_flags(self.typed_args), *flags]
+        args += [ANNOUNCE, ONE_THREAD, *WHOLE_IR]
+        return self.runner.run(args, stdout=output, on_output=on_output)
+
+    @property
+    def announces_pipeline(self) -> bool:
+        return not self._has_implicit_module
 
     def with_own_diagnostics(self) -> tuple[Finished, str] | None:
         flags = arguments.diagnostic_flags(self.typed_args, "{scratch}/reproducer.mlir")

@@ -65,7 +65,7 @@ class LitRun(NamedTuple):
         is_expected = result.is_xfail or part.expects != "success"
         if result.status == "not-run":
             return None
-        if is_expected and result.status == "green":
+        if is_expected and not self._is_red_in(part):
             return replace(self.bare_trace(reproducer), outcome=Outcome(kind="expected"))
         if part.why_not_traced or (is_bad_usage and (is_projects or result.status == "green")):
             why = part.why_not_traced or refusal

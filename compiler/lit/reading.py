@@ -34,9 +34,7 @@ def result_of(code: str, output: str, root: Path, name: str, content: bytes) -> 
         return LitResult("not-run", why, lacks_feature=True)
     if lost := _lost_file(output, root):
         if name.startswith(NAMED):
-            return LitResult(
-                "not-run", f"it needs {lost.partition('/')[2]}, which is not beside it"
-            )
+            return LitResult("not-run", f"it needs {lost.partition('/')[2]}, which is missing")
         return LitResult("not-run", f"it needs {lost}, which [build] artifacts lacks")
     if code != "FAIL":
         return LitResult("not-run", shorten(" ".join(output.replace(f"{root}/", "").split()), 300))

@@ -30,6 +30,8 @@ _T = {
 _MOST_PAIRS, _FEWEST_BEFORE_GIVING_UP = 30, 5
 # Slower is surely by a twentieth, probably by a tenth, and by a time that somebody could notice.
 _SURELY, _PROBABLY, NOTICEABLE = 1.05, 1.1, 0.05
+# A compile that ends sooner even with dumps is not worth a run of its own.
+WORTH_TIMING = 0.15
 # Not slower is surely by less than a quarter.
 _RULED_OUT = 1.25
 

@@ -12,12 +12,10 @@ from compiler.model.problem import Measured, Occurrence, Problem
 from compiler.model.trace import Trace
 from compiler.prover.prover import Prover
 from compiler.questions.slow_pass import with_slow_pass
-from compiler.questions.timing import NOTICEABLE, compare_times, usage_of
+from compiler.questions.timing import NOTICEABLE, WORTH_TIMING, compare_times, usage_of
 from compiler.regressions.kind import Compilers, Match, MeasuredKind, Runs
 from compiler.support.errors import PassblameError
 
-# A compile that ends sooner even with dumps is not worth a run of its own.
-WORTH_TIMING = 0.15
 _SUSPICIOUS = 1.15  # times the usual time
 _TIMEOUTS_FOR_TIMING = 2
 

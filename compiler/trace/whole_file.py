@@ -17,11 +17,12 @@ from msgspec.structs import replace
 from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
-from compiler.backends.flags import AFTER_EVERY_PASS, BEFORE_EVERY_PASS, ONE_THREAD, WHOLE_IR
+from compiler.backends.flags import (
+    dump_flags,
+)
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
-from compiler.backends.start_up import ANNOUNCE
 from compiler.checks.base import Check, Tally, matcher
 from compiler.commands import arguments
 from compiler.commands.lit_test import LitPart, LitTest
@@ -36,7 +37,7 @@ from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.model.unchecked import unchecked_in
-from compiler.regressions.time import WORTH_TIMING
+from compiler.questions.timing import WORTH_TIMING
 from compiler.support.errors import PassblameError
 from compiler.trace.programs import programs_of
 from compiler.trace.unapplied import unapplied_checks
@@ -124,7 +125,7 @@ class WholeFileTracer:
         return runs
 
     def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
-        if not tool.supports(ANNOUNCE.lstrip("-")) or arguments.turns_verifier_off(tool.args):
+        if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):
             raise _NeedsFullTrace
         selected = self._checks
         # Without names in the input, a remark on locations is not worth reading every op for.
@@ -137,13 +138,9 @@ class WholeFileTracer:
         sees_input = any(each.is_named for each in selected)
         # The output is the dump of the only pass, and is written far more quickly.
         dumps = bool(selected) and (has_many or sees_input or self._adds_passes)
-        flags = [AFTER_EVERY_PASS, "--mlir-print-ir-after-change"] * dumps
-        flags += [BEFORE_EVERY_PASS] * sees_input
-        flags += ["--mlir-print-ir-module-scope"] * (dumps and has_locations)
-        args = [*tool.quiet_args, *arguments.whole_file_flags(tool.typed_args), *flags]
         stream = DumpStream(looking.on_dump, looking.said.extend, _MOST_DUMPED)
-        args += [ANNOUNCE, ONE_THREAD, *WHOLE_IR]
-        finished = tool.runner.run(args, stdout=output, on_output=stream.feed)
+        flags = dump_flags(before=sees_input, of_module=has_locations) if dumps else []
+        finished = tool.run_whole_file(flags, output, stream.feed)
         stream.close()
         said = looking.said.decode("utf-8", "replace")
         passes = [each.name for each in announced_pipeline(said) or ()]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from compiler.config import parse_config
 from tests.helpers import corpus_test, git, passblame, script
+from tests.support.suites import compare_last, verdicts
 
 CMAKE = """
 cmake_minimum_required(VERSION 3.20)
@@ -27,6 +28,18 @@ def test_what_it_writes_builds_and_compares_a_cmake_project(project):
         ("test/a/crash.mlir", "fixed")
     ]
     assert "--force" in passblame("init", "--repo", project.folder).err
+
+
+def test_it_builds_every_tool_that_tests_call_where_a_commit_has_it(project):
+    (project.folder / ".passblame.toml").unlink()
+    files = {"main.c": MAIN % 22, "test/a.mlir": "// RUN: toy-opt %s --cse\nmodule {}\n"}
+    project.commit(files=files | {"CMakeLists.txt": CMAKE.replace("add_executable(toy-t", "#")})
+    uses_both = "// RUN: toy-opt %s --cse | toy-translate | FileCheck %s\n// CHECK: module\n"
+    project.commit(files={"CMakeLists.txt": CMAKE, "test/b.mlir": uses_both})
+
+    passblame("init", "--repo", project.folder)
+    run = compare_last(project, "--json")
+    assert (run.status, verdicts(run)) == (0, {"test/a.mlir": "clean", "test/b.mlir": "new"})
 
 
 def test_it_finds_what_the_examples_own_settings_say(quantc):

@@ -1,0 +1,42 @@
+"""What a comparison of healthy tests costs, beside lit on both sides.
+
+python -m benchmarks.suite FOLDER, where FOLDER is `mlir/test` of LLVM 19's sources.
+"""
+
+import json
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.measure import measure
+from tests.helpers import BIN, PASSBLAME
+
+TESTS, TOOLS = 1000, "/usr/lib/llvm-19/bin"
+CONFIGURATION = f"""
+import lit.formats
+config.test_format, config.suffixes = lit.formats.ShTest(), [".mlir"]
+config.environment["PATH"] = "{TOOLS}:/usr/lib/llvm-22/bin:/usr/bin:/bin"
+"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder, suite = Path(name), Path(name, "test")
+        shutil.copytree(sys.argv[1], suite, ignore=shutil.ignore_patterns("lit.*"))
+        (suite / "lit.cfg.py").write_text(CONFIGURATION)
+        files = [it for it in sorted(suite.rglob("*.mlir")) if "Integration" not in it.parts]
+        files = [it for it in files if re.search(rb"RUN:.*mlir-opt.*%s", it.read_bytes())]
+        tried = measure([BIN / "lit", *files], folder).out
+        passing = sorted(re.findall(r"(?m)^PASS: .* :: (\S+)", tried))[:TESTS]
+        healthy = [suite / each for each in passing]
+        lit = 2 * measure([BIN / "lit", "--quiet", *healthy], folder).cpu
+        tools = ["--base-tool", "mlir-opt-19", "--head-tool", f"{TOOLS}/mlir-opt"]
+        ours = measure([PASSBLAME, "compare", *healthy, *tools, "--json"], folder)
+    assert not any(each["verdict"] == "regressed" for each in json.loads(ours.out)["results"])
+    print(f"{len(healthy)} tests: lit on both sides {lit:.0f} s of CPU, compare {ours.cpu:.0f} s")
+
+
+if __name__ == "__main__":
+    main()
