@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from compiler.backends.program import Compiler
 from compiler.build.revision import Revision
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer, with_test
+from compiler.commands.reproducer import Reproducer, tests_in, with_test
 from compiler.commands.stages import without_version
 from compiler.config import Config
 from compiler.host.git import Repository
@@ -108,6 +108,9 @@ def compare_commits(
 ) -> CompareSpec:
     ends = change.fork_point, change.head
     tests = lit_tests(project.repository, *ends, project.config) if with_lit_tests else []
+    # A test is edited too when a file that it reads is.
+    edited = [each for each in tests_in(selection.reproducers).values() if each.role == "changed"]
+    tests += [each for each in edited if all(each.name != other.name for other in tests)]
     return CompareSpec(
         base=base,
         head=head,
@@ -119,7 +122,7 @@ def compare_commits(
         reproducer_changes=selection.changes,
         config_change=change.config_change(project.config, uses_base_config),
         tests=tests,
-        earlier_tests=earlier_versions(project.repository, change.fork_point, tests),
+        earlier_tests=earlier_versions(project.repository, *ends, tests),
         lit=project.config.lit,
         offers_test=with_lit_tests,
     )

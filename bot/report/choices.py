@@ -43,7 +43,9 @@ def unexplained(items: Sequence[Unchecked], results: Sequence[Compared]) -> list
 def without_note(items: Sequence[Unchecked], noted: Sequence[Trace]) -> list[Unchecked]:
     """Drop the "not checked" entries that a note printed for these traces already explains."""
     names = {each.reproducer for each in noted}
-    return [each for each in items if each.kind == "check" or each.reproducer not in names]
+    return [
+        each for each in items if each.kind in ("check", "test") or each.reproducer not in names
+    ]
 
 
 def remarks(trace: Trace) -> list[Finding]:
@@ -56,7 +58,9 @@ def remarks(trace: Trace) -> list[Finding]:
 def notes(trace: Trace, left_out: Sequence[str] = ()) -> list[Note]:
     """List the trace's caveats for its "Note:" lines, but not those whose code is in `left_out`."""
     lacks_check = any(each.kind == "check" for each in trace.unchecked)
-    has_news = trace.outcome.failed or trace.result or trace.why_not_run or lacks_check
+    has_news = (
+        trace.outcome.failed or trace.result or trace.why_not_run or lacks_check or trace.is_red
+    )
     hidden = {*left_out, *_SAID_ELSEWHERE, *["no-locations"] * bool(has_news)}
     return [note for note in trace.notes if note.code not in hidden]
 
@@ -172,13 +176,17 @@ def _red_test(result: Compared) -> Measured | None:
     return next((each for each in result.measured if is_of_whole_test(each.problem)), None)
 
 
+def red_files(results: Sequence[Compared]) -> list[str]:
+    return [file_name(each.reproducer) for each in results if each.head and each.head.is_red]
+
+
 def new_tests(results: Sequence[Compared]) -> list[str]:
     return list(dict.fromkeys(file_name(it.reproducer) for it in results if it.verdict == "new"))
 
 
-def trace_rows(traces: Sequence[Trace], verbose: bool) -> list[Trace]:
+def trace_rows(traces: Sequence[Trace], lists_all: bool) -> list[Trace]:
     """List the parts of a trace that get a row. Of a LIT test, the healthy ones get none."""
-    troubled = [it for it in traces if it.has_problem or it.is_red or it.test is None or verbose]
+    troubled = [it for it in traces if it.has_problem or it.is_red or it.test is None or lists_all]
     return (troubled or list(traces))[:_MOST_ROWS]
 
 
@@ -224,25 +232,29 @@ def unanswered(
     return [it for it in history if it.no_answer and (among is None or it.revision in among)]
 
 
-def rows(report: CompareReport, verbose: bool) -> list[Result]:
+def rows(report: CompareReport, lists_all: bool) -> list[Result]:
     """List the results that get a row: those that changed, or else the only one."""
-    return (report.ranked if verbose or not report.results[1:] else _featured(report))[:_MOST_ROWS]
+    return (report.ranked if lists_all or not report.results[1:] else _featured(report))[
+        :_MOST_ROWS
+    ]
 
 
 def not_listed(report: CompareReport, listed: Sequence[Result]) -> list[tuple[str, int]]:
     """Count the results that have no row, by verdict, and then the unsupported tests."""
     names = {each.reproducer for each in listed}
+    groups = (group for group in red_groups(report.ranked) if group[0].reproducer in names)
+    names |= {each.reproducer for group in groups for each in group}
     counts = Counter[str](it.verdict for it in report.results if it.reproducer not in names)
     return [*sorted(counts.items()), *(+Counter(unsupported=len(report.unsupported))).items()]
 
 
-def with_evidence(report: CompareReport, verbose: bool) -> list[Result]:
+def with_evidence(listed: Sequence[Result], verbose: bool) -> list[Result]:
     troubled = [
         each
-        for each in rows(report, verbose)
+        for each in listed
         if (each.verdict not in ("clean", "new") and not each.intended and _has_problem(each))
         or each.divergence
-        or each.measured
+        or (each.measured and not _red_test(each))
         or (verbose and each.head and each.head.remarks)
     ]
     return troubled[:_MOST_STORIES]
@@ -252,9 +264,9 @@ def _has_problem(result: Result) -> bool:
     return any(each and each.has_problem for each in (result.base, result.head))
 
 
-def with_remarks(report: CompareReport, verbose: bool) -> list[Result]:
+def with_remarks(report: CompareReport, lists_all: bool) -> list[Result]:
     """List the results whose harmless findings to mention: of several, those that differ."""
-    shown = {each.reproducer for each in rows(report, verbose)}
+    shown = {each.reproducer for each in rows(report, lists_all)}
     having = (each for each in report.ranked if each.head and each.head.remarks)
     return [each for each in having if each.reproducer in shown or each.differs][:3]
 

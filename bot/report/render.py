@@ -12,7 +12,7 @@ from jinja2.bccache import Bucket
 
 import templates
 from bot.report import cases, choices
-from bot.report.styles import Style
+from bot.report.styles import Style, Terminal
 from compiler.checks import CHECKS, traits_of
 from compiler.commands.reproducer import file_name
 from compiler.host.home import cache_folder
@@ -53,6 +53,8 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.filters |= {"sentence": _sentence, "lines": _lines, "shorten": shorten}
     environment.filters |= {"toml": _toml, "upper_first": lambda text: text[:1].upper() + text[1:]}
     environment.globals |= {"table": style.table, "fold": style.fold, "verbose": style.verbose}
+    # Markdown folds its details away, but a row for each healthy test would be noise there too.
+    environment.globals["lists_all"] = isinstance(style, Terminal) and style.verbose
     of_locations = [name for name, check in CHECKS.items() if check.compares_locations]
     environment.globals |= {"choose": choices, "case": cases, "follow_of": follow_of}
     environment.globals["file_name"] = file_name

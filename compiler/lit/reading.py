@@ -5,7 +5,7 @@ import re
 import signal
 from pathlib import Path
 
-from compiler.dumps.diagnostics import error_lines, lacks_feature, shows_nothing
+from compiler.dumps.diagnostics import error_lines, lacks_feature, shows_nothing, usage_error
 from compiler.host.process import Finished
 from compiler.model.lit_result import LitResult
 from compiler.support.text import decode, shorten
@@ -38,7 +38,8 @@ def result_of(code: str, output: str, root: Path, name: str, content: bytes) -> 
         return LitResult("not-run", f"it needs {lost}, which [build] artifacts lacks")
     if code != "FAIL":
         return LitResult("not-run", shorten(" ".join(output.replace(f"{root}/", "").split()), 300))
-    if "error: no check strings found" in output:
+    if "error: no check strings found" in output and name.startswith(NAMED):
+        # A bug report often keeps a test's RUN line, and none of its CHECK lines.
         return LitResult("not-run", "it has no CHECK line for its FileCheck command")
     return _failure(output.replace(f"{root}/", ""), name, content)
 
@@ -53,6 +54,7 @@ def _failure(output: str, name: str, content: bytes) -> LitResult:
     if why := shows_nothing(finished):
         return LitResult("not-run", f"{Path(program).name} {why}")
     error = next(iter(re.findall(r"(?m)^.*(?:error:|Assertion|ERROR).*", said)), "")
+    error = error or usage_error(said) or ""
     ending = f"dies of {finished.signal}" if finished.signal else f"exits with status {status}"
     if block.startswith(("not ", "! ")) and not finished.signal:
         error, ending = "", "does not fail as the test expects"

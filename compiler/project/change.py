@@ -7,12 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.commands.lit_test import Role
-from compiler.commands.reproducer import Reproducer, Skipped
+from compiler.commands.reproducer import Reproducer, Skipped, with_test
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.git import Entry, Repository
 from compiler.project.files import (
     changed_tests,
     configured_files,
+    input_paths,
     load_reproducers,
     recipe_of,
     unmatched_globs,
@@ -74,6 +75,8 @@ class Change:
 
         kept = [entry for entry in configured if entry not in changed]
         reproducers, skipped = load_reproducers(repository, self.head, kept, args, config)
+        touched_files = repository.changed_files(self.fork_point, self.head)
+        reproducers = [_as_changed_by(touched_files, each) for each in reproducers]
         found, unusable = load_reproducers(repository, self.head, changed, args, config, "changed")
         expecting, newer_names = [each for each in found if each.expected_errors], []
         order = {path: at for at, path in enumerate(own)}
@@ -111,6 +114,16 @@ class Change:
             return ConfigChange(base_was_used=base_was_used, error=str(error))
         recipes = {(it.command, it.tool, repr(it.env)) for it in map(recipe_of, (config, used))}
         return ConfigChange(base_was_used=base_was_used, changes_build=len(recipes) > 1)
+
+
+def _as_changed_by(files: Sequence[str], reproducer: Reproducer) -> Reproducer:
+    """Mark a test as one that the change edits, if it reads one of these files through `%S`."""
+    test = reproducer.part.source if reproducer.part else None
+    if test is None:
+        return reproducer
+    named = input_paths(test)
+    is_edited = any(f"{file}/".startswith(f"{path}/") for path in named for file in files)
+    return with_test(reproducer, replace(test, role="changed")) if is_edited else reproducer
 
 
 def _require_within(entries: Sequence[Entry], files: int, size: int) -> None:

@@ -115,12 +115,20 @@ def lit_tests(repository: Repository, base: str, head: str, config: Config) -> l
     )
 
 
-def earlier_versions(repository: Repository, base: str, tests: Sequence[LitTest]) -> list[LitTest]:
-    """Load the base's versions of these tests, where it has them."""
+def earlier_versions(
+    repository: Repository, base: str, head: str, tests: Sequence[LitTest]
+) -> list[LitTest]:
+    """Load the base's versions of the head's tests, where it has them, also under another name."""
     if not (names := {each.name for each in tests}):
         return []
-    entries = repository.entries(base, where=lambda it: it.path in names and it.is_file)
-    return _lit_tests_at(repository, base, entries, tests[0].lit)
+    at_base = [each for each in repository.listing(base) if each.is_file]
+    paths, by_content = {each.path for each in at_base}, {each.sha: each.path for each in at_base}
+    moved = (it for it in repository.listing(head) if it.path in names and it.path not in paths)
+    old_names = {name: name for name in names & paths}
+    old_names |= {each.path: by_content[each.sha] for each in moved if each.sha in by_content}
+    entries = repository.entries(base, where=lambda it: it.path in old_names.values())
+    found = {each.name: each for each in _lit_tests_at(repository, base, entries, tests[0].lit)}
+    return [replace(found[old], name=new) for new, old in sorted(old_names.items()) if old in found]
 
 
 def as_committed(repository: Repository, sha: str, test: LitTest) -> LitTest | None:
@@ -139,12 +147,16 @@ def _lit_tests_at(
     return [_with_inputs(repository, sha, each) for each in tests]
 
 
-def _with_inputs(repository: Repository, sha: str, test: LitTest) -> LitTest:
-    """Add to a committed test the files that it names through `%S`."""
+def input_paths(test: LitTest) -> list[str]:
+    """List the files and folders of the repository that a committed test names through `%S`."""
     folder = posixpath.dirname(test.name)
     paths = [posixpath.normpath(posixpath.join(folder, name)) for name in files_beside(test)]
-    inside = [path for path in paths[:MOST_INPUTS] if not path.startswith(("..", "/"))]
-    if not inside:
+    return [path for path in paths[:MOST_INPUTS] if not path.startswith(("..", "/"))]
+
+
+def _with_inputs(repository: Repository, sha: str, test: LitTest) -> LitTest:
+    """Add to a committed test the files that it names through `%S`."""
+    if not (inside := input_paths(test)):
         return test
     found = repository.entries(sha, *inside)
     found = [each for each in found if each.is_file and each.size <= LARGEST_IN_MEMORY][

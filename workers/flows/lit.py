@@ -18,7 +18,7 @@ from workers.steps import Built, LitStep, Refused
 
 class Proof(Struct, frozen=True, kw_only=True):
     name: str
-    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "new", "not-run"]
+    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "new", "xfail", "not-run"]
     base: LitResult
     head: LitResult
     was_red: bool = False  # the base's own version of the test is red on the base
@@ -31,6 +31,9 @@ class Proof(Struct, frozen=True, kw_only=True):
     @property
     def unchecked(self) -> Unchecked | None:
         """The "not checked" entry for a test that could not be run, unless it is UNSUPPORTED."""
+        if self.verdict == "xfail":
+            why = "it passes on the base, fails on the head, and is marked XFAIL"
+            return Unchecked(self.name, why, "test", False)
         if self.head.status != "not-run" or self.head.is_unsupported:
             return None
         return Unchecked(self.name, self.head.detail, "test", True)
@@ -70,6 +73,8 @@ def prove(
         return Proof(name=test.name, verdict="red-on-head", base=old, head=new, was_red=was_red)
     if "not-run" in (old.status, new.status):
         return Proof(name=test.name, verdict="not-run", base=old, head=new)
+    if new.is_xfail and old.status == "red":  # it passes on the base, in spite of its mark
+        return Proof(name=test.name, verdict="xfail", base=old, head=new)
     is_proof = old.status == "red"
     return Proof(
         name=test.name, verdict="red-to-green" if is_proof else "green-on-both", base=old, head=new

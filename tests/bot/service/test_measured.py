@@ -19,6 +19,7 @@ from tests.support.compilers import (
     loop_of_inserts,
     with_pipeline,
 )
+from tests.support.suites import FOLDS, STOPS_FOLDING, VERIFIES, compiler
 
 KINDS = {
     "result": (
@@ -56,6 +57,19 @@ def test_a_comment_names_the_pass_and_a_bisection_the_commit(fleet, project, kin
     headline = ask(pull, f"/passblame compare {word}").partition("\n")[0]
     assert headline.startswith("**Regressed:**") and f"`{problem.split('`')[1]}`" in headline
     pull.wait_for(f"**Cause:** `{commits[1][:10]}` introduces {problem}", seconds=180)
+
+
+def test_a_comment_names_the_pass_of_a_red_test_and_a_bisection_the_commit(fleet, project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS, "tests/b.mlir": VERIFIES})
+    repository = fleet.github.create_repository(project.folder)
+    project.git("checkout", "--quiet", "-b", "topic")
+    project.commit(files={"README": "text"})
+    culprit = project.commit(files=compiler(STOPS_FOLDING))
+    pull = repository.open_pull()
+
+    report = ask(pull, "/passblame compare")
+    assert report.startswith("**Regressed:** `tests/a.mlir` is red") and "b.mlir" not in report
+    pull.wait_for(f"**Cause:** `{culprit[:10]}` introduces the red test from `cse`", seconds=180)
 
 
 def test_a_title_that_says_nfc_expects_the_same_output(fleet, project):

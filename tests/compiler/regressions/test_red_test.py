@@ -40,7 +40,7 @@ def test_tests_that_turn_red_from_one_pass_are_one_item(project):
     assert verdicts(run)["tests/red.mlir"] == "unchanged"
     assert "// CHECK: arith.constant 3" in text.partition("\n")[0]
     assert "3 tests turn red, all from cse" in text and "arith.addi" in text
-    assert set(re.findall(r"tests/[\w-]+", text)) == {"tests/folds-0", "tests/split"}
+    assert (text.count("Evidence for"), re.findall("tests/(?:red|verifies)", text)) == (1, [])
 
 
 def test_a_change_of_nothing_gets_a_few_lines_and_two_runs_of_each_command(project, tmp_path):
@@ -143,6 +143,38 @@ def test_a_change_may_update_the_check_lines_that_it_breaks(project):
     edited = FOLDS.replace("arith.constant 3", "arith.addi")
     project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": edited})
     assert compare_last(project).status == 0
+
+
+def test_a_test_is_edited_when_a_file_that_it_reads_is(project):
+    test = f"// RUN: opt %s --cse | FileCheck %S/Inputs/checks\n{EMPTY}"
+    project.commit(files=compiler() | {"tests/a.mlir": test, "tests/Inputs/checks": "CHECK: @f"})
+    sweep(project)
+    project.commit(files={"tests/Inputs/checks": "CHECK: @g"})
+
+    run = compare_last(project)
+    assert (run.status, run.first_line[:22]) == (1, "Red test: tests/a.mlir")
+    run = sweep(project)
+    assert (run.status, run.first_line[:17]) == (1, "New: the red test")
+
+
+def test_marking_a_broken_test_xfail_is_no_fix(project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    sweep(project)
+    project.commit(files=compiler(STOPS_FOLDING))
+    sweep(project)
+    project.commit(files={"tests/a.mlir": FOLDS + "// XFAIL: *\n"})
+
+    assert sweep(project).first_line.startswith("No longer tested")
+    run = passblame("compare", "--repo", project.folder, "--base", "HEAD~2", "--head", "HEAD")
+    assert (run.status, "marked XFAIL" in run.out, "Clean:" in run.first_line) == (0, True, False)
+
+
+def test_renaming_a_red_test_is_no_news(project):
+    project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": FOLDS})
+    project.git("mv", "tests/a.mlir", "tests/b.mlir")
+    project.commit()
+    run = compare_last(project)
+    assert (run.status, "Unchanged:" in run.first_line) == (0, True)
 
 
 def test_excluded_and_unsupported_files_are_not_run(project):

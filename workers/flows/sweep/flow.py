@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from compiler.model.trace import Printed, Trace
-from compiler.regressions import follow_of, judge
+from compiler.regressions import follow_of, is_of_whole_test, judge
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.suite import set_aside, without_excluded
@@ -92,6 +92,8 @@ def without_unchanged(report: SweepReport) -> SweepReport:
 
 def _is_flaky(event: Event) -> bool:
     found = event.bisect
+    if is_of_whole_test(event.problem):  # reruns have shown it, and an edit may be its cause
+        return found is not None and found.status == "unconfirmed"
     if follow_of(event.problem):  # only a bisection measures it anew, and more than once
         return not (found and found.candidates)
     unsteady = ("not-reproducible", "unconfirmed", "both", "neither")

@@ -43,6 +43,8 @@ class Follower:
             return "unknown" if name in self._skipped else "dropped", None
         forms = [bug.own_forms[name]] if name in bug.own_forms else bug.forms
         is_edited = name in self._edited and not is_of_test
+        if is_of_test and result.head and result.head.test and result.head.test.is_xfail:
+            return "dropped", None  # it is green again only because it is now expected to fail
         if is_edited and not (forms := self._after_edit(bug, forms, result)):
             return "dropped", None
         own = forms[0] if forms[0].measured else None

@@ -8,13 +8,13 @@ from msgspec.structs import asdict, replace
 from compiler.build.identity import digest
 from compiler.build.revision import Build
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer
+from compiler.commands.reproducer import Reproducer, file_name
 from compiler.lit.expectations import expected_like
 from compiler.model.alignment import agree
-from compiler.model.comparison import Doubt
+from compiler.model.comparison import Doubt, Result
 from compiler.model.trace import Trace
 from compiler.regressions import KINDS, MEASURED, judge
-from compiler.regressions.kind import Kind
+from compiler.regressions.kind import Kind, Runs
 from compiler.trace.whole_file import is_same_run
 from workers.flows.observations import Observations, gather
 from workers.flows.pair import Pair, compare_all
@@ -123,9 +123,27 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
         # The screen saw a change that closer runs of the two commits do not.
         if name in by_name and name in olds and not result.has_changed:
             result = _with_other_cause(spec, result, olds[name], news[name], observed)
+        result = _with_red_edit(spec, result)
         if name in by_name or result.head:
             results[name] = result
     return head, [_timed(result, news) for result in results.values() if result is not None]
+
+
+def _with_red_edit(spec: SweepSpec, result: SweepResult) -> SweepResult:
+    """Raise a test that was green in the last sweep, and is now red with its old compiler too."""
+    head, file = result.head, file_name(result.reproducer)
+    if not head or not head.is_red or result.has_changed or result.doubt or not spec.previous:
+        return result
+    records = spec.previous.records.items()
+    before = [each.trace for name, each in records if each.trace and file_name(name) == file]
+    if not before or not before[0].has_green_test:
+        return result
+    # No pass is at fault, so the base differs from the head only in being green.
+    green = replace(head, test=before[0].test, is_red=False)
+    as_swept = Result(reproducer=result.reproducer, verdict="unchanged", base=green, head=head)
+    kinds = (kind for kind in MEASURED.values() if kind.is_of_whole_test)
+    found = [each for kind in kinds for each in kind.detect(as_swept, Runs()).measured]
+    return replace(result, verdict="regressed", measured=found)
 
 
 def _with_other_cause(
