@@ -22,6 +22,8 @@ class LitTest(Struct, frozen=True):
     tool: str = ""  # what it calls the compiler, where that is known
     lit: LitSettings = LitSettings()
     role: Role = "configured"
+    # The folders and files that the user has spelled out, which count although lit excludes them.
+    spelled_out: tuple[str, ...] = ()
 
     @property
     def has_expectations(self) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 import msgspec
@@ -48,13 +49,13 @@ class RecordedSuites:
             if self._file:
                 self._record = msgspec.json.decode(self._file.read_bytes(), type=_Record)
 
-    def excludes(self, test: str) -> bool:
+    def excludes(self, test: str, but: Collection[str]) -> bool:
         """Whether lit would pass over this file, or a folder above it, in looking for tests."""
         path = PurePosixPath(test)
         above = (
             (it.name, self._record.folders.get(self._folder_of(it))) for it in (path, *path.parents)
         )
-        return any(found and name in found.excludes for name, found in above)
+        return any(found and name in found.excludes for name, found in above if name not in but)
 
     def settings_for(self, test: str) -> Configuration:
         """Return the settings that hold for one test. The build's files are linked in too."""

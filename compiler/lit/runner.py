@@ -89,7 +89,7 @@ class _Suite:
         """Write a test's files. Return how to run it, or else why it is not run."""
         is_named, text = test.role == "named", decode(test.content)
         own = Configuration() if is_named else self._recorded.settings_for(test.name)
-        if not is_named and self._recorded.excludes(test.name):
+        if not is_named and self._recorded.excludes(test.name, test.spelled_out):
             return LitResult("not-run", EXCLUDED, True, is_excluded=True)
         if own.unsupported:
             return LitResult(

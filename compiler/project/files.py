@@ -17,7 +17,7 @@ from compiler.commands.reproducer import (
     parse_reproducers,
     with_test,
 )
-from compiler.config import CONFIG_NAME, Config, LitSettings, Recipe, parse_config
+from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.host.git import Entry, Repository, matches_any
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
@@ -82,7 +82,7 @@ def load_reproducers(
     large = (entry.path for entry in entries if entry.size > LARGEST_IN_MEMORY)
     why = "it is over 32 MiB; give {} as a file on disk."
     skipped = [Skipped(path, why.format(Path(path).name)) for path in large]
-    reproducers = []
+    reproducers, spelled_out = [], _spelled_out(config)
     for entry, data in zip(small, repository.read_all(small), strict=True):
         try:
             parts = parse_reproducers(entry.path, data, args, config)
@@ -90,13 +90,18 @@ def load_reproducers(
             skipped.append(Skipped(entry.path, str(error).removeprefix(f"{entry.path}: ")))
             continue
         if parts[0].part and (test := parts[0].part.source):
-            whole = _with_inputs(repository, sha, replace(test, role=role))
+            whole = _with_inputs(repository, sha, replace(test, role=role, spelled_out=spelled_out))
             reproducers += [with_test(parts[0], whole), *parts[1:]]
         elif parts[0].args is not None:
             reproducers += parts
         elif "Inputs" not in Path(entry.path).parts:  # where LIT suites keep what tests read
             skipped.append(Skipped(entry.path, NO_COMMAND))
     return reproducers, skipped
+
+
+def _spelled_out(config: Config) -> tuple[str, ...]:
+    """List the names in the configured globs. Known bugs often lie where lit does not look."""
+    return tuple(sorted({name for glob in config.reproducers.paths for name in glob.split("/")}))
 
 
 def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
@@ -110,9 +115,8 @@ def no_reproducer(config: Config, skipped: Sequence[Skipped]) -> str:
 
 def lit_tests(repository: Repository, base: str, head: str, config: Config) -> list[LitTest]:
     """Load the LIT tests that the head adds or changes."""
-    return _lit_tests_at(
-        repository, head, changed_tests(repository, base, head, config), config.lit
-    )
+    like = LitTest("", b"", lit=config.lit, spelled_out=_spelled_out(config))
+    return _lit_tests_at(repository, head, changed_tests(repository, base, head, config), like)
 
 
 def earlier_versions(
@@ -127,7 +131,7 @@ def earlier_versions(
     old_names = {name: name for name in names & paths}
     old_names |= {each.path: by_content[each.sha] for each in moved if each.sha in by_content}
     entries = repository.entries(base, where=lambda it: it.path in old_names.values())
-    found = {each.name: each for each in _lit_tests_at(repository, base, entries, tests[0].lit)}
+    found = {each.name: each for each in _lit_tests_at(repository, base, entries, tests[0])}
     return [replace(found[old], name=new) for new, old in sorted(old_names.items()) if old in found]
 
 
@@ -135,15 +139,20 @@ def as_committed(repository: Repository, sha: str, test: LitTest) -> LitTest | N
     """Return a test that the user names as one of the project's own, if the commit has it so."""
     if repository.read(sha, test.name) != test.content:
         return None
-    return _with_inputs(repository, sha, replace(test, role="configured", inputs={}))
+    own = replace(test, role="configured", inputs={}, spelled_out=tuple(test.name.split("/")))
+    return _with_inputs(repository, sha, own)
 
 
 def _lit_tests_at(
-    repository: Repository, sha: str, entries: Sequence[Entry], settings: LitSettings
+    repository: Repository, sha: str, entries: Sequence[Entry], like: LitTest
 ) -> list[LitTest]:
     entries = [each for each in entries if each.size <= LARGEST_IN_MEMORY]
     files = zip(entries, repository.read_all(entries), strict=True)
-    tests = [LitTest(it.path, data, lit=settings) for it, data in files if "RUN:" in decode(data)]
+    tests = [
+        replace(like, name=entry.path, content=data, inputs={})
+        for entry, data in files
+        if "RUN:" in decode(data)
+    ]
     return [_with_inputs(repository, sha, each) for each in tests]
 
 

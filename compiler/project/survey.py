@@ -80,6 +80,7 @@ def survey(repository: Repository) -> Survey:
     lit_configuration = "\n".join(read("lit.cfg*").values())
     substitutions, features = _lit_settings(lit_configuration)
     excludes = re.findall(_STRING, " ".join(_EXCLUDES.findall(lit_configuration)))
+    excludes = [each for each in excludes if "regress" not in each.lower()]  # those are for us
     tests = {name: _run_lines_of(text, substitutions) for name, text in read("*.mlir").items()}
     left_out = {part for name in tests for part in name.parts if part in excludes} - {"Inputs"}
     tests = {name: lines for name, lines in tests.items() if lines and not left_out & {*name.parts}}

@@ -128,10 +128,7 @@ class WholeFileTracer:
         if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):
             raise _NeedsFullTrace
         selected = self._checks
-        # Without names in the input, a remark on locations is not worth reading every op for.
-        skipped = [it for it in selected if it.compares_locations and it.is_remark("pass")]
-        looking = _Looking([it for it in selected if has_locations or it not in skipped])
-        looking.sees_module = has_locations
+        looking = _Looking(selected, sees_module=has_locations)
         typed = [each.name for each in tool.typed_passes()]
         has_many = bool(typed[1:] or tool.runner.compiler.features.pipelines.intersection(typed))
         # A check that the user named counts in the input too.

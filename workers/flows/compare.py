@@ -199,7 +199,9 @@ def _report(
     results, too_new = _without_too_new(spec, results)
     skipped = [*too_new, *not_run, *spec.skipped]
     if not head.build.error:
-        skipped = without_excluded(skipped, _builds(spec, base, head)[1], spec.options, observed)
+        skipped = without_excluded(
+            skipped, spec.reproducers, _builds(spec, base, head)[1], observed
+        )
     new = {file_name(each.reproducer) for each in results if each.verdict == "new"}
     proofs = [each for each in found if isinstance(each, Proof) and not each.head.is_excluded]
     report = CompareReport(

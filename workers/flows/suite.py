@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, with_test
+from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, tests_in, with_test
 from compiler.lit.expectations import EXCLUDED, UNSUPPORTED, LitRun, with_red_explained
 from compiler.lit.first_pass import FirstPass
 from compiler.model.comparison import Compared
@@ -141,10 +141,12 @@ def set_aside(
 
 
 def without_excluded(
-    skipped: Sequence[Skipped], build: Built, options: TraceOptions, observed: Observations
+    skipped: Sequence[Skipped], others: Sequence[Reproducer], build: Built, observed: Observations
 ) -> list[Skipped]:
     """Drop the files with no RUN line that the project's LIT configuration says are no tests."""
-    tests = {each.name: LitTest(each.name, b"") for each in skipped if each.reason == NO_COMMAND}
-    found = tests and observed.one(FirstPassStep(*build, tests, [], options), FirstPass)
+    spelled = tuple(sorted({name for it in tests_in(others).values() for name in it.spelled_out}))
+    names = (each.name for each in skipped if each.reason == NO_COMMAND)
+    tests = {name: LitTest(name, b"", spelled_out=spelled) for name in names}
+    found = tests and observed.one(FirstPassStep(*build, tests, [], TraceOptions()), FirstPass)
     results = found.results if isinstance(found, FirstPass) else {}
     return [it for it in skipped if it.name not in results or not results[it.name].is_excluded]

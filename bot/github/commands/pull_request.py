@@ -12,9 +12,9 @@ from bot.github.events.pasted import ignore
 from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
-from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, parse_reproducers
+from compiler.commands.reproducer import NO_COMMAND, Reproducer, parse_reproducers
 from compiler.config import Config
-from compiler.host.git import Entry, Repository
+from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
 from compiler.project.files import changed_tests, load_reproducers, no_reproducer
 from compiler.project.options import options_of
@@ -67,11 +67,8 @@ class PullRequest:
 
     def own_tests(self) -> list[Reproducer]:
         entries = changed_tests(self.repository, self.base, self.head, self.config)
-        return self._load(entries)[0]
-
-    def _load(self, entries: list[Entry]) -> tuple[list[Reproducer], list[Skipped]]:
         args = self.command.args
-        return load_reproducers(self.repository, self.head, entries, args, self.config)
+        return load_reproducers(self.repository, self.head, entries, args, self.config)[0]
 
     @property
     def change(self) -> Change:
@@ -109,7 +106,9 @@ class PullRequest:
     def _named(self, path: str) -> list[Reproducer]:
         path = posixpath.normpath(path).lstrip("/")
         entries = [each for each in self.repository.entries(self.head, path) if each.path == path]
-        found, skipped = self._load(entries)
+        config = replace(self.config, reproducers=replace(self.config.reproducers, paths=(path,)))
+        given = entries, self.command.args, config
+        found, skipped = load_reproducers(self.repository, self.head, *given)
         if not found:
             reason = skipped[0].reason if skipped else f"{self.head[:10]} has no such file."
             raise PassblameError(f"{path}: {reason}")

@@ -19,7 +19,7 @@ printf '%s\\n' "${{COMPREPLY[@]}}"
 _OFFERS = {
     "passblame bi": ["bisect"],
     "passblame compare --base-": ["--base-tool"],
-    "passblame bisect --follow ": ["output", "time"],
+    "passblame bisect --follow ": ["output", "test", "time"],
     "passblame trace mo": ["model.mlir", "models"],
     "passblame sweep --repo mo": ["models"],
 }

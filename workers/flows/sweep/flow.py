@@ -37,7 +37,9 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     results, not_run, unsupported = set_aside(results, spec.reproducers)
     if head.build.key:
         build = spec.head, head.build.key
-        spec = replace(spec, skipped=without_excluded(spec.skipped, build, spec.options, observed))
+        spec = replace(
+            spec, skipped=without_excluded(spec.skipped, spec.reproducers, build, observed)
+        )
     spec = replace(spec, skipped=[*not_run, *spec.skipped])
     report = partial(
         SweepReport, base=base, head=head, skipped=spec.skipped, unsupported=unsupported
