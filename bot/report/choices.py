@@ -176,6 +176,10 @@ def _red_test(result: Compared) -> Measured | None:
     return next((each for each in result.measured if is_of_whole_test(each.problem)), None)
 
 
+def files_of(traces: Sequence[Trace]) -> set[str]:
+    return {file_name(each.reproducer) for each in traces}
+
+
 def red_files(results: Sequence[Compared]) -> list[str]:
     return [file_name(each.reproducer) for each in results if each.head and each.head.is_red]
 
