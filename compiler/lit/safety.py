@@ -20,7 +20,8 @@ HELPERS = frozenset(
 _PREFIXES = ("not", "--crash", "!", "env", "export")
 # lit runs a test among copies, so these lead to nothing of the user's.
 _HARMLESS = re.compile(rf"(?<![\w./])(?:{FOLDER}|{SCRATCH})[\w./-]*+|(?:^|=)/dev/null$|// ")
-_LEADS_OUT = re.compile(r"/|^@|%\{readfile")
+# lit expands `%{readfile:...}` last of all, so even one that is written with `%%`.
+_LEADS_OUT = re.compile(r"/|^@|\{readfile")
 
 
 def programs_in(lines: Sequence[RunLine]) -> list[str]:

@@ -95,6 +95,12 @@ def test_run_lines_are_read_as_lit_reads_them(lines, args):
     assert found.args == args
 
 
+def test_a_strangers_run_line_gets_no_path_by_reading_it_from_its_test(tmp_path):
+    lines = "// RUN: split-file %s %t\n// RUN: touch %%{readfile:%t/path}\n//--- path\n"
+    trace(f"{lines}{tmp_path / 'ran'}")
+    assert list(tmp_path.glob("ran*")) == []
+
+
 def test_definitions_that_would_explode_are_refused():
     lines = [f"// DEFINE: %{{a{n + 1}}} = %{{a{n}}} %{{a{n}}}\n" for n in range(60)]
     run = trace(f"// DEFINE: %{{a0}} = x\n{''.join(lines)}// RUN: opt %s %{{a60}}\n{EMPTY}")
