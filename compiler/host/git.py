@@ -227,10 +227,10 @@ class Repository:
 
     def matching(self, sha: str, patterns: Sequence[str]) -> list[Entry]:
         """List the files that globs name. A folder stands for its `.mlir` files."""
-        globs = [glob for each in patterns for glob in (each, f"{each}/**/*.mlir")]
+        fits = path_matcher([glob for each in patterns for glob in (each, f"{each}/**/*.mlir")])
 
         def is_named(entry: Entry) -> bool:
-            return entry.is_file and matches_any(entry.path, globs)
+            return entry.is_file and fits(entry.path)
 
         return self.entries(sha, where=is_named) if patterns else []
 
@@ -377,9 +377,10 @@ def _lines(words: Iterable[str]) -> bytes:
     return "".join(f"{word}\n" for word in words).encode()
 
 
-def matches_any(path: str, globs: Sequence[str]) -> bool:
-    """Whether a path in a repository fits one of the globs, in which `**` crosses folders."""
-    return any(_matches(path.split("/"), posixpath.normpath(each).split("/")) for each in globs)
+def path_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of whether a path fits one of the globs, in which `**` crosses folders."""
+    parts = [posixpath.normpath(each).split("/") for each in globs]
+    return lambda path: any(_matches(path.split("/"), glob) for glob in parts)
 
 
 def _matches(parts: Sequence[str], glob: Sequence[str]) -> bool:

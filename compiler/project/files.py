@@ -18,7 +18,7 @@ from compiler.commands.reproducer import (
     with_test,
 )
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
-from compiler.host.git import Entry, Repository, matches_any
+from compiler.host.git import Entry, Repository, path_matcher
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
 
@@ -46,7 +46,8 @@ def configured_files(repository: Repository, sha: str, config: Config) -> list[E
 def without_excluded(entries: Sequence[Entry], config: Config) -> list[Entry]:
     """Drop the files that `[reproducers] exclude` names, by themselves or by a folder."""
     globs = [each for glob in config.reproducers.exclude for each in (glob, f"{glob}/**/*")]
-    return [entry for entry in entries if not matches_any(entry.path, globs)]
+    is_excluded = path_matcher(globs)
+    return [entry for entry in entries if not is_excluded(entry.path)]
 
 
 def unmatched_globs(repository: Repository, shas: Sequence[str], config: Config) -> list[Skipped]:
