@@ -50,6 +50,7 @@ class DumpTree:
         self._waits_for_module = waits_for_module
         self._next_poll = 0.0
         self._top_counter = -1
+        self._has_begun = False
 
     def poll(self) -> bool:
         """Pass on the dump files that are complete. True if no earlier dump can still appear."""
@@ -59,6 +60,10 @@ class DumpTree:
         # A listing can miss a file that is older than one it shows. The next listing cannot.
         settled = set(list_files(self._root))
         self._next_poll = started + _PAUSE_PER_LISTING * (time.monotonic() - started)
+        # What the compiler said before its first dump, such as its pipeline, must be read first.
+        if not self._has_begun:
+            self._has_begun = bool(settled)
+            return False
         paths = sorted(list_files(self._root), key=order) if settled else []
         while self._waits_for_module and paths and (paths[-1][2:] or paths[-1] not in settled):
             paths.pop()

@@ -46,8 +46,8 @@ def test_an_endless_input_is_refused():
 
 @pytest.mark.parametrize("launch", [run_directly, Sandbox()], ids=["directly", "sandbox"])
 def test_waiting_is_told_from_work(tmp_path, launch):
-    # The kernel ends the loop after one second of CPU time, however busy the machine is.
-    deed = "sleep 0.3; (ulimit -t 1; while :; do :; done); sleep 0.3"
+    # The loop ends by the CPU clock that the watchdog reads, however busy the machine is.
+    deed = "sleep 0.3; perl -e '1 while (times)[0] + (times)[1] < 1'; sleep 0.3"
     watchdog = Watchdog(Limits(), tmp_path, None)
     finished = launch(Command(["sh", "-c", deed], timeout=90, watchdog=watchdog))
     assert 0 < watchdog.waited < finished.seconds - 0.9
