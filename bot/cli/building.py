@@ -11,7 +11,8 @@ from bot.cli.inputs import made_safe, read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer, parse_reproducers, with_test
+from compiler.commands.reading import parse_reproducers
+from compiler.commands.reproducer import Reproducer, with_test
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
 from compiler.host.lfs import is_pointer

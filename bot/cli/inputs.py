@@ -12,12 +12,8 @@ from msgspec.structs import replace
 from bot.cli.outputs import check_outputs, require_unread
 from bot.cli.secrets import without_secrets
 from compiler.commands.options import RunSettings, TraceOptions
-from compiler.commands.reproducer import (
-    LARGEST_IN_MEMORY,
-    Reproducer,
-    parse_reproducers,
-    read_reproducers,
-)
+from compiler.commands.reading import LARGEST_IN_MEMORY, parse_reproducers, read_reproducers
+from compiler.commands.reproducer import Reproducer
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.lfs import refuse_pointer
 from compiler.project.options import options_of

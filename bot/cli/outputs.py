@@ -8,7 +8,8 @@ from pathlib import Path
 from compiler.backends.private_files import files_named_in
 from compiler.commands import arguments
 from compiler.commands.pasted import PastedCommand
-from compiler.commands.reproducer import LARGEST_IN_MEMORY, Reproducer
+from compiler.commands.reading import LARGEST_IN_MEMORY
+from compiler.commands.reproducer import Reproducer
 from compiler.config import CONFIG_NAME
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode

@@ -103,7 +103,7 @@ def advice(result: Compared) -> str:
 def compare_lead(report: "CompareReport") -> str:
     return _first(
         red_test=report.red_tests and not report.ranked[0].is_worse,
-        latent_fix=report.is_latent_fix,
+        turns_green=report.only_turns_green,
         pasted=report.pasted and not choices.failed_builds(report),
         new=report.ranked[0].verdict == "new",
         one=not report.results[1:] or any(each.has_changed for each in report.results),

@@ -176,8 +176,8 @@ def _red_test(result: Compared) -> Measured | None:
     return next((each for each in result.measured if is_of_whole_test(each.problem)), None)
 
 
-def files_of(traces: Sequence[Trace]) -> set[str]:
-    return {file_name(each.reproducer) for each in traces}
+def files_of(runs: Sequence[Trace | Compared]) -> set[str]:
+    return {file_name(each.reproducer) for each in runs}
 
 
 def red_files(results: Sequence[Compared]) -> list[str]:
@@ -261,7 +261,14 @@ def with_evidence(listed: Sequence[Result], verbose: bool) -> list[Result]:
         or (each.measured and not _red_test(each))
         or (verbose and each.head and each.head.remarks)
     ]
-    return troubled[:_MOST_STORIES]
+    # Where only the output changes, one diff shows what a pass now does.
+    first = {each.diverges.name: each for each in reversed(troubled) if each.diverges}
+    shown = (
+        each
+        for each in troubled
+        if verbose or each.has_changed or not each.diverges or first[each.diverges.name] is each
+    )
+    return list(shown)[:_MOST_STORIES]
 
 
 def _has_problem(result: Result) -> bool:

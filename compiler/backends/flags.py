@@ -1,5 +1,7 @@
 """The forms in which MLIR's printer is asked for IR."""
 
+from collections.abc import Sequence
+
 ONE_THREAD = "--mlir-disable-threading"
 TIMING = "--mlir-timing"
 # Local scope puts each location on its op.
@@ -14,7 +16,8 @@ BEFORE_EVERY_PASS, AFTER_EVERY_PASS = "--mlir-print-ir-before-all", "--mlir-prin
 AROUND_EVERY_PASS = (BEFORE_EVERY_PASS, AFTER_EVERY_PASS)
 
 
-def dump_flags(*, before: bool, of_module: bool) -> list[str]:
-    """Return the flags that dump IR after each pass that changes it, and maybe before each."""
-    flags = [AFTER_EVERY_PASS, "--mlir-print-ir-after-change", *[BEFORE_EVERY_PASS] * before]
+def dump_flags(*, after: Sequence[str] | None, before: bool, of_module: bool) -> list[str]:
+    """Return the flags that dump changed IR after these passes, or all, and maybe before each."""
+    chosen = AFTER_EVERY_PASS if after is None else f"--mlir-print-ir-after={','.join(after)}"
+    flags = [chosen, "--mlir-print-ir-after-change", *[BEFORE_EVERY_PASS] * before]
     return flags + ["--mlir-print-ir-module-scope"] * of_module

@@ -40,7 +40,7 @@ def _suite(root: Path, place: Path, inherited: dict[str, str]) -> dict[str, dict
         top = Path(suite.source_root)
         name = top.relative_to(root)
     except (Exception, SystemExit):
-        return {}
+        return {str(place.relative_to(root)): None}
     local = {file.parent.relative_to(top) for file in top.rglob("lit.local.cfg*")}
     cache: dict[object, object] = {}
     for folder in sorted({Path(), *local}):

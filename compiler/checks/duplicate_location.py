@@ -8,7 +8,7 @@ from operator import itemgetter
 from compiler.checks.base import Check, Tally, file_check_literal
 from compiler.config import CheckSettings
 from compiler.ir.located import located_ops
-from compiler.ir.locations import flat_name, is_anonymous
+from compiler.ir.locations import flat_name, has_named_location, is_anonymous
 from compiler.ir.scanner import Ir, Op
 
 
@@ -39,7 +39,7 @@ class DuplicateLocation(Check):
         return "No two ops may share this location.", "{{(.|[[:space:]])*}}".join(patterns)
 
     def may_apply(self, text: str) -> bool:
-        return " loc(" in text
+        return has_named_location(text)
 
     def keys(self, op: Op) -> Iterable[str]:
         key = self._key(op.location or "unknown")

@@ -1,41 +1,18 @@
 """A reproducer: an input, and the arguments that a compiler takes with it."""
 
-import contextlib
-import itertools
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePath
-from typing import NamedTuple
+from collections.abc import Iterable
+from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from compiler.commands import arguments
-from compiler.commands.copied import take_ir
 from compiler.commands.lit_test import LitPart, LitTest
-from compiler.commands.pasted import PastedCommand, command_lines, read_command
-from compiler.commands.recognize import is_mlir_text
-from compiler.commands.run_lines import RunCommand, run_commands, run_lines
-from compiler.commands.stages import Invocation, Stage, is_called_opt
-from compiler.config import Config
-from compiler.ir.lexer import STRING, unquote
+from compiler.commands.stages import Stage
 from compiler.model.trace import Printed, Unchecked
 from compiler.support.errors import PassblameError
-from compiler.support.text import decode
 
-# A larger file is handed to the compiler as it is, and only its first lines are read.
-LARGEST_IN_MEMORY = 32 << 20
-# A larger test that only has to compile is not worth one more run, under lit.
-_LARGEST_PLAIN_TEST = 256 << 10
-MOST_INPUTS = 50
 NO_COMMAND = "it has no RUN line that compiles %s."
-
-_CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
-_STORED_PIPELINE = rf"pipeline: *({STRING})"
-_EXPECTED_ERROR = r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}"
-
-# What the user gives in place of the file's own command.
-Given = Sequence[str] | PastedCommand | None
 
 
 class Reproducer(Struct, frozen=True, kw_only=True):
@@ -67,14 +44,20 @@ class Reproducer(Struct, frozen=True, kw_only=True):
         """Whether it stands for a whole test that has no command which could be traced."""
         return self.part is not None and bool(self.part.why_not_traced)
 
+    @property
+    def why_unreadable(self) -> str:
+        """Why its test's RUN lines could not be read, or "" if they could or there are none."""
+        why = self.part.why_not_traced if self.part else ""
+        return "" if why == NO_COMMAND else why
+
     def renamed(self, file: str, label: str) -> "Reproducer":
         """Return this reproducer with `label` in its name, in place of the leading `file`."""
         part = self.part and replace(self.part, test=label + self.part.test.removeprefix(file))
         return replace(self, name=label + self.name.removeprefix(file), part=part)
 
     def require_arguments(self) -> None:
-        if self.part and self.part.why_not_traced not in ("", NO_COMMAND):
-            raise PassblameError(f"{self.name}: {self.part.why_not_traced}")
+        if self.why_unreadable:
+            raise PassblameError(f"{self.name}: {self.why_unreadable}")
         if self.args is None:
             raise PassblameError(
                 f"{self.name} has no `// RUN:` line that compiles %s. "
@@ -129,220 +112,3 @@ def parts_with(reproducer: Reproducer, among: Iterable[Reproducer]) -> list[Repr
     if reproducer.part is None:
         return [reproducer]
     return [each for each in among if each.part and each.part.test == reproducer.part.test]
-
-
-def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer]:
-    """Read a file on disk as reproducers, one for each RUN command and split part."""
-    path = Path(file)
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(LARGEST_IN_MEMORY + 1)
-    except OSError as error:
-        raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
-    on_disk = path.resolve() if path.is_file() else None
-    if len(data) > LARGEST_IN_MEMORY and on_disk:
-        whole = Reproducer(name=file, args=None, path=str(on_disk))
-        return _with_commands(whole, decode(data[: 1 << 20]), given, config, path.parent)
-    first, *others = parse_reproducers(file, data, given, config, on_disk)
-    if on_disk and first.part and (test := first.part.source):
-        first = with_test(first, replace(test, inputs=_read_inputs(test, on_disk.parent)))
-    return [first, *others]
-
-
-def files_beside(test: LitTest) -> list[str]:
-    """List the files and folders that a test names through `%S`, relative to its own folder."""
-    if not re.search(rb"%(?:\{?/)?[Sp]|%\{[Sp]:", test.content):
-        return []
-    with contextlib.suppress(PassblameError):
-        lines = run_lines(decode(test.content), test.lit.substitutions, test.lit.features)
-        return list(dict.fromkeys(name for line in lines for name in line.files_beside))
-    return []
-
-
-def _read_inputs(test: LitTest, folder: Path) -> dict[str, bytes]:
-    files = (folder / name for name in files_beside(test)[:MOST_INPUTS] if ".." not in name)
-    inputs = {}
-    inside = (each for file in files for each in (file.rglob("*") if file.is_dir() else [file]))
-    for file in itertools.islice(inside, MOST_INPUTS):
-        with contextlib.suppress(OSError):  # lit then says that it needs the file
-            if file.is_file() and file.stat().st_size <= LARGEST_IN_MEMORY:
-                inputs[str(file.relative_to(folder))] = file.read_bytes()
-    return inputs
-
-
-def parse_reproducers(
-    name: str, data: bytes, given: Given, config: Config, on_disk: Path | None = None
-) -> list[Reproducer]:
-    """Make one reproducer for each RUN line and each `// -----` part of a file's bytes."""
-    if len(data) > LARGEST_IN_MEMORY:
-        raise PassblameError(f"'{name}' is a stream of over 32 MiB. Save it as a file first.")
-    suffix, folder = PurePath(name).suffix, (on_disk or PurePath(name)).parent
-    suffix = suffix if re.fullmatch(r"\.\w{1,16}", suffix, re.ASCII) else ".mlir"
-    bare = Reproducer(name=name, args=None, suffix=suffix)
-
-    def holding(reproducer: Reproducer, content: bytes) -> Reproducer:
-        as_is = on_disk is not None and content == data
-        if as_is:
-            return replace(reproducer, path=str(on_disk))
-        return replace(reproducer, content=content)
-
-    if not is_mlir_text(data, suffix):
-        return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
-    blocks, reproducers = take_ir(decode(data)), list[Reproducer]()
-    for text, around in blocks:
-        text, stored_args = _take_stored_pipeline(text)
-        blank = len(text) - len(text.lstrip("\n"))
-        bare = replace(bare, suffix=".mlir") if around else bare
-        test = LitTest(name, text.encode(), lit=config.lit, role="named")
-        is_test = not (given or stored_args or blocks[1:]) and "RUN:" in text
-        is_test = is_test and (len(text) <= _LARGEST_PLAIN_TEST or test.has_expectations)
-        try:
-            commands = _with_commands(bare, text, given, config, folder, stored_args, around)
-        except PassblameError as error:
-            if not is_test:
-                raise
-            return [_untraced(bare, test, str(error).removeprefix(f"{name}: "))]
-        if is_test and commands[0].args is None:
-            return [_untraced(bare, test, NO_COMMAND)]
-        for whole in commands:
-            parts, count = _parts(text, whole.args or ())
-            expects = arguments.expects_errors(whole.args or ())
-            for at, (index, line, part) in enumerate(parts):
-                first_line = max(line, blank + 1) if around else line
-                place = f":{first_line}" if parts[1:] or blocks[1:] else ""
-                label = f"{name}{place}{whole.name.removeprefix(name)}"
-                own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
-                own = _with_check_lines(own, part, config)
-                within = whole.part if is_test else None
-                if within:
-                    last = parts[at + 1].line - 1 if parts[at + 1 : at + 2] else None
-                    within = replace(within, first_line=line if at else 1, last_line=last)
-                    source = None if reproducers else test
-                    within = replace(within, index=index, count=count, source=source)
-                # Blank lines keep the line numbers in the compiler's messages true.
-                content = ("\n" * (line - 1) + part).encode()
-                reproducers.append(holding(replace(own, part=within), content))
-    return reproducers
-
-
-def _untraced(bare: Reproducer, test: LitTest, why: str) -> Reproducer:
-    """Make the one reproducer that stands for a test whose commands only lit can run."""
-    part = LitPart(test=bare.name, source=test, why_not_traced=why)
-    return replace(bare, content=test.content, part=part)
-
-
-def _with_commands(
-    bare: Reproducer,
-    text: str,
-    given: Given,
-    config: Config,
-    folder: PurePath,
-    stored_args: Sequence[str] = (),
-    around: str = "",
-) -> list[Reproducer]:
-    """Make one reproducer for each command: the user's, or else those of the file's RUN lines."""
-    found: list[Invocation]
-    own_lines: list[RunCommand] = []
-    try:
-        if isinstance(given, PastedCommand):
-            found = given.invocations
-            bare = replace(bare, is_own_command=True, later_stage="; ".join(given.unreached))
-        elif given:
-            found = [(Stage("", tuple(arguments.without_input(given, bare.name))),)]
-        else:
-            own_lines = run_commands(text, config.lit, str(folder))
-            found = [each.stages for each in own_lines]
-            found = found or ([] if stored_args else _command_in(around, bare.name))
-    except PassblameError as error:
-        raise PassblameError(f"{bare.name}: {error}") from None
-    if not found:
-        args = tuple(stored_args) or config.reproducers.args
-        return [replace(bare, args=() if args is None and given is not None else args)]
-    reproducers = []
-    for number, (first, *later) in enumerate(found, 1):
-        takes_stored = arguments.runs_stored_pipeline(first.args) or not first.args
-        name = f"{bare.name} (RUN {number})" if number > 1 else bare.name
-        args = (*first.args, *(stored_args if takes_stored else ()))
-        program = first.program if later or _may_be_another(first, given) else ""
-        own = replace(bare, name=name, program=program, args=args, env=first.env)
-        own = replace(own, part=_part_for(bare.name, own_lines, number - 1) if own_lines else None)
-        reproducers.append(replace(own, stages=tuple(later), is_runnable=first.is_runnable))
-    return reproducers
-
-
-def _part_for(test: str, commands: Sequence[RunCommand], index: int) -> LitPart:
-    command = commands[index]
-    numbers = tuple(line.number for line in command.lines)
-    part = LitPart(test=test, run_lines=numbers, is_first_command=index == 0)
-    programs = "|".join(re.escape(stage.program) for stage in command.stages)
-    negation = rf"(?<!\S)(?:not( +--crash)?|!) +(?:env +(?:\S+=\S* +)*+)?(?:{programs})(?!\S)"
-    if negated := re.search(negation, "\n".join(line.command for line in command.lines)):
-        return replace(part, expects="crash" if negated[1] else "failure")
-    return part
-
-
-def _may_be_another(first: Stage, given: Given) -> bool:
-    """Whether a RUN line's program is no `opt` tool, so that `--tool` may not stand for it."""
-    return not given and not is_called_opt(first.program)
-
-
-def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:
-    """Attach a test's CHECK lines to the reproducer, if they check what the program prints."""
-    if "//" not in text:
-        return reproducer
-    flags = None
-    if not reproducer.stages or reproducer.stages[-1].file_check is None:
-        if "runner" not in text:
-            return reproducer
-        with contextlib.suppress(PassblameError):  # the user's arguments have replaced the test's
-            ends = (each.stages[-1] for each in run_commands(text, config.lit, ""))
-            flags = next((each.file_check for each in ends if each.runs_the_program), None)
-        if flags is None:
-            return reproducer
-    lines = "\n".join(re.findall(r"//+ *+(?!RUN:)[A-Za-z][\w-]*+(?:\{LITERAL\})?:.*", text))
-    return replace(reproducer, check_lines=lines, check_flags=flags)
-
-
-def _command_in(console: str, file: str) -> list[Invocation]:
-    """Find the first command in console output that compiles a file."""
-    for line in command_lines(console[: 1 << 16], only_prompted=True).split("\n"):
-        with contextlib.suppress(PassblameError):
-            if (command := read_command(line, {}, file)).input:
-                return command.invocations
-    return []
-
-
-def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
-    """Remove a crash reproducer's embedded pipeline. Return the IR, and that as arguments."""
-    start = text.rfind("{-#")
-    resource = re.compile(_CRASH_RESOURCE).search(text, start) if start >= 0 else None
-    pipeline = resource and re.search(_STORED_PIPELINE, resource.group(1))
-    if not resource or not pipeline:
-        return text, []
-    verifies = not re.search(r"verify_each: *false", resource.group(1))
-    args = arguments.stored_pipeline_args(unquote(pipeline.group(1)), verifies)
-    return text[: resource.start()] + text[resource.end() :], args
-
-
-class _Piece(NamedTuple):
-    number: int  # among all pieces, the empty ones too
-    line: int
-    text: str
-
-
-def _parts(text: str, args: Sequence[str]) -> tuple[list[_Piece], int]:
-    """Split a file as `--split-input-file` does. Return the pieces with IR, and a count."""
-    if (marker := arguments.split_marker(args)) is None:
-        return [_Piece(0, 1, text)], 1
-    pieces, parts, line = re.split(rf"(?m)^[ \t]*{re.escape(marker)}.*\n?", text), [], 1
-    for number, piece in enumerate(pieces):
-        if re.search(r"(?m)^[ \t]*+(?!//)\S", piece):
-            parts.append(_Piece(number, line, piece))
-        line += piece.count("\n") + 1
-    return (parts, len(pieces)) if parts else ([_Piece(0, 1, text)], 1)
-
-
-def _expected_errors(text: str) -> tuple[str, ...]:
-    """List each `expected-error` as its literal pieces, joined by NUL, without its regexes."""
-    found = re.findall(_EXPECTED_ERROR, text)
-    return tuple(re.sub(r"\{\{.*?\}\}", "\0", it) if is_regex else it for is_regex, it in found)

@@ -18,7 +18,7 @@ RUNNERS = ("mlir-runner", "mlir-cpu-runner")  # the second is its name up to MLI
 _MOST_INVOCATIONS, _MOST_CALLS = 100, 1000
 _PASS_IT_ON = frozenset({"cat", "cp", "mv", "tee"})
 # What is piped into these is only looked at.
-_ONLY_LOOK = frozenset({"FileCheck", "cmp", "count", "diff", "head", "less", "tail", "wc"})
+_ONLY_LOOK = frozenset({"FileCheck", "cmp", "count", "diff", "head", "less", "tail", "test", "wc"})
 _HOUSEKEEPING = frozenset(
     {"cd", "cmake", "echo", "git", "ls", "make", "mkdir", "ninja", "rm", "split-file", "touch"}
 )

@@ -68,6 +68,10 @@ class RecordedSuites:
             self._restored[folder] = self._moved(found)
         return self._restored[folder]
 
+    def fails_to_load(self, test: str) -> bool:
+        """Whether the test lies below a configuration file that could not be loaded."""
+        return self._record.folders.get(self._folder_of(PurePosixPath(test)), True) is None
+
     def _folder_of(self, path: PurePosixPath) -> str:
         return next((name for name in map(str, path.parents) if name in self._record.folders), "")
 

@@ -14,6 +14,8 @@ from compiler.model.signature import normalize
 from compiler.model.trace import Outcome, Trace, Unchecked
 
 UNSUPPORTED, EXCLUDED = "lit calls it unsupported", "its suite excludes it"
+SWITCHED_OFF = "it passes on the base, and the head's LIT configuration leaves it out"
+MISCONFIGURED = "its LIT configuration loads on the base, and does not on the head"
 _DIAGNOSED = ("rejected", "pass-failure", "verifier", "stage-failure", "unparsable")
 
 Other = TypeVar("Other")
@@ -31,6 +33,14 @@ class LitRun(NamedTuple):
         if not self.result.is_unsupported or self.test.role == "named":
             return None
         return EXCLUDED if self.result.is_excluded else UNSUPPORTED
+
+    def why_not_compared(self, base: "LitRun") -> str | None:
+        """Why this run on the head is not compared with the one on the base, or None if it is."""
+        was, now = base.result, self.result
+        if now.lacks_configuration and not was.lacks_configuration and was.status != "not-run":
+            return MISCONFIGURED
+        is_switched_off = was.status == "green" and self.test.role == "configured"
+        return SWITCHED_OFF if self.why_left_out and is_switched_off else self.why_left_out
 
     def applied_to(self, reproducer: Reproducer, trace: Trace) -> Trace:
         """Return the trace with lit's result, and without a failure that the test expects."""

@@ -65,7 +65,11 @@ def run_tests(
         while waiting[len(done) :]:  # a test that hangs takes lit with it
             done += suite.run(waiting[len(done) :], limits)
     results = iter(done)
-    return [next(results) if isinstance(each, _Job) else each for each in prepared]
+    found = (next(results) if isinstance(each, _Job) else each for each in prepared)
+    return [
+        replace(result, lacks_configuration=suite.lacks_configuration(test))
+        for test, result in zip(tests, found, strict=True)
+    ]
 
 
 @dataclass
@@ -124,6 +128,9 @@ class _Suite:
             "expansions": own.expansions,
         }
         return _Job(test, name, settings, self.timeout * min(len(lines), _MOST_TIMEOUTS))
+
+    def lacks_configuration(self, test: LitTest) -> bool:
+        return test.role != "named" and self._recorded.fails_to_load(test.name)
 
     def run(self, jobs: Sequence[_Job], limits: Limits) -> list[LitResult]:
         """Run the jobs up to the first that lit does not survive. That one gets a result too."""

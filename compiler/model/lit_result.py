@@ -10,6 +10,7 @@ class LitResult(Struct, frozen=True, tag="lit"):
     detail: str = ""
     is_unsupported: bool = False  # the test or its suite says that it is not to be run here
     is_excluded: bool = False  # its suite says that it is no test
+    lacks_configuration: bool = False  # its suite has a configuration, which does not load
     is_xfail: bool = False  # it is marked XFAIL, and does fail
     lacks_feature: bool = False  # the compiler does not know a pass, option, op or tool of it
     run_line: int | None = None  # the RUN line that fails

@@ -78,18 +78,18 @@ class Change:
         touched_files = repository.changed_files(self.fork_point, self.head)
         reproducers = [_as_changed_by(touched_files, each) for each in reproducers]
         found, unusable = load_reproducers(repository, self.head, changed, args, config, "changed")
-        expecting, newer_names = [each for each in found if each.expected_errors], []
+        # Where a test of the change expects an error, to give it for the base's is as intended.
+        expected = tuple(dict.fromkeys(error for each in found for error in each.expected_errors))
         order = {path: at for at, path in enumerate(own)}
         reproducers = sorted(reproducers + found, key=lambda it: order.get(it.file_name, 0))
         skipped += unusable
         asked_for = {each.path for each in configured}
         skipped = [replace(each, is_asked_for=each.name in asked_for) for each in skipped]
         skipped += unmatched_globs(repository, [self.head, self.tip], config)
+        newer_names: list[str] = []
         for entry in bases:
             path = entry.path
             label = f"{path} (base's version)" if path in own else path
-            # Where a test of the change expects an error, to give it for the base's is as intended.
-            expected = tuple(dict.fromkeys(e for each in expecting for e in each.expected_errors))
             role: Role = "newer" if path in newer else "replaced"
             found, unusable = load_reproducers(repository, self.tip, [entry], args, config, role)
             for each in found:

@@ -7,16 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.commands.lit_test import LitTest, Role
-from compiler.commands.reproducer import (
+from compiler.commands.reading import (
     LARGEST_IN_MEMORY,
     MOST_INPUTS,
-    NO_COMMAND,
-    Reproducer,
-    Skipped,
     files_beside,
     parse_reproducers,
-    with_test,
 )
+from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, with_test
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.host.git import Entry, Repository, path_matcher
 from compiler.support.errors import PassblameError

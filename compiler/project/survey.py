@@ -16,7 +16,7 @@ from msgspec import Struct
 from compiler.backends.program import Compiler
 from compiler.build.identity import digest
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import read_reproducers
+from compiler.commands.reading import read_reproducers
 from compiler.commands.run_lines import RunLine, run_lines
 from compiler.config import Config, LitSettings
 from compiler.host.git import Repository
@@ -220,8 +220,8 @@ def _lit_settings(configuration: str) -> tuple[dict[str, str], list[str]]:
 
 
 def _test_globs(tests: list[PurePosixPath]) -> list[str]:
-    """Choose globs for the reproducers: folders of regressions if there are any, else all tests."""
-    regressions = {name.parent for name in tests if "regress" in name.parent.name.lower()}
-    if regressions:
-        return sorted(f"{folder}/*.mlir" for folder in regressions)
-    return sorted({f"{name.parts[0]}/**/*.mlir" if name.parts[1:] else "*.mlir" for name in tests})
+    """Choose globs for all tests. A folder of known bugs is spelled out, as lit may exclude it."""
+    known_bugs = [name for name in tests if "regress" in name.parent.name.lower()]
+    others = (name for name in tests if name not in known_bugs)
+    suites = {f"{name.parts[0]}/**/*.mlir" if name.parts[1:] else "*.mlir" for name in others}
+    return sorted(suites | {f"{name.parent}/*.mlir" for name in known_bugs})

@@ -12,6 +12,9 @@ from compiler.ir.canonical import canonical
 from compiler.model.trace import Trace
 from compiler.prover.prover import Prover
 
+PRINTED = "printed"  # the name of the digest of what the command prints as it was given
+_START = 1 << 16
+
 
 def record_digests(prover: Prover, result: Trace) -> None:
     """Store hashes of the compiler's final IR in the trace, to compare with another's."""
@@ -22,7 +25,7 @@ def record_digests(prover: Prover, result: Trace) -> None:
     if not ir and run.tracker and run.dumping.has_ir and run.tracker.locator.has_module:
         ir = run.tracker.timeline.root.text_at(math.inf)
     # A driver's own file has the constants, unless it is IR, printed as the dumps are.
-    is_whole = LEFT_OUT not in ir or (made is not None and _is_binary(made))
+    is_whole = LEFT_OUT not in ir or (made is not None and _is_binary(_start_of(made)))
     if ir and is_whole and (made or backend.opt_tool):
         of_file = digest(backend, made) if made else ""
         result.output_digests["dumped"] = digest_of_ir(backend, ir) + of_file
@@ -33,12 +36,15 @@ def record_digests(prover: Prover, result: Trace) -> None:
     if plain is not None and (plain.stat().st_size or ir):
         is_empty = not plain.stat().st_size  # it may write its output where we do not look
         found = digest_of_ir(backend, ir) if is_empty else digest(backend, plain)
-        result.output_digests["printed"] = found
+        result.output_digests[PRINTED] = found
 
 
 def digest(backend: Backend, file: Path) -> str:
-    data = file.read_bytes()
-    if _is_binary(file):
+    return digest_of_output(backend, file.read_bytes())
+
+
+def digest_of_output(backend: Backend, data: bytes) -> str:
+    if _is_binary(data[:_START]):
         return _hash(backend, data)
     return digest_of_ir(backend, data.decode("latin-1"))
 
@@ -48,9 +54,12 @@ def digest_of_ir(backend: Backend, text: str) -> str:
     return _hash(backend, canonical(text, keeps_locations).encode("latin-1"))
 
 
-def _is_binary(file: Path) -> bool:
+def _start_of(file: Path) -> bytes:
     with file.open("rb") as stream:
-        start = stream.read(1 << 16)
+        return stream.read(_START)
+
+
+def _is_binary(start: bytes) -> bool:
     return bool(start) and not is_mlir_text(start)
 
 

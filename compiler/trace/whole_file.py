@@ -17,11 +17,9 @@ from msgspec.structs import replace
 from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
-from compiler.backends.flags import (
-    dump_flags,
-)
+from compiler.backends.flags import dump_flags
 from compiler.backends.opt_tool import OptTool
-from compiler.backends.program import Compiler
+from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
 from compiler.checks.base import Check, Tally, matcher
 from compiler.commands import arguments
@@ -35,8 +33,10 @@ from compiler.dumps.stream import DumpStream
 from compiler.host.process import Finished
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
+from compiler.model.measured import output_of
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.model.unchecked import unchecked_in
+from compiler.questions.output import PRINTED, digest_of_output
 from compiler.questions.timing import WORTH_TIMING
 from compiler.support.errors import PassblameError
 from compiler.trace.programs import programs_of
@@ -85,7 +85,9 @@ class WholeFileTracer:
             source = tmp / f"input{parts[0].suffix}"
             source.write_bytes(test.content)
             runs = self._run_stages(parts[0], source, b"loc(" in test.content)
-            traces = (self._trace_of(each, runs, str(source), may_fail) for each in parts)
+            traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
+            if self.options.output == "as-printed":
+                self._add_printed_digests(parts, traces, source)
             return list(filter(None, traces))
         return []
 
@@ -102,14 +104,12 @@ class WholeFileTracer:
         self, command: Reproducer, source: Path, has_locations: bool
     ) -> list[_StageRun]:
         programs, notes = programs_of(self.compiler, command)
-        options, folder, runs = self.options, source.parent, list[_StageRun]()
-        if notes or options.driver or any(each.stage.runs_the_program for each in programs):
+        runs: list[_StageRun] = []
+        if notes or self.options.driver or any(each.stage.runs_the_program for each in programs):
             raise _NeedsFullTrace
         for program in programs:
-            runner = Runner(
-                program.compiler, source, options.timeout, folder, options.limits, program.stage.env
-            )
-            backend, source = choose_backend(runner, program.stage.args, None), runner.new_path()
+            backend = self._backend(program, source)
+            source = backend.runner.new_path()
             if tool := backend.opt_tool:
                 if runs and program is programs[-1] and not tool.typed_passes():
                     break  # lit has seen that it reads what the one before it prints
@@ -117,12 +117,31 @@ class WholeFileTracer:
             elif backend.dumps_ir or program.stage.may_run_the_program(has_passes=False):
                 raise _NeedsFullTrace
             else:
-                args = [*backend.args, *arguments.whole_file_flags(backend.typed_args)]
-                finished = runner.run(args, stdout=source)
+                finished = _run_as_given(backend, source)
                 runs.append(_StageRun(finished, finished.output, _outputs(backend, source)))
             if not runs[-1].finished.ok:
                 break
         return runs
+
+    def _backend(self, program: Program, source: Path) -> Backend:
+        options, stage = self.options, program.stage
+        given = source, options.timeout, source.parent, options.limits, stage.env
+        return choose_backend(Runner(program.compiler, *given), stage.args, None)
+
+    def _add_printed_digests(
+        self, parts: Sequence[Reproducer], traces: Sequence[Trace | None], source: Path
+    ) -> None:
+        """Run the command as it is given, and record in each trace what its part is printed as."""
+        for program in programs_of(self.compiler, parts[0])[0]:
+            backend = self._backend(program, source)
+            source = backend.runner.new_path()
+            _run_as_given(backend, source)
+        outputs = _outputs(backend, source)
+        for each, trace in zip(parts, traces, strict=True):
+            assert each.part is not None
+            output = outputs[each.part.index] if len(outputs) == each.part.count else b""
+            if output and trace and trace.output_digests:
+                trace.output_digests[PRINTED] = digest_of_output(backend, output)
 
     def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
         if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):
@@ -130,18 +149,20 @@ class WholeFileTracer:
         selected = self._checks
         looking = _Looking(selected, sees_module=has_locations)
         typed = [each.name for each in tool.typed_passes()]
-        has_many = bool(typed[1:] or tool.runner.compiler.features.pipelines.intersection(typed))
         # A check that the user named counts in the input too.
         sees_input = any(each.is_named for each in selected)
-        # The output is the dump of the only pass, and is written far more quickly.
-        dumps = bool(selected) and (has_many or sees_input or self._adds_passes)
+        has_pipeline = not tool.runner.compiler.features.pipelines.isdisjoint(typed)
+        # The output is the dump of the last pass, and is written far more quickly.
+        after = None if has_pipeline or sees_input or self._adds_passes else sorted({*typed[:-1]})
+        flags = dump_flags(after=after, before=sees_input, of_module=has_locations)
         stream = DumpStream(looking.on_dump, looking.said.extend, _MOST_DUMPED)
-        flags = dump_flags(before=sees_input, of_module=has_locations) if dumps else []
-        finished = tool.run_whole_file(flags, output, stream.feed)
+        finished = tool.run_whole_file(
+            flags if selected and after != [] else [], output, stream.feed
+        )
         stream.close()
         said = looking.said.decode("utf-8", "replace")
         passes = [each.name for each in announced_pipeline(said) or ()]
-        if selected and passes[1:] and not dumps:
+        if selected and after is not None and not set(passes[:-1]) <= set(after):
             self._adds_passes = True
             return self._run_opt(tool, output, has_locations)
         run = _StageRun(finished, said, _outputs(tool, output), passes)
@@ -189,9 +210,8 @@ class WholeFileTracer:
 
 def is_same_run(first: Trace, second: Trace) -> bool:
     """Whether a part ends alike, and in the same IR, in two runs of its whole file."""
-    digests = [each.output_digests.get(WHOLE_FILE) for each in (first, second)]
-    is_known = digests[0] is not None or first.outcome.kind == "expected"
-    return is_known and digests[0] == digests[1] and first.outcome.kind == second.outcome.kind
+    is_same = first.outcome.kind == "expected" or output_of(first, second) == "same"
+    return is_same and first.outcome.kind == second.outcome.kind
 
 
 def with_digest_of(cheap: Trace | None, full: Trace) -> Trace:
@@ -208,6 +228,11 @@ def _has_ended_well(run: _StageRun, reproducer: Reproducer, part: LitPart, sourc
     lines = error_lines(run.said, source)
     is_placed = bool(lines) and len(run.outputs) == part.count and not run.finished.signal
     return is_placed and not reproducer.stages and not any(map(part.holds, lines))
+
+
+def _run_as_given(backend: Backend, output: Path) -> Finished:
+    args = [*backend.args, *arguments.whole_file_flags(backend.typed_args)]
+    return backend.runner.run(args, stdout=output)
 
 
 def _begins(check: Check, passes: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from compiler.build.failures import BuildLog
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import compile_commands_in, distinct_commands, read_command
 from compiler.commands.pipeline import format_pipeline, parse_pipeline
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import CheckSettings, Config, parse_config
 from compiler.dumps.diagnostics import describe, usage_error
 from compiler.dumps.timing_report import pass_times

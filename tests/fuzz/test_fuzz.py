@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.github.events.comments import read_issue
 from compiler.commands.pipeline import parse_pipeline
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import Config
 from compiler.dumps.timing_report import pass_times
 from compiler.ir.aliases import expand_aliases

@@ -26,7 +26,7 @@ from workers.flows.lit import Proof, generate, prove
 from workers.flows.observations import Observations, Pending, gather
 from workers.flows.pair import Pair, compare_all, comparisons, run_both
 from workers.flows.sides import Side, build_all
-from workers.flows.suite import set_aside, without_excluded
+from workers.flows.suite import set_aside, without_non_tests
 from workers.flows.trace_report import BuiltSide
 from workers.flows.unchecked import unchecked_results
 from workers.steps import Built, Definitions, DefinitionsStep, tool_name
@@ -90,15 +90,23 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         return [proof for proof in self.tests if proof.verdict == "red-to-green"]
 
     @property
-    def is_latent_fix(self) -> bool:
-        """Whether one of the change's tests goes from red to green, and no other result changes."""
+    def only_turns_green(self) -> bool:
+        """Whether tests of the change go from red to green, and no other verdict changes."""
         own = tuple(proof.name for proof in self.tests)
         others = [result for result in self.results if not result.reproducer.startswith(own)]
         is_alike = bool(others) and not any(result.has_changed for result in others)
-        is_fix = not any(it.intended or it.is_worse or it.doubt for it in self.results)
-        is_fix = is_fix and not any(it.verdict == "new" for it in self.results)
+        has_more = any(
+            it.intended or it.is_worse or it.doubt or it.verdict == "new" for it in self.results
+        )
         is_proven = bool(self.proving_tests) and not self.red_tests
-        return is_proven and is_alike and is_fix and not self.pasted
+        return is_proven and is_alike and not has_more and not self.pasted
+
+    @property
+    def is_latent_fix(self) -> bool:
+        """Whether those tests show a problem that is gone. A feature also turns tests green."""
+        lead = self.ranked[0]
+        was_accepted = lead.base is not None and lead.base.outcome.kind != "rejected"
+        return self.only_turns_green and lead.verdict in ("fixed", "improved") and was_accepted
 
     @property
     def ranked(self) -> list[Result]:
@@ -199,11 +207,12 @@ def _report(
     results, too_new = _without_too_new(spec, results)
     skipped = [*too_new, *not_run, *spec.skipped]
     if not head.build.error:
-        skipped = without_excluded(
+        skipped = without_non_tests(
             skipped, spec.reproducers, _builds(spec, base, head)[1], observed
         )
     new = {file_name(each.reproducer) for each in results if each.verdict == "new"}
-    proofs = [each for each in found if isinstance(each, Proof) and not each.head.is_excluded]
+    proofs = [each for each in found if isinstance(each, Proof)]
+    proofs = [each for each in proofs if not each.head.is_excluded or each.verdict == "disabled"]
     report = CompareReport(
         # Two launchers with the same bytes can start two compilers, so the runs have the last word.
         same_binary=_has_same_bytes(base, head) and not any(map(_differs, found)),

@@ -18,7 +18,9 @@ from workers.steps import Built, LitStep, Refused
 
 class Proof(Struct, frozen=True, kw_only=True):
     name: str
-    verdict: Literal["red-to-green", "green-on-both", "red-on-head", "new", "xfail", "not-run"]
+    verdict: Literal[
+        "red-to-green", "green-on-both", "red-on-head", "new", "xfail", "disabled", "not-run"
+    ]
     base: LitResult
     head: LitResult
     was_red: bool = False  # the base's own version of the test is red on the base
@@ -33,6 +35,9 @@ class Proof(Struct, frozen=True, kw_only=True):
         """The "not checked" entry for a test that could not be run, unless it is UNSUPPORTED."""
         if self.verdict == "xfail":
             why = "it passes on the base, fails on the head, and is marked XFAIL"
+            return Unchecked(self.name, why, "test", False)
+        if self.verdict == "disabled":
+            why = "its earlier version fails on the head alone, and it is now marked unsupported"
             return Unchecked(self.name, why, "test", False)
         if self.head.status != "not-run" or self.head.is_unsupported:
             return None
@@ -71,6 +76,10 @@ def prove(
         before = _run(earlier, bases, settings, timeout, observed) if earlier else []
         was_red = any(each.status == "red" for each in before)
         return Proof(name=test.name, verdict="red-on-head", base=old, head=new, was_red=was_red)
+    if new.is_unsupported and earlier:
+        was, would_be = _run(earlier, [base, head], settings, timeout, observed)
+        if (was.status, would_be.status) == ("green", "red"):
+            return Proof(name=test.name, verdict="disabled", base=was, head=new)
     if "not-run" in (old.status, new.status):
         return Proof(name=test.name, verdict="not-run", base=old, head=new)
     if new.is_xfail and old.status == "red":  # it passes on the base, in spite of its mark

@@ -11,19 +11,21 @@ from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, tests_in
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
-from compiler.model.measured import Located, which
+from compiler.model.measured import Located, output_of, which
 from compiler.model.trace import Trace
+from compiler.questions.output import PRINTED
 from compiler.regressions import MEASURED, judge
 from compiler.regressions.kind import MeasuredKind, Runs
 from compiler.support.errors import PassblameError
 from compiler.trace.whole_file import is_same_run, with_digest_of
-from workers.flows.expected import FirstTraces, Sides, as_tests_expect, new_feature
+from workers.flows.expected import FirstTraces, Sides, Suites, as_tests_expect, new_feature
 from workers.flows.observations import Observations, Pending, gather
 from workers.flows.sides import with_base_result, with_default_options
 from workers.flows.suite import SuiteRun, Tests, by_test, run_suite
 from workers.steps import Built, LocateStep, Refused, TraceStep
 
 _RERUNS = 2
+_MOST_CHANGED_TRACED = 300
 _PLAIN_RUNS_IN_A_RERUN = 3
 
 
@@ -51,18 +53,19 @@ def comparisons(
     With `so_far`, a test that has not been run on both sides yet is left out.
     """
     suites = run_both(pair, reproducers, observed, so_far)
+    suites = _with_printed_output(pair, reproducers, suites, observed, so_far)
+    traced = _traced_in_full(pair, reproducers, suites)
     located = {name: itertools.count() for name in MEASURED}
     groups = list(by_test(reproducers).values())
     if so_far:
         groups = [it for it in groups if not it[0].part or all(run.of(it[0]) for run in suites)]
-    # Only so many differences are located, and a red test's must be among them.
-    groups.sort(key=lambda it: not (run := suites[1].of(it[0])) or run.result.status != "red")
-    return [partial(_compare_file, pair, each, suites, located, observed) for each in groups]
+    given = suites, traced, located, observed
+    return [partial(_compare_file, pair, each, *given) for each in groups]
 
 
 def run_both(
     pair: Pair, reproducers: Sequence[Reproducer], observed: Observations, so_far: bool = False
-) -> tuple[SuiteRun, SuiteRun]:
+) -> Suites:
     """Run under lit, on the base and on the head, the tests that the reproducers come from."""
     tests = tests_in(reproducers) if pair.tests is None else pair.tests
     given, builds = (tests, reproducers, pair.options, observed), (pair.base, pair.head)
@@ -75,17 +78,69 @@ def run_both(
     return base, head
 
 
+def _differing(reproducers: Sequence[Reproducer], suites: Suites) -> list[Reproducer]:
+    """List the parts that are healthy on both sides, and are not known to end in the same IR."""
+    olds, news = (each.healthy for each in suites)
+    healthy = (each for each in reproducers if each.name in olds and each.name in news)
+    return [each for each in healthy if output_of(olds[each.name], news[each.name]) == "changed"]
+
+
+def _with_printed_output(
+    pair: Pair,
+    reproducers: Sequence[Reproducer],
+    suites: Suites,
+    observed: Observations,
+    so_far: bool,
+) -> Suites:
+    """Run again, with their output as it is printed, the files in which several parts differ.
+
+    A new release changes the generic form or the locations of most parts, and little else.
+    """
+    files = by_test(_differing(reproducers, suites)).values()
+    parts = [each for own in files if own[1:] for each in own]
+    tests = {name: run.test for name, run in suites[1].runs.items()}
+    printing = pair._replace(options=replace(pair.options, output="as-printed"), tests=tests)
+    again = run_both(printing, parts, observed, so_far)
+    old, new = (SuiteRun(a.runs, a.healthy | b.healthy) for a, b in zip(suites, again, strict=True))
+    return old, new
+
+
+def _traced_in_full(pair: Pair, reproducers: Sequence[Reproducer], suites: Suites) -> set[str]:
+    """Name the reproducers for which the runs of their whole file will not do."""
+    olds, news = (each.healthy for each in suites)
+    # A change of thousands of outputs is told as a count, for which the printed ones are enough.
+    only_counted = {each.name for each in _differing(reproducers, suites)[_MOST_CHANGED_TRACED:]}
+
+    def will_do(part: Reproducer) -> bool:
+        was, now, run = olds.get(part.name), news.get(part.name), suites[1].of(part)
+        if not was or not now or not run or (pair.options.diffs and run.test.role == "named"):
+            return False
+        is_printed = all(PRINTED in each.output_digests for each in (was, now))
+        is_counted = part.name in only_counted and is_printed and not run.bare_trace(part).is_red
+        return is_counted or is_same_run(was, now)
+
+    return {each.name for each in reproducers if not will_do(each)}
+
+
 def _compare_file(
     pair: Pair,
     parts: list[Reproducer],
-    suites: tuple[SuiteRun, SuiteRun],
+    suites: Suites,
+    traced: Collection[str],
     located: Mapping[str, Iterator[int]],
     observed: Observations,
 ) -> list[Result]:
-    if left_out := suites[1].left_out(parts[0]):
-        doubt = Doubt("refused", "head", left_out.reason)
+    was, now = (each.of(parts[0]) for each in suites)
+    if was and now and (why := now.why_not_compared(was)):
+        doubt = Doubt("refused", "head", why)
         return [Result(reproducer=it.name, verdict="inconclusive", doubt=doubt) for it in parts]
-    firsts = gather([partial(_first_traces, pair, each, suites, observed) for each in parts])
+
+    def first_traces(part: Reproducer) -> FirstTraces:
+        if part.name in traced:
+            return _full_traces(pair, part, suites, observed)
+        return FirstTraces(part, *(each.healthy[part.name] for each in suites))
+
+    firsts = gather([partial(first_traces, each) for each in parts])
     is_followed = any(MEASURED[name].is_of_whole_test for name in pair.asked_for)
     sides = as_tests_expect(firsts, suites, is_followed)
     both = list(zip(firsts, sides, strict=True))
@@ -103,9 +158,7 @@ def _compare_file(
     ]
 
 
-def _is_flaky(
-    pair: Pair, parts: list[Reproducer], suites: tuple[SuiteRun, SuiteRun], observed: Observations
-) -> bool:
+def _is_flaky(pair: Pair, parts: list[Reproducer], suites: Suites, observed: Observations) -> bool:
     """Whether a test that has turned red gives another result on either side when it is rerun."""
 
     def differs(build: Built, first: SuiteRun, attempt: int) -> bool:
@@ -128,7 +181,7 @@ def _detect(
     result: Result,
 ) -> Result:
     def locate() -> Located:
-        if next(located) >= kind.most_located:
+        if not result.turns_red and next(located) >= kind.most_located:
             raise PassblameError("too many reproducers differ for a closer look at each.")
         step = LocateStep(*pair.head, pair.base, reproducer, pair.options, kind=kind.name)
         return observed.locate(step)
@@ -139,15 +192,10 @@ def _detect(
         return result if result.is_worse else result.in_doubt(Doubt("refused", "both", str(error)))
 
 
-def _first_traces(
-    pair: Pair, reproducer: Reproducer, suites: tuple[SuiteRun, SuiteRun], observed: Observations
+def _full_traces(
+    pair: Pair, reproducer: Reproducer, suites: Suites, observed: Observations
 ) -> FirstTraces:
-    """Take a part's cheap traces if they are alike on both sides, or else trace it in full."""
     was, now = (each.healthy.get(reproducer.name) for each in suites)
-    run = suites[1].of(reproducer)
-    is_drawn = pair.options.diffs and run and run.test.role == "named"
-    if was and now and not is_drawn and is_same_run(was, now):
-        return FirstTraces(reproducer, was, now)
     old, new = _run(pair, reproducer, pair.options, range(1), observed)
     if isinstance(old, Refused) or isinstance(new, Refused):
         builds = [pair.base, pair.head]
@@ -168,7 +216,7 @@ def _judged(
     pair: Pair,
     first: FirstTraces,
     sides: Sides,
-    suites: tuple[SuiteRun, SuiteRun],
+    suites: Suites,
     observed: Observations,
 ) -> Result:
     reproducer = first.reproducer

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, tests_in, with_test
-from compiler.lit.expectations import EXCLUDED, UNSUPPORTED, LitRun, with_red_explained
+from compiler.lit.expectations import (
+    EXCLUDED,
+    MISCONFIGURED,
+    SWITCHED_OFF,
+    UNSUPPORTED,
+    LitRun,
+    with_red_explained,
+)
 from compiler.lit.first_pass import FirstPass
 from compiler.model.comparison import Compared
 from compiler.model.lit_result import LitResult
@@ -20,7 +27,7 @@ from workers.flows.observations import Observations
 from workers.steps import Built, FirstPassStep, Refused
 
 # Enough tests to make the start of lit vanish, few enough to spread over the workers.
-_USUAL_BATCH, _LARGEST_BATCH = 20, 40
+_USUAL_BATCH, _USUAL_BATCH_OF_MANY, _MANY = 20, 60, 500
 
 AnyResult = TypeVar("AnyResult", bound=Compared)
 Tests = Mapping[str, LitTest]
@@ -108,13 +115,14 @@ def by_test(reproducers: Sequence[Reproducer]) -> dict[str, list[Reproducer]]:
 
 def _batches(names: list[str], tests: Tests) -> Iterator[list[str]]:
     """Cut at names, not at counts, so that a new test changes only its own batch's key."""
+    usual = _USUAL_BATCH if len(names) < _MANY else _USUAL_BATCH_OF_MANY
     # Two versions of one test have the same path, and so cannot lie in one folder.
     for role in dict.fromkeys(tests[name].role for name in names):
         batch: list[str] = []
         for name in (each for each in names if tests[each].role == role):
             batch.append(name)
-            is_cut = zlib.crc32(name.encode("utf-8", "replace")) % _USUAL_BATCH == 0
-            if is_cut or len(batch) == _LARGEST_BATCH:
+            is_cut = zlib.crc32(name.encode("utf-8", "replace")) % usual == 0
+            if is_cut or len(batch) == 2 * usual:
                 yield batch
                 batch = []
         yield from filter(None, [batch])
@@ -132,15 +140,17 @@ def set_aside(
             kept.append(result)
         elif doubt.detail == UNSUPPORTED:
             unsupported[part.test] = None
+        elif doubt.detail in (SWITCHED_OFF, MISCONFIGURED):
+            skipped.append(Skipped(part.test, doubt.detail, doubt.detail == MISCONFIGURED))
         elif part.source and part.why_not_traced and doubt.detail != EXCLUDED:
             is_asked_for = part.source.role in ("named", "configured")
             skipped.append(Skipped(part.test, part.why_not_traced, is_asked_for))
         elif doubt.detail != EXCLUDED:
             kept.append(result)
-    return kept, skipped, list(unsupported)
+    return kept, list(dict.fromkeys(skipped)), list(unsupported)
 
 
-def without_excluded(
+def without_non_tests(
     skipped: Sequence[Skipped], others: Sequence[Reproducer], build: Built, observed: Observations
 ) -> list[Skipped]:
     """Drop the files with no RUN line that the project's LIT configuration says are no tests."""

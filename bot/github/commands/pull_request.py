@@ -12,7 +12,8 @@ from bot.github.events.pasted import ignore
 from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
-from compiler.commands.reproducer import NO_COMMAND, Reproducer, parse_reproducers
+from compiler.commands.reading import parse_reproducers
+from compiler.commands.reproducer import Reproducer
 from compiler.config import Config
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
@@ -145,7 +146,7 @@ def _parse_block(
     bare = replace(config, reproducers=replace(config.reproducers, args=None))
     found = parse_reproducers(name, block.encode(), command.args, bare)
     texts = [request.pasted_command] * bool(request.pasted_command)
-    if found[0].part and found[0].part.why_not_traced not in ("", NO_COMMAND):
+    if found[0].why_unreadable:
         found[0].require_arguments()
     if found[0].args is None:
         given = read_command(texts.pop(), {}, None) if texts else None

@@ -48,11 +48,8 @@ def test_it_finds_what_the_examples_own_settings_say(quantc):
     own = parse_config(file.read_bytes(), "own")
     passblame("init", "--repo", "copy", "--force")
     written = parse_config(file.read_bytes(), "written")
-    assert (written.build.tool, written.reproducers, written.lit) == (
-        own.build.tool,
-        own.reproducers,
-        own.lit,
-    )
+    assert (written.build.tool, written.lit) == (own.build.tool, own.lit)
+    assert written.reproducers.paths == ("test/**/*.mlir", *own.reproducers.paths)
 
 
 def test_it_says_what_it_could_not_find(project):

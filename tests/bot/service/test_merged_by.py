@@ -9,7 +9,7 @@ from bot.github.api import GitHub
 from bot.github.sources import pull_requests_of
 from bot.settings import Settings
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.host.git import Repository
 from compiler.project.files import config_at
 from tests.stand_in.github import GitHub as StandIn

@@ -7,7 +7,7 @@ import pytest
 
 from compiler.backends.upstream import UPSTREAM
 from compiler.commands.pasted import read_command
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import Config
 from compiler.support.errors import PassblameError
 from tests.helpers import BIN, CORPUS, passblame, script

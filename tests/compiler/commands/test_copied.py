@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import Config
 from tests.helpers import CORPUS, passblame
 

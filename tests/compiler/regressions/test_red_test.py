@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -139,10 +140,12 @@ def test_a_new_diagnostic_with_its_test_is_nothing_worse(project):
 
 
 def test_a_change_may_update_the_check_lines_that_it_breaks(project):
-    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS, "tests/b.mlir": PLAIN})
     edited = FOLDS.replace("arith.constant 3", "arith.addi")
     project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": edited})
-    assert compare_last(project).status == 0
+    run = compare_last(project)
+    assert (run.status, run.first_line[:25]) == (0, "Turns green: tests/a.mlir")
+    assert (run.out.count("Evidence for"), "in 2 of 5 reproducers" in run.out) == (1, True)
 
 
 def test_a_test_is_edited_when_a_file_that_it_reads_is(project):
@@ -167,6 +170,61 @@ def test_marking_a_broken_test_xfail_is_no_fix(project):
     assert sweep(project).first_line.startswith("No longer tested")
     run = passblame("compare", "--repo", project.folder, "--base", "HEAD~2", "--head", "HEAD")
     assert (run.status, "marked XFAIL" in run.out, "Clean:" in run.first_line) == (0, True, False)
+
+
+def test_switching_off_a_broken_test_is_not_clean(project):
+    suite = {"tests/lit.cfg.py": "", "tests/a.mlir": FOLDS, "tests/b.mlir": PLAIN}
+    base = project.commit(files=compiler() | suite)
+    for files in (
+        {"tests/a.mlir": f"{FOLDS}// REQUIRES: never\n"},
+        {"tests/lit.cfg.py": "config.excludes = ['a.mlir']"},
+    ):
+        project.git("reset", "--quiet", "--hard", base)
+        project.commit(files=compiler(STOPS_FOLDING) | files)
+        run = compare_last(project)
+        assert (run.status, "Clean:" in run.first_line) == (0, False)
+        assert re.search(r"Not checked: (the test )?tests/a.mlir", run.first_line)
+
+
+def test_a_lit_configuration_that_no_longer_loads_is_reported(project):
+    project.commit(files=compiler() | {"tests/lit.cfg.py": "", "tests/a.mlir": FOLDS})
+    project.commit(files={"tests/lit.cfg.py": "config.excludes = ["})
+    run = compare_last(project)
+    assert (run.status, "loads on the base, and does not on the head" in run.out) == (2, True)
+    project.commit(files={"README": "text"})
+    assert compare_last(project).status == 0
+
+
+def test_parts_that_are_printed_alike_are_not_traced_one_by_one(project, tmp_path):
+    log, parts = tmp_path / "runs", "// -----\n".join([EMPTY] * 20)
+    test = f"// RUN: opt %s --split-input-file --cse\n{parts}"
+    # The two releases give the parts of a split file different locations.
+    project.commit(files=compiler(log=log, release=19) | {"tests/a.mlir": test})
+    project.commit(files=compiler(log=log))
+    run = compare_last(project, "--json")
+    assert [each["output"] for each in run.json["results"]] == ["same"] * 20
+    assert len(log.read_text().split()) <= 2 * 5
+
+
+def test_a_zero_dim_between_the_passes_of_a_green_test_is_found():
+    ir = corpus_case("zero-canonicalize-divui")[0].read_text()
+    passes = "--split-input-file --canonicalize --symbol-privatize --symbol-dce"
+    Path("a.mlir").write_text(f"// RUN: mlir-opt %s {passes}\n{EMPTY}// -----\n{ir}")
+    run = passblame("trace", "a.mlir", "--tool", "mlir-opt-22")
+    assert (run.status, "canonicalize" in run.first_line) == (1, True)
+
+
+def test_a_sweep_follows_a_red_test_that_is_moved(project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    sweep(project)
+    project.commit(files=compiler(STOPS_FOLDING))
+    sweep(project)
+    project.git("mv", "tests/a.mlir", "tests/b.mlir")
+    project.commit()
+    assert sweep(project, "--json").json["events"] == []
+    project.commit(files=compiler())
+    [event] = sweep(project, "--json").json["events"]
+    assert (event["kind"], event["reproducers"]) == ("gone", ["tests/b.mlir:5"])
 
 
 def test_renaming_a_red_test_is_no_news(project):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from benchmarks.big_model import model, pipeline
 from compiler.backends.program import Compiler
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import Config
 from compiler.trace.tracer import trace
 from tests.helpers import INPUTS, corpus_case, passblame

@@ -9,7 +9,7 @@ from compiler.model.trace import Printed, Trace
 from compiler.regressions import follow_of, is_of_whole_test, judge
 from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
-from workers.flows.suite import set_aside, without_excluded
+from workers.flows.suite import set_aside, without_non_tests
 from workers.flows.sweep.blame import with_blame
 from workers.flows.sweep.follower import Follower
 from workers.flows.sweep.model import (
@@ -38,7 +38,7 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     if head.build.key:
         build = spec.head, head.build.key
         spec = replace(
-            spec, skipped=without_excluded(spec.skipped, spec.reproducers, build, observed)
+            spec, skipped=without_non_tests(spec.skipped, spec.reproducers, build, observed)
         )
     spec = replace(spec, skipped=[*not_run, *spec.skipped])
     report = partial(

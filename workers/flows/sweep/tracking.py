@@ -15,10 +15,18 @@ from compiler.model.problem import (
     problems_in,
 )
 from compiler.model.trace import Trace
-from compiler.regressions import match
+from compiler.regressions import is_of_whole_test, match
 from workers.flows.observations import Observations, gather
 from workers.flows.sweep.follower import Follower
-from workers.flows.sweep.model import Event, SweepResult, SweepSpec, Tracked, problem_id
+from workers.flows.sweep.model import (
+    Event,
+    Record,
+    SweepResult,
+    SweepSpec,
+    SweepState,
+    Tracked,
+    problem_id,
+)
 
 
 def track(
@@ -26,7 +34,8 @@ def track(
 ) -> tuple[list[Tracked], list[Event]]:
     """Update the list of known bugs from a sweep's results, and list the events of old ones."""
     by_name = {result.reproducer: result for result in results}
-    old_bugs = spec.previous.problems if spec.previous else []
+    previous = spec.previous or SweepState(sha="")
+    old_bugs = [_with_moved_tests(bug, previous.records, by_name) for bug in previous.problems]
     bugs = {bug.id: _with_new_forms(_renamed(bug, by_name), by_name) for bug in old_bugs}
     showing, arrivals = _sort_into_bugs(spec, results, bugs)
     same = (bugs[old.id] for old in old_bugs if bugs[old.id].bad == old.bad)
@@ -150,6 +159,24 @@ def _renamed(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:
                 forms[bug.problem if old.problem.is_rise else old.problem] = now
     showing = [forms[each].problem if each in forms else each for each in bug.showing]
     return replace(bug, forms=[forms.get(it.problem, it) for it in bug.forms], showing=showing)
+
+
+def _with_moved_tests(
+    bug: Tracked, records: Mapping[str, Record], results: Mapping[str, SweepResult]
+) -> Tracked:
+    """Return the bug with the new names of red tests that were moved, and fail as they did."""
+    lost = [name for name in bug.reproducers if name not in results and name in records]
+    if not lost or not is_of_whole_test(bug.problem):
+        return bug
+    heads = ((name, it.head) for name, it in results.items() if name not in records)
+    arrived = [(name, head.test) for name, head in heads if head and head.is_red]
+    moved: dict[str, str] = {}
+    for old in lost:
+        trace = records[old].trace
+        alike = (name for name, test in arrived if trace and test == trace.test)
+        moved[old] = next((name for name in alike if name not in moved.values()), old)
+    own = {moved.get(name, name): form for name, form in bug.own_forms.items()}
+    return replace(bug, reproducers=[moved.get(it, it) for it in bug.reproducers], own_forms=own)
 
 
 def _with_new_forms(bug: Tracked, results: Mapping[str, SweepResult]) -> Tracked:

@@ -10,7 +10,7 @@ from bot.report.render import render
 from bot.report.styles import Markdown
 from compiler.build.revision import Build
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import parse_reproducers
+from compiler.commands.reading import parse_reproducers
 from compiler.config import Config
 from tests.compiler.regressions.test_verdict import run
 from tests.helpers import corpus_case, passblame, script
