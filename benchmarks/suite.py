@@ -36,6 +36,7 @@ def main():
         ours = measure([PASSBLAME, "compare", *healthy, *tools, "--json"], folder)
     assert not any(each["verdict"] == "regressed" for each in json.loads(ours.out)["results"])
     print(f"{len(healthy)} tests: lit on both sides {lit:.0f} s of CPU, compare {ours.cpu:.0f} s")
+    print(f"That is {ours.cpu / lit:.2f} times as much, in {ours.wall:.0f} s of wall time.")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,11 @@ Tally = Counter[str]
 
 
 def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
-    globs = list(globs)
+    return _matcher(tuple(globs))
+
+
+@lru_cache(256)  # checks are made anew for every trace
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
     pattern = cache(lambda: re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)"))
     return lru_cache(4096)(lambda text: pattern().match(text) is not None)
 

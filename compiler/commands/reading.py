@@ -239,7 +239,9 @@ def _parts(text: str, args: Sequence[str]) -> tuple[list[_Piece], int]:
     """Split a file as `--split-input-file` does. Return the pieces with IR, and a count."""
     if (marker := arguments.split_marker(args)) is None:
         return [_Piece(0, 1, text)], 1
-    pieces, parts, line = re.split(rf"(?m)^[ \t]*{re.escape(marker)}.*\n?", text), [], 1
+    # MLIR also splits at a marker that follows other text, as in `// // -----`.
+    *ended, last = re.split(rf"{re.escape(marker)}.*\n?", text)
+    pieces, parts, line = [*(each.rstrip(" \t") for each in ended), last], [], 1
     for number, piece in enumerate(pieces):
         if re.search(r"(?m)^[ \t]*+(?!//)\S", piece):
             parts.append(_Piece(number, line, piece))

@@ -233,7 +233,10 @@ class _Suite:
         if key not in self._wrappers:
             self._wrappers[key] = folder = self._root.with_name(f"bin-{len(self._wrappers)}")
             folder.mkdir()
+            path = ":".join(self._folders(settings))
             for name, command in tools.items():
+                if _is_on_path(name, command, path):
+                    continue
                 # A tool that is itself a wrapper must not find this one again.
                 (folder / name).write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
                 (folder / name).chmod(0o755)
@@ -245,6 +248,15 @@ class _Suite:
         return env | (
             {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}
         )
+
+
+def _is_on_path(name: str, command: str, path: str) -> bool:
+    """Whether a test finds this very binary by its name, so that no shell need stand in between."""
+    (program, *args), found = shlex.split(command), shutil.which(name, path=path)
+    if args or found is None or not Path(found).samefile(program):
+        return False
+    with Path(program).open("rb") as stream:
+        return stream.read(2) != b"#!"
 
 
 def _why_tool_is_unsafe(compiler: Compiler) -> str | None:

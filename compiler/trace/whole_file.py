@@ -223,8 +223,8 @@ def with_digest_of(cheap: Trace | None, full: Trace) -> Trace:
 
 def _has_ended_well(run: _StageRun, reproducer: Reproducer, part: LitPart, source: str) -> bool:
     """Whether nothing that a program complains of, in a run on the whole file, is of this part."""
-    if run.finished.ok:
-        return first_error(run.said) is None
+    if run.finished.ok and first_error(run.said) is None:
+        return True
     lines = error_lines(run.said, source)
     is_placed = bool(lines) and len(run.outputs) == part.count and not run.finished.signal
     return is_placed and not reproducer.stages and not any(map(part.holds, lines))

@@ -206,6 +206,15 @@ def test_parts_that_are_printed_alike_are_not_traced_one_by_one(project, tmp_pat
     assert len(log.read_text().split()) <= 2 * 5
 
 
+def test_an_odd_part_does_not_make_the_others_cost_more(project, tmp_path):
+    log, parts = tmp_path / "runs", "// -----\n".join([EMPTY] * 20)
+    test = f"// RUN: opt %s --split-input-file --cse\n{parts}// // -----\n{EMPTY}"
+    project.commit(files=compiler(log=log) | {"tests/a.mlir": test})
+    project.commit()
+    assert list(verdicts(compare_last(project, "--json")).values()) == ["clean"] * 21
+    assert len(log.read_text().split()) == 2 * 2
+
+
 def test_a_zero_dim_between_the_passes_of_a_green_test_is_found():
     ir = corpus_case("zero-canonicalize-divui")[0].read_text()
     passes = "--split-input-file --canonicalize --symbol-privatize --symbol-dce"
