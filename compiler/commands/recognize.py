@@ -53,7 +53,8 @@ def begins_as_mlir(text: str) -> bool:
 
 def is_mlir_text(data: bytes, suffix: str = "") -> bool:
     """Whether a file is MLIR in text form. Any other goes to the compiler as it is."""
-    if data.startswith(_BYTECODE) or "\0" in decode(data):
+    # MLIR reads a NUL as a space, and no binary format begins with a comment.
+    if data.startswith(_BYTECODE) or (not data.startswith(b"//") and "\0" in decode(data)):
         return False
     start = decode(data[: 1 << 20])
     # LLVM's own IR names its values alike.

@@ -21,8 +21,9 @@ class Confirmation(NamedTuple):
 def confirm(
     backend: Backend, observed: Outcome, ending: Finished, runs: int, done: Finished | None
 ) -> Confirmation:
-    """Rerun the compiler without dumps, up to `runs` times, to confirm the `observed` outcome.
+    """Run the compiler without dumps `runs` times, and return the outcome that is to be reported.
 
+    Where a run disagrees with `observed`, more runs tell if chance, threads or the dumps did it.
     `ending` is how the run with dumps ended. `done` is a run without dumps that was already made.
     """
     expected = {_ending(ending), _ending_of(observed)}

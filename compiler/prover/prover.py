@@ -70,7 +70,10 @@ class Prover:
         return is_cheap and self.run.backend.runner.has_large_input
 
     def run_alone(self, suspect: Suspect) -> Attempt | None:
-        """Run the suspected pass alone on the IR before it. None if not needed or not possible."""
+        """Run the suspected pass alone on the IR before it. None if not needed or not possible.
+
+        Raises `LostDumps` if the blame rests on that run, and it does not show the problem.
+        """
         is_required = self._must_show_alone(suspect)
         if not (is_required or self.options.evidence) or self.tool is None:
             return None

@@ -29,6 +29,8 @@ EXPECTING = {
     "not": f"// RUN: not opt %s --cse 2>&1 | FileCheck %s\n// CHECK: match function\n{INVALID}",
     "option": f"// RUN: not opt %s --cse=no-such=1\n{EMPTY}",
     "xfail": f"// XFAIL: *\n// RUN: opt %s --cse\n{INVALID}",
+    "nul": f"// RUN: opt %s --cse | FileCheck %s\n// CHECK: @f\n\0{EMPTY}",
+    "written": f"// RUN: opt %s --cse -o %t\n// RUN: test -f %t\n{EMPTY}",
     "split": f"// RUN: split-file %s %t\n// RUN: opt %t/a.mlir --cse\n//--- a.mlir\n{EMPTY}",
 }
 STOPS_FOLDING = {"--canonicalize": "--cse"}

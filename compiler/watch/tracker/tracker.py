@@ -67,7 +67,7 @@ class Tracker:
         self._inner_compile: str | None = None
 
     def add(self, dump: Dump) -> bool:
-        """Process a dump. Returns False if it is from a pass that ran inside another."""
+        """Add a dump to the timeline. False for one of an inner pass, or from after a failure."""
         if self.pipeline and self._dumping.has_ir_before_passes:
             is_own = self._add_unless_inner(dump)
         else:

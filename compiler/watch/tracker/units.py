@@ -117,7 +117,7 @@ class Unit:
             ancestor.ran_inside = max(ancestor.ran_inside, position)
 
     def in_folders(self, folders: Sequence[str]) -> tuple[list["Unit"], bool]:
-        """Find the ops whose dumps go to this folder path, and whether several ops share it."""
+        """Find the ops that dump to this path, and whether ops share any folder on the way."""
         found, is_shared = [self], False
         for folder in folders:
             found = [child for unit in found for child in unit.latest.by_folder.get(folder, ())]
