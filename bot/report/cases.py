@@ -88,6 +88,11 @@ def verdict_label(result: Compared, left_out: Sequence[Unchecked]) -> tuple[str,
     return "compiles" if is_partial else verdict, tone
 
 
+def is_xfail_failure(result: Compared) -> bool:
+    """Whether a compile now fails in a test that is marked XFAIL. That allows it, but no more."""
+    return result.intended and bool(result.head and result.head.test and result.head.test.is_xfail)
+
+
 def advice(result: Compared) -> str:
     is_regressed, wrong = result.verdict == "regressed", result.head and result.head.outcome.wrong
     return _first(
@@ -107,6 +112,13 @@ def compare_lead(report: "CompareReport") -> str:
         pasted=report.pasted and not choices.failed_builds(report),
         new=report.ranked[0].verdict == "new",
         one=not report.results[1:] or any(each.has_changed for each in report.results),
+    )
+
+
+def green_tests(report: "CompareReport") -> str:
+    """Say why a change's tests turn green: a problem is gone, or they expect something else."""
+    return _first(
+        fix=report.is_latent_fix, updated=all(it.is_updated for it in report.proving_tests)
     )
 
 

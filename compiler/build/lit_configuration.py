@@ -1,6 +1,7 @@
 """Record a project's LIT configuration with its build. It cannot be loaded without the folder."""
 
 import contextlib
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,7 +27,8 @@ def record_configuration(
 ) -> None:
     """Load the checkout's LIT configuration, and save it as JSON in the file `record`."""
     files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
-    if not files:
+    if not files:  # unlike no record at all, this says that the commit has no configuration
+        record.write_text(json.dumps({"root": "", "folders": {}}))
         return
     package = lit_package()
     probe = Path(__file__).with_name("lit_probe.py")

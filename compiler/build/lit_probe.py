@@ -40,7 +40,7 @@ def _suite(root: Path, place: Path, inherited: dict[str, str]) -> dict[str, dict
         top = Path(suite.source_root)
         name = top.relative_to(root)
     except (Exception, SystemExit):
-        return {str(place.relative_to(root)): None}
+        return {}
     local = {file.parent.relative_to(top) for file in top.rglob("lit.local.cfg*")}
     cache: dict[object, object] = {}
     for folder in sorted({Path(), *local}):
@@ -75,6 +75,7 @@ def _settings(config: Any, inherited: dict[str, str]) -> dict[str, Any]:
         "unsupported": bool(config.unsupported),
         "pipefail": bool(config.pipefail),
         "expansions": config.recursiveExpansionLimit,
+        "suffixes": sorted(map(str, config.suffixes)),
         "excludes": sorted(map(str, config.excludes)),
     }
 

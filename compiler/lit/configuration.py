@@ -24,6 +24,7 @@ class Configuration(msgspec.Struct, frozen=True):
     unsupported: bool = False
     pipefail: bool = True
     expansions: int | None = None
+    suffixes: list[str] = []
     excludes: list[str] = []  # the names of files and folders that are no tests
 
     @property
@@ -68,9 +69,12 @@ class RecordedSuites:
             self._restored[folder] = self._moved(found)
         return self._restored[folder]
 
-    def fails_to_load(self, test: str) -> bool:
-        """Whether the test lies below a configuration file that could not be loaded."""
-        return self._record.folders.get(self._folder_of(PurePosixPath(test)), True) is None
+    def covers(self, test: str) -> bool | None:
+        """Whether a configuration that loads takes this file. None if the build has no record."""
+        path = PurePosixPath(test)
+        found = self._record.folders.get(self._folder_of(path))
+        is_taken = found is not None and (not found.suffixes or path.suffix in found.suffixes)
+        return is_taken if self._file else None
 
     def _folder_of(self, path: PurePosixPath) -> str:
         return next((name for name in map(str, path.parents) if name in self._record.folders), "")

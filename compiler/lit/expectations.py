@@ -15,7 +15,7 @@ from compiler.model.trace import Outcome, Trace, Unchecked
 
 UNSUPPORTED, EXCLUDED = "lit calls it unsupported", "its suite excludes it"
 SWITCHED_OFF = "it passes on the base, and the head's LIT configuration leaves it out"
-MISCONFIGURED = "its LIT configuration loads on the base, and does not on the head"
+MISCONFIGURED = "the head's LIT configuration does not load, or no longer takes it. Run lit to see."
 _DIAGNOSED = ("rejected", "pass-failure", "verifier", "stage-failure", "unparsable")
 
 Other = TypeVar("Other")
@@ -37,7 +37,7 @@ class LitRun(NamedTuple):
     def why_not_compared(self, base: "LitRun") -> str | None:
         """Why this run on the head is not compared with the one on the base, or None if it is."""
         was, now = base.result, self.result
-        if now.lacks_configuration and not was.lacks_configuration and was.status != "not-run":
+        if now.has_lost_configuration(was) and not was.is_excluded:
             return MISCONFIGURED
         is_switched_off = was.status == "green" and self.test.role == "configured"
         return SWITCHED_OFF if self.why_left_out and is_switched_off else self.why_left_out

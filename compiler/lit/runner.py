@@ -67,7 +67,7 @@ def run_tests(
     results = iter(done)
     found = (next(results) if isinstance(each, _Job) else each for each in prepared)
     return [
-        replace(result, lacks_configuration=suite.lacks_configuration(test))
+        replace(result, is_configured=suite.is_configured(test))
         for test, result in zip(tests, found, strict=True)
     ]
 
@@ -129,8 +129,10 @@ class _Suite:
         }
         return _Job(test, name, settings, self.timeout * min(len(lines), _MOST_TIMEOUTS))
 
-    def lacks_configuration(self, test: LitTest) -> bool:
-        return test.role != "named" and self._recorded.fails_to_load(test.name)
+    def is_configured(self, test: LitTest) -> bool | None:
+        # The base's version of a test may lie in a folder that the change has moved.
+        is_heads = test.role in ("configured", "changed")
+        return self._recorded.covers(test.name) if is_heads else None
 
     def run(self, jobs: Sequence[_Job], limits: Limits) -> list[LitResult]:
         """Run the jobs up to the first that lit does not survive. That one gets a result too."""

@@ -10,9 +10,14 @@ class LitResult(Struct, frozen=True, tag="lit"):
     detail: str = ""
     is_unsupported: bool = False  # the test or its suite says that it is not to be run here
     is_excluded: bool = False  # its suite says that it is no test
-    lacks_configuration: bool = False  # its suite has a configuration, which does not load
+    # The project's LIT configuration loads, and takes such files. None where that is not known.
+    is_configured: bool | None = None
     is_xfail: bool = False  # it is marked XFAIL, and does fail
     lacks_feature: bool = False  # the compiler does not know a pass, option, op or tool of it
     run_line: int | None = None  # the RUN line that fails
     line: int | None = None  # the line that the error points at, such as a CHECK line
     text: str = ""  # of that line
+
+    def has_lost_configuration(self, earlier: "LitResult | None") -> bool:
+        """Whether the project's own lit would run this test no more, though it did `earlier`."""
+        return self.is_configured is False and bool(earlier and earlier.is_configured)

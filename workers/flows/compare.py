@@ -28,7 +28,7 @@ from workers.flows.pair import Pair, compare_all, comparisons, run_both
 from workers.flows.sides import Side, build_all
 from workers.flows.suite import set_aside, without_non_tests
 from workers.flows.trace_report import BuiltSide
-from workers.flows.unchecked import unchecked_results
+from workers.flows.unchecked import deleted_while_red, unchecked_results
 from workers.steps import Built, Definitions, DefinitionsStep, tool_name
 
 _MOST_DEFINITIONS = 10
@@ -76,6 +76,7 @@ class CompareReport(Struct, frozen=True, kw_only=True, tag="compare", tag_field=
         is_tested = any(proof.head.status == "green" for proof in self.tests)
         found = unchecked_results(self.results, self.skipped, is_tested)
         found += filter(None, (proof.unchecked for proof in self.tests))
+        found += deleted_while_red(self.results, self.reproducer_changes.deleted)
         if self.config_change and self.config_change.changes_build:
             why = "both sides were built by the base's, as a change may not choose how it is judged"
             found.append(Unchecked("the change's own [build] table", why, "build", False))

@@ -24,6 +24,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     base: LitResult
     head: LitResult
     was_red: bool = False  # the base's own version of the test is red on the base
+    is_updated: bool = False  # that version is green on the base, and red on the head
 
     @property
     def is_worse(self) -> bool:
@@ -64,6 +65,11 @@ def prove(
 
     `earlier` is its text before the change.
     """
+
+    def breaks_earlier_version() -> bool:
+        results = _run(earlier, [base, head], settings, timeout, observed) if earlier else []
+        return [each.status for each in results] == ["green", "red"]
+
     old, new = known or _run(test, [base, head], settings, timeout, observed)
     if old.lacks_feature and new.status == "green":
         return Proof(name=test.name, verdict="new", base=old, head=new)
@@ -76,18 +82,16 @@ def prove(
         before = _run(earlier, bases, settings, timeout, observed) if earlier else []
         was_red = any(each.status == "red" for each in before)
         return Proof(name=test.name, verdict="red-on-head", base=old, head=new, was_red=was_red)
-    if new.is_unsupported and earlier:
-        was, would_be = _run(earlier, [base, head], settings, timeout, observed)
-        if (was.status, would_be.status) == ("green", "red"):
-            return Proof(name=test.name, verdict="disabled", base=was, head=new)
+    if new.is_unsupported and breaks_earlier_version():
+        return Proof(name=test.name, verdict="disabled", base=old, head=new)
     if "not-run" in (old.status, new.status):
         return Proof(name=test.name, verdict="not-run", base=old, head=new)
     if new.is_xfail and old.status == "red":  # it passes on the base, in spite of its mark
         return Proof(name=test.name, verdict="xfail", base=old, head=new)
-    is_proof = old.status == "red"
-    return Proof(
-        name=test.name, verdict="red-to-green" if is_proof else "green-on-both", base=old, head=new
-    )
+    if old.status == "green":
+        return Proof(name=test.name, verdict="green-on-both", base=old, head=new)
+    is_updated = breaks_earlier_version()
+    return Proof(name=test.name, verdict="red-to-green", base=old, head=new, is_updated=is_updated)
 
 
 def generate(

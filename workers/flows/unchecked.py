@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compiler.commands.reproducer import Skipped
+from compiler.commands.reproducer import Skipped, file_name
 from compiler.model.comparison import Compared
 from compiler.model.trace import Unchecked
 from compiler.model.unchecked import unchecked_among
@@ -34,6 +34,19 @@ def unchecked_results(
     found += [Unchecked(each.reproducer, why, "reproducer", True) for each in settled if is_idle]
     compiled = (each for each in settled if each.head and not each.head.outcome.failed)
     return found + unchecked_among([(each.reproducer, _within(each)) for each in compiled])
+
+
+def deleted_while_red(results: Sequence[Compared], deleted: Sequence[str]) -> list[Unchecked]:
+    """List the deleted tests that the head would fail, although it has all that they use."""
+
+    def would_fail(result: Compared) -> bool:
+        test = result.head.test if result.head else None
+        is_red = test is not None and test.status == "red" and not test.lacks_feature
+        return is_red and result.base is not None and result.base.has_green_test
+
+    failing = {file_name(each.reproducer) for each in results if would_fail(each)}
+    why = "it passes on the base, fails on the head, and is deleted"
+    return [Unchecked(name, why, "test", False) for name in deleted if name in failing]
 
 
 def _is_rejected(result: Compared) -> bool:

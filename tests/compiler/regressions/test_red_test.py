@@ -144,7 +144,7 @@ def test_a_change_may_update_the_check_lines_that_it_breaks(project):
     edited = FOLDS.replace("arith.constant 3", "arith.addi")
     project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": edited})
     run = compare_last(project)
-    assert (run.status, run.first_line[:25]) == (0, "Turns green: tests/a.mlir")
+    assert (run.status, run.first_line[:17]) == (0, "New expectations:")
     assert (run.out.count("Evidence for"), "in 2 of 5 reproducers" in run.out) == (1, True)
 
 
@@ -186,11 +186,35 @@ def test_switching_off_a_broken_test_is_not_clean(project):
         assert re.search(r"Not checked: (the test )?tests/a.mlir", run.first_line)
 
 
-def test_a_lit_configuration_that_no_longer_loads_is_reported(project):
-    project.commit(files=compiler() | {"tests/lit.cfg.py": "", "tests/a.mlir": FOLDS})
-    project.commit(files={"tests/lit.cfg.py": "config.excludes = ["})
+def test_deleting_a_broken_test_is_not_clean(project):
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS, "tests/b.mlir": PLAIN})
+    project.git("rm", "--quiet", "tests/a.mlir")
+    project.commit(files=compiler(STOPS_FOLDING))
     run = compare_last(project)
-    assert (run.status, "loads on the base, and does not on the head" in run.out) == (2, True)
+    assert (run.status, "Not checked: the test tests/a.mlir" in run.first_line) == (0, True)
+
+
+def test_a_new_test_that_only_the_head_passes_is_no_fix_by_itself(project):
+    project.commit(files=compiler(STOPS_FOLDING) | {"tests/b.mlir": PLAIN})
+    project.commit(files=compiler() | {"tests/a.mlir": FOLDS})
+    assert compare_last(project).first_line.startswith("Turns green: tests/a.mlir")
+
+
+def test_a_crash_that_xfail_allows_is_not_called_a_refusal(project):
+    project.commit(files=compiler() | {"tests/a.mlir": f"// XFAIL: *\n{PLAIN}// CHECK: @g\n"})
+    project.commit(files=compiler({"--cse": "--test-pass-crash"}))
+    said = compare_last(project).first_line
+    assert ("XFAIL" in said, "SIGABRT" in said, "refuses" in said) == (True, True, False)
+
+
+@pytest.mark.parametrize("text", ["config.excludes = [", "config.suffixes = ['.mlr']", None])
+def test_a_lit_configuration_that_no_longer_takes_the_tests_is_reported(project, text):
+    project.commit(files=compiler() | {"tests/lit.cfg.py": "", "tests/a.mlir": FOLDS})
+    sweep(project)
+    project.git("rm", "--quiet", "tests/lit.cfg.py")
+    project.commit(files={"tests/lit.cfg.py": text} if text else {})
+    for run in (compare_last(project), sweep(project)):
+        assert (run.status, "LIT configuration does not load" in run.out) == (2, True)
     project.commit(files={"README": "text"})
     assert compare_last(project).status == 0
 

@@ -9,7 +9,7 @@ from compiler.build.identity import digest
 from compiler.build.revision import Build
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, file_name
-from compiler.lit.expectations import expected_like
+from compiler.lit.expectations import MISCONFIGURED, expected_like
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
 from compiler.model.trace import Trace
@@ -93,6 +93,8 @@ def screen(spec: SweepSpec, observed: Observations) -> tuple[BuiltSide, list[Swe
         # An earlier release recorded as a failure what the test expects.
         if isinstance(old, Trace) and isinstance(new := news[name], Trace):
             olds[name], news[name] = expected_like(new, old), expected_like(old, new)
+            if new.test and new.test.has_lost_configuration(old.test):
+                news[name] = Refused(MISCONFIGURED)
     if previous is None:
         return head, [_timed(_first_result(r.name, news[r.name]), news) for r in spec.reproducers]
     # A reproducer that the last sweep did not have may be new together with its bug.
