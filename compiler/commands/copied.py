@@ -14,6 +14,7 @@ _CONSOLE = re.compile(
     r"|<unknown>:0: "
     r"|loc\(.*\): error: |PLEASE submit a bug|Stack dump|Traceback \(most|[\w.-]++: \S++:\d++: )"
 )
+_END_OF_RESOURCES = re.compile(r"\n#-\}(?:\s*+//.*)*+")
 _MOST_BLOCKS = 20
 
 
@@ -51,7 +52,9 @@ def _ir_between(text: str, start: int, end: int) -> Copied:
         at_margin = re.compile(rf"(?m)^{SIGN_OF_MLIR}").search(text, start, end)
         start = (at_margin or first).start()
     if has_resources:
-        end = text.rfind("\n#-}", start, end) + 4
+        # A test's CHECK lines may follow the resources.
+        closing = _END_OF_RESOURCES.match(text, text.rfind("\n#-}", start, end), end)
+        end = closing.end() if closing else end
     elif console := _CONSOLE.search(text, start, end):
         end = console.start()
     return _cut(text, start, end)

@@ -95,12 +95,13 @@ def parse_reproducers(
         return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
     blocks, reproducers = take_ir(decode(data)), list[Reproducer]()
     for text, around in blocks:
+        test = LitTest(name, text.encode(), lit=config.lit, role="named")
         text, stored_args = _take_stored_pipeline(text)
         blank = len(text) - len(text.lstrip("\n"))
         bare = replace(bare, suffix=".mlir") if around else bare
-        test = LitTest(name, text.encode(), lit=config.lit, role="named")
-        is_test = not (given or stored_args or blocks[1:]) and "RUN:" in text
-        is_test = is_test and (len(text) <= _LARGEST_PLAIN_TEST or test.has_expectations)
+        is_plain_test = len(text) <= _LARGEST_PLAIN_TEST and not stored_args
+        is_test = not (given or blocks[1:]) and "RUN:" in text
+        is_test = is_test and (is_plain_test or test.has_expectations)
         try:
             commands = _with_commands(bare, text, given, config, folder, stored_args, around)
         except PassblameError as error:

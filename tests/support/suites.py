@@ -24,7 +24,15 @@ VERIFIES = (
     f"// RUN: opt %s --split-input-file --verify-diagnostics --cse\n{INVALID}// -----\n{INVALID}"
 )
 EMPTY = "func.func @f() { return }\n"
+STORED = f"""// RUN: opt %s --run-reproducer --dump-pass-pipeline 2>&1 | FileCheck %s
+{EMPTY}{{-#
+  external_resources: {{ mlir_reproducer: {{ pipeline: "builtin.module(cse)" }} }}
+#-}}
+
+// CHECK: cse
+"""
 EXPECTING = {
+    "stored": STORED,
     "verifies": VERIFIES,
     "not": f"// RUN: not opt %s --cse 2>&1 | FileCheck %s\n// CHECK: match function\n{INVALID}",
     "option": f"// RUN: not opt %s --cse=no-such=1\n{EMPTY}",

@@ -7,7 +7,7 @@ import pytest
 from compiler.commands.reading import parse_reproducers
 from compiler.config import Config, LitSettings
 from tests.helpers import corpus_case, corpus_test, passblame
-from tests.support.suites import EMPTY, EXPECTING, FOLDS, INVALID, VERIFIES
+from tests.support.suites import EMPTY, EXPECTING, FOLDS, INVALID, STORED, VERIFIES
 
 CRASH = corpus_test("unroll-zero-step")
 
@@ -35,10 +35,11 @@ def test_a_test_that_passes_is_no_problem(text):
         (VERIFIES.replace("-> f32", "-> i32", 1), "line 3 fails"),
         (VERIFIES.replace("doesn't match", "another", 1), "unexpected error"),
         (FOLDS.replace("constant 3", "constant 4"), "// CHECK: arith.constant 4"),
+        (STORED.replace("CHECK: cse", "CHECK: sccp"), "// CHECK: sccp"),
         (f"// RUN: not opt %s --cse\n{EMPTY}", "does not fail as the test expects"),
         (f"// XFAIL: *\n// RUN: opt %s --cse\n{EMPTY}", "marked XFAIL, but passes"),
     ],
-    ids=["no-error", "other-error", "check", "not", "xpass"],
+    ids=["no-error", "other-error", "check", "stored", "not", "xpass"],
 )
 def test_an_expectation_that_is_not_met_is_a_failure(text, cause):
     run = trace(text)
