@@ -24,6 +24,13 @@ def companion(compiler: Compiler, program: str) -> Compiler | None:
     return _companion(compiler, name)
 
 
+def is_built_beside(compiler: Compiler, name: str) -> bool:
+    """Whether the build that made the compiler has also left another program of this name."""
+    if not compiler.is_built or name == without_version(compiler.name):
+        return False
+    return any(shutil.which(name, path=folder) for folder in _folders_of(compiler))
+
+
 def file_check() -> Path | None:
     """Find FileCheck, which Debian keeps off the PATH."""
     debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
@@ -50,8 +57,8 @@ def opt_tool_of(compiler: Compiler, named: str | None) -> Compiler | None:
     if named:
         program = next(iter(shlex.split(named)), "") if not Path(named).is_file() else named
         # A path inside a checkout is that of an artifact, which now lies beside the built tool.
-        is_built = bool(compiler.readable) and not Path(program).is_absolute()
-        if is_built and (found := companion(compiler, program)):
+        is_artifact = compiler.is_built and not Path(program).is_absolute()
+        if is_artifact and (found := companion(compiler, program)):
             return compiler.another(found.program, shlex.split(named)[1:])
         given = Compiler.from_command(named)
         return compiler.another(given.program, given.own_args)

@@ -73,6 +73,11 @@ class Compiler:
         return Path(shutil.which(self.program) or self.program)
 
     @property
+    def is_built(self) -> bool:
+        """Whether it comes from a project's stored build, and was not named by the user."""
+        return bool(self.readable)
+
+    @property
     def features(self) -> Features:
         """The flags and passes that the compiler's `--help-hidden` lists."""
         key = (self.program, *self.own_args)

@@ -169,7 +169,7 @@ def _with_commands(
         takes_stored = arguments.runs_stored_pipeline(first.args) or not first.args
         name = f"{bare.name} (RUN {number})" if number > 1 else bare.name
         args = (*first.args, *(stored_args if takes_stored else ()))
-        program = first.program if later or _may_be_another(first, given) else ""
+        program = first.program if later or _may_be_another(first, given, config) else ""
         own = replace(bare, name=name, program=program, args=args, env=first.env)
         own = replace(own, part=_part_for(bare.name, own_lines, number - 1) if own_lines else None)
         reproducers.append(replace(own, stages=tuple(later), is_runnable=first.is_runnable))
@@ -187,9 +187,11 @@ def _part_for(test: str, commands: Sequence[RunCommand], index: int) -> LitPart:
     return part
 
 
-def _may_be_another(first: Stage, given: Given) -> bool:
-    """Whether a RUN line's program is no `opt` tool, so that `--tool` may not stand for it."""
-    return not given and not is_called_opt(first.program)
+def _may_be_another(first: Stage, given: Given, config: Config) -> bool:
+    """Whether a RUN line's program may be one that the compiler under test does not stand for."""
+    recipe = config.build
+    may_be_artifact = bool(recipe and recipe.artifacts and first.name != PurePath(recipe.tool).name)
+    return not given and (may_be_artifact or not is_called_opt(first.program))
 
 
 def _with_check_lines(reproducer: Reproducer, text: str, config: Config) -> Reproducer:

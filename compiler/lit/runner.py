@@ -32,7 +32,7 @@ from compiler.lit.safety import HELPERS, programs_in, why_unsafe
 from compiler.model.lit_result import LitResult
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
-from compiler.trace.programs import can_stand_for
+from compiler.trace.programs import replaced_by
 
 _SCRIPT = Path(__file__).with_name("lit_main.py")
 _MOST_TIMEOUTS = 3  # for a test of many RUN lines
@@ -204,7 +204,7 @@ class _Suite:
         """Map the names by which a test calls the compiler and its companions to their commands."""
         compiler = self.compiler
         names = [it for it in programs if re.fullmatch(r"\w[\w.+-]*", it) and it not in HELPERS]
-        first = names[0] if names and self._stands_in(names[0], test) else ""
+        first = names[0] if names and self._stands_in(names, test) else ""
         own = {without_version(each) for each in (test.tool or first, compiler.name)}
         found = {
             it: compiler if without_version(it) in own else companion(compiler, it)
@@ -216,10 +216,15 @@ class _Suite:
             if it
         }
 
-    def _stands_in(self, name: str, test: LitTest) -> bool:
-        """Whether a test's first program should be the compiler under test."""
+    def _stands_in(self, names: Sequence[str], test: LitTest) -> bool:
+        """Whether the first of a test's programs should be the compiler under test."""
+        name, bare = names[0], list(map(without_version, names))
+        if not is_called_opt(name) and test.role != "named":
+            return False
+        if replaced_by(self.compiler, bare) != bare[0]:
+            return False
         if not is_called_opt(name):
-            return test.role == "named" and can_stand_for(self.compiler, name)
+            return True
         is_missing = shutil.which(name, path=":".join(self._folders(test.lit))) is None
         return is_missing or self.compiler.features.may_be_opt_tool
 

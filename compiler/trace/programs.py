@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from compiler.backends.companions import companion
+from compiler.backends.companions import companion, is_built_beside
 from compiler.backends.program import Compiler, Program
 from compiler.backends.upstream import with_own_libraries
 from compiler.commands.options import RunSettings
@@ -31,7 +31,7 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     first = Stage(reproducer.program, reproducer.args or (), reproducer.env)
     stages = [replace(first, is_runnable=reproducer.is_runnable), *reproducer.stages]
     names = [without_version(each.program) for each in stages]
-    own = _replaced_by(compiler, names, reproducer.is_own_command)
+    own = replaced_by(compiler, names, reproducer.is_own_command)
     programs: list[Program] = []
     left_out = [reproducer.later_stage] * bool(reproducer.later_stage)
     ignored: list[str] = []
@@ -57,10 +57,10 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     return programs, notes + ([Note("variables-ignored", ", ".join(ignored))] if ignored else [])
 
 
-def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str | None:
+def replaced_by(tool: Compiler, names: list[str], is_own_command: bool = False) -> str | None:
     """Return which of the command's program `names` the user's `--tool` stands for, if any."""
     own = without_version(tool.name)
-    fitting = [each for each in names if can_stand_for(tool, each)]
+    fitting = [each for each in names if _can_stand_for(tool, each)]
     # The tool that a user gives with a command is meant for it, whatever the two are called.
     first = fitting[0] if fitting else names[0] if is_own_command else None
     if own in names and (first == own or companion(tool, names[0])):
@@ -68,8 +68,10 @@ def _replaced_by(tool: Compiler, names: list[str], is_own_command: bool) -> str 
     return first
 
 
-def can_stand_for(tool: Compiler, name: str) -> bool:
+def _can_stand_for(tool: Compiler, name: str) -> bool:
     """Whether the user's `--tool` may be run in place of a command's program of this name."""
+    if is_built_beside(tool, name):  # a project can have several `opt` tools
+        return False
     if name in tool.name or name.startswith("%") or is_called_opt(name):
         return True
     is_opt_tool = bool(tool.features.passes) or tool.features.may_be_opt_tool

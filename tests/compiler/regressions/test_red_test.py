@@ -80,6 +80,39 @@ def test_a_difference_between_two_passes_is_not_lost(project, case, makes, hides
     assert run.json["results"][1]["output"] == "same"
 
 
+def with_second_tool(swaps=None):
+    """A project with two `opt` tools, of which only the second knows `--canonicalize`."""
+    config = Project.CONFIG.replace("[build]", '[build]\nartifacts = ["build/second-opt"]')
+    files = compiler({"--canonicalize": "--not-registered"})
+    files["build.sh"] += " && install -m755 second.sh build/second-opt"
+    second = compiler(swaps)["opt.sh"]
+    return files | {".passblame.toml": config, "second.sh": second}
+
+
+def test_a_projects_second_opt_tool_runs_its_own_tests(project):
+    test = FOLDS.replace("RUN: opt", "RUN: second-opt")
+    project.commit(files=with_second_tool() | {"tests/a.mlir": test, "tests/b.mlir": PLAIN})
+    sweep(project)
+    culprit = project.commit(files=with_second_tool(STOPS_FOLDING))
+
+    run = compare_last(project, "--json")
+    [worse] = [each for each in run.json["results"] if each["verdict"] == "regressed"]
+    assert (worse["reproducer"], worse["diverges"]["name"]) == ("tests/a.mlir:5", "cse")
+    found = passblame("bisect", "tests/a.mlir", "--repo", project.folder, "--json").json
+    assert (found["culprit"], found["pass"]["name"]) == (culprit, "cse")
+    [event] = sweep(project, "--json").json["events"]
+    assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
+
+
+def test_upstreams_tool_runs_as_itself_in_a_pipe_to_the_projects(project):
+    test = FOLDS.replace("opt %s", "mlir-opt %s --split-input-file --strip-debuginfo | opt")
+    lacking = {"--strip-debuginfo": "--not-registered"}
+    project.commit(files=compiler(lacking) | {"tests/a.mlir": test})
+    project.commit(files=compiler(lacking | STOPS_FOLDING))
+    run = compare_last(project, "--json")
+    assert (run.status, verdicts(run)["tests/a.mlir:5"]) == (1, "regressed")
+
+
 def test_a_test_whose_pass_is_removed_turns_red(project):
     project.commit(files=compiler() | {"tests/a.mlir": PLAIN})
     project.commit(files=compiler({"--cse": "--no-longer-there"}))
