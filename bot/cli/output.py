@@ -97,9 +97,14 @@ def _live_line() -> "Progress":
     # Only a terminal needs rich, which is slow to import.
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.table import Column
 
-    text = TextColumn("{task.description}", markup=False)
-    columns = TimeElapsedColumn(), BarColumn(20), TaskProgressColumn(), text
-    line = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    # The total grows as results call for more runs, so a percentage would go backwards.
+    count = TaskProgressColumn("{task.completed:,}/{task.total:,}")
+    text = TextColumn(
+        "{task.description}", markup=False, table_column=Column(ratio=1, no_wrap=True)
+    )
+    columns, console = (TimeElapsedColumn(), BarColumn(20), count, text), Console(stderr=True)
+    line = Progress(*columns, console=console, expand=True, transient=True, redirect_stdout=False)
     line.add_task("", total=None)
     return line

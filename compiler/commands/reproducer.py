@@ -13,6 +13,7 @@ from compiler.model.trace import Printed, Unchecked
 from compiler.support.errors import PassblameError
 
 NO_COMMAND = "it has no RUN line that compiles %s."
+BASES_VERSION = " (base's version)"  # follows the name of a file that a change edits
 
 
 class Reproducer(Struct, frozen=True, kw_only=True):
@@ -91,7 +92,7 @@ class Skipped(Struct, frozen=True):
 
 def file_name(reproducer: str) -> str:
     """Return the file in a reproducer's name: `a.mlir` for `a.mlir:12 (RUN 2)`."""
-    suffixes = r"(?: \(base's version\))?(?::\d+)?(?: \((?:RUN|command) \d+\))*$"
+    suffixes = rf"(?:{re.escape(BASES_VERSION)})?(?::\d+)?(?: \((?:RUN|command) \d+\))*$"
     return re.sub(suffixes, "", reproducer)
 
 

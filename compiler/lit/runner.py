@@ -44,6 +44,7 @@ class _Job(NamedTuple):
     name: str  # its path below the root
     settings: dict[str, object]
     seconds: float
+    replaced: str  # a program of another name, for which the built tool stands in
 
 
 class _Stuck(Exception):
@@ -107,7 +108,7 @@ class _Suite:
                 raise PassblameError(f"it uses {unknown[0]}, which [lit] substitutions lacks")
             if not lines:
                 raise PassblameError("it has no RUN line")
-            tools = self._tools(test, programs_in(lines))
+            tools = self._tools(test, programs_in(lines), own)
             if is_named and not self.compiler.is_sandboxed:
                 why = why_unsafe(lines, text, tools) or _why_tool_is_unsafe(self.compiler)
                 if why:
@@ -127,7 +128,9 @@ class _Suite:
             "pipefail": own.pipefail,
             "expansions": own.expansions,
         }
-        return _Job(test, name, settings, self.timeout * min(len(lines), _MOST_TIMEOUTS))
+        seconds, tool = self.timeout * min(len(lines), _MOST_TIMEOUTS), self.compiler.name
+        replaced = (it for it in tools if it != tool and tools[it] == tools[tool])
+        return _Job(test, name, settings, seconds, next(replaced, "") * self.compiler.is_built)
 
     def is_configured(self, test: LitTest) -> bool | None:
         # The base's version of a test may lie in a folder that the change has moved.
@@ -176,7 +179,11 @@ class _Suite:
             for job, line in zip(jobs, said.split(b"\n"), strict=False):
                 code, output = json.loads(line)
                 output = str(output).replace(f"{self._output}/", "")
-                yield result_of(code, output, self._root, job.name, job.test.content)
+                result = result_of(code, output, self._root, job.name, job.test.content)
+                if job.replaced and result.status == "red" and result.lacks_feature:
+                    swap = f"with {self.compiler.name} in place of {job.replaced}"
+                    result = replace(result, detail=f"{result.detail} ({swap})")
+                yield result
 
     def _write(self, test: LitTest, number: int) -> str:
         """Write a test and its inputs below the root, and return its path there."""
@@ -200,11 +207,15 @@ class _Suite:
             file.chmod(0o755 if data.startswith(b"#!") and not folder else 0o644)
         return name
 
-    def _tools(self, test: LitTest, programs: Sequence[str]) -> dict[str, str]:
+    def _tools(
+        self, test: LitTest, programs: Sequence[str], suite: Configuration
+    ) -> dict[str, str]:
         """Map the names by which a test calls the compiler and its companions to their commands."""
         compiler = self.compiler
         names = [it for it in programs if re.fullmatch(r"\w[\w.+-]*", it) and it not in HELPERS]
-        first = names[0] if names and self._stands_in(names, test) else ""
+        # A program that the project's own lit would find is the one that the test means.
+        is_given = not names or shutil.which(names[0], path=suite.env.get("PATH", ""))
+        first = names[0] if not is_given and self._stands_in(names, test) else ""
         own = {without_version(each) for each in (test.tool or first, compiler.name)}
         found = {
             it: compiler if without_version(it) in own else companion(compiler, it)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from compiler.commands.lit_test import Role
-from compiler.commands.reproducer import Reproducer, Skipped, with_test
+from compiler.commands.reproducer import BASES_VERSION, Reproducer, Skipped, with_test
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.git import Entry, Repository
 from compiler.project.files import (
@@ -89,7 +89,7 @@ class Change:
         newer_names: list[str] = []
         for entry in bases:
             path = entry.path
-            label = f"{path} (base's version)" if path in own else path
+            label = path + BASES_VERSION if path in own else path
             role: Role = "newer" if path in newer else "replaced"
             found, unusable = load_reproducers(repository, self.tip, [entry], args, config, role)
             for each in found:
@@ -112,8 +112,9 @@ class Change:
             options_of(config, None, diffs=False)
         except PassblameError as error:
             return ConfigChange(base_was_used=base_was_used, error=str(error))
-        recipes = {(it.command, it.tool, repr(it.env)) for it in map(recipe_of, (config, used))}
-        return ConfigChange(base_was_used=base_was_used, changes_build=len(recipes) > 1)
+        recipes = map(recipe_of, (config, used))
+        builds = {(it.command, it.tool, it.artifacts, repr(it.env)) for it in recipes}
+        return ConfigChange(base_was_used=base_was_used, changes_build=len(builds) > 1)
 
 
 def _as_changed_by(files: Sequence[str], reproducer: Reproducer) -> Reproducer:

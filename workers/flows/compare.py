@@ -22,6 +22,7 @@ from compiler.model.trace import Finding, Outcome, Unchecked
 from compiler.model.unchecked import exit_status
 from compiler.project.change import ConfigChange, ReproducerChanges
 from compiler.regressions import asked_for
+from workers.flows.left_out import in_need_of_own_build, without_repeated_diffs, without_too_new
 from workers.flows.lit import Proof, generate, prove
 from workers.flows.observations import Observations, Pending, gather
 from workers.flows.pair import Pair, compare_all, comparisons, run_both
@@ -205,15 +206,21 @@ def _report(
     results, not_run, unsupported = set_aside(compared, spec.reproducers)
     # A report needs a result to lead with, even if all that it can say is why nothing ran.
     results, not_run = (results, not_run) if results else (compared, [])
-    results, too_new = _without_too_new(spec, results)
+    results, too_new = without_too_new(without_repeated_diffs(results), set(spec.newer))
+    proofs = [each for each in found if isinstance(each, Proof)]
+    proofs = [each for each in proofs if not each.head.is_excluded or each.verdict == "disabled"]
     skipped = [*too_new, *not_run, *spec.skipped]
+    if spec.config_change and spec.config_change.changes_build:
+        added = [each for each in proofs if each.name not in spec.reproducer_changes.edited]
+        unbuilt = {each.name: each for each in in_need_of_own_build(added, results)}
+        results = [each for each in results if file_name(each.reproducer) not in unbuilt]
+        proofs = [each for each in proofs if each.name not in unbuilt]
+        skipped += unbuilt.values()
     if not head.build.error:
         skipped = without_non_tests(
             skipped, spec.reproducers, _builds(spec, base, head)[1], observed
         )
     new = {file_name(each.reproducer) for each in results if each.verdict == "new"}
-    proofs = [each for each in found if isinstance(each, Proof)]
-    proofs = [each for each in proofs if not each.head.is_excluded or each.verdict == "disabled"]
     report = CompareReport(
         # Two launchers with the same bytes can start two compilers, so the runs have the last word.
         same_binary=_has_same_bytes(base, head) and not any(map(_differs, found)),
@@ -232,19 +239,6 @@ def _report(
     # Reproducers can have different pipelines. Each change is listed once, the lead's first.
     changes = dict.fromkeys(each for result in report.ranked for each in result.pipeline_changes)
     return replace(offered, definitions=defined.definitions, pipeline_changes=list(changes))
-
-
-def _without_too_new(
-    spec: CompareSpec, results: list[Result]
-) -> tuple[list[Result], list[Skipped]]:
-    """Drop reproducers that the base branch added later, if neither compiler can run them."""
-    newer = set(spec.newer)
-    doubts = ((it.reproducer, it.doubt) for it in results if it.doubt and it.reproducer in newer)
-    too_new = {
-        name: it.detail for name, it in doubts if (it.reason, it.side) == ("refused", "both")
-    }
-    kept = [each for each in results if each.reproducer not in too_new]
-    return (kept, [Skipped(*each, False) for each in too_new.items()]) if kept else (results, [])
 
 
 def _with_offer(

@@ -1,5 +1,7 @@
 """A project's LIT suite: a test that turns red is a regression, and nothing else is news."""
 
+import contextlib
+import os
 import re
 import signal
 import subprocess
@@ -104,6 +106,30 @@ def test_a_projects_second_opt_tool_runs_its_own_tests(project):
     assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
 
 
+@pytest.mark.parametrize("tool", ["second-opt", "second-translate"])
+def test_a_change_may_add_a_tool_with_its_test(project, tool):
+    files = {name: it.replace("second-opt", tool) for name, it in with_second_tool().items()}
+    project.commit(files=compiler({"--canonicalize": "--not-registered"}) | {"tests/b.mlir": PLAIN})
+    project.commit(files=files | {"tests/a.mlir": FOLDS.replace("RUN: opt", f"RUN: {tool}")})
+    run = compare_last(project)
+    assert (run.status, "Not checked: tests/a.mlir" in run.first_line) == (0, True)
+
+
+def test_a_red_test_says_which_tool_stood_in_for_one_that_is_not_kept(project):
+    project.commit(files=compiler({"--canonicalize": "--not-registered"}) | {"tests/b.mlir": PLAIN})
+    project.commit(files={"tests/a.mlir": FOLDS.replace("RUN: opt", "RUN: second-opt")})
+    assert "with opt in place of second-opt" in compare_last(project).first_line
+
+
+def test_a_test_for_a_tool_on_the_suites_own_path_runs_that_tool(project):
+    lacking = compiler({"--canonicalize": "--not-registered"})
+    suite = {"tests/lit.cfg.py": "config.environment['PATH'] += ':/usr/lib/llvm-22/bin'"}
+    project.commit(files=lacking | suite | {"tests/b.mlir": PLAIN})
+    project.commit(files={"tests/a.mlir": FOLDS.replace("RUN: opt", "RUN: mlir-opt")})
+    run = compare_last(project, "--json")
+    assert (run.status, run.json["tests"][0]["verdict"]) == (0, "green-on-both")
+
+
 def test_upstreams_tool_runs_as_itself_in_a_pipe_to_the_projects(project):
     test = FOLDS.replace("opt %s", "mlir-opt %s --split-input-file --strip-debuginfo | opt")
     lacking = {"--strip-debuginfo": "--not-registered"}
@@ -178,7 +204,7 @@ def test_a_change_may_update_the_check_lines_that_it_breaks(project):
     project.commit(files=compiler(STOPS_FOLDING) | {"tests/a.mlir": edited})
     run = compare_last(project)
     assert (run.status, run.first_line[:17]) == (0, "New expectations:")
-    assert (run.out.count("Evidence for"), "in 2 of 5 reproducers" in run.out) == (1, True)
+    assert (run.out.count("Evidence for"), "in 1 of 4 reproducers" in run.out) == (1, True)
 
 
 def test_a_test_is_edited_when_a_file_that_it_reads_is(project):
@@ -378,3 +404,19 @@ def test_an_interrupted_comparison_prints_what_it_knows(project, tmp_path):
         report = child.communicate()[0]
     assert (child.returncode, "tests/a.mlir" in report) == (130, True)
     assert re.search("Not run: tests/b.mlir: .*was interrupted", report)
+
+
+def test_a_narrow_terminal_gets_a_bar_and_a_count(project):
+    project.commit(files=compiler() | FOLDING)
+    project.commit()
+    ours, theirs = os.openpty()
+    command = [PASSBLAME, "compare", "--repo", project.folder, "--base", "HEAD~1", "--head", "HEAD"]
+    env = os.environ | {"COLUMNS": "50", "TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=env):
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:  # it ends so
+            while data := terminal.read(1 << 16):
+                shown += data
+    text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode())
+    assert re.search(r"━{20} (\d+)/\1 ", text)
