@@ -31,9 +31,11 @@ def main():
         tried = measure([BIN / "lit", *files], folder).out
         passing = sorted(re.findall(r"(?m)^PASS: .* :: (\S+)", tried))[:TESTS]
         healthy = [suite / each for each in passing]
-        lit = 2 * measure([BIN / "lit", "--quiet", *healthy], folder).cpu
+        # One side before and one after, since the machine's speed drifts.
+        lit = measure([BIN / "lit", "--quiet", *healthy], folder).cpu
         tools = ["--base-tool", "mlir-opt-19", "--head-tool", f"{TOOLS}/mlir-opt"]
         ours = measure([PASSBLAME, "compare", *healthy, *tools, "--json"], folder)
+        lit += measure([BIN / "lit", "--quiet", *healthy], folder).cpu
     assert not any(each["verdict"] == "regressed" for each in json.loads(ours.out)["results"])
     print(f"{len(healthy)} tests: lit on both sides {lit:.0f} s of CPU, compare {ours.cpu:.0f} s")
     print(f"That is {ours.cpu / lit:.2f} times as much, in {ours.wall:.0f} s of wall time.")

@@ -20,6 +20,7 @@ _IN_FORMAT_1 = frozenset(
     try_first until verify_revert workers
     """.split()  # noqa: SIM905
 )
+_SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 def stable_bytes(value: object, *, sorts_dicts: bool = False) -> bytes:
@@ -27,6 +28,8 @@ def stable_bytes(value: object, *, sorts_dicts: bool = False) -> bytes:
 
 
 def _plain(value: object, sorts_dicts: bool) -> object:
+    if type(value) in _SCALARS:  # nearly all are, and this test is the quickest
+        return value
     if isinstance(value, Struct):
         config = value.__struct_config__
         fields = {config.tag_field: config.tag} if config.tag else {}
@@ -37,7 +40,7 @@ def _plain(value: object, sorts_dicts: bool) -> object:
     if isinstance(value, dict):
         keys = sorted(value) if sorts_dicts else value
         return {key: _plain(value[key], sorts_dicts) for key in keys}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_plain(each, sorts_dicts) for each in value]
     return value
 

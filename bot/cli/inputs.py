@@ -57,7 +57,7 @@ def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reprod
 def made_safe(found: list[Reproducer], options: Namespace, piped: bytes = b"") -> list[Reproducer]:
     """Hide secrets in the reproducers' commands, and refuse an `-o` or `--html` that they read."""
     require_unread(options, found, piped)
-    return list(map(without_secrets, found))
+    return without_secrets(found)
 
 
 def trace_options(options: Namespace, config: Config) -> TraceOptions:

@@ -1,6 +1,7 @@
 """Take the values of the user's secret variables out of a reproducer's command."""
 
 import os
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -9,12 +10,20 @@ from compiler.commands.stages import Stage
 from compiler.commands.variables import references_in, secrets_among, with_references
 
 
-def without_secrets(reproducer: Reproducer) -> Reproducer:
-    """Replace the values of secret variables in a reproducer's command with their names."""
-    stages = [Stage("", reproducer.args or (), reproducer.env), *reproducer.stages]
-    for stage in stages if reproducer.is_own_command else ():
+def without_secrets(reproducers: Sequence[Reproducer]) -> list[Reproducer]:
+    """Replace the values of secret variables in the reproducers' commands with their names."""
+    for stage in (it for each in reproducers if each.is_own_command for it in _stages_of(each)):
         os.environ.update(secrets_among(stage.env))
     secrets = secrets_among(os.environ)
+    return [_hiding(secrets, each) for each in reproducers]
+
+
+def _stages_of(reproducer: Reproducer) -> list[Stage]:
+    return [Stage("", reproducer.args or (), reproducer.env), *reproducer.stages]
+
+
+def _hiding(secrets: Mapping[str, str], reproducer: Reproducer) -> Reproducer:
+    stages = _stages_of(reproducer)
     hidden = [
         replace(
             stage,

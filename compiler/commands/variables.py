@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 from collections.abc import Container, Mapping
-from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -30,14 +29,9 @@ def references_in(text: str) -> list[str]:
     return _REFERENCE.findall(text)
 
 
-@lru_cache(4096)  # the whole environment is searched for each part of each test
-def _is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
-
-
 def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
     """Pick the environment variables that hold secrets, judged by names such as `*_TOKEN`."""
-    named = {name: value for name, value in variables.items() if _is_secret_name(name)}
+    named = {name: variables[name] for name in filter(_SECRET_NAME.search, variables)}
     return {
         n: it for n, it in named.items() if len(it) >= _SHORTEST_SECRET and not references_in(it)
     }

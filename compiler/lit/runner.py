@@ -4,8 +4,6 @@ import contextlib
 import json
 import os
 import re
-import shlex
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,12 +12,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from compiler.backends.companions import companion, file_check
+from compiler.backends.companions import file_check
 from compiler.backends.private_files import PrivateFiles, files_named_in
 from compiler.backends.program import Compiler
 from compiler.commands.lit_test import LitTest
 from compiler.commands.run_lines import as_patterns, run_lines
-from compiler.commands.stages import is_called_opt, without_version
 from compiler.config import Limits, LitSettings
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command
@@ -28,11 +25,11 @@ from compiler.host.scratch import scratch_folder
 from compiler.lit.configuration import Configuration, RecordedSuites
 from compiler.lit.expectations import EXCLUDED
 from compiler.lit.reading import NAMED, result_of
-from compiler.lit.safety import HELPERS, programs_in, why_unsafe
+from compiler.lit.safety import programs_in, why_unsafe
+from compiler.lit.tools import tool_folders, tools_of, write_wrappers
 from compiler.model.lit_result import LitResult
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, shorten
-from compiler.trace.programs import replaced_by
 
 _SCRIPT = Path(__file__).with_name("lit_main.py")
 _MOST_TIMEOUTS = 3  # for a test of many RUN lines
@@ -108,7 +105,7 @@ class _Suite:
                 raise PassblameError(f"it uses {unknown[0]}, which [lit] substitutions lacks")
             if not lines:
                 raise PassblameError("it has no RUN line")
-            tools = self._tools(test, programs_in(lines), own)
+            tools = tools_of(self.compiler, test, programs_in(lines), own)
             if is_named and not self.compiler.is_sandboxed:
                 why = why_unsafe(lines, text, tools) or _why_tool_is_unsafe(self.compiler)
                 if why:
@@ -207,74 +204,21 @@ class _Suite:
             file.chmod(0o755 if data.startswith(b"#!") and not folder else 0o644)
         return name
 
-    def _tools(
-        self, test: LitTest, programs: Sequence[str], suite: Configuration
-    ) -> dict[str, str]:
-        """Map the names by which a test calls the compiler and its companions to their commands."""
-        compiler = self.compiler
-        names = [it for it in programs if re.fullmatch(r"\w[\w.+-]*", it) and it not in HELPERS]
-        # A program that the project's own lit would find is the one that the test means.
-        is_given = not names or shutil.which(names[0], path=suite.env.get("PATH", ""))
-        first = names[0] if not is_given and self._stands_in(names, test) else ""
-        own = {without_version(each) for each in (test.tool or first, compiler.name)}
-        found = {
-            it: compiler if without_version(it) in own else companion(compiler, it)
-            for it in [*names, compiler.name]
-        }
-        return {
-            name: shlex.join([str(it.path.absolute()), *it.own_args])
-            for name, it in found.items()
-            if it
-        }
-
-    def _stands_in(self, names: Sequence[str], test: LitTest) -> bool:
-        """Whether the first of a test's programs should be the compiler under test."""
-        name, bare = names[0], list(map(without_version, names))
-        if not is_called_opt(name) and test.role != "named":
-            return False
-        if replaced_by(self.compiler, bare) != bare[0]:
-            return False
-        if not is_called_opt(name):
-            return True
-        is_missing = shutil.which(name, path=":".join(self._folders(test.lit))) is None
-        return is_missing or self.compiler.features.may_be_opt_tool
-
-    def _folders(self, settings: LitSettings) -> list[str]:
-        program = self.compiler.path.absolute()
-        # Debian's `mlir-opt-16` is a link into the folder that has the other tools of its version.
-        return [str(program.resolve().parent), str(program.parent), *settings.path]
-
     def _environment(
         self, tools: dict[str, str], settings: LitSettings, own: Configuration
     ) -> dict[str, str]:
-        key = tuple(sorted(tools.items()))
+        key, beside = tuple(sorted(tools.items())), tool_folders(self.compiler, settings)
         if key not in self._wrappers:
             self._wrappers[key] = folder = self._root.with_name(f"bin-{len(self._wrappers)}")
-            folder.mkdir()
-            path = ":".join(self._folders(settings))
-            for name, command in tools.items():
-                if _is_on_path(name, command, path):
-                    continue
-                # A tool that is itself a wrapper must not find this one again.
-                (folder / name).write_text(f'#!/bin/sh\nPATH=${{PATH#*:}}\nexec {command} "$@"\n')
-                (folder / name).chmod(0o755)
+            write_wrappers(folder, tools, beside)
         compiler, inherited = self.compiler, os.environ.get("PATH", os.defpath)
-        folders = [self._wrappers[key], *self._folders(settings), own.env.get("PATH"), *self._llvm]
+        folders = [self._wrappers[key], *beside, own.env.get("PATH"), *self._llvm]
         libraries = [env.get("LD_LIBRARY_PATH") for env in (compiler.env, own.env)]
         env = {**compiler.env, **own.env, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         env["PATH"] = ":".join(map(str, filter(None, [*folders, inherited])))
         return env | (
             {"LD_LIBRARY_PATH": ":".join(filter(None, libraries))} if any(libraries) else {}
         )
-
-
-def _is_on_path(name: str, command: str, path: str) -> bool:
-    """Whether a test finds this very binary by its name, so that no shell need stand in between."""
-    (program, *args), found = shlex.split(command), shutil.which(name, path=path)
-    if args or found is None or not Path(found).samefile(program):
-        return False
-    with Path(program).open("rb") as stream:
-        return stream.read(2) != b"#!"
 
 
 def _why_tool_is_unsafe(compiler: Compiler) -> str | None:

@@ -1,6 +1,7 @@
 """Identify a failure, whatever paths, addresses and numbers its message holds."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from compiler.model.trace import Outcome, OutcomeKind
@@ -35,6 +36,7 @@ def signature(outcome: Outcome) -> Signature:
     return Signature(outcome.kind, name, message)
 
 
+@lru_cache(256)  # it is asked several times for each part of each test, mostly of ""
 def normalize(message: str) -> str:
     message = re.split(_QUOTED_OP, message, maxsplit=1)[0]
     # One wild pointer ends in any of these, depending on where it happens to point.
