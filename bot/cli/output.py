@@ -24,11 +24,11 @@ _SECONDS_BETWEEN_COUNTS = 20
 
 
 def show(report: msgspec.Struct, options: Namespace, **context: object) -> None:
-    # Unlike msgspec's encoder, this one takes a file's name that is not UTF-8.
-    document = json.dumps(msgspec.to_builtins(report))
-    escaped = {name: json.dumps(value)[1:-1] for name, value in own_secrets().items()}
-    if (hidden := with_references(document, escaped)) != document:
-        report = msgspec.convert(json.loads(hidden), type(report), str_keys=True)
+    if escaped := {name: json.dumps(value)[1:-1] for name, value in own_secrets().items()}:
+        # Unlike msgspec's encoder, this one takes a file's name that is not UTF-8.
+        document = json.dumps(msgspec.to_builtins(report))
+        if (hidden := with_references(document, escaped)) != document:
+            report = msgspec.convert(json.loads(hidden), type(report), str_keys=True)
     if options.html:
         from bot.report.page import report_page
 

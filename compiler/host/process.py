@@ -153,8 +153,9 @@ def _follow(
     process: subprocess.Popen[bytes], pipe: int, command: Command, output: Excerpt, deadline: float
 ) -> bool:
     """Feed a process's output to the callbacks until it exits. True if it timed out."""
-    poller = select.poll()
+    poller, closing = select.poll(), select.poll()
     poller.register(pipe, select.POLLIN)
+    closing.register(pipe, select.POLLHUP)
     is_open = True
     while True:
         raise_if_cancelled()
@@ -185,7 +186,7 @@ def _follow(
             return True
         if 0 < len(data) < 4096 and not command.terminal:
             # LLVM writes its error stream a few bytes at a time; let them gather.
-            time.sleep(0.001)
+            closing.poll(_TICK * 1000)
 
 
 def _end_with_children(

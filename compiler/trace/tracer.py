@@ -66,7 +66,8 @@ def trace(
         reproducer.require_arguments()  # so it did need some
     # A project's runner is for those of its tests that are programs.
     asks_for_result = options.run is None or options.run.is_asked_for
-    unapplied = unapplied_checks(result, options, compiler.features.passes)
+    first = programs[0].compiler.label
+    unapplied = unapplied_checks(result, options, compiler.features.passes, first)
     result.unchecked = unchecked_in(result, unapplied, asks_for_result)
     document = msgspec.json.encode(result)
     for path, name in names.items():

@@ -11,9 +11,12 @@ from compiler.support.errors import PassblameError
 
 
 def unapplied_checks(
-    trace: Trace, options: TraceOptions, known_passes: Collection[str] = ()
+    trace: Trace, options: TraceOptions, known_passes: Collection[str] = (), program: str = ""
 ) -> list[Unchecked]:
-    """List each enabled check that could not be applied to this trace, with the reason."""
+    """List each enabled check that could not be applied to this trace, with the reason.
+
+    `program` is the first one of its command, which need not be the tool.
+    """
     passes = {*known_passes, *trace.passes}
     selected = checks.select(options.checks, options.settings)
     for check in selected:
@@ -21,16 +24,16 @@ def unapplied_checks(
     return [
         Unchecked(check.name, why, "check", check.is_named)
         for check in selected
-        for why in _reasons(check, trace, passes, check.name in (options.checks or ()))
+        for why in _reasons(check, trace, passes, check.name in (options.checks or ()), program)
     ]
 
 
 def _reasons(
-    check: Check, trace: Trace, passes: Collection[str], is_for_this_input: bool
+    check: Check, trace: Trace, passes: Collection[str], is_for_this_input: bool, program: str
 ) -> Iterator[str]:
     if check.name not in trace.checks:
         if trace.has_no_dumps:
-            yield f"{trace.tool} dumps no MLIR"
+            yield f"{program or trace.tool} dumps no MLIR"
     elif check.name in trace.unapplied:
         start = check.settings.start or ""
         hint = "" if start in passes else did_you_mean(start, passes)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -57,12 +58,19 @@ class _NeedsFullTrace(Exception):
 class _StageRun:
     """What one program did with the whole file."""
 
+    program: str
     finished: Finished
     said: str
+    file: Path  # of its output
     outputs: list[bytes]  # one for each piece of a split file, and empty for one that failed
     passes: list[str] = field(default_factory=list)
     troubled: set[int] = field(default_factory=set)  # the pieces in which a check counts something
     located: set[int] = field(default_factory=set)  # those with locations that a check can compare
+
+
+class OneCommand(NamedTuple):
+    parts: Sequence[Reproducer]
+    may_fail: bool  # the test is known to pass although this command fails
 
 
 @dataclass
@@ -70,26 +78,26 @@ class WholeFileTracer:
     compiler: Compiler
     options: TraceOptions
     _adds_passes: bool = False  # the tool was seen to run more passes than it was given
+    # Of the current test. Its commands often differ only in how they print, or in a later stage.
+    _done: dict[tuple[object, ...], _StageRun] = field(default_factory=dict)
 
-    def trace(self, test: LitTest, parts: Sequence[Reproducer], may_fail: bool) -> list[Trace]:
-        """Return the traces of those `parts` that are healthy. They all have one command.
-
-        `may_fail` says that the test is known to pass although the command fails.
-        """
-        if len(test.content) > _LARGEST_TEST or self.options.run:
+    def trace(self, test: LitTest, commands: Sequence[OneCommand]) -> list[Trace]:
+        """Return the traces of those parts of the test's commands that are healthy."""
+        if not commands or len(test.content) > _LARGEST_TEST or self.options.run:
             return []
-        with (
-            contextlib.suppress(_NeedsFullTrace, Outgrown, PassblameError),
-            scratch_folder() as tmp,
-        ):
-            source = tmp / f"input{parts[0].suffix}"
-            source.write_bytes(test.content)
-            runs = self._run_stages(parts[0], source, b"loc(" in test.content)
-            traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
-            if self.options.output == "as-printed":
-                self._add_printed_digests(parts, traces, source)
-            return list(filter(None, traces))
-        return []
+        found: list[Trace] = []
+        self._done.clear()
+        with scratch_folder() as folder:
+            source = folder / f"input{commands[0].parts[0].suffix}"
+            for parts, may_fail in commands:
+                source.write_bytes(test.content)  # anew, since a flag may write to it
+                with contextlib.suppress(_NeedsFullTrace, Outgrown, PassblameError):
+                    runs = self._run_stages(parts[0], source, b"loc(" in test.content)
+                    traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
+                    if self.options.output == "as-printed":
+                        self._add_printed_digests(parts, traces, source)
+                    found += filter(None, traces)
+        return found
 
     def as_expected(self, part: Reproducer, passes: Sequence[str] = ()) -> Trace:
         """Return the trace of a part that fails as its test expects."""
@@ -109,16 +117,20 @@ class WholeFileTracer:
             raise _NeedsFullTrace
         for program in programs:
             backend = self._backend(program, source)
-            source = backend.runner.new_path()
             if tool := backend.opt_tool:
                 if runs and program is programs[-1] and not tool.typed_passes():
                     break  # lit has seen that it reads what the one before it prints
-                runs.append(self._run_opt(tool, source, has_locations))
+                key = (program.compiler.program, source, *tool.whole_file_args)
+                key += (*program.stage.env.items(),)
+                self._done[key] = self._done.get(key) or self._run_opt(tool, has_locations)
+                runs.append(self._done[key])
             elif backend.dumps_ir or program.stage.may_run_the_program(has_passes=False):
                 raise _NeedsFullTrace
             else:
-                finished = _run_as_given(backend, source)
-                runs.append(_StageRun(finished, finished.output, _outputs(backend, source)))
+                finished = _run_as_given(backend, output := backend.runner.new_path())
+                made = finished.output, output, _outputs(backend, output)
+                runs.append(_StageRun(program.compiler.label, finished, *made))
+            source = runs[-1].file
             if not runs[-1].finished.ok:
                 break
         return runs
@@ -143,10 +155,10 @@ class WholeFileTracer:
             if output and trace and trace.output_digests:
                 trace.output_digests[PRINTED] = digest_of_output(backend, output)
 
-    def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
+    def _run_opt(self, tool: OptTool, has_locations: bool) -> _StageRun:
         if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):
             raise _NeedsFullTrace
-        selected = self._checks
+        selected, output = self._checks, tool.runner.new_path()
         looking = _Looking(selected, sees_module=has_locations)
         typed = [each.name for each in tool.typed_passes()]
         # A check that the user named counts in the input too.
@@ -164,8 +176,9 @@ class WholeFileTracer:
         passes = [each.name for each in announced_pipeline(said) or ()]
         if selected and after is not None and not set(passes[:-1]) <= set(after):
             self._adds_passes = True
-            return self._run_opt(tool, output, has_locations)
-        run = _StageRun(finished, said, _outputs(tool, output), passes)
+            return self._run_opt(tool, has_locations)
+        label = tool.runner.compiler.label
+        run = _StageRun(label, finished, said, output, _outputs(tool, output), passes)
         looking.conclude(run)
         return run
 
@@ -203,7 +216,7 @@ class WholeFileTracer:
             trace.notes = [Note("no-locations")] * bool(options.checks and not is_located)
         else:
             trace.dumping = "plain"
-        unapplied = unapplied_checks(trace, options, self.compiler.features.passes)
+        unapplied = unapplied_checks(trace, options, self.compiler.features.passes, runs[0].program)
         trace.unchecked = unchecked_in(trace, unapplied, False)
         return trace
 

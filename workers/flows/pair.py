@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer, tests_in
+from compiler.lit.expectations import LitRun
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
 from compiler.model.measured import Located, output_of, which
@@ -26,6 +27,7 @@ from workers.steps import Built, LocateStep, Refused, TraceStep
 
 _RERUNS = 2
 _MOST_CHANGED_TRACED = 300
+_MOST_OLD_FINDINGS_PROVEN = 10  # a report has room for the evidence of no more
 _PLAIN_RUNS_IN_A_RERUN = 3
 
 
@@ -59,7 +61,7 @@ def comparisons(
     groups = list(by_test(reproducers).values())
     if so_far:
         groups = [it for it in groups if not it[0].part or all(run.of(it[0]) for run in suites)]
-    given = suites, traced, located, observed
+    given = suites, traced, _glanced_at(pair, reproducers, suites), located, observed
     return [partial(_compare_file, pair, each, *given) for each in groups]
 
 
@@ -113,7 +115,7 @@ def _traced_in_full(pair: Pair, reproducers: Sequence[Reproducer], suites: Suite
 
     def will_do(part: Reproducer) -> bool:
         was, now, run = olds.get(part.name), news.get(part.name), suites[1].of(part)
-        if not was or not now or not run or (pair.options.diffs and run.test.role == "named"):
+        if not was or not now or not run or _is_drawn(pair, run):
             return False
         is_printed = all(PRINTED in each.output_digests for each in (was, now))
         is_counted = part.name in only_counted and is_printed and not run.bare_trace(part).is_red
@@ -122,11 +124,41 @@ def _traced_in_full(pair: Pair, reproducers: Sequence[Reproducer], suites: Suite
     return {each.name for each in reproducers if not will_do(each)}
 
 
+def _is_drawn(pair: Pair, run: LitRun) -> bool:
+    """Whether a page shows each pass of this test, even if nothing about it changes."""
+    return pair.options.diffs and run.test.role == "named"
+
+
+def _glanced_at(pair: Pair, reproducers: Sequence[Reproducer], suites: Suites) -> set[str]:
+    """Name the parts to trace in one run first: lit passes them, and both sides need a trace."""
+
+    def is_troubled_on(suite: SuiteRun, part: Reproducer) -> bool:
+        run = suite.of(part)
+        is_green = run is not None and run.result.status == "green" and not _is_drawn(pair, run)
+        return is_green and part.name not in suite.healthy
+
+    troubled = [it.name for it in reproducers if all(is_troubled_on(each, it) for each in suites)]
+    return set(troubled[_MOST_OLD_FINDINGS_PROVEN:])
+
+
+def _alike_at_a_glance(pair: Pair, part: Reproducer, observed: Observations) -> FirstTraces | None:
+    """Trace a part without proofs or plain runs. Return the traces only if nothing differs."""
+    options = replace(pair.options.quick(), plain_runs=0, output="as-seen")
+    old, new = _run(pair, part, options, range(1), observed)
+    if isinstance(old, Refused) or isinstance(new, Refused):
+        return None
+    result = judge(old, new)
+    is_whole = all(it.outcome.kind == "ok" and not it.partial for it in (old, new))
+    is_alike = result.output == "same" and not result.differs and old.result == new.result
+    return FirstTraces(part, old, new) if is_whole and is_alike else None
+
+
 def _compare_file(
     pair: Pair,
     parts: list[Reproducer],
     suites: Suites,
     traced: Collection[str],
+    glanced_at: Collection[str],
     located: Mapping[str, Iterator[int]],
     observed: Observations,
 ) -> list[Result]:
@@ -136,6 +168,8 @@ def _compare_file(
         return [Result(reproducer=it.name, verdict="inconclusive", doubt=doubt) for it in parts]
 
     def first_traces(part: Reproducer) -> FirstTraces:
+        if part.name in glanced_at and (alike := _alike_at_a_glance(pair, part, observed)):
+            return alike
         if part.name in traced:
             return _full_traces(pair, part, suites, observed)
         return FirstTraces(part, *(each.healthy[part.name] for each in suites))

@@ -27,7 +27,7 @@ from workers.flows.observations import Observations
 from workers.steps import Built, FirstPassStep, Refused
 
 # Enough tests to make the start of lit vanish, few enough to spread over the workers.
-_USUAL_BATCH, _USUAL_BATCH_OF_MANY, _MANY = 20, 60, 500
+_USUAL_BATCH, _USUAL_BATCH_OF_MANY, _MANY = 20, 100, 500
 
 AnyResult = TypeVar("AnyResult", bound=Compared)
 Tests = Mapping[str, LitTest]

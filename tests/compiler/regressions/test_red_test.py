@@ -289,6 +289,38 @@ def test_parts_that_are_printed_alike_are_not_traced_one_by_one(project, tmp_pat
     assert len(log.read_text().split()) <= 2 * 5
 
 
+def test_many_old_findings_cost_one_more_run_each_and_a_new_one_is_still_proven(project, tmp_path):
+    log, ir = tmp_path / "runs", corpus_case("zero-canonicalize-divui")[0].read_text()
+    parts = "// -----\n".join([ir] * 30)
+    files = {"tests/a.mlir": f"// RUN: opt %s --split-input-file --canonicalize\n{parts}"}
+    files["tests/b.mlir"] = f"// RUN: opt %s --canonicalize --cse\n{ir}"
+    project.commit(files=compiler({"--cse": "--symbol-privatize --symbol-dce"}, log) | files)
+    project.commit(files=compiler(log=log))
+    *old, last = compare_last(project, "--json").json["results"]
+
+    assert [each["verdict"] for each in old] == ["unchanged"] * 30
+    assert {each["head"]["findings"][0]["pass"]["name"] for each in old} == {"canonicalize"}
+    assert (last["output"], last["head"]["findings"][0]["replay"]["confirmed"]) == ("changed", True)
+    assert len(log.read_text().split()) < 2 * 30 * 4
+
+
+def test_commands_that_differ_only_in_how_they_print_share_a_run(project, tmp_path):
+    log = tmp_path / "runs"
+    test = f"// RUN: opt %s --cse --mlir-print-op-generic\n// RUN: opt %s --cse\n{EMPTY}"
+    project.commit(files=compiler(log=log) | {"tests/a.mlir": test})
+    project.commit()
+    assert list(verdicts(compare_last(project, "--json")).values()) == ["clean"] * 2
+    assert len(log.read_text().split()) == 2 * 3
+
+
+def test_a_program_that_dumps_nothing_is_named_in_place_of_the_tool():
+    Path("a.mlir").write_text("// RUN: mlir-translate --mlir-to-llvmir %s\nmodule {}\n")
+    sides = "--base-tool", "mlir-opt-19", "--head-tool", "mlir-opt-22"
+    for command in (["trace", "--tool", "mlir-opt-22"], ["compare", *sides]):
+        whys = {each["why"] for each in passblame(*command, "a.mlir", "--json").json["unchecked"]}
+        assert whys == {"mlir-translate dumps no MLIR"}
+
+
 def test_an_odd_part_does_not_make_the_others_cost_more(project, tmp_path):
     log, parts = tmp_path / "runs", "// -----\n".join([EMPTY] * 20)
     test = f"// RUN: opt %s --split-input-file --cse\n{parts}// // -----\n{EMPTY}"
