@@ -84,12 +84,9 @@ class OptTool(mlir.MlirCompiler):
         self, flags: Sequence[str], output: Path, on_output: Callable[[bytes], None]
     ) -> Finished:
         """Run a test's command on all its parts at once, each with its pipeline announced."""
-        args = [*self.whole_file_args, *flags, ANNOUNCE, ONE_THREAD, *WHOLE_IR]
+        args = [*self.quiet_args, *arguments.whole_file_flags(self.typed_args), *flags]
+        args += [ANNOUNCE, ONE_THREAD, *WHOLE_IR]
         return self.runner.run(args, stdout=output, on_output=on_output)
-
-    @property
-    def whole_file_args(self) -> list[str]:
-        return [*self.quiet_args, *arguments.whole_file_flags(self.typed_args)]
 
     @property
     def announces_pipeline(self) -> bool:

@@ -12,7 +12,8 @@ from compiler.commands.reproducer import Reproducer
 from compiler.lit.runner import run_tests
 from compiler.model.lit_result import LitResult
 from compiler.model.trace import Trace
-from compiler.trace.whole_file import OneCommand, WholeFileTracer
+from compiler.trace.joined_tests import WholeTest
+from compiler.trace.whole_file import WholeFileTracer
 
 
 class FirstPass(Struct, frozen=True, tag="first-pass"):
@@ -29,20 +30,15 @@ def first_pass(
     """Run each test under lit, and each command of `parts` once more, with all parts together."""
     found = run_tests(compiler, list(tests.values()), options.timeout, options.limits)
     results, tracer = dict(zip(tests, found, strict=True)), WholeFileTracer(compiler, options)
-    traces: list[Trace] = []
-    for name, own in itertools.groupby(parts, lambda it: it.part.test if it.part else ""):
-        traces += _healthy_traces(tracer, tests[name], results[name], list(own))
-    return FirstPass(results, {each.reproducer: each for each in traces})
-
-
-def _healthy_traces(
-    tracer: WholeFileTracer, test: LitTest, result: LitResult, parts: Sequence[Reproducer]
-) -> list[Trace]:
-    traces, commands, is_green = list[Trace](), list[OneCommand](), result.status == "green"
-    for _, group in itertools.groupby(parts, lambda it: it.part and it.part.run_lines):
+    traces, to_run = list[Trace](), list[WholeTest]()
+    for _, group in itertools.groupby(
+        parts, lambda it: it.part and (it.part.test, it.part.run_lines)
+    ):
         own = list(group)
         part = own[0].part
         assert part is not None
+        test, result = tests[part.test], results[part.test]
+        is_green = result.status == "green"
         # lit's run is also the one without dumps, which alone shows that a compile succeeds.
         has_run = result.line is not None and part.run_lines[:1] <= (result.run_line or 0,)
         # The base's version of a test has been given the errors that the head's expects, too.
@@ -51,5 +47,5 @@ def _healthy_traces(
             traces += [tracer.as_expected(each) for each in own]  # there is no IR to look at
         elif (is_green or has_run) and not part.why_not_traced:
             may_fail = is_green and (result.is_xfail or part.expects != "success")
-            commands.append(OneCommand(own, may_fail))
-    return traces + tracer.trace(test, commands)
+            to_run.append(WholeTest(test.content, own, may_fail, is_green))
+    return FirstPass(results, {each.reproducer: each for each in traces + tracer.trace(to_run)})

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -24,7 +23,7 @@ from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
 from compiler.checks.base import Check, Tally, matcher
 from compiler.commands import arguments
-from compiler.commands.lit_test import LitPart, LitTest
+from compiler.commands.lit_test import LitPart
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import announced_pipeline
 from compiler.commands.reproducer import Reproducer
@@ -40,6 +39,7 @@ from compiler.model.unchecked import unchecked_in
 from compiler.questions.output import PRINTED, digest_of_output
 from compiler.questions.timing import WORTH_TIMING
 from compiler.support.errors import PassblameError
+from compiler.trace.joined_tests import WholeTest, in_groups, joined
 from compiler.trace.programs import programs_of
 from compiler.trace.unapplied import unapplied_checks
 
@@ -48,6 +48,8 @@ WHOLE_FILE = "whole-file"  # the name of this kind of run, and of the digest tha
 _LARGEST_TEST, _MOST_DUMPED, _LARGEST_OUTPUT = 1 << 20, 2 << 20, 32 << 20
 _SECONDS_PER_PART = 0.01
 _ANNOUNCEMENT = "Pass Manager with "
+# Up to MLIR 19, a part's lines count from the marker above it.
+_POSITION = re.compile(rb'"(?:within split at )?/input\.\w++(?::(\d++) offset )?":(\d++)(:\d++)')
 
 
 class _NeedsFullTrace(Exception):
@@ -68,36 +70,41 @@ class _StageRun:
     located: set[int] = field(default_factory=set)  # those with locations that a check can compare
 
 
-class OneCommand(NamedTuple):
-    parts: Sequence[Reproducer]
-    may_fail: bool  # the test is known to pass although this command fails
-
-
 @dataclass
 class WholeFileTracer:
     compiler: Compiler
     options: TraceOptions
     _adds_passes: bool = False  # the tool was seen to run more passes than it was given
-    # Of the current test. Its commands often differ only in how they print, or in a later stage.
-    _done: dict[tuple[object, ...], _StageRun] = field(default_factory=dict)
 
-    def trace(self, test: LitTest, commands: Sequence[OneCommand]) -> list[Trace]:
-        """Return the traces of those parts of the test's commands that are healthy."""
-        if not commands or len(test.content) > _LARGEST_TEST or self.options.run:
-            return []
+    def trace(self, tests: Sequence[WholeTest]) -> list[Trace]:
+        """Return the traces of those parts of the tests that are healthy."""
+        # A time, and a way of printing, belong to one command of one test.
+        is_alone = self.options.is_timed or self.options.output == "as-printed"
         found: list[Trace] = []
-        self._done.clear()
-        with scratch_folder() as folder:
-            source = folder / f"input{commands[0].parts[0].suffix}"
-            for parts, may_fail in commands:
-                source.write_bytes(test.content)  # anew, since a flag may write to it
-                with contextlib.suppress(_NeedsFullTrace, Outgrown, PassblameError):
-                    runs = self._run_stages(parts[0], source, b"loc(" in test.content)
-                    traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
-                    if self.options.output == "as-printed":
-                        self._add_printed_digests(parts, traces, source)
-                    found += filter(None, traces)
+        for group in ([each] for each in tests) if is_alone else in_groups(tests):
+            shared = {it.reproducer: it for it in self._traces(joined(group))} if group[1:] else {}
+            for test in group:
+                own = [shared[each.name] for each in test.parts if each.name in shared]
+                # What is amiss in a shared run may be another test's.
+                found += own if len(own) == len(test.parts) else self._traces(test)
         return found
+
+    def _traces(self, test: WholeTest) -> list[Trace]:
+        content, parts, may_fail, _ = test
+        if len(content) > _LARGEST_TEST or self.options.run:
+            return []
+        with (
+            contextlib.suppress(_NeedsFullTrace, Outgrown, PassblameError),
+            scratch_folder() as tmp,
+        ):
+            source = tmp / f"input{parts[0].suffix}"
+            source.write_bytes(content)
+            runs = self._run_stages(parts[0], source, b"loc(" in content)
+            traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
+            if self.options.output == "as-printed":
+                self._add_printed_digests(parts, traces, source)
+            return list(filter(None, traces))
+        return []
 
     def as_expected(self, part: Reproducer, passes: Sequence[str] = ()) -> Trace:
         """Return the trace of a part that fails as its test expects."""
@@ -120,10 +127,7 @@ class WholeFileTracer:
             if tool := backend.opt_tool:
                 if runs and program is programs[-1] and not tool.typed_passes():
                     break  # lit has seen that it reads what the one before it prints
-                key = (program.compiler.program, source, *tool.whole_file_args)
-                key += (*program.stage.env.items(),)
-                self._done[key] = self._done.get(key) or self._run_opt(tool, has_locations)
-                runs.append(self._done[key])
+                runs.append(self._run_opt(tool, has_locations))
             elif backend.dumps_ir or program.stage.may_run_the_program(has_passes=False):
                 raise _NeedsFullTrace
             else:
@@ -207,7 +211,7 @@ class WholeFileTracer:
         if options.is_timed and busy - _SECONDS_PER_PART * (part.count - 1) >= WORTH_TIMING:
             return None
         trace.seconds = round(min(busy, WORTH_TIMING), 3) if options.is_timed else None
-        trace.output_digests = {WHOLE_FILE: hashlib.sha256(output).hexdigest()[:16]}
+        trace.output_digests = {WHOLE_FILE: _digest(output, part)}
         trace.reached = len(trace.passes)
         selected = self._checks
         if _ANNOUNCEMENT in runs[0].said:
@@ -232,6 +236,17 @@ def with_digest_of(cheap: Trace | None, full: Trace) -> Trace:
     if cheap is None or not full.output_digests:
         return full
     return replace(full, output_digests=full.output_digests | cheap.output_digests)
+
+
+def _digest(output: bytes, part: LitPart) -> str:
+    """Hash a part's output, with lines counted from the part's start, wherever that lies."""
+
+    def from_start(place: re.Match[bytes]) -> bytes:
+        line = int(place[1] or 1) + int(place[2]) - part.first_line
+        # A module that the parser adds is placed at line 0, or on the marker above the part.
+        return b":%d%b" % (line, place[3]) if line > 0 else b":0"
+
+    return hashlib.sha256(_POSITION.sub(from_start, output)).hexdigest()[:16]
 
 
 def _has_ended_well(run: _StageRun, reproducer: Reproducer, part: LitPart, source: str) -> bool:

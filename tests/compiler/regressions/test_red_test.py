@@ -279,14 +279,15 @@ def test_a_lit_configuration_that_no_longer_takes_the_tests_is_reported(project,
 
 
 def test_parts_that_are_printed_alike_are_not_traced_one_by_one(project, tmp_path):
-    log, parts = tmp_path / "runs", "// -----\n".join([EMPTY] * 20)
+    # The two releases differ in this op's generic form.
+    part = "func.func @f(%a: i32) -> i8 { %b = arith.trunci %a : i32 to i8\n return %b : i8 }\n"
+    log, parts = tmp_path / "runs", "// -----\n".join([part] * 20)
     test = f"// RUN: opt %s --split-input-file --cse\n{parts}"
-    # The two releases give the parts of a split file different locations.
     project.commit(files=compiler(log=log, release=19) | {"tests/a.mlir": test})
     project.commit(files=compiler(log=log))
     run = compare_last(project, "--json")
     assert [each["output"] for each in run.json["results"]] == ["same"] * 20
-    assert len(log.read_text().split()) <= 2 * 5
+    assert len(log.read_text().split()) == 2 * 5
 
 
 def test_many_old_findings_cost_one_more_run_each_and_a_new_one_is_still_proven(project, tmp_path):
@@ -302,15 +303,6 @@ def test_many_old_findings_cost_one_more_run_each_and_a_new_one_is_still_proven(
     assert {each["head"]["findings"][0]["pass"]["name"] for each in old} == {"canonicalize"}
     assert (last["output"], last["head"]["findings"][0]["replay"]["confirmed"]) == ("changed", True)
     assert len(log.read_text().split()) < 2 * 30 * 4
-
-
-def test_commands_that_differ_only_in_how_they_print_share_a_run(project, tmp_path):
-    log = tmp_path / "runs"
-    test = f"// RUN: opt %s --cse --mlir-print-op-generic\n// RUN: opt %s --cse\n{EMPTY}"
-    project.commit(files=compiler(log=log) | {"tests/a.mlir": test})
-    project.commit()
-    assert list(verdicts(compare_last(project, "--json")).values()) == ["clean"] * 2
-    assert len(log.read_text().split()) == 2 * 3
 
 
 def test_a_program_that_dumps_nothing_is_named_in_place_of_the_tool():
