@@ -20,9 +20,10 @@ def main() -> None:
     lit = configs.LitConfig(
         "lit", [], "error", False, False, [], False, False, False, "lexical", {}
     )
+    inherited = dict(os.environ)
     for job in json.loads(Path(sys.argv[2]).read_text()):
         config = suites.TestingConfig.fromdefaults(lit)
-        config.environment.update(os.environ if job["inherits"] else {}, **job["env"])
+        config.environment.update(inherited if job["inherits"] else {}, **job["env"])
         config.substitutions = list(map(tuple, job["substitutions"]))
         config.available_features = set(job["features"])
         config.pipefail, config.recursiveExpansionLimit = job["pipefail"], job["expansions"]

@@ -85,8 +85,7 @@ class WholeFileTracer:
             shared = {it.reproducer: it for it in self._traces(joined(group))} if group[1:] else {}
             for test in group:
                 own = [shared[each.name] for each in test.parts if each.name in shared]
-                # What is amiss in a shared run may be another test's.
-                found += own if len(own) == len(test.parts) else self._traces(test)
+                found += own or self._traces(test)  # another test may have spoilt the shared run
         return found
 
     def _traces(self, test: WholeTest) -> list[Trace]:

@@ -27,7 +27,7 @@ from workers.steps import Built, LocateStep, Refused, TraceStep
 
 _RERUNS = 2
 _MOST_CHANGED_TRACED = 300
-_MOST_OLD_FINDINGS_PROVEN = 10  # a report has room for the evidence of no more
+_MOST_OLD_FINDINGS_PROVEN = 3  # a report of several reproducers only counts those
 _PLAIN_RUNS_IN_A_RERUN = 3
 
 
