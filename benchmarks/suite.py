@@ -6,8 +6,10 @@ python -m benchmarks.suite FOLDER, where FOLDER is `mlir/test` of LLVM 19's sour
 import json
 import re
 import shutil
+import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import measure
@@ -31,14 +33,17 @@ def main():
         tried = measure([BIN / "lit", *files], folder).out
         passing = sorted(re.findall(r"(?m)^PASS: .* :: (\S+)", tried))[:TESTS]
         healthy = [suite / each for each in passing]
-        # One side before and one after, since the machine's speed drifts.
-        lit = measure([BIN / "lit", "--quiet", *healthy], folder).cpu
         tools = ["--base-tool", "mlir-opt-19", "--head-tool", f"{TOOLS}/mlir-opt"]
-        ours = measure([PASSBLAME, "compare", *healthy, *tools, "--json"], folder)
-        lit += measure([BIN / "lit", "--quiet", *healthy], folder).cpu
+        compare = [PASSBLAME, "compare", *healthy, *tools, "--json", "--jobs", "1"]
+        # A virtual machine's speed drifts by a fifth within minutes, so the two run side by side.
+        with ThreadPoolExecutor() as pool:
+            running, lit_runs = pool.submit(measure, compare, folder), []
+            while not running.done():
+                lit_runs.append(measure([BIN / "lit", "--quiet", "-j1", *healthy], folder).cpu)
+        ours, lit = running.result(), 2 * statistics.mean(lit_runs[:-1] or lit_runs)
     assert not any(each["verdict"] == "regressed" for each in json.loads(ours.out)["results"])
     print(f"{len(healthy)} tests: lit on both sides {lit:.0f} s of CPU, compare {ours.cpu:.0f} s")
-    print(f"That is {ours.cpu / lit:.2f} times as much, in {ours.wall:.0f} s of wall time.")
+    print(f"That is {ours.cpu / lit:.2f} times as much.")
 
 
 if __name__ == "__main__":
