@@ -20,6 +20,7 @@ from compiler.host.git import Repository, Tree, open_local_submodule
 from compiler.host.history import Changes, changes, first_parents
 from compiler.host.home import cache_folder, save_evidence
 from compiler.host.reverts import reverts
+from compiler.lit.configuration import in_suites_environment
 from compiler.lit.first_pass import first_pass
 from compiler.lit.runner import run_test
 from compiler.reduce.model import Reduction
@@ -85,9 +86,9 @@ class Machine:
                     progress("running tests")
                     return first_pass(compiler, step.tests, step.parts, step.options)
                 if isinstance(step, BatchStep):
-                    traced = partial(_traced, compiler, options=step.options, progress=progress)
-                    return TracedBatch(list(map(traced, step.reproducers)))
-                return self._run(compiler, step, progress)
+                    own = ((in_suites_environment(compiler, it), it) for it in step.reproducers)
+                    return TracedBatch([_traced(*each, step.options, progress) for each in own])
+                return self._run(in_suites_environment(compiler, step.reproducer), step, progress)
         except PassblameError as error:
             return Refused(str(error))
 
@@ -100,11 +101,13 @@ class Machine:
         given = step.reproducer, step.options
         if isinstance(step, ReduceStep):
             with self.compiler(*step.good) if step.good else contextlib.nullcontext() as good:
+                good = good and in_suites_environment(good, step.reproducer)
                 effort = Effort(step.seconds, self._jobs, self._on_better, progress)
                 return reduce(compiler, good, *given, effort, step.for_test, step.follow)
         if isinstance(step, LocateStep):
             progress(f"comparing the {step.kind}s")
             with self.compiler(*step.base) as base:
+                base = in_suites_environment(base, step.reproducer)
                 return locate(MEASURED[step.kind], base, compiler, *given, step.against)
         if isinstance(step, DefaultOptionsStep):
             with open_backend(compiler, *given) as backend:

@@ -12,7 +12,7 @@ from bot.cli.output import StatusLine
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reading import parse_reproducers
-from compiler.commands.reproducer import Reproducer, with_test
+from compiler.commands.reproducer import Reproducer, as_projects
 from compiler.config import CONFIG_NAME, Config
 from compiler.host.git import Repository
 from compiler.host.lfs import is_pointer
@@ -83,7 +83,7 @@ def file_or_committed(
     first = reproducers[0]
     if name and first.part and (test := first.part.source):
         own = as_committed(project.repository, sha, replace(test, name=name))
-        reproducers[0] = with_test(first, own or test)
+        reproducers = as_projects(reproducers, own) if own else reproducers
     for reproducer in (each for each in reproducers if not each.is_only_for_lit):
         reproducer.require_arguments()
     return reproducers

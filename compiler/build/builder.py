@@ -262,7 +262,8 @@ class Builder:
                 try:
                     tree = self._built_tree(folder, before)
                     if key := key_for(tree):
-                        lit = partial(record_configuration, launch, base, folder, attempt.trees)
+                        given = launch, base, folder, attempt.trees, recipe.tool
+                        lit = partial(record_configuration, *given)
                         collect(self.cache, key, tree, recipe, lit)
                 except BadArtifact as error:
                     return log.failure(str(error).rstrip("."), done)

@@ -23,12 +23,14 @@ _LARGEST = 16 << 20
 
 
 def record_configuration(
-    launch: Launcher, base: Command, checkout: Path, trees: Sequence[Tree], record: Path
+    launch: Launcher, base: Command, checkout: Path, trees: Sequence[Tree], tool: str, record: Path
 ) -> None:
-    """Load the checkout's LIT configuration, and save it as JSON in the file `record`."""
+    """Save as JSON the checkout's LIT configuration, and which programs lie beside its tool."""
+    beside = (checkout / tool).parent.glob("*")
+    programs = sorted(it.name for it in beside if os.access(it, os.X_OK) and it.is_file())
     files = _configuration_files(checkout, {checkout / tree.path for tree in trees})
     if not files:  # unlike no record at all, this says that the commit has no configuration
-        record.write_text(json.dumps({"root": "", "folders": {}}))
+        record.write_text(json.dumps({"root": "", "folders": {}, "programs": programs}))
         return
     package = lit_package()
     probe = Path(__file__).with_name("lit_probe.py")
@@ -36,8 +38,9 @@ def record_configuration(
     command = in_python(
         command, "-B", str(probe), str(package.parent), *files, needs=[probe, package]
     )
-    with contextlib.suppress(PassblameError, SandboxError, OSError):
+    with contextlib.suppress(PassblameError, SandboxError, OSError, ValueError, TypeError):
         if launch(command).ok and record.stat().st_size <= _LARGEST:
+            record.write_text(json.dumps(json.loads(record.read_bytes()) | {"programs": programs}))
             return
     record.unlink(missing_ok=True)
 

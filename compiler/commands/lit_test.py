@@ -36,6 +36,7 @@ class LitPart(Struct, frozen=True, kw_only=True):
     """One `// -----` part of a test, under one of its commands."""
 
     test: str  # the name that all its parts share
+    path: str = ""  # of the test in the repository, if it is one of the project's own
     source: LitTest | None = None  # only the first part holds it, so that a job stores it once
     run_lines: tuple[int, ...] = ()  # those that its command answers for
     is_first_command: bool = True

@@ -108,6 +108,14 @@ def with_test(reproducer: Reproducer, test: LitTest | None) -> Reproducer:
     return replace(reproducer, part=replace(part, source=test)) if part else reproducer
 
 
+def as_projects(parts: Iterable[Reproducer], test: LitTest) -> list[Reproducer]:
+    """Return the parts of a LIT test as those of this committed one."""
+    first, *others = (
+        replace(it, part=it.part and replace(it.part, path=test.name)) for it in parts
+    )
+    return [with_test(first, test), *others]
+
+
 def parts_with(reproducer: Reproducer, among: Iterable[Reproducer]) -> list[Reproducer]:
     """List all the parts of a reproducer's LIT test, or the reproducer alone if it has none."""
     if reproducer.part is None:

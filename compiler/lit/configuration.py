@@ -1,6 +1,7 @@
 """The project's own LIT configuration, as it was recorded with a build."""
 
 import contextlib
+import dataclasses
 import os
 import re
 from collections.abc import Collection
@@ -10,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from compiler.backends.program import Compiler
+from compiler.commands.reproducer import Reproducer
 
 # A stored build has this beside its folder of artifacts.
 _RECORD, _ARTIFACTS = "lit.json", "files"
@@ -37,6 +39,18 @@ class Configuration(msgspec.Struct, frozen=True):
 class _Record(msgspec.Struct):
     root: str  # where the checkout was
     folders: dict[str, Configuration | None]
+    programs: list[str] = []  # those that the build made beside the tool, whether kept or not
+
+
+def in_suites_environment(compiler: Compiler, reproducer: Reproducer) -> Compiler:
+    """Return the compiler with the variables that lit would give it in this reproducer's test."""
+    if not compiler.is_built or not reproducer.part or not reproducer.part.path:
+        return compiler
+    suites = RecordedSuites(compiler, compiler.readable[0])
+    given = suites.variables_for(reproducer.part.path)
+    # A stored build finds its own programs and libraries.
+    own = {name: value for name, value in given.items() if name not in ("PATH", "LD_LIBRARY_PATH")}
+    return dataclasses.replace(compiler, env={**compiler.env, **own})
 
 
 class RecordedSuites:
@@ -68,6 +82,14 @@ class RecordedSuites:
         if folder not in self._restored:
             self._restored[folder] = self._moved(found)
         return self._restored[folder]
+
+    def variables_for(self, test: str) -> dict[str, str]:
+        found = self._record.folders.get(self._folder_of(PurePosixPath(test)))
+        return self._moved(replace(found, substitutions=[])).env if found else {}
+
+    @property
+    def built_programs(self) -> list[str]:
+        return self._record.programs
 
     def covers(self, test: str) -> bool | None:
         """Whether a configuration that loads takes this file. None if the build has no record."""

@@ -120,7 +120,10 @@ class LitRun(NamedTuple):
         is_first = part.is_first_command and part.first_line == 1
         # The tests of a change have a table of their own, and a program's result is checked here.
         is_said = self.test.role in ("changed", "replaced") or reproducer.check_lines
-        return is_first and not is_said and self.test.has_expectations
+        # Where its tool is missing, a trace is of another tool.
+        return (
+            is_first and not is_said and (self.test.has_expectations or self.result.lacks_feature)
+        )
 
 
 def as_expected(trace: Trace) -> Trace:

@@ -9,6 +9,7 @@ from compiler.backends.program import Compiler
 from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
+from compiler.lit.configuration import in_suites_environment
 from compiler.lit.runner import run_tests
 from compiler.model.lit_result import LitResult
 from compiler.model.trace import Trace
@@ -48,4 +49,8 @@ def first_pass(
         elif (is_green or has_run) and not part.why_not_traced:
             may_fail = is_green and (result.is_xfail or part.expects != "success")
             to_run.append(WholeTest(test.content, own, may_fail, is_green))
-    return FirstPass(results, {each.reproducer: each for each in traces + tracer.trace(to_run)})
+    for own_compiler, alike in itertools.groupby(
+        to_run, lambda it: in_suites_environment(compiler, it.parts[0])
+    ):
+        traces += WholeFileTracer(own_compiler, options).trace(list(alike))
+    return FirstPass(results, {each.reproducer: each for each in traces})

@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -105,7 +107,7 @@ class _Suite:
                 raise PassblameError(f"it uses {unknown[0]}, which [lit] substitutions lacks")
             if not lines:
                 raise PassblameError("it has no RUN line")
-            tools = tools_of(self.compiler, test, programs_in(lines), own)
+            tools = tools_of(self.compiler, test, programs_in(lines), partial(self._is_given, own))
             if is_named and not self.compiler.is_sandboxed:
                 why = why_unsafe(lines, text, tools) or _why_tool_is_unsafe(self.compiler)
                 if why:
@@ -128,6 +130,11 @@ class _Suite:
         seconds, tool = self.timeout * min(len(lines), _MOST_TIMEOUTS), self.compiler.name
         replaced = (it for it in tools if it != tool and tools[it] == tools[tool])
         return _Job(test, name, settings, seconds, next(replaced, "") * self.compiler.is_built)
+
+    def _is_given(self, own: Configuration, program: str) -> bool:
+        """Whether the project's own lit would find a program of this name."""
+        is_on_path = shutil.which(program, path=own.env.get("PATH", "")) is not None
+        return is_on_path or program in self._recorded.built_programs
 
     def is_configured(self, test: LitTest) -> bool | None:
         # The base's version of a test may lie in a folder that the change has moved.

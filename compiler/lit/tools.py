@@ -3,7 +3,7 @@
 import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from compiler.backends.companions import companion
@@ -11,17 +11,21 @@ from compiler.backends.program import Compiler
 from compiler.commands.lit_test import LitTest
 from compiler.commands.stages import is_called_opt, without_version
 from compiler.config import LitSettings
-from compiler.lit.configuration import Configuration
 from compiler.lit.safety import HELPERS
 from compiler.trace.programs import replaced_by
 
 
 def tools_of(
-    compiler: Compiler, test: LitTest, programs: Sequence[str], suite: Configuration
+    compiler: Compiler, test: LitTest, programs: Sequence[str], is_given: Callable[[str], bool]
 ) -> dict[str, str]:
-    """Map the names by which a test calls the compiler and its companions to their commands."""
+    """Map the names by which a test calls the compiler and its companions to their commands.
+
+    A name that `is_given` by the project is a program of its own, and nothing stands in for it.
+    """
     names = [it for it in programs if re.fullmatch(r"\w[\w.+-]*", it) and it not in HELPERS]
-    first = names[0] if names and _stands_in(compiler, names, test, suite) else ""
+    first = (
+        names[0] if names and not is_given(names[0]) and _stands_in(compiler, names, test) else ""
+    )
     own = {without_version(each) for each in (test.tool or first, compiler.name)}
     found = {
         it: compiler if without_version(it) in own else companion(compiler, it)
@@ -51,14 +55,10 @@ def write_wrappers(folder: Path, tools: Mapping[str, str], beside: Sequence[str]
             (folder / name).chmod(0o755)
 
 
-def _stands_in(
-    compiler: Compiler, names: Sequence[str], test: LitTest, suite: Configuration
-) -> bool:
+def _stands_in(compiler: Compiler, names: Sequence[str], test: LitTest) -> bool:
     """Whether the first of a test's programs should be the compiler under test."""
     name, bare = names[0], list(map(without_version, names))
-    # A program that the project's own lit would find is the one that the test means.
-    is_given = shutil.which(name, path=suite.env.get("PATH", "")) is not None
-    if is_given or not (is_called_opt(name) or test.role == "named"):
+    if not is_called_opt(name) and test.role != "named":
         return False
     if replaced_by(compiler, bare) != bare[0]:
         return False

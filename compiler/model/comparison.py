@@ -90,9 +90,11 @@ class Compared(Struct, frozen=True, kw_only=True):
 
     @property
     def turns_red(self) -> bool:
-        """Whether its test is green on the base, and fails in this part on the head."""
+        """Whether its test fails in this part on the head, at a RUN line that the base passes."""
         base, head = self.base, self.head
-        return bool(base and head and base.has_green_test and head.is_red and not self.doubt)
+        return bool(
+            base and head and head.is_red and base.gets_further_than(head) and not self.doubt
+        )
 
     @property
     def both_compile(self) -> bool:

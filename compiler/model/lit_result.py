@@ -18,6 +18,11 @@ class LitResult(Struct, frozen=True, tag="lit"):
     line: int | None = None  # the line that the error points at, such as a CHECK line
     text: str = ""  # of that line
 
+    def gets_further_than(self, other: "LitResult | None") -> bool:
+        """Whether this run passes, or at least passes the RUN line at which the other fails."""
+        line = other.run_line if other else None
+        return self.status == "green" or bool(line and self.run_line and self.run_line > line)
+
     def has_lost_configuration(self, earlier: "LitResult | None") -> bool:
         """Whether the project's own lit would run this test no more, though it did `earlier`."""
         return self.is_configured is False and bool(earlier and earlier.is_configured)

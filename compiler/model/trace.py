@@ -363,5 +363,9 @@ class Trace(Struct, kw_only=True):
     def has_green_test(self) -> bool:
         return self.test is not None and self.test.status == "green"
 
+    def gets_further_than(self, other: "Trace") -> bool:
+        """Whether its test passes, or at least passes the RUN line at which the other's fails."""
+        return self.test is not None and self.test.gets_further_than(other.test)
+
     def count_at(self, check: str, position: int) -> int:
         return sum(each.count_at(position) for each in self.findings if each.check == check)

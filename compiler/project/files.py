@@ -13,7 +13,7 @@ from compiler.commands.reading import (
     files_beside,
     parse_reproducers,
 )
-from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, with_test
+from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, as_projects
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.host.git import Entry, Repository, path_matcher
 from compiler.support.errors import PassblameError
@@ -89,7 +89,7 @@ def load_reproducers(
             continue
         if parts[0].part and (test := parts[0].part.source):
             whole = _with_inputs(repository, sha, replace(test, role=role, spelled_out=spelled_out))
-            reproducers += [with_test(parts[0], whole), *parts[1:]]
+            reproducers += as_projects(parts, whole)
         elif parts[0].args is not None:
             reproducers += parts
         elif "Inputs" not in Path(entry.path).parts:  # where LIT suites keep what tests read

@@ -1,4 +1,4 @@
-"""A LIT test that was green is red, although no compile in it fails unexpectedly."""
+"""A LIT test fails at a RUN line that it passed, although no compile in it fails unexpectedly."""
 
 from compiler.commands.options import TraceOptions
 from compiler.model.comparison import Result
@@ -38,7 +38,8 @@ class RedTest(MeasuredKind):
         # A compiler from before the test's pass says nothing about a break that came later.
         is_unknown = test is None or test.status == "not-run"
         is_too_old = test and test.lacks_feature and not _lacks_feature(known.reference)
-        return Match(None if is_unknown or is_too_old else not runs.trace().has_green_test)
+        is_absent = runs.trace().gets_further_than(known.reference)
+        return Match(None if is_unknown or is_too_old else not is_absent)
 
     def is_gone(self, known: Occurrence, runs: Runs) -> bool | None:
         trace = runs.trace()
@@ -46,7 +47,7 @@ class RedTest(MeasuredKind):
 
     def is_suspected(self, usual: Trace, now: Trace, options: TraceOptions) -> bool:
         # A record of an earlier release does not say what the test was.
-        return now.is_red and (usual.test is None or usual.has_green_test)
+        return now.is_red and (usual.test is None or usual.gets_further_than(now))
 
     def is_ruled_out(self, result: Result) -> bool:
         return result.doubt is None and bool(result.head and result.head.test)

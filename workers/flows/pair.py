@@ -200,7 +200,8 @@ def _is_flaky(pair: Pair, parts: list[Reproducer], suites: Suites, observed: Obs
         assert run is not None and parts[0].part is not None
         given = {parts[0].part.test: run.test}, parts[:1], pair.options, observed
         again = run_suite(build, *given, traces=False, attempt=attempt).of(parts[0])
-        return again is None or again.result.status != run.result.status
+        endings = {(it.result.status, it.result.run_line) for it in (run, again) if it}
+        return again is None or len(endings) > 1
 
     sides = list(zip((pair.base, pair.head), suites, strict=True))
     return any(gather([partial(differs, *it, n + 1) for n in range(_RERUNS) for it in sides]))

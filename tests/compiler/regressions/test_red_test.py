@@ -121,6 +121,50 @@ def test_a_red_test_says_which_tool_stood_in_for_one_that_is_not_kept(project):
     assert "with opt in place of second-opt" in compare_last(project).first_line
 
 
+@pytest.mark.parametrize("text", [FOLDS, f"// RUN: opt %s --canonicalize\n{EMPTY}"])
+def test_nothing_stands_in_for_a_tool_that_is_built_and_not_kept(project, text):
+    test, config = text.replace("RUN: opt", "RUN: second-opt"), {".passblame.toml": Project.CONFIG}
+    second = with_second_tool() | config | {"opt.sh": compiler()["opt.sh"]}
+    project.commit(files=second | {"tests/a.mlir": test, "tests/b.mlir": PLAIN})
+    project.commit(files={"second.sh": compiler(STOPS_FOLDING)["opt.sh"]})
+    for run in (compare_last(project), sweep(project)):
+        assert (run.status, "needs second-opt, which neither [build] artifacts" in run.out) == (
+            2,
+            True,
+        )
+
+
+def test_traces_get_the_variables_of_the_suite(project):
+    ir = corpus_case("zero-canonicalize-divui")[0].read_text()
+    files = {"tests/lit.cfg.py": "config.environment['MODE'] = '--canonicalize'"}
+    files["tests/a.mlir"] = f"// RUN: opt %s --split-input-file --sccp\n{EMPTY}// -----\n{ir}"
+    project.commit(files=compiler({"--sccp": "--cse"}) | files)
+    sweep(project)
+    culprit = project.commit(files=compiler({"--sccp": "${MODE:---cse}"}))
+
+    assert verdicts(compare_last(project, "--json"))["tests/a.mlir:4"] == "regressed"
+    [event] = sweep(project, "--json").json["events"]
+    assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "canonicalize")
+    found = passblame("bisect", "tests/a.mlir", "--repo", project.folder, "--json").json
+    assert found["culprit"] == culprit
+
+
+def test_a_red_test_that_fails_at_an_earlier_run_line_has_regressed(project):
+    test = f"{FOLDS}// RUN: opt %s --split-input-file --sccp | grep never-printed\n"
+    project.commit(files=compiler() | {"tests/a.mlir": test})
+    sweep(project)
+    culprit = project.commit(files=compiler(STOPS_FOLDING))
+
+    run = compare_last(project)
+    assert (run.status, "at a RUN line that the base passes" in run.first_line) == (1, True)
+    found = passblame("bisect", "tests/a.mlir", "--repo", project.folder, "--json").json
+    assert (found["culprit"], found["pass"]["name"]) == (culprit, "cse")
+    [event] = sweep(project, "--json").json["events"]
+    assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
+    project.commit(files=compiler())
+    assert compare_last(project).status == 0
+
+
 def test_a_test_for_a_tool_on_the_suites_own_path_runs_that_tool(project):
     lacking = compiler({"--canonicalize": "--not-registered"})
     suite = {"tests/lit.cfg.py": "config.environment['PATH'] += ':/usr/lib/llvm-22/bin'"}

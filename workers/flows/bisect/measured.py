@@ -97,14 +97,15 @@ def measure_ends(prober: Prober, kind: MeasuredKind, old: Point, new: Point) -> 
 
 
 def red_test_between(prober: Prober, old: Point, new: Point) -> Target | None:
-    """Choose a test to bisect that is green at one of the ends and red at the other, if any is."""
+    """Choose a test to bisect that fails at one of the ends and gets further at the other."""
     tests = {name: it for name, it in prober.tests.items() if it.has_expectations}
     given = tests, prober.spec.reproducers, prober.spec.options, prober.observed
     was, now = gather(
         [partial(run_suite, prober.built(it), *given, traces=False) for it in (old, new)]
     )
-    statuses = ({was.runs[name].result.status, now.runs[name].result.status} for name in tests)
-    if not any(each == {"green", "red"} for each in statuses):
+    both = [(was.runs[name].result, now.runs[name].result) for name in tests]
+    both += [(second, first) for first, second in both]
+    if not any(bad.status == "red" and good.gets_further_than(bad) for good, bad in both):
         return None
     kinds = (kind for kind in MEASURED.values() if kind.is_of_whole_test)
     found = (measure_ends(prober, kind, old, new) for kind in kinds)
