@@ -17,6 +17,7 @@ _SIDE_EFFECTS = frozenset(
         *("verify-diagnostics", "split-input-file", "run-reproducer"),
     }
 )
+USUAL_MARKER = "// -----"
 _PRINTING = frozenset(
     {
         *("emit-bytecode", "emit-bytecode-version", "dump-pass-pipeline"),
@@ -117,7 +118,20 @@ def whole_file_flags(args: Sequence[str]) -> list[str]:
 
 def split_marker(args: Sequence[str]) -> str | None:
     flag = find_flag(args, "split-input-file")
-    return None if flag is None else flag.value or "// -----"
+    return None if flag is None else flag.value or USUAL_MARKER
+
+
+def with_splitting(args: Sequence[str]) -> list[str]:
+    """Return these arguments, changed to compile each `// -----` part of a file by itself."""
+    return [*without(args, "split-input-file".__eq__), "--split-input-file"]
+
+
+def in_one_spelling(args: Sequence[str]) -> tuple[str, ...]:
+    """Spell arguments so that two lists are equal if they do the same to each part of a file."""
+    unordered = ("verify-diagnostics", "allow-unregistered-dialect")
+    words = without(without_printing(args), lambda name: name in ("split-input-file", *unordered))
+    words += sorted(f"-{it.name}={it.value}" for it in flags(args) if it.name in unordered)
+    return tuple(word[1:] if word.startswith("--") else word for word in words)
 
 
 def without_input(args: Sequence[str], file: str) -> list[str]:

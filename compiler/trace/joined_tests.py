@@ -3,7 +3,6 @@
 Starting the compiler takes longer than most tests do, and it compiles each part on its own.
 """
 
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from compiler.commands import arguments
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import is_called_opt
 
-_MARKER, _SPLIT = "// -----", "split-input-file"
-_IN_ANY_ORDER = ("verify-diagnostics", "allow-unregistered-dialect")
+_MARKER = arguments.USUAL_MARKER
 _MOST_BYTES = 256 << 10  # past this the start is little, and a run that is given up wastes much
 
 
@@ -41,7 +39,7 @@ def in_groups(tests: Sequence[WholeTest]) -> Iterator[list[WholeTest]]:
 def joined(tests: Sequence[WholeTest]) -> WholeTest:
     """Make one test of a group, with each part moved to its place in the longer file."""
     command, parts, content = tests[0].parts[0], list[Reproducer](), b""
-    args = (*arguments.without(command.args or (), _SPLIT.__eq__), f"--{_SPLIT}")
+    args = tuple(arguments.with_splitting(command.args or ()))
     pieces, count = 0, sum(map(_pieces, tests))
     for test in tests:
         above = content.count(b"\n")
@@ -78,11 +76,5 @@ def _can_be_joined(test: WholeTest) -> bool:
 
 def _command_of(test: WholeTest) -> Hashable:
     command = test.parts[0]
-    args = arguments.without_printing(command.args or ())
-    words = arguments.without(args, lambda name: name in (_SPLIT, *_IN_ANY_ORDER))
-    others = (arguments.find_flag(args, name) for name in _IN_ANY_ORDER)
-    return (
-        (command.program, command.suffix, tuple(command.env.items()), b"loc(" in test.content),
-        tuple(re.sub("^--", "-", word) for word in words),
-        tuple(each and (each.name, each.value) for each in others),
-    )
+    args, env = arguments.in_one_spelling(command.args or ()), tuple(command.env.items())
+    return command.program, args, env, command.suffix, b"loc(" in test.content
