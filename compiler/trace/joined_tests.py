@@ -44,10 +44,11 @@ def joined(tests: Sequence[WholeTest]) -> WholeTest:
     for test in tests:
         above = content.count(b"\n")
         content += test.content + f"\n{_MARKER}\n".encode()
+        end = content.count(b"\n") - 1
         for each in test.parts:
             part = each.part
             assert part is not None
-            last = part.last_line + above if part.last_line else content.count(b"\n") - 1
+            last = part.last_line + above if part.last_line else end
             moved = replace(part, first_line=part.first_line + above, last_line=last)
             moved = replace(moved, index=part.index + pieces, count=count)
             parts.append(replace(each, args=args, part=moved))

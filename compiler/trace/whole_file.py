@@ -63,7 +63,6 @@ class _StageRun:
     program: str
     finished: Finished
     said: str
-    file: Path  # of its output
     outputs: list[bytes]  # one for each piece of a split file, and empty for one that failed
     passes: list[str] = field(default_factory=list)
     troubled: set[int] = field(default_factory=set)  # the pieces in which a check counts something
@@ -123,17 +122,16 @@ class WholeFileTracer:
             raise _NeedsFullTrace
         for program in programs:
             backend = self._backend(program, source)
+            source = backend.runner.new_path()
             if tool := backend.opt_tool:
                 if runs and program is programs[-1] and not tool.typed_passes():
                     break  # lit has seen that it reads what the one before it prints
-                runs.append(self._run_opt(tool, has_locations))
+                runs.append(self._run_opt(tool, source, has_locations))
             elif backend.dumps_ir or program.stage.may_run_the_program(has_passes=False):
                 raise _NeedsFullTrace
             else:
-                finished = _run_as_given(backend, output := backend.runner.new_path())
-                made = finished.output, output, _outputs(backend, output)
-                runs.append(_StageRun(program.compiler.label, finished, *made))
-            source = runs[-1].file
+                finished, label = _run_as_given(backend, source), program.compiler.label
+                runs.append(_StageRun(label, finished, finished.output, _outputs(backend, source)))
             if not runs[-1].finished.ok:
                 break
         return runs
@@ -158,10 +156,10 @@ class WholeFileTracer:
             if output and trace and trace.output_digests:
                 trace.output_digests[PRINTED] = digest_of_output(backend, output)
 
-    def _run_opt(self, tool: OptTool, has_locations: bool) -> _StageRun:
+    def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
         if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):
             raise _NeedsFullTrace
-        selected, output = self._checks, tool.runner.new_path()
+        selected = self._checks
         looking = _Looking(selected, sees_module=has_locations)
         typed = [each.name for each in tool.typed_passes()]
         # A check that the user named counts in the input too.
@@ -179,9 +177,9 @@ class WholeFileTracer:
         passes = [each.name for each in announced_pipeline(said) or ()]
         if selected and after is not None and not set(passes[:-1]) <= set(after):
             self._adds_passes = True
-            return self._run_opt(tool, has_locations)
+            return self._run_opt(tool, output, has_locations)
         label = tool.runner.compiler.label
-        run = _StageRun(label, finished, said, output, _outputs(tool, output), passes)
+        run = _StageRun(label, finished, said, _outputs(tool, output), passes)
         looking.conclude(run)
         return run
 

@@ -483,7 +483,8 @@ def test_a_narrow_terminal_gets_a_bar_and_a_count(project):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=theirs, env=env):
         os.close(theirs)
         shown = b""
-        with contextlib.suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:  # it ends so
+        # Reading a terminal fails once its last writer has gone.
+        with contextlib.suppress(OSError), os.fdopen(ours, "rb", 0) as terminal:
             while data := terminal.read(1 << 16):
                 shown += data
     text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode())
