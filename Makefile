@@ -1,7 +1,7 @@
 BIN := .venv/bin
 DEMO := $(CURDIR)/.demo
 
-.PHONY: demo demo-bot test test-all lint fuzz bench lock
+.PHONY: demo demo-bot demo-npu test test-all lint fuzz bench lock
 
 demo:
 	@scripts/set-up demo
@@ -16,6 +16,14 @@ demo:
 demo-bot:
 	@scripts/set-up demo-bot
 	@$(BIN)/python -m tests.bot.service.demo
+
+demo-npu: WINDOWS := examples/npu/windows-python
+demo-npu:
+	@scripts/set-up demo-npu
+	@$(WINDOWS) --start
+	@$(BIN)/passblame bisect examples/npu/repro.py --pip openvino --old 2026.0.0 --every \
+	    --tool $(WINDOWS) --pip-platform win_amd64 --with numpy==1.26.4; \
+	    status=$$?; $(WINDOWS) --stop; exit $$status
 
 test: ONLY := -m "not soak and not large_download"
 
@@ -41,7 +49,10 @@ fuzz:
 
 bench:
 	@scripts/set-up bench
+	@$(BIN)/python -m benchmarks.builds
 	@$(BIN)/python -m benchmarks.cost
+	@$(BIN)/python -m benchmarks.script
+	@$(BIN)/python -m benchmarks.weights
 	@[ -z "$(MLIR_TESTS)" ] || $(BIN)/python -m benchmarks.suite "$(MLIR_TESTS)"
 
 # Needs uv.

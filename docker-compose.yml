@@ -62,10 +62,11 @@ services:
     <<: *service
     command: passblame serve --host 0.0.0.0 --port 8000
     environment:
-      <<: *environment
+      <<: [*environment, *store]
       PASSBLAME_WEBHOOK_SECRET: ${PASSBLAME_WEBHOOK_SECRET:?set it in .env}
       PASSBLAME_PUBLIC_URL:
       PASSBLAME_OPERATOR_TOKEN:
+    volumes: [*socket, "artifacts:/var/lib/passblame-artifacts:ro"]
     # For the proxy that ends TLS.
     ports: ["${PASSBLAME_LISTEN:-127.0.0.1:8000}:8000"]
     healthcheck:

@@ -35,6 +35,7 @@ class Recipe(Section, frozen=True):
     mounts: tuple[Text, ...] = ()
     timeout: Seconds = 7200
     fetch: str | None = None
+    incremental: bool = True
 
     def __post_init__(self) -> None:
         for path in map(PurePosixPath, (self.tool, *self.artifacts)):

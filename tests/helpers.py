@@ -60,6 +60,13 @@ def corpus_case(name):
     return folder / "input.mlir", f"--pass-pipeline={pipeline}"
 
 
+def value_at(document, path):
+    """What a case's `expect` names in a JSON document. Past the end of a list, that is None."""
+    for step in path.split("."):
+        document = next(iter(document[int(step) :]), None) if step.isdigit() else document[step]
+    return document
+
+
 def corpus_test(name):
     """The case as a LIT test."""
     file, pipeline = corpus_case(name)

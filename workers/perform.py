@@ -2,16 +2,16 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
 from compiler.backends.default_options import default_options
 from compiler.backends.program import Compiler
 from compiler.build.artifacts import BuildCache, clean_key, is_clean_key, keys_that_serve
-from compiler.build.builder import Builder
+from compiler.build.builder import BaseComesFirst, Builder, Wanted
 from compiler.build.environment import script_words
 from compiler.build.identity import prebuilt_digest
+from compiler.build.releases import Release, ReleaseCache
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
@@ -44,6 +44,7 @@ from workers.steps import (
     LitStep,
     LocateStep,
     Observation,
+    Postponed,
     Prebuilt,
     ReduceStep,
     Refused,
@@ -65,16 +66,19 @@ class Machine:
         builder: Builder | None = None,
         jobs: int = 2,
         on_better: Callable[[Reduction], None] = lambda _: None,
+        parallel_builds: int = 1,
     ) -> None:
         self._jobs = jobs  # compiler runs at once, within a reduction
         self._on_better = on_better
-        self.builder = builder or Builder(BuildCache(cache_folder("builds")), None, script_words)
+        self.builder = builder or Builder(
+            BuildCache(cache_folder("builds")), None, script_words, paths=parallel_builds
+        )
         self._compilers: dict[str, Compiler] = {}  # so that each is probed once
 
     def perform(self, step: Step, progress: Progress) -> Observation:
         try:
             if isinstance(step, BuildStep):
-                return self.build(step.source, progress, step.from_empty, not step.refuses_stale)
+                return self.build(step.source, progress, step.wanted)
             if isinstance(step, GitStep):
                 return self._read_git(step)
             if isinstance(step, CachedStep):
@@ -89,6 +93,8 @@ class Machine:
                     own = ((in_suites_environment(compiler, it), it) for it in step.reproducers)
                     return TracedBatch([_traced(*each, step.options, progress) for each in own])
                 return self._run(in_suites_environment(compiler, step.reproducer), step, progress)
+        except BaseComesFirst:
+            return Postponed()
         except PassblameError as error:
             return Refused(str(error))
 
@@ -131,18 +137,13 @@ class Machine:
         }
         return Listing([sha for sha, keys in serving.items() if stored.intersection(keys)])
 
-    def build(
-        self,
-        source: Source,
-        progress: Progress,
-        from_empty: bool = False,
-        allows_stale: bool = False,
-    ) -> Build:
+    def build(self, source: Source, progress: Progress, wanted: Wanted = Wanted()) -> Build:
         if isinstance(source, Prebuilt):
             with self.compiler(source, "") as compiler:
                 return Build(digest=prebuilt_digest(compiler), cached=True, is_clean=True)
-        trees = partial(self._local_trees, source)
-        return self.builder.build(source, trees, progress, from_empty, allows_stale)
+        if isinstance(source, Release):
+            return ReleaseCache().install(source, progress)
+        return self.builder.build(source, wanted, self._local_trees, progress)
 
     def repository(self, name: str, sha: str) -> Repository:
         """Open the git repository `name`, making sure that it has the commit `sha`."""
@@ -159,19 +160,22 @@ class Machine:
     def stored_builds(self) -> set[str]:
         return {folder.name for folder in self.builder.cache.root.iterdir()}
 
-    def _local_trees(self, revision: Revision, sha: str) -> Sequence[Tree]:
-        return self.repository(revision.repository, sha).trees(
-            sha, open_local_submodule, revision.pin
-        )
+    def _local_trees(self, revision: Revision) -> Sequence[Tree]:
+        repository = self.repository(revision.repository, revision.sha)
+        return repository.trees(revision.sha, open_local_submodule, revision.pin)
 
     def restore(self, revision: Revision, key: str) -> str:
         """Rebuild a commit whose cached build is gone, and return its new cache key."""
-        return self.build(revision, silent, is_clean_key(key)).key or key
+        return self.build(revision, silent, Wanted(from_empty=is_clean_key(key))).key or key
 
     @contextlib.contextmanager
     def compiler(self, source: Source, key: str) -> Iterator[Compiler]:
         if isinstance(source, Prebuilt):
             yield self._compilers.setdefault(source.command, Compiler.from_command(source.command))
+            return
+        if isinstance(source, Release):
+            with ReleaseCache().using(source, silent) as installed:
+                yield self._compilers.setdefault(f"{key} {source.tool}", installed)
             return
         cache = self.builder.cache
         if not cache.manifest(key) and not cache.manifest(clean_key(key)):

@@ -46,18 +46,19 @@ class Project:
     config_sha: str
     # Which commits may write the caches that later builds start from. Ancestors: of `config_sha`.
     trusts: Literal["all", "ancestors", "none"] = "all"
+    branches: tuple[str, ...] = ()  # those of the pull request's own commits, as in a `Revision`
 
     def __post_init__(self) -> None:
         recipe_of(self.config)  # refuses a project that cannot be built
 
     def revision(self, sha: str) -> Revision:
-        is_merged = self.trusts == "ancestors" and self.repository.is_ancestor(sha, self.config_sha)
-        is_trusted = self.trusts == "all" or is_merged
+        is_merged = self.trusts == "all" or self.repository.is_ancestor(sha, self.config_sha)
         return Revision(
             repository=self.name,
             sha=sha,
             recipe=recipe_of(self.config),
-            trusted=is_trusted,
+            trusted=is_merged and self.trusts != "none",
+            branches=self.branches[:-1] if is_merged else self.branches,
             fetch_from=self.config_sha,
         )
 

@@ -6,6 +6,8 @@ from pathlib import PurePath
 
 import msgspec
 
+from compiler.build.builder import Wanted
+from compiler.build.releases import Release
 from compiler.build.revision import Build, Revision
 from compiler.commands.lit_test import LitTest
 from compiler.commands.options import TraceOptions
@@ -25,12 +27,15 @@ class Prebuilt(msgspec.Struct, frozen=True, tag="prebuilt"):
     command: str
 
 
-Source = Revision | Prebuilt
+Source = Revision | Prebuilt | Release
 Built = tuple[Source, str]  # and the key of its build
 
 
 def tool_name(source: Source) -> str:
-    command = source.recipe.tool if isinstance(source, Revision) else source.command
+    if isinstance(source, Revision):
+        command = source.recipe.tool
+    else:
+        command = source.tool if isinstance(source, Release) else source.command
     return PurePath(command.partition(" -")[0]).name
 
 
@@ -38,6 +43,15 @@ class BuildStep(msgspec.Struct, frozen=True, tag="build"):
     source: Source
     from_empty: bool = False  # a build from a used checkout will not do
     refuses_stale: bool = False  # nor will one in which another commit's build may show
+    tree_of: Revision | None = None  # another commit of the job, whose tree could serve this one
+    may_wait: bool = False  # that commit is being built, so the step may end as `Postponed`
+
+    @property
+    def wanted(self) -> Wanted:
+        is_barred = isinstance(self.source, Revision) and not self.source.recipe.incremental
+        return Wanted(
+            self.from_empty or is_barred, not self.refuses_stale, self.tree_of, self.may_wait
+        )
 
 
 class _Run(msgspec.Struct, frozen=True):
@@ -195,6 +209,10 @@ class Refused(msgspec.Struct, frozen=True, tag="refused"):
     reason: str
 
 
+class Postponed(msgspec.Struct, frozen=True, tag="postponed"):
+    """The commit will be quicker to build once the one in `tree_of` has been built."""
+
+
 class TracedBatch(msgspec.Struct, frozen=True, tag="batch"):
     results: list[Traced | Refused]
 
@@ -210,6 +228,7 @@ Observation = (
     | Located
     | Definitions
     | Build
+    | Postponed
     | Traced
     | TracedBatch
     | CommitLine
@@ -217,6 +236,14 @@ Observation = (
     | Listing
     | Refused
 )
+
+
+def repository_of(step: Step) -> str:
+    """Return the repository for whose sake a step is done, or "" for a prebuilt compiler's."""
+    if isinstance(step, GitStep):
+        return step.repository
+    source = step.like if isinstance(step, CachedStep) else step.source
+    return source.repository if isinstance(source, Revision) else ""
 
 
 def runs_in(step: Step) -> int:

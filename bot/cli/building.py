@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from bot.cli.inputs import made_safe, read_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine
+from compiler.build.builder import STARTS
+from compiler.build.releases import Release
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reading import parse_reproducers
@@ -110,8 +112,9 @@ def run_flow(
     machine: Machine | None = None,
 ) -> Report:
     with StatusLine() as status:
-        jobs = max(options.jobs, getattr(options, "parallel", 1))
-        return drive(flow, jobs, _Progress(status), known, machine)
+        parallel = getattr(options, "parallel", 1)
+        machine = machine or Machine(parallel_builds=parallel)
+        return drive(flow, max(options.jobs, parallel), _Progress(status), known, machine)
 
 
 class _Progress:
@@ -128,9 +131,12 @@ class _Progress:
             self._status.update(f"running tests, from {next(iter(step.tests))}")
         elif isinstance(step, BatchStep):
             self._status.update(f"running reproducers, from {step.reproducers[0].name}")
+        elif isinstance(step, BuildStep) and isinstance(step.source, Release):
+            self._status.installing(step.source.label, message)
         elif isinstance(step, BuildStep) and isinstance(step.source, Revision):
-            if message == "building":
-                self._status.milestone(f"Building {step.source.label}")
+            if message.startswith(STARTS):
+                how = message.removeprefix(STARTS)
+                self._status.milestone(f"Building {step.source.label} {how}")
             self._status.update(f"{step.source.label}: {message}")
 
     def finished(self, step: Step, result: Observation) -> None:

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from bot.cli.building import file_or_committed, project_at, project_options, run_flow
 from bot.cli.inputs import made_safe, nearest_config, reproducers_in, trace_options
 from bot.cli.output import say, show
+from bot.cli.releases import all_releases
+from compiler.build import pip
 from compiler.host.git import Repository
 from compiler.host.home import cache_folder
 from compiler.project.change import Change, Selection
@@ -18,12 +20,15 @@ from workers import plan
 from workers.flows.base_runs import FolderRunCache, compare_reusing_base
 from workers.flows.compare import CompareReport, CompareSpec, compare, compare_so_far
 from workers.flows.observations import Observations
+from workers.flows.sides import Side
 from workers.steps import Observation
 
 
 def run(options: Namespace) -> int:
     revisions, tools = (options.base, options.head), (options.base_tool, options.head_tool)
-    if all(revisions) and not any(tools):
+    if options.pip or options.tool:
+        spec = _of_releases(options)
+    elif all(revisions) and not any(tools):
         spec = _of_revisions(options)
     elif all(tools) and not any(revisions):
         spec = _of_tools(options)
@@ -46,6 +51,21 @@ def run(options: Namespace) -> int:
     for reason in dict.fromkeys(refusals):
         say(reason)
     return report.exit_status
+
+
+def _of_releases(options: Namespace) -> CompareSpec:
+    has_ends = options.base and options.head and not (options.base_tool or options.head_tool)
+    if not (options.pip and options.files and has_ends):
+        raise PassblameError(
+            "to compare releases, give FILE --pip NAME --base VERSION --head VERSION."
+        )
+    config = nearest_config(options, options.files[0])
+    reproducers = [r for file in options.files for r in reproducers_in(file, options, config)]
+    wanted = replace(trace_options(options, config), output="as-seen")
+    like, versions = all_releases(options, options.tool)
+    ends = (pip.among(each, versions, like.wheels) for each in (options.base, options.head))
+    base, head = (Side(it.label, it) for it in (replace(like, version=each) for each in ends))
+    return CompareSpec(base=base, head=head, reproducers=reproducers, options=wanted)
 
 
 def _of_tools(options: Namespace) -> CompareSpec:

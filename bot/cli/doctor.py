@@ -15,11 +15,11 @@ from bot.service.roles import QUEUES_OF_ROLE, working_sandbox
 from bot.settings import Settings
 from bot.store.health import check_server
 from bot.store.records import Unavailable
+from compiler.build.store import transfer_folder
 from compiler.support.errors import PassblameError
 from workers.fleet.broker import connect
 from workers.fleet.jobs import Jobs
 from workers.fleet.ledger import Ledger
-from workers.fleet.machine import transfer_folder
 from workers.fleet.store import open_store
 
 
@@ -41,8 +41,10 @@ def run(options: Namespace) -> int:
             except Exception as error:  # each library has its own, and all mean the same here
                 print(f"FAILED  {name}: {one_line(error)}")
                 status = 1
-    with suppress(Unavailable):  # the first probe has said so
-        jobs = Jobs(Ledger(connect(settings.redis_url, False), lambda _: None), settings.retention)
+    with suppress(Unavailable, PassblameError):  # a probe has said so
+        ledger = Ledger(connect(settings.redis_url, False), lambda _: None)
+        store = open_store(settings.artifacts_url, settings.artifacts_capacity)
+        jobs = Jobs(ledger, settings.retention, store)
         for level, name, text in findings(jobs):
             # With --role this is one process's health check, which another's death must not fail.
             shown = "warning" if options.role and level == "FAILED" else level

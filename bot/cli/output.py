@@ -89,8 +89,14 @@ class StatusLine:
                 self._told = time.monotonic()
                 self.milestone(f"Finished {self._done:,} of {self._queued:,} runs")
 
+    def installing(self, release: str, message: str) -> None:
+        if message == "installing":
+            self.milestone(f"Installing {release}")
+        self.update(f"{release}: {message}")
+
     def milestone(self, message: str) -> None:
-        print(one_line(message), file=sys.stderr, flush=True)
+        # With its end in one write, the lines of two threads do not run together.
+        print(f"{one_line(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 def _live_line() -> "Progress":

@@ -10,6 +10,7 @@ from compiler.commands import arguments
 from compiler.commands.pasted import PastedCommand
 from compiler.commands.reading import LARGEST_IN_MEMORY
 from compiler.commands.reproducer import Reproducer
+from compiler.commands.stages import is_script
 from compiler.config import CONFIG_NAME
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode
@@ -32,6 +33,7 @@ def check_outputs(options: Namespace) -> None:
             raise PassblameError(f"cannot write '{out}'. Give {flag} a file in an existing folder.")
         # A project's reproducers and configuration are inputs that no flag names.
         is_projects = out.name == CONFIG_NAME or (flag == "--html" and out.suffix == ".mlir")
+        is_projects |= is_script(out.name)  # a script may import it
         is_piped_in = "-" in words and _holds(Path("/dev/stdin"), out)
         if (is_projects and out.exists()) or is_piped_in or any(_holds(it, out) for it in taken):
             raise _refusal(flag, out)

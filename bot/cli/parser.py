@@ -27,7 +27,8 @@ def make_parser() -> argparse.ArgumentParser:
     trace = command("trace", "Name the pass that introduces a problem.")
     add = trace.add_argument
     add("file", metavar="FILE", nargs="?", help="the reproducer, or - for standard input")
-    add("--tool", metavar="CMD", help="the compiler")
+    add("--tool", metavar="CMD", help="the compiler, or a script's Python (default: python3)")
+    add("--repo", metavar="DIR", help="the compiler's source, for leads where no pass is named")
     add("--log", metavar="DUMP", help="or read dumps: a file, gzip, a folder or -")
     add("--first", action="store_true", help="end the run at the first finding")
     _add_common(trace)
@@ -38,6 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
     for side in ("base", "head"):
         add(f"--{side}", metavar="REV", help=f"the {side} revision, to be built")
         add(f"--{side}-tool", metavar="CMD", help=f"or a prebuilt {side} compiler")
+    add("--tool", metavar="CMD", help="with --pip: a script's Python, or the package's program")
     add("--expect-same", action="store_true", help="count a changed output as worse")
     add("--time", action="store_true", help="also compare compile times")
     _add_building(compare)
@@ -49,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--old", metavar="REV", help="default: found by stepping back")
     add("--new", metavar="REV", help="default: HEAD")
     add("--tool", metavar="CMD", action="append", help="or prebuilt compilers, oldest first")
+    add("--every", action="store_true", help="find each change of outcome, not only one")
     add("--parallel", metavar="N", type=_count, default=1, help="revisions to probe at once")
     add("--max-builds", metavar="N", type=_count, help="besides the two ends")
     add("--verify-revert", action="store_true", help="also undo the culprit at the new end")
@@ -75,6 +78,7 @@ def make_parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--command", metavar="TEXT", dest="pasted", help="a whole command, as a report has it"
         )
+        _add_releases(each)
 
     sweep = command("sweep", "Run every reproducer against the last sweep, and bisect changes.")
     add = sweep.add_argument
@@ -119,6 +123,15 @@ def make_parser() -> argparse.ArgumentParser:
 def _add_building(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--repo", metavar="DIR", default=".", help="the git repository")
     _add_jobs(parser)
+
+
+def _add_releases(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("releases from a package index").add_argument
+    add("--pip", metavar="NAME[==V]", action="append", help="a package whose releases to use")
+    add("--with", metavar="REQ", dest="others", action="append", help="install this beside it")
+    add("--pip-platform", metavar="TAG", help="take that platform's wheels, such as win_amd64")
+    add("--find-links", metavar="URL", action="append", help="look for wheels there too")
+    add("--pre", action="store_true", help="count pre-releases and nightly builds")
 
 
 def _add_jobs(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.cli.output import say
 from compiler.commands.pasted import read_command
+from compiler.commands.stages import is_script
 from compiler.support.errors import PassblameError
 
 
@@ -22,8 +23,19 @@ def take_command(options: Namespace) -> None:
         options.args = command = read_command(options.pasted, os.environ, file, is_users=True)
         files = files or [_input(command.input)]
         options.files, options.file = files, files[0]
-        if takes_one_tool and options.tool is None:
-            options.tool = _tool(command.invocations[0][0].program)
+        program = command.invocations[0][0].program
+        if options.pip and not options.tool and not is_script(files[0]):
+            name = PurePosixPath(program).name  # it is the package's
+            options.tool = [name] if options.command == "bisect" else name
+        elif takes_one_tool and options.tool is None:
+            options.tool = _tool(program)
+    if not options.pip and (
+        options.others or options.pip_platform or options.find_links or options.pre
+    ):
+        raise PassblameError("--with, --pip-platform, --find-links and --pre need --pip NAME.")
+    options.is_script = bool(files) and all(map(is_script, files))
+    if takes_one_tool and options.is_script and options.tool is None:
+        options.tool = "python3"
     if options.command in ("bisect", "reduce") and not files:
         raise PassblameError("give a FILE, or --command TEXT.")
     if options.command == "reduce" and options.tool is None:
@@ -44,7 +56,8 @@ def _input(named: str | None) -> str:
 
 def _tool(program: str) -> str:
     path = str(Path(program).expanduser()) if program[:2] == "~/" else program
-    found = next(filter(shutil.which, (path, PurePosixPath(program).name)), None)
+    name = PurePosixPath(program).name
+    found = next(filter(shutil.which, (path, name, *["python3"] * name.startswith("python"))), None)
     if found is None:
         raise PassblameError(f"the command's '{program}' was not found. Name your own with --tool.")
     return shlex.quote(found)

@@ -1,11 +1,14 @@
 """`passblame reduce`"""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from bot.cli.building import run_flow
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import show
+from compiler.commands.arguments import without_printing
+from compiler.commands.stages import stages_in
 from compiler.reduce.model import Reduction
 from compiler.support.errors import PassblameError
 from workers import plan
@@ -16,6 +19,10 @@ from workers.steps import tool_name
 
 def run(options: Namespace) -> int:
     out = Path(options.output)
+    if options.is_script:
+        _take_one_pass(options)
+    elif options.pip:
+        raise PassblameError("reduce takes --pip only for a script. Name the program with --tool.")
     config = nearest_config(options, options.file)
     reproducers = reproducers_in(options.file, options, config)
     wanted = trace_options(options, config)
@@ -40,3 +47,20 @@ def run(options: Namespace) -> int:
         save(report.text)
     show(report, options, output=str(out), wants_test=options.lit)
     return report.exit_status
+
+
+def _take_one_pass(options: Namespace) -> None:
+    """Put the IR from before a script's guilty pass, and that pass's command, in its place."""
+    from bot.cli.trace import of_file  # it installs and runs what only a script needs
+
+    problem = next(iter(of_file(options).ranked[0].problems), None)
+    if problem is None:
+        raise PassblameError("the script shows no problem to reduce.")
+    if (replay := problem.replay) is None or not replay.command or not replay.confirmed:
+        raise PassblameError(
+            "only what one pass shows in an `opt` tool can be reduced, and this script's problem "
+            "is not seen to. `passblame trace` says why. Name such a tool with --opt-tool."
+        )
+    [stage] = stages_in(replay.command, replay.file)
+    options.file, options.tool = replay.file, shlex.quote(stage.program)
+    options.args = without_printing(stage.args)

@@ -1,6 +1,9 @@
 """`passblame trace`"""
 
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from bot.cli.inputs import nearest_config, reproducers_in, trace_options
 from bot.cli.output import StatusLine, show
@@ -14,32 +17,58 @@ from workers.flows.trace_report import TraceReport
 
 
 def run(options: Namespace) -> int:
+    search = _search_of(options.repo) if options.repo else None
     if options.log is not None:
-        if options.file or options.tool or options.args or options.patterns or options.run:
+        given = options.file, options.tool, options.pip, options.args, options.patterns, options.run
+        if any(given):
             raise PassblameError(
-                "--log runs no compiler: give it no FILE, --tool, --patterns, --run or `--`."
+                "--log runs no compiler: give it no FILE, --tool, --pip, --patterns, --run or `--`."
             )
         report = TraceReport(traces=_of_log(options))
     elif options.file is None or options.tool is None:
-        raise PassblameError("give a FILE and --tool CMD, --command TEXT, or --log DUMP.")
+        raise PassblameError(
+            "give a FILE and --tool CMD, a Python script, --command TEXT, or --log DUMP."
+        )
     else:
-        report = _of_file(options)
+        report = of_file(options)
+    if search:
+        for trace in report.traces:
+            trace.leads = search(trace.outcome.trail)
     show(report, options)
     return report.exit_status
 
 
-def _of_file(options: Namespace) -> TraceReport:
+def of_file(options: Namespace) -> TraceReport:
     config = nearest_config(options, options.file)
     wanted = trace_options(options, config)
     reproducers = reproducers_in(options.file, options, config)
-    compiler = Compiler.from_command(options.tool)
-    with StatusLine() as status:
+    with StatusLine() as status, _compiler(options, status) as compiler:
         found = trace_file(compiler, reproducers, wanted, save_evidence, status.update)
     traces = [each for each in found if isinstance(each, Trace)]
     skipped = [each for each in found if isinstance(each, Skipped)]
     if not traces:
         raise PassblameError(skipped[0].reason)
     return TraceReport(traces=traces, skipped=skipped)
+
+
+def _search_of(folder: str) -> Callable[[list[str]], dict[str, list[str]]]:
+    """Return a function that finds the files of the compiler's source in which names stand."""
+    # Most traces need no git.
+    from compiler.host.definitions import files_with_names
+    from compiler.host.git import Repository
+
+    return partial(files_with_names, Repository.find(folder))
+
+
+def _compiler(options: Namespace, status: StatusLine) -> AbstractContextManager[Compiler]:
+    if not options.pip:
+        return nullcontext(Compiler.from_command(options.tool))
+    # Most traces need no package index.
+    from bot.cli.releases import one_release
+    from compiler.build.releases import ReleaseCache
+
+    release = one_release(options)
+    return ReleaseCache().using(release, partial(status.installing, release.label))
 
 
 def _of_log(options: Namespace) -> list[Trace]:

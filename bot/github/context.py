@@ -15,10 +15,10 @@ from bot.settings import Settings
 from bot.store.budget import Budget
 from bot.store.records import Records
 from bot.store.requests import Answer, Repo, Request, request_of
+from compiler.build.store import Store
 from compiler.support.errors import PassblameError
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.ledger import Item
-from workers.fleet.store import Store
 from workers.fleet.worker import Handler, Later
 
 Asked = TypeVar("Asked", bound=Request)

@@ -10,6 +10,7 @@ from bot.github.context import Context
 from bot.store.requests import IssueRequest, Repo
 from compiler.build.revision import Revision
 from compiler.build.snapshot import write_snapshot
+from compiler.build.store import transfer_folder
 from compiler.host.git import (
     GitError,
     OpenSubmodule,
@@ -20,7 +21,6 @@ from compiler.host.git import (
 )
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item
-from workers.fleet.machine import transfer_folder
 from workers.steps import Within
 
 

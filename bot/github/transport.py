@@ -39,7 +39,7 @@ def guard(
     send = requester.requestJson
 
     def request(verb: str, url: str, *args: Any, **more: Any) -> tuple[int, dict[str, Any], str]:
-        priority = "progress" if url.endswith("/reactions") else _priority.get()
+        priority = "reaction" if url.endswith("/reactions") else _priority.get()
         if verb != "GET":
             if seconds := spend(priority):
                 raise OverBudget(seconds)

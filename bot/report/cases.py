@@ -54,6 +54,8 @@ def failure(trace: Trace) -> str:
         wrong=outcome.wrong,
         unparsable=outcome.kind == "unparsable",
         in_pass=outcome.pass_,
+        in_script=outcome.line,
+        outside_compiles=trace.dumping == "script" and not trace.note("slow-not-stuck"),
         no_passes=trace.has_no_dumps or (outcome.stage and ends[-1] == ends[-2]),
         after_passes=outcome.kind == "stage-failure" and not trace.note("failing-pass-unknown"),
         slow=trace.note("slow-not-stuck"),

@@ -181,11 +181,12 @@ def files_of(runs: Sequence[Trace | Compared]) -> set[str]:
 
 
 def red_files(results: Sequence[Compared]) -> list[str]:
-    return [file_name(each.reproducer) for each in results if each.head and each.head.is_red]
+    red = (it for it in results if it.head and it.head.test and it.head.test.status == "red")
+    return list(dict.fromkeys(file_name(each.reproducer) for each in red))
 
 
-def new_tests(results: Sequence[Compared]) -> list[str]:
-    return list(dict.fromkeys(file_name(it.reproducer) for it in results if it.verdict == "new"))
+def files_with(results: Sequence[Compared], verdict: str) -> list[str]:
+    return list(dict.fromkeys(file_name(it.reproducer) for it in results if it.verdict == verdict))
 
 
 def trace_rows(traces: Sequence[Trace], lists_all: bool) -> list[Trace]:
@@ -245,9 +246,7 @@ def rows(report: CompareReport, lists_all: bool) -> list[Result]:
 
 def not_listed(report: CompareReport, listed: Sequence[Result]) -> list[tuple[str, int]]:
     """Count the results that have no row, by verdict, and then the unsupported tests."""
-    names = {each.reproducer for each in listed}
-    groups = (group for group in red_groups(report.ranked) if group[0].reproducer in names)
-    names |= {each.reproducer for group in groups for each in group}
+    names = {each.reproducer for each in listed} | _told_with_red_tests(report.ranked)
     counts = Counter[str](it.verdict for it in report.results if it.reproducer not in names)
     return [*sorted(counts.items()), *(+Counter(unsupported=len(report.unsupported))).items()]
 
@@ -290,13 +289,23 @@ def worst_first(results: Sequence[SweepResult]) -> list[SweepResult]:
 def _featured(report: CompareReport) -> list[Result]:
     pasted = report.pasted
     ranked = report.ranked
-    # Tests that turn red from one pass are one item, and new ones are in the table of tests.
-    told = {it.reproducer for group in red_groups(ranked) for it in group[1:]}
-    told |= {each.reproducer for each in ranked if each.verdict == "new"}
+    # New tests are in the table of tests.
+    told = _told_with_red_tests(ranked) | {it.reproducer for it in ranked if it.verdict == "new"}
     changed = (
         it for it in ranked if it.reproducer in pasted or it.has_changed or it.has_other_output
     )
     return [each for each in changed if each.reproducer not in told]
+
+
+def _told_with_red_tests(ranked: Sequence[Result]) -> set[str]:
+    """Name the results that the first test to turn red from a pass stands for.
+
+    They are the other such tests, and the parts of all of them in which only the output changes.
+    """
+    groups = red_groups(ranked)
+    files = files_of([each for group in groups for each in group])
+    parts = (it for it in ranked if not it.has_changed and file_name(it.reproducer) in files)
+    return {each.reproducer for each in (*parts, *(it for group in groups for it in group[1:]))}
 
 
 def _trace_of(result: Compared, difference: Difference) -> Trace:

@@ -49,6 +49,7 @@ def report_page(
         evidence=to_html(fold + evidence),
         gallery=drawn,
         bisections=bisections(report),
+        history=report if isinstance(report, BisectReport) and report.start else None,
         site=site,
         logs=[(name, log_of(build) or build.log) for name, build in _builds(report) if build.error],
     )

@@ -35,7 +35,9 @@ def _compiled_templates() -> _OptionalCache | None:
 
 
 def render_report(report: msgspec.Struct, style: Style, **context: object) -> str:
-    return render(str(report.__struct_config__.tag), style, report=report, **context)
+    is_history = getattr(report, "start", None) is not None
+    template = "history" if is_history else str(report.__struct_config__.tag)
+    return render(template, style, report=report, **context)
 
 
 def render(template: str, style: Style, **context: object) -> str:

@@ -122,7 +122,7 @@ def _lane(
     states |= {diverges_at: "diverges"} if diverges_at is not None else {}
     states |= {finding.first_seen: "origin" for finding in trace.findings}
     suspects = [outcome.pass_, *(outcome.wrong.candidates if outcome.wrong else ())]
-    failing = [each.position for each in suspects if each]
+    failing = [each.position for each in suspects if each and each.number]
     failing += [0] * (outcome.kind == "rejected")
     states |= dict.fromkeys(failing, "failed")
     idle = "unchanged" if diffs else "ran"  # without diffs, nothing says which passes changed it

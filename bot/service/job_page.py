@@ -42,7 +42,7 @@ class Site:
         return {"name": current_name(self.repo), "link": self.access.repo_link()}
 
     def report_page(self, report: msgspec.Struct, **context: object) -> str:
-        log_of = partial(shared_log, self.jobs.ledger)
+        log_of = partial(shared_log, self.jobs)
         return report_page(report, True, log_of, self.repo.site, home=self.home, **context)
 
     def summary(self, job: Job) -> dict[str, object]:
@@ -68,6 +68,8 @@ def job_page(site: Site, job: Job) -> str:
         pull = None if isinstance(request, SweepRequest) else request.pull
         head, command, wait = pull and pull.head, summary["command"], summary["wait"]
         progress = fragment("progress", job=job, head=head, command=command, wait=wait, link=None)
+    elif not report and site.jobs.field(job.id, "report"):
+        progress = fragment("lost_report")
     return page("job", title=f"Job {job.id}", home=site.home, job=summary, progress=progress)
 
 

@@ -59,7 +59,8 @@ def working_sandbox(settings: Settings) -> Sandbox | None:
 
 def open_jobs(settings: Settings, celery: Any, patient: bool) -> Jobs:
     client = connect(settings.redis_url, patient)
-    return Jobs(Ledger(client, Waker(celery, client)), settings.retention)
+    store = open_store(settings.artifacts_url, settings.artifacts_capacity)
+    return Jobs(Ledger(client, Waker(celery, client)), settings.retention, store)
 
 
 def serve_queue(
@@ -69,8 +70,8 @@ def serve_queue(
     jobs = open_jobs(settings, celery, patient=True)
     if queue is None:
         return tick_forever(settings, jobs)
-    store = open_store(settings.artifacts_url, settings.artifacts_capacity)
-    builder = Builder(BuildCache(cache_folder("builds")), sandbox)
+    store = jobs.large.store
+    builder = Builder(BuildCache(cache_folder("builds")), sandbox, store=store)
     is_publisher = queue in QUEUES_OF_ROLE["publish"]
     github = GitHub(settings, Records(jobs)) if is_publisher else None
     context = Context(settings, jobs, github, store) if github else None

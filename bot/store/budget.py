@@ -8,10 +8,18 @@ import redis
 from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import NOW
 
-Priority = Literal["report", "progress", "stranger"]
+Priority = Literal["report", "first-reply", "conclusion", "progress", "stranger", "reaction"]
 
-# A write waits while this much of the cap is used, by writes of any priority.
-_SHARES: dict[Priority, float] = {"report": 0.96, "progress": 0.6, "stranger": 0.2}
+# A write waits while this much of the minute's cap, or of the hour's, is used by writes of any
+# priority. So in a burst, nearly all of a minute goes to replies.
+_SHARES: dict[Priority, tuple[float, float]] = {
+    "report": (0.96, 0.96),
+    "first-reply": (0.9, 0.6),
+    "conclusion": (0.6, 0.96),
+    "progress": (0.2, 0.6),
+    "stranger": (0.2, 0.2),
+    "reaction": (0.1, 0.4),
+}
 _IN_A_MINUTE = 80 / 500
 # Edits of progress are spread over the hour, at a rate that uses this much of the cap.
 _STEADY_SHARE = 0.4
@@ -36,8 +44,8 @@ class Budget:
 
     def spend(self, installation: int | None, priority: Priority) -> int:
         """Count one write to GitHub and return 0. If over budget, return the seconds to wait."""
-        hourly = self._per_hour * _SHARES[priority]
-        limits = [max(int(most), 1) for most in (hourly * _IN_A_MINUTE, hourly)]
+        of_minute, of_hour = _SHARES[priority]
+        limits = [max(int(self._per_hour * it), 1) for it in (of_minute * _IN_A_MINUTE, of_hour)]
         spend = self._redis.register_script(_SPEND)
         args: list[str | int] = [secrets.token_hex(8), *limits]
         return int(spend(keys=[f"{keys.WRITES}{installation}"], args=args))

@@ -1,5 +1,7 @@
 """The entry to the store, and the records that are too small for a file of their own."""
 
+from typing import cast
+
 import msgspec
 import redis
 
@@ -26,6 +28,7 @@ class Records:
     def __init__(self, jobs: Jobs) -> None:
         self._redis = jobs.redis
         self._retention = jobs.retention
+        self._large = jobs.large
         self.identities = Repos(jobs.redis)
         self.grants = Grants(jobs.redis)
 
@@ -83,10 +86,11 @@ class Records:
         self._redis.set(keys.DELIVERIES_CHECKED, until)
 
     def verdicts(self, repo: str, number: int) -> Verdicts | None:
-        return record(self._redis.get(f"{keys.VERDICTS}{repo}:{number}"), Verdicts)
+        held = cast(bytes | None, self._redis.get(f"{keys.VERDICTS}{repo}:{number}"))
+        return record(self._large.get(held), Verdicts)
 
     def save_verdicts(self, repo: str, number: int, verdicts: Verdicts) -> None:
-        data = msgspec.json.encode(verdicts)
+        data = self._large.put(msgspec.json.encode(verdicts))
         self._redis.set(f"{keys.VERDICTS}{repo}:{number}", data, ex=self._retention)
 
     def note_head(self, repo: str, number: int, sha: str) -> None:

@@ -5,11 +5,13 @@ from typing import ClassVar, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from compiler.model.problem import Problem
 from workers.fleet.jobs import Job, Jobs
 
-WhyIgnored = Literal["link", "no-ir", "quoted", "unfenced", "no-pipeline"]
+SCRIPT_FENCE = "```python\n"  # begins a pasted block that is a script
+WhyIgnored = Literal["no-python", "link", "no-ir", "quoted", "unfenced", "no-pipeline"]
 
 
 class Repo(Struct, frozen=True, kw_only=True):
@@ -52,6 +54,18 @@ class Verdicts(Struct, frozen=True, kw_only=True):
     verdicts: dict[str, str]
     base_problems: dict[str, list[Problem]]
     format: int = 1
+
+    def differing_from(self, later: "Verdicts") -> "Verdicts":
+        """Keep only the reproducers of which a later comparison says something else."""
+        common = self.verdicts.keys() & later.verdicts.keys()
+        names = [name for name in sorted(common) if self._of(name) != later._of(name)]
+        problems = {name: self.base_problems.get(name, []) for name in names}
+        return replace(
+            self, verdicts={it: self.verdicts[it] for it in names}, base_problems=problems
+        )
+
+    def _of(self, name: str) -> tuple[str, list[Problem]]:
+        return self.verdicts[name], self.base_problems.get(name, [])
 
 
 class Ignored(Struct, frozen=True):
@@ -110,7 +124,7 @@ class CommentRequest(_OnGitHub, frozen=True, kw_only=True, tag="comment"):
     comment: int  # 0 where there is none
     asked_at: str  # GitHub's time of the comment
     line: str  # what follows `/passblame`
-    blocks: list[str]  # pasted IR
+    blocks: list[str]  # pasted IR and scripts
     untagged: list[str] = []  # `prepare` moves each of these to `blocks` or to `ignored`
     ignored: list[Ignored] = []
     pasted_command: str = ""  # the compiler's, for IR that brings none

@@ -32,6 +32,7 @@ class Backend(ABC):
 
     dumps_ir = True
     can_run_again = True
+    has_opt_tool_beside = True
     dump_settings: str | None = None  # what a project has set, where it chooses the dumps itself
 
     def __init__(self, runner: Runner, typed_args: Sequence[str]) -> None:

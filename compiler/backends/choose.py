@@ -28,12 +28,15 @@ def choose_backend(runner: Runner, args: Sequence[str], driver: Driver | None) -
 
 def opt_tool_for(backend: Backend, named: str | None) -> OptTool | None:
     """Return the backend if it is an `opt` tool, or else the `named` one or the one beside it."""
+    if not named and not backend.has_opt_tool_beside:
+        return None
     if backend.opt_tool or (compiler := opt_tool_of(backend.runner.compiler, named)) is None:
         return backend.opt_tool
-    shared = compiler.features.flags - compiler.features.passes - {"o"} if backend.dumps_ir else ()
+    has_flags = backend.dumps_ir and backend.has_opt_tool_beside
+    shared = compiler.features.flags - compiler.features.passes - {"o"} if has_flags else ()
     args = arguments.without(backend.args, lambda name: name not in shared)
     runner = dataclasses.replace(backend.runner, compiler=compiler)
     tool = choose_backend(runner, arguments.without_printing(args), None).opt_tool
-    if tool is None and named:
+    if tool is None and named and backend.has_opt_tool_beside:
         raise PassblameError(f"'{named}' is no opt tool: its --help lists no passes.")
     return tool

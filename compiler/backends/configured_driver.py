@@ -8,7 +8,7 @@ from compiler.backends.log import read_folder, read_stream
 from compiler.backends.runner import Runner
 from compiler.config import Driver
 from compiler.dumps import tree
-from compiler.dumps.events import Dumping, Listener, LostDumps
+from compiler.dumps.events import Dump, Dumping, Listener, LostDumps
 from compiler.dumps.log import LogReader
 from compiler.host.process import Finished
 
@@ -20,6 +20,7 @@ class ConfiguredDriver(Backend):
 
     def __init__(self, runner: Runner, typed_args: Sequence[str], settings: Driver) -> None:
         super().__init__(runner, typed_args)
+        self.has_dumped = False
         self._settings = settings
         self.dump_settings = " ".join([*settings.args, *settings.env.values()])
 
@@ -33,7 +34,12 @@ class ConfiguredDriver(Backend):
         settings, folder = self._settings, self.runner.new_folder()
         (folder / "tree").mkdir()
         places = {"{dump-file}": folder / "dumps.mlir", "{dump-folder}": folder / "tree"}
-        reader = LogReader(listener.on_dump, listener.on_text)
+
+        def on_dump(dump: Dump) -> None:
+            self.has_dumped = True
+            listener.on_dump(dump)
+
+        reader = LogReader(on_dump, listener.on_text)
         args = [*self.args, *(_filled(word, places) for word in settings.args)]
         env = {name: _filled(value, places) for name, value in settings.env.items()}
         feed = None if dumping.in_files else lambda data: reader.feed(data.decode("latin-1"))
@@ -49,7 +55,7 @@ class ConfiguredDriver(Backend):
                 with tree.open_below(folder, ("dumps.mlir",)) as stream:
                     read_stream(stream, reader)
             elif files and not (folder / "tree").is_symlink():
-                read_folder(folder / "tree", listener.on_dump, listener.on_text)
+                read_folder(folder / "tree", on_dump, listener.on_text)
         except OSError as error:
             raise LostDumps(f"a dump cannot be read: {error.strerror}") from None
         times = (folder.joinpath(*path).lstat().st_mtime for path in files)

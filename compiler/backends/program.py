@@ -45,6 +45,7 @@ class Compiler:
     readable: Sequence[Path] = ()
     is_sandboxed: bool = False  # then it must be shown no file that a stranger's command names
     inherited: Mapping[str, str] = field(default_factory=dict)  # what each `${NAME}` stands for
+    release: Path | None = None  # a folder of packages that this Python is to see first
     # Shared with its copies and the programs beside it, so that each is probed once.
     probed: dict[tuple[str, ...], Features] = field(default_factory=dict, compare=False)
 
@@ -110,8 +111,12 @@ class Compiler:
         first_words = text.strip().partition("\n")[0][:200]
         return Features(flags, first_words, passes, may_be_opt_tool, pipelines)
 
+    @property
+    def is_llvm_tool(self) -> bool:
+        return self.can_dump_ir or "help-list-hidden" in self.features.flags
+
     def require_llvm_tool(self) -> None:
-        if not self.can_dump_ir and "help-list-hidden" not in self.features.flags:
+        if not self.is_llvm_tool:
             said = f" (it says: {self.features.first_words})" if self.features.first_words else ""
             raise PassblameError(
                 f"'{self.label}' is not an MLIR compiler: its --help-hidden does not list "

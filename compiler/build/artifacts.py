@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from compiler.build.eviction import Stored, evict
 from compiler.build.relocation import padded, replace_path
-from compiler.host.locks import locked, try_lock
+from compiler.host.locks import locked, remove_if_free, try_lock
 from compiler.host.scratch import scratch_folder
 
 FORMAT = 2
@@ -125,7 +125,9 @@ class BuildCache:
         builds = []
         for folder in self.root.iterdir():
             with contextlib.suppress(OSError):
-                if manifest := read_manifest(folder):
+                if folder.is_file():
+                    remove_if_free(folder)
+                elif manifest := read_manifest(folder):
                     builds.append(Stored(folder.stat().st_mtime, folder.name, manifest.size))
         evict(builds, self._capacity, keep, self.discard)
 

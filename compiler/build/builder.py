@@ -1,18 +1,18 @@
-"""Build a compiler at one commit, once."""
+"""Build a compiler at one commit, once, and in the quickest way that is safe."""
 
-import contextlib
 import dataclasses
 import os
-import tempfile
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from compiler.backends.program import Compiler
+from compiler.build import clean_trees
 from compiler.build.artifacts import (
     FORMAT,
     BuildCache,
@@ -22,38 +22,44 @@ from compiler.build.artifacts import (
     keys_that_serve,
     stale_key,
 )
-from compiler.build.built_tree import BadArtifact, BuiltTree, Stamp, list_files
-from compiler.build.checkout import Checkout, checkout_command, pin_command
-from compiler.build.clean_trees import CleanTree, CleanTrees, Inputs, Risk
-from compiler.build.collect import collect
+from compiler.build.attempt import Attempt
+from compiler.build.built_tree import BuiltTree
+from compiler.build.checkout import Checkout
+from compiler.build.clean_trees import Candidate, CleanTrees
+from compiler.build.dependencies import Dependencies
 from compiler.build.environment import Environment
-from compiler.build.failures import BuildLog, FailedBuilds, last_lines
 from compiler.build.format_1 import take_over
 from compiler.build.identity import digest, toolchain
-from compiler.build.lit_configuration import record_configuration
+from compiler.build.known_failures import KnownFailures
 from compiler.build.missing_files import refusing_missing_files
 from compiler.build.revision import Build, Revision
+from compiler.build.risk import CleanTree, Inputs, Risk, likely_risk
+from compiler.build.shared_trees import SharedTrees
+from compiler.build.store import Store
+from compiler.build.tree_names import TreeNames
 from compiler.config import Recipe
-from compiler.host.git import REPOSITORY_VARIABLES, Tree
-from compiler.host.home import cache_folder
+from compiler.host.git import Tree
 from compiler.host.locks import locked
-from compiler.host.process import Command, Finished, Launcher, run_directly
+from compiler.host.process import run_directly
 from compiler.host.sandbox import CHECKOUT, Sandbox
-from compiler.support.errors import LimitExceeded, PassblameError
 from compiler.support.progress import Progress
-from compiler.support.text import decode
+
+TreesOf = Callable[[Revision], Sequence[Tree]]
+STARTS = "starts "  # the progress message that says how a build begins
+_LOST = Build(error="lost")
 
 
-@dataclass(frozen=True)
-class _Attempt:
-    """One commit, and the checkout in which it is being built."""
+class BaseComesFirst(Exception):
+    """The commit was not built, since it will be quicker to build in a copy of its base's tree."""
 
-    revision: Revision
-    trees: Sequence[Tree]
-    checkout: Checkout
-    launch: Launcher
-    base: Command  # the settings of every command that runs there
-    progress: Progress
+
+class Wanted(NamedTuple):
+    """Which builds of a commit will do, and what else its job builds."""
+
+    from_empty: bool = False
+    allows_stale: bool = False  # an incremental build that may hold another commit's files
+    base: Revision | None = None  # a commit whose tree could serve this one
+    is_base_pending: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,8 @@ class Builder:
     sandbox: Sandbox | None = None
     # Only the command line can read a commit's scripts before it knows the commit's key.
     script_words: Callable[[Revision], Set[str]] = lambda _: frozenset()
+    store: Store | None = None
+    paths: int = 1  # how many incremental builds may run at once outside the sandbox
 
     def key(self, revision: Revision) -> str:
         return self.keyer(revision)(revision.sha, revision.trusted)
@@ -73,37 +81,31 @@ class Builder:
 
     def format_1_key(self, revision: Revision) -> str:
         setting = self._recipe_key(revision.recipe)
-        return self._key(revision, setting, revision.sha, revision.trusted)
+        return self._key(replace(revision, branches=()), setting, revision.sha, revision.trusted)
 
     def _key(self, like: Revision, setting: object, sha: str, trusted: bool) -> str:
-        # In the service, nothing passes between repositories, or from a PR to the base.
-        scope = (like.repository, trusted) if self.sandbox or not trusted else ()
+        # In the service, nothing passes between repositories, or from a PR to the base or to a PR.
+        branches = () if trusted else like.branches
+        scope = (like.repository, trusted, *branches) if self.sandbox or not trusted else ()
         return digest(sha, setting, scope, like.revert, *like.pin_key)
 
     def build(
-        self,
-        revision: Revision,
-        trees_of: Callable[[str], Sequence[Tree]],
-        progress: Progress,
-        from_empty: bool = False,
-        allows_stale: bool = False,
+        self, revision: Revision, wanted: Wanted, trees_of: TreesOf, progress: Progress
     ) -> Build:
-        """Return a commit's build from the cache, or make it.
-
-        `from_empty` demands a build from scratch. `allows_stale` also takes an incremental build
-        that may hold another commit's files.
-        """
+        """Return a commit's build from the cache, or make it."""
         key, started = self.key(revision), time.monotonic()
-        keys = keys_that_serve(key, from_empty, allows_stale)
+        keys = keys_that_serve(key, wanted.from_empty, wanted.allows_stale)
         with locked(self.cache.root / f"{key}.lock"):
             build = self._stored(keys)
             if build is None:
                 take_over(self.cache, self.format_1_key(revision), key, self.sandbox is not None)
                 build = self._stored(keys)
             if build is None:
-                made = self._produce(key, keys, revision, trees_of, progress)
+                is_fetched = self._fetch(key, revision, trees_of)
+                failure = None if is_fetched else self._make(revision, wanted, trees_of, progress)
+                made = failure or replace(self._stored(keys) or _LOST, cached=is_fetched)
                 build = replace(made, seconds=round(time.monotonic() - started, 1))
-            if build.is_clean:
+            if build.is_clean and not build.error:
                 self.cache.discard(key)
                 self.cache.discard(stale_key(key))
         return build
@@ -120,7 +122,8 @@ class Builder:
         if (record := self.cache.lit_record(key)).is_file():
             readable.append(record)
         sandbox = self.sandbox and dataclasses.replace(self.sandbox, stored_build=files)
-        launch = refusing_missing_files(sandbox or run_directly, files, self._seen_as(files), label)
+        seen_as = CHECKOUT if sandbox else files
+        launch = refusing_missing_files(sandbox or run_directly, files, seen_as, label)
         tool, is_sandboxed = str(files / manifest.tool), sandbox is not None
         return Compiler(tool, (), label, env, launch, readable, is_sandboxed)
 
@@ -131,47 +134,139 @@ class Builder:
                 return replace(build, may_be_stale=key == stale_key(key))
         return None
 
-    def _produce(
-        self,
-        key: str,
-        keys: Sequence[str],
-        revision: Revision,
-        trees_of: Callable[[str], Sequence[Tree]],
-        progress: Progress,
-    ) -> Build:
-        """Download or build the commit, and cache the result under one of `keys`."""
-        lost = Build(error="lost")
+    def _fetch(self, key: str, revision: Revision, trees_of: TreesOf) -> bool:
         is_as_committed = not revision.revert and not revision.pin  # CI has built nothing else
-        fetch_from = revision.fetch_from if revision.recipe.fetch and is_as_committed else None
-        if fetch_from and self._fetch(clean_key(key), revision, trees_of(fetch_from)):
-            return self._stored(keys) or lost
+        if not (revision.recipe.fetch and revision.fetch_from and is_as_committed):
+            return False
+        trees = trees_of(replace(revision, sha=revision.fetch_from))
+        with self._local_trees(revision).empty_checkout() as checkout:
+            attempt = self._attempt(revision, trees, checkout)
+            with_own_variables = dataclasses.replace(attempt, launch=self.sandbox or run_directly)
+            return with_own_variables.fetch(clean_key(key))
+
+    def _make(
+        self, revision: Revision, wanted: Wanted, trees_of: TreesOf, progress: Progress
+    ) -> Build | None:
+        """Build the commit into the cache, or return its failure."""
+        key, failures = self.key(revision), KnownFailures(self.store)
         # A longer timeout gives the same key, so a timeout is never among these.
-        failures = FailedBuilds(cache_folder("failed-builds"))
-        if known := failures.recall(key):
+        if known := failures.recall(key, wanted.from_empty):
             return known
-        trees = trees_of(revision.sha)
-        progress("building")
+        trees = trees_of(revision)
         inputs = Inputs.of(trees, self._fingerprint(revision))
-        clean_trees = CleanTrees(self._project(revision))
-        bearable = Risk.STALE if stale_key(key) in keys else Risk.LEFTOVERS
-        nearest = clean_trees.copy_of_nearest(inputs, revision.recipe.command, bearable)
-        is_incremental = key in keys and not revision.revert
-        with nearest if is_incremental else clean_trees.empty_checkout() as (checkout, start, risk):
-            launch = self.sandbox or self._environment(revision).run
-            base = self._base_command(revision, trees, checkout)
-            attempt = _Attempt(revision, trees, checkout, launch, base, progress)
+        is_incremental = not wanted.from_empty and not revision.revert
+        near = self._near(revision, inputs, wanted, trees_of, progress) if is_incremental else []
+        with self._local_trees(revision).copy_of(near) as (checkout, start):
+            attempt, made = self._attempt(revision, trees, checkout, inputs.files), None
             if start is not None:
-                self._make(attempt, partial(_incremental_key, key, keys, start, risk))
+                progress(f"{STARTS}incrementally")
+                keys = keys_that_serve(key, False, wanted.allows_stale)
+                made = attempt.make(partial(_incremental_key, key, keys, start, inputs), progress)
+                if self._stored(keys):
+                    return None
+                is_safe = start.risk == Risk.NONE
+                if isinstance(made, Build) and is_safe and start.tree.is_own_failure(inputs, made):
+                    failures.add(key, made, is_sure=True)
+                    return made
             # When an incremental build fails, what the other commit left may be in the way.
-            if not self._stored(keys):
-                checkout.empty()  # the path stays, and with it ccache's hits
-                made = self._make(attempt, lambda _: clean_key(key))
-                if isinstance(made, Build):
-                    failures.add(key, failure := replace(made, is_clean=True))
-                    return failure
-                if revision.trusted and not revision.revert:
-                    clean_trees.add(made, inputs, checkout.slot)
-        return replace(self._stored(keys) or lost, cached=False)
+            has_failed = isinstance(made, Build)
+            progress(f"{STARTS}from an empty folder")
+            checkout.empty()  # the path stays, and with it ccache's hits
+            made = attempt.make(lambda _: clean_key(key), progress)
+            if isinstance(made, Build):
+                is_head = wanted.base is not None and not wanted.allows_stale
+                # Until another commit has left a tree, the machine may be at fault.
+                is_sure = has_failed or (is_head and self._has_any_tree(revision, inputs))
+                failures.add(key, failure := replace(made, is_clean=True), is_sure)
+                return failure
+            self._keep_tree(revision, made, inputs, checkout.slot)
+        return None
+
+    def _near(
+        self,
+        revision: Revision,
+        inputs: Inputs,
+        wanted: Wanted,
+        trees_of: TreesOf,
+        progress: Progress,
+    ) -> list[Candidate]:
+        """List the trees that the commit may start from, after getting its base's if that helps."""
+        bearable = Risk.STALE if wanted.allows_stale else Risk.LEFTOVERS
+        found, base = self._candidates(revision, inputs, bearable), wanted.base
+        if base is None or (found and (wanted.allows_stale or found[0].risk == Risk.NONE)):
+            return found
+        base_inputs = Inputs.of(trees_of(base), self._fingerprint(base))
+        # Even if this commit cannot use its base's tree, the next one will.
+        self._local_trees(base).mark_nearest_used(base_inputs, base.recipe.command)
+        if likely_risk(base_inputs, inputs, revision.recipe.command) > bearable:
+            return found
+        if wanted.is_base_pending:
+            raise BaseComesFirst
+        if found or self._tree_names(base) == self._tree_names(revision):
+            return found
+        # The base was built elsewhere. Its tree will serve every pull request, and this one's none.
+        with locked(self.cache.root / f"{self.key(base)}.lock"):
+            of_base = self._candidates(base, base_inputs, Risk.STALE)
+            if not any(each.risk == Risk.NONE or not each.files_changed for each in of_base):
+                self._make(base, Wanted(from_empty=True), trees_of, progress)
+        return self._candidates(revision, inputs, bearable)
+
+    def _candidates(self, revision: Revision, inputs: Inputs, bearable: Risk) -> list[Candidate]:
+        """List this machine's trees that are safe enough, after downloading a safer one."""
+        local, shared = self._local_trees(revision), self._shared_trees(revision)
+        given = inputs, revision.recipe.command
+        found = local.candidates(*given)
+        if shared and not (found and found[0].risk == Risk.NONE):
+            for best in shared.candidates(*given)[:1]:
+                if best.risk <= bearable and not (found and found[0].risk <= best.risk):
+                    with local.empty_checkout() as checkout:
+                        shared.download(best, checkout)
+                    found = local.candidates(*given)
+        return [each for each in found if each.risk <= bearable]
+
+    def _has_any_tree(self, revision: Revision, inputs: Inputs) -> bool:
+        local, shared = self._local_trees(revision), self._shared_trees(revision)
+        given = inputs, revision.recipe.command
+        return bool(local.candidates(*given) or (shared and shared.candidates(*given)))
+
+    def _keep_tree(self, revision: Revision, built: BuiltTree, inputs: Inputs, slot: int) -> None:
+        has_users = revision.recipe.incremental and (revision.trusted or revision.branches)
+        if revision.revert or not has_users:
+            return
+        size = sum(stamp.size for stamp in built.files.values())
+        known = Dependencies.of(built, inputs.files, revision.recipe.command)
+        tree = CleanTree(inputs, None if self.sandbox else slot, built.written, size, known)
+        name = self._tree_names(revision).of(tree)
+        clean_trees.keep(name, tree, built.folder)
+        if shared := self._shared_trees(revision):
+            shared.upload(name, tree)
+
+    def _tree_names(self, revision: Revision) -> TreeNames:
+        project = digest(revision.repository, bool(self.sandbox))
+        branches = () if revision.trusted else revision.branches
+        return TreeNames(project, self._recipe_key(revision.recipe), branches)
+
+    def _local_trees(self, revision: Revision) -> CleanTrees:
+        return CleanTrees(self._tree_names(revision), self.paths)
+
+    def _shared_trees(self, revision: Revision) -> SharedTrees | None:
+        store, sandbox = self.store, self.sandbox
+        return (
+            SharedTrees(store, sandbox, self._tree_names(revision)) if store and sandbox else None
+        )
+
+    def _attempt(
+        self,
+        revision: Revision,
+        trees: Sequence[Tree],
+        checkout: Checkout,
+        files: Collection[str] = (),
+    ) -> Attempt:
+        launch = self.sandbox or self._environment(revision).run
+        words = self.script_words(revision)
+        knows_ccache = "ccache" in revision.recipe.command or "ccache" in words
+        given = self.cache, launch, self.sandbox is not None, knows_ccache
+        return Attempt(revision, trees, checkout, *given, files)
 
     def _recipe_key(self, recipe: Recipe) -> str:
         what_matters = (recipe.command, recipe.tool, recipe.artifacts, sorted(recipe.env.items()))
@@ -184,140 +279,14 @@ class Builder:
         # The sandbox lets nothing of the worker's environment in.
         return "" if self.sandbox else self._environment(revision).fingerprint()
 
-    def _seen_as(self, folder: Path) -> Path:
-        return CHECKOUT if self.sandbox else folder
-
-    def _project(self, revision: Revision) -> Path:
-        name = digest(revision.repository, self._recipe_key(revision.recipe), bool(self.sandbox))
-        return cache_folder(f"checkouts/{name}")
-
-    def _base_command(
-        self, revision: Revision, trees: Sequence[Tree], checkout: Checkout
-    ) -> Command:
-        recipe = revision.recipe
-        ccache = cache_folder("ccache") / digest(revision.repository)
-        if self.sandbox is None and revision.trusted:
-            ccache = Path(os.environ.get("CCACHE_DIR") or ccache)
-        ccache.mkdir(parents=True, exist_ok=True)
-        env = {"CCACHE_DIR": str(ccache), "PASSBLAME_SHA": revision.sha}
-        env["CCACHE_BASEDIR"] = str(self._seen_as(checkout.folder))
-        if not revision.trusted:
-            env |= {"CCACHE_READONLY": "1", "CCACHE_NOSTATS": "1", "CCACHE_TEMPDIR": "/tmp"}
-        readable = [*map(Path, recipe.mounts), *(tree.git_dir for tree in trees)]
-        return Command(
-            argv=(),
-            timeout=recipe.timeout,
-            env=env | recipe.env | checkout.mark,
-            cwd=checkout.folder,
-            merge_stdout=True,
-            spares_daemons=True,
-            readable=readable if revision.trusted else [*readable, ccache],
-            writable=[ccache] if revision.trusted else [],
-        )
-
-    def _built_tree(self, folder: Path, before: dict[str, Stamp]) -> BuiltTree:
-        files = list_files(folder)
-        written = [name for name, stamp in files.items() if stamp != before.get(name)]
-        return BuiltTree(folder, self._seen_as(folder), files, written)
-
-    def _fetch(self, key: str, revision: Revision, trees: Sequence[Tree]) -> bool:
-        """Run the recipe's `fetch` command to download a binary, and cache it. True on success."""
-        recipe, launch = revision.recipe, self.sandbox or run_directly
-        with CleanTrees(self._project(revision)).empty_checkout() as (checkout, _, _):
-            base = Command(
-                argv=checkout_command(trees, recipe.tool),
-                timeout=recipe.timeout,
-                env={**recipe.env, "PASSBLAME_SHA": revision.sha, **checkout.mark},
-                cwd=checkout.folder,
-                readable=[*map(Path, recipe.mounts), *(tree.git_dir for tree in trees)],
-            )
-            fetch = replace(base, argv=_shell(recipe.fetch or "false"), network=True)
-            with contextlib.suppress(BadArtifact, LimitExceeded):
-                if launch(base).ok:
-                    before = list_files(checkout.folder)
-                    if launch(fetch).ok:
-                        tree = self._built_tree(checkout.folder, before)
-                        # The other files are another commit's, so the tool must not get them.
-                        fetched = {name: tree.files[name] for name in tree.written}
-                        collect(self.cache, key, dataclasses.replace(tree, files=fetched), recipe)
-                        return True
-        return False
-
-    def _make(
-        self, attempt: _Attempt, key_for: Callable[[BuiltTree], str | None]
-    ) -> Build | BuiltTree:
-        """Check out, build, and cache under `key_for`'s key. Returns a `Build` if it fails."""
-        recipe, base, folder = attempt.revision.recipe, attempt.base, attempt.checkout.folder
-        is_empty, launch = not any(folder.iterdir()), attempt.launch
-        with tempfile.NamedTemporaryFile() as copy:
-            log = BuildLog(copy)
-            follow = _follow(log, attempt.progress)
-            try:
-                if error := _check_out(attempt, is_empty):
-                    return Build(error=error)
-                before = list_files(folder)
-                done = launch(replace(base, argv=_shell(recipe.command), on_output=follow))
-                if not done.ok:
-                    return log.failure(_reason(done, recipe), done)
-                try:
-                    tree = self._built_tree(folder, before)
-                    if key := key_for(tree):
-                        given = launch, base, folder, attempt.trees, recipe.tool
-                        lit = partial(record_configuration, *given)
-                        collect(self.cache, key, tree, recipe, lit)
-                except BadArtifact as error:
-                    return log.failure(str(error).rstrip("."), done)
-            except LimitExceeded as error:
-                return Build(error=f"it {error.reason}", may_pass=True)
-        return tree
-
 
 def _incremental_key(
-    key: str, keys: Sequence[str], start: CleanTree, risk: Risk, tree: BuiltTree
+    key: str, keys: Sequence[str], start: Candidate, inputs: Inputs, tree: BuiltTree
 ) -> str | None:
     """Return the cache key for an incremental build, or None if it is too unsafe for `keys`."""
-    is_stale = risk == Risk.STALE or (risk == Risk.LEFTOVERS and start.has_leftovers_in(tree))
+    if start.risk == Risk.NONE:
+        is_stale = start.tree.has_unseen_headers(inputs, tree)
+    else:
+        is_stale = start.risk == Risk.STALE or start.tree.has_leftovers_in(tree)
     earned = stale_key(key) if is_stale else key
     return earned if earned in keys else None
-
-
-def _check_out(attempt: _Attempt, is_empty: bool) -> str | None:
-    """Check the commit out, and return the error if that fails. With `is_empty`, raise it."""
-    revision, launch, base = attempt.revision, attempt.launch, attempt.base
-    done = launch(replace(base, argv=checkout_command(attempt.trees, revision.recipe.tool)))
-    if done.ok and revision.pin:
-        done = launch(replace(base, argv=pin_command(revision.pin)))
-    if not done.ok:
-        reason = f"cannot check out {revision.sha[:12]}: {last_lines(done.output)}"
-        if is_empty:
-            raise PassblameError(reason)
-        return reason
-    if not revision.revert:
-        return None
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(revision.revert)
-        file.flush()
-        argv = ["git", "apply", "--reverse", "--index", "-C1", file.name]
-        done = launch(replace(base, argv=argv, readable=[*base.readable, Path(file.name)]))
-    return None if done.ok else "the commit cannot be undone cleanly"
-
-
-def _shell(command: str) -> list[str]:
-    """Wrap a build command in an outer shell, by whose environment orphans can be found."""
-    outer = f'unset {" ".join(REPOSITORY_VARIABLES)}; sh -c "$1"; exit $?'
-    return ["sh", "-c", outer, "sh", command]
-
-
-def _reason(done: Finished, recipe: Recipe) -> str:
-    if done.timed_out:
-        return f"it took longer than its limit of {recipe.timeout:g} s"
-    return f"its command ended with status {done.status}"
-
-
-def _follow(log: BuildLog, progress: Progress) -> Callable[[bytes], None]:
-    def show(data: bytes) -> None:
-        log.add(data)
-        if line := decode(data[-400:]).strip().rpartition("\n")[2]:
-            progress(f"building: {line}")
-
-    return show

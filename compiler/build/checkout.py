@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from compiler.host.git import REPOSITORY_VARIABLES, Tree
-from compiler.host.locks import try_lock
+from compiler.host.locks import locked, try_lock
 from compiler.host.orphans import without_orphans
 from compiler.host.pin import Pin
 from compiler.host.process import Command, run_directly
@@ -71,6 +71,11 @@ class Checkout:
     def copy_from(self, tree: Path) -> bool:
         argv = ["cp", "-aT", "--reflink=auto", str(tree), str(self.folder)]
         return run_directly(Command(argv, _SECONDS_TO_COPY, self.mark)).ok
+
+
+def wait_for_checkout(root: Path, slot: int) -> None:
+    with locked(root / f"{slot}.lock"):
+        pass
 
 
 @contextlib.contextmanager

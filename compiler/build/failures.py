@@ -1,13 +1,9 @@
-"""What a failed build said, and the failures that are not worth another try."""
+"""What a failed build said."""
 
 import contextlib
 import re
-import time
 from pathlib import Path
 from typing import IO
-
-import msgspec
-from msgspec.structs import replace
 
 from compiler.build.revision import Build
 from compiler.host.disk import has_room
@@ -29,8 +25,6 @@ _PASSING = re.compile(
     r"|Resource temporarily|Too many open|not resolve|name resolution|Connection |[Tt]imed out"
     r"|: (?:command )?not found"
 )
-_FAILURES_TO_REMEMBER = 2
-_SECONDS_REMEMBERED = 86400
 
 
 class BuildLog:
@@ -89,37 +83,3 @@ def read_log(build: Build) -> str:
 def last_lines(output: str) -> str:
     lines = without_colour(output).replace("\r", "\n").rstrip().splitlines()
     return "\n".join(shorten(line, 300) for line in lines[-_LAST_LINES:])
-
-
-class _Record(msgspec.Struct):
-    build: Build
-    times: int
-    format: int = 1
-
-
-class FailedBuilds:
-    """Counts failures from an empty folder. They are forgotten, since a machine can be mended."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def recall(self, key: str) -> Build | None:
-        record = self._read(key)
-        if record is None or record.times < _FAILURES_TO_REMEMBER:
-            return None
-        return replace(record.build, cached=True, remembered_in=str(self._folder / key))
-
-    def add(self, key: str, build: Build) -> None:
-        if not build.may_pass:
-            earlier = self._read(key)
-            record = _Record(build, earlier.times + 1 if earlier else 1)
-            with contextlib.suppress(OSError):
-                (self._folder / key).write_bytes(msgspec.json.encode(record))
-
-    def _read(self, key: str) -> _Record | None:
-        file = self._folder / key
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            if time.time() - file.stat().st_mtime < _SECONDS_REMEMBERED:
-                return msgspec.json.decode(file.read_bytes(), type=_Record)
-            file.unlink()
-        return None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.commands.lit_inputs import SUITE_CONFIGURATIONS
 from compiler.host.git import Tree
 from compiler.host.process import Command, Launcher
 from compiler.host.python import in_python, lit_package
@@ -15,7 +16,6 @@ from compiler.host.sandbox import SandboxError
 from compiler.support.errors import PassblameError
 
 _SITE_NAMES = frozenset({"lit.site.cfg.py", "lit.site.cfg"})
-_SOURCE_NAMES = frozenset({"lit.cfg.py", "lit.cfg"})
 _DEEPEST = 5
 _MOST_SUITES = 40
 _SECONDS = 60
@@ -51,7 +51,7 @@ def _configuration_files(checkout: Path, submodules: set[Path]) -> list[str]:
     for folder, inner, names in os.walk(checkout):
         here = Path(folder).relative_to(checkout)
         sites += [str(here / name) for name in _SITE_NAMES.intersection(names)]
-        sources += [str(here / name) for name in _SOURCE_NAMES.intersection(names)]
+        sources += [str(here / name) for name in SUITE_CONFIGURATIONS.intersection(names)]
         own = (name for name in sorted(inner) if Path(folder, name) not in submodules)
         wanted = [name for name in own if not name.startswith((".", "CMakeFiles"))]
         inner[:] = wanted if len(here.parts) < _DEEPEST else []

@@ -16,6 +16,9 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, tag="revision"):
     fetch_from: str | None = None  # the commit in whose files the recipe's `fetch` runs
     revert: bytes = b""  # a patch to undo before building
     pin: Pin | None = None
+    # The refs that lead from the default branch to an untrusted commit: another base branch, a pull
+    # request, or both. What its build leaves serves only commits whose own refs begin with these.
+    branches: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -40,4 +43,5 @@ class Build(msgspec.Struct, frozen=True, kw_only=True, tag="build"):
     log_file: str | None = None  # all of it, on the machine that built
     first_error: str = ""  # with the lines after it, unless `log` starts with it
     may_pass: bool = False  # the failure may be the machine's, so another try is worth it
+    repository: str | None = None  # the address that a release's package gives for its source
     remembered_in: str | None = None  # the file that stood in for a third try

@@ -24,6 +24,7 @@ class LitTest(Struct, frozen=True):
     role: Role = "configured"
     # The folders and files that the user has spelled out, which count although lit excludes them.
     spelled_out: tuple[str, ...] = ()
+    folder_in_suite: str = ""  # of a named test whose `inputs` begin at the top of its suite
 
     @property
     def has_expectations(self) -> bool:

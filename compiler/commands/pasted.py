@@ -12,7 +12,7 @@ from msgspec import Struct
 from compiler.commands import arguments
 from compiler.commands.local_files import INPUT_SUFFIXES, resolve_files
 from compiler.commands.shell import Call, calls
-from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper
+from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper, is_script
 from compiler.support.errors import PassblameError
 from compiler.support.text import decode, without_colour
 
@@ -154,6 +154,7 @@ def _input_of(found: list[Call], first: Call, file: str | None) -> str | None:
     named = [flag.value or "" for flag in arguments.flags(feeding.words[1:]) if not flag.name]
     own = PurePosixPath(file).name if file else None
     choices = [
+        *(word for word in named[:1] if is_script(word) and not own),
         *filter(None, [feeding.stdin]),
         *(word for word in named if PurePosixPath(word).name == own or word == "%s"),
         *(word for word in named if word.endswith(INPUT_SUFFIXES)),

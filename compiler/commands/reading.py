@@ -1,7 +1,6 @@
 """Read a file as reproducers: one for each command and each `// -----` part."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
@@ -11,22 +10,22 @@ from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.copied import take_ir
+from compiler.commands.lit_inputs import with_inputs_on_disk
 from compiler.commands.lit_test import LitPart, LitTest
 from compiler.commands.pasted import PastedCommand, command_lines, read_command
 from compiler.commands.recognize import is_mlir_text
 from compiler.commands.reproducer import NO_COMMAND, Reproducer, with_test
-from compiler.commands.run_lines import RunCommand, run_commands, run_lines
-from compiler.commands.stages import Invocation, Stage, is_called_opt
+from compiler.commands.run_lines import RunCommand, run_commands
+from compiler.commands.stages import Invocation, Stage, is_called_opt, is_script
 from compiler.config import Config
 from compiler.ir.lexer import STRING, unquote
 from compiler.support.errors import PassblameError
-from compiler.support.text import decode
+from compiler.support.text import decode, encoding_of
 
 # A larger file is handed to the compiler as it is, and only its first lines are read.
 LARGEST_IN_MEMORY = 32 << 20
 # A larger test that only has to compile is not worth one more run, under lit.
 _LARGEST_PLAIN_TEST = 256 << 10
-MOST_INPUTS = 50
 
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
@@ -50,29 +49,8 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
         return _with_commands(whole, decode(data[: 1 << 20]), given, config, path.parent)
     first, *others = parse_reproducers(file, data, given, config, on_disk)
     if on_disk and first.part and (test := first.part.source):
-        first = with_test(first, replace(test, inputs=_read_inputs(test, on_disk.parent)))
+        first = with_test(first, with_inputs_on_disk(test, on_disk.parent, LARGEST_IN_MEMORY))
     return [first, *others]
-
-
-def files_beside(test: LitTest) -> list[str]:
-    """List the files and folders that a test names through `%S`, relative to its own folder."""
-    if not re.search(rb"%(?:\{?/)?[Sp]|%\{[Sp]:", test.content):
-        return []
-    with contextlib.suppress(PassblameError):
-        lines = run_lines(decode(test.content), test.lit.substitutions, test.lit.features)
-        return list(dict.fromkeys(name for line in lines for name in line.files_beside))
-    return []
-
-
-def _read_inputs(test: LitTest, folder: Path) -> dict[str, bytes]:
-    files = (folder / name for name in files_beside(test)[:MOST_INPUTS] if ".." not in name)
-    inputs = {}
-    inside = (each for file in files for each in (file.rglob("*") if file.is_dir() else [file]))
-    for file in itertools.islice(inside, MOST_INPUTS):
-        with contextlib.suppress(OSError):  # lit then says that it needs the file
-            if file.is_file() and file.stat().st_size <= LARGEST_IN_MEMORY:
-                inputs[str(file.relative_to(folder))] = file.read_bytes()
-    return inputs
 
 
 def parse_reproducers(
@@ -91,6 +69,13 @@ def parse_reproducers(
             return replace(reproducer, path=str(on_disk))
         return replace(reproducer, content=content)
 
+    # A project's own Python test is for its lit, which knows the Python that it needs.
+    if is_script(suffix) and (on_disk or given is not None or b"# RUN:" not in data):
+        # The configured arguments are a compiler's, unless the script is a driver's input.
+        found = _with_commands(bare, "", given, config if config.driver else Config(), folder)
+        # Python refuses UTF-16, in which Windows PowerShell saves what is redirected.
+        script = decode(data).encode() if encoding_of(data) == "utf-16" else data
+        return [holding(replace(each, args=each.args or ()), script) for each in found]
     if not is_mlir_text(data, suffix):
         return [holding(each, data) for each in _with_commands(bare, "", given, config, folder)]
     blocks, reproducers = take_ir(decode(data)), list[Reproducer]()
@@ -154,7 +139,8 @@ def _with_commands(
             found = given.invocations
             bare = replace(bare, is_own_command=True, later_stage="; ".join(given.unreached))
         elif given:
-            found = [(Stage("", tuple(arguments.without_input(given, bare.name))),)]
+            words = given if bare.is_script else arguments.without_input(given, bare.name)
+            found = [(Stage("", tuple(words)),)]
         else:
             own_lines = run_commands(text, config.lit, str(folder))
             found = [each.stages for each in own_lines]

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from compiler.commands.lit_test import LitPart, LitTest
-from compiler.commands.stages import Stage
+from compiler.commands.stages import Stage, is_script
 from compiler.model.trace import Printed, Unchecked
 from compiler.support.errors import PassblameError
 
@@ -39,6 +39,10 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     @property
     def file_name(self) -> str:
         return file_name(self.name)
+
+    @property
+    def is_script(self) -> bool:
+        return is_script(self.suffix) and self.part is None
 
     @property
     def is_only_for_lit(self) -> bool:

@@ -14,6 +14,7 @@ from compiler.commands.shell import Call, calls
 from compiler.support.errors import PassblameError
 
 RUNNERS = ("mlir-runner", "mlir-cpu-runner")  # the second is its name up to MLIR 19
+SCRIPT_SUFFIX = ".py"
 
 _MOST_INVOCATIONS, _MOST_CALLS = 100, 1000
 _PASS_IT_ON = frozenset({"cat", "cp", "mv", "tee"})
@@ -55,6 +56,10 @@ class Stage(Struct, frozen=True):
 
 
 Invocation = tuple[Stage, ...]
+
+
+def is_script(name: str) -> bool:
+    return name.lower().endswith(SCRIPT_SUFFIX)
 
 
 def without_version(program: str) -> str:
@@ -108,6 +113,8 @@ class InputFlow:
         elif so_far or name not in _EDITS:
             kept = (flag for flag in flags if flag.name or flag.value not in (file, "-"))
             args = tuple(word for flag in kept for word in flag.words)
+            if file and is_script(file):  # the words before a script are its Python's
+                args = tuple("{input}" if word == file else word for word in call.words[1:])
             suffix = PurePosixPath(file or "").suffix
             is_named = so_far and suffix[1:].isalnum() and suffix != ".tmp"  # lit's `%t` ends so
             suffix = suffix if is_named else ".mlir"

@@ -23,6 +23,10 @@ _USAGE = (
 )
 # How Intel's NPU compiler reports the exception of a pass.
 _THROWN = r"(?<![\w:])(\w[\w:]*+) Pass failed ?:\s*+(.*)"
+# After a `WLM Failed Pass` it rolls back and goes on.
+_FAILED_PASS = r"(?<!WLM )\bFailed Pass (\w[\w:]*+) on Operation"
+# What MLIR says beside a crash reproducer, which Triton always asks for. The outermost is first.
+_EXECUTING = r"Pipeline failed while executing (\[?`.*' operation)"
 _SHELL_REPORTS = {
     r"Segmentation fault": "SIGSEGV",
     r"(?m)\bAborted\b(?: +\(core dumped\)|  |$)": "SIGABRT",
@@ -62,12 +66,14 @@ _BACKTRACE = r"(?m)^(?:PLEASE submit a bug report|Please report issues to|Stack 
 
 
 def first_error(output: str) -> str | None:
-    if "error:" not in output and " Pass failed" not in output:
+    if "error:" not in output and " Pass " not in output:
         return None
     output = without_colour(output)
     if thrown := _thrown(output):
         return shorten(f"{thrown.group(1)} Pass failed : {thrown.group(2).strip()}", 600)
     match = re.search(_ERROR, output)
+    if not match and (failed := re.search(_FAILED_PASS, output)):
+        match = re.search(rf"({re.escape(failed[1])} failed ?:.*)", output)
     return shorten(match.group(1).strip(), 600) if match else None
 
 
@@ -95,10 +101,14 @@ def shows_nothing(finished: Finished) -> str | None:
     return None
 
 
-def pass_named_in(output: str) -> str | None:
-    """Return the class of the pass that a message names as failed."""
-    thrown = _thrown(without_colour(output))
-    return thrown.group(1) if thrown else None
+def passes_named_in(output: str) -> list[str]:
+    """List the class of the pass that a message names as failed, and of those running inside it."""
+    output = without_colour(output)
+    if named := _thrown(output) or re.search(_FAILED_PASS, output):
+        return [named.group(1)]
+    executing = re.search(_EXECUTING, output)
+    names = re.findall(r"`([^`]+)` on '", executing.group(1)) if executing else []
+    return [name for name in names if "PassAdaptor" not in name]
 
 
 def signal_named_in(output: str) -> str | None:

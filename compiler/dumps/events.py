@@ -45,6 +45,7 @@ class Dumping(Enum):
     STREAM_AS_RUN = "stream as run"
     DRIVER_FILES = "driver in files"
     DRIVER_STREAM = "driver"
+    SCRIPT = "script"
     LOG = "log"
     NONE = "plain"
 

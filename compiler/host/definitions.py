@@ -1,4 +1,4 @@
-"""Where a repository defines a pass or a pattern."""
+"""Where a repository defines a pass or a pattern, or spells the name of a location."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,17 @@ from collections.abc import Sequence
 from compiler.host.git import Repository
 
 _SOURCES = ("*.cpp", "*.cc", "*.cxx", "*.h", "*.hpp", "*.td")
+
+
+def files_with_names(repository: Repository, names: Sequence[str]) -> dict[str, list[str]]:
+    """List the source files that have each name as a string. Its numbers may be filled in later."""
+    found = {}
+    for name in (each for each in names if re.fullmatch(r"[\w-]+", each, re.ASCII)):
+        pattern = re.sub(r"(?<=_)\d+", lambda it: f"({it[0]}|[{{][0-9]*[}}]|%[a-z]+)?", name)
+        listing = repository.try_text("grep", "-lzIE", "-e", f'"{pattern}"', "--", *_SOURCES)
+        if files := [each for each in (listing or "").split("\0") if each]:
+            found[name] = files
+    return found
 
 
 def find_definitions(

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from compiler.host import lfs
-from compiler.host.home import cache_folder
+from compiler.host.home import folder_in_use
 from compiler.host.locks import locked
 from compiler.host.pin import Pin
 from compiler.support.errors import PassblameError
@@ -84,7 +84,7 @@ class Repository:
     ) -> "Repository":
         """Open or create the cache's bare clone of `url`. Each `owner` gets a clone of its own."""
         name = hashlib.sha256(f"{url} {owner}".strip().encode()).hexdigest()[:16]
-        folder = cache_folder("mirrors") / name
+        folder = folder_in_use("mirrors", name)
         with _writing_mirror(folder):
             if not all((folder / name).exists() for name in ("HEAD", "objects", "refs")):
                 cls(folder.parent).run("init", "--quiet", "--bare", str(folder))

@@ -1,5 +1,6 @@
 """Where caches and local state live."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -9,9 +10,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path, user_state_path
 
+from compiler.host.scratch import remove_tree
 from compiler.support.errors import PassblameError
 
-_EVIDENCE_DAYS = 14
+UNUSED_SECONDS = 14 * 86400  # after which anything in a cache is deleted
 
 
 def cache_folder(name: str) -> Path:
@@ -45,15 +47,29 @@ def _folder(kind: str, name: str) -> Path:
     return root / name
 
 
+def remove_unused(folder: Path, seconds: float = UNUSED_SECONDS) -> None:
+    """Delete the entries of a folder that have not been touched for so long."""
+    for entry in folder.iterdir():
+        with contextlib.suppress(OSError):  # another process may be doing the same
+            if entry.stat().st_mtime < time.time() - seconds:
+                remove_tree(entry) if entry.is_dir() else entry.unlink()
+
+
+def folder_in_use(cache: str, name: str) -> Path:
+    """Create or touch one folder of a cache, and delete those that nobody uses any more."""
+    folder = cache_folder(f"{cache}/{name}")
+    folder.touch()
+    remove_unused(folder.parent)
+    return folder
+
+
 def save_evidence(file: Path, name: str) -> Path:
     """Copy a file that a report will name into the cache, and delete two-week-old ones."""
     root = cache_folder("evidence")
     stamp = root / ".pruned"
     if not stamp.exists() or time.time() - stamp.stat().st_mtime > 86400:
         stamp.touch()
-        for old in root.iterdir():
-            if time.time() - old.stat().st_mtime > _EVIDENCE_DAYS * 86400:
-                shutil.rmtree(old, ignore_errors=True)
+        remove_unused(root)
     with file.open("rb") as stream:
         folder = root / hashlib.file_digest(stream, "sha256").hexdigest()[:12]
     folder.mkdir(exist_ok=True)

@@ -25,7 +25,7 @@ _SYSTEM = (
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/os-release", "/etc/debian_version"),
 )
 _FOR_THE_NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/ssl/certs")
-_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
 
 
 class SandboxError(Exception):
@@ -87,7 +87,7 @@ class Sandbox:
             args += ["--ro-bind", str(self.stored_build), str(CHECKOUT)]
         args += ["--remount-ro", "/dev", "--remount-ro", "/"]
         args += ["--chdir", str(CHECKOUT) if command.cwd else "/tmp"]
-        for name, value in {**_ENVIRONMENT, **command.env}.items():
+        for name, value in {**ENVIRONMENT, **command.env}.items():
             args += ["--setenv", name, value]
         # Only a build's limit shrinks with the disk. A compiler that met it would seem to crash.
         file_size = disk.largest_file(self.file_size) if command.cwd else self.file_size

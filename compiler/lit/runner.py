@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from compiler.backends.companions import file_check
+from compiler.backends.companions import companion, file_check
 from compiler.backends.private_files import PrivateFiles, files_named_in
 from compiler.backends.program import Compiler
 from compiler.commands.lit_test import LitTest
 from compiler.commands.run_lines import as_patterns, run_lines
+from compiler.commands.stages import without_version
 from compiler.config import Limits, LitSettings
 from compiler.host.limits import Watchdog
 from compiler.host.process import Command
@@ -43,7 +44,7 @@ class _Job(NamedTuple):
     name: str  # its path below the root
     settings: dict[str, object]
     seconds: float
-    replaced: str  # a program of another name, for which the built tool stands in
+    replaced: str  # a program of another name, for which the tool stands in
 
 
 class _Stuck(Exception):
@@ -109,7 +110,7 @@ class _Suite:
                 raise PassblameError("it has no RUN line")
             tools = tools_of(self.compiler, test, programs_in(lines), partial(self._is_given, own))
             if is_named and not self.compiler.is_sandboxed:
-                why = why_unsafe(lines, text, tools) or _why_tool_is_unsafe(self.compiler)
+                why = why_unsafe(lines, test, tools) or _why_tool_is_unsafe(self.compiler)
                 if why:
                     raise PassblameError(f"{why}, and only a committed test may")
             name = self._write(test, number)
@@ -129,7 +130,7 @@ class _Suite:
         }
         seconds, tool = self.timeout * min(len(lines), _MOST_TIMEOUTS), self.compiler.name
         replaced = (it for it in tools if it != tool and tools[it] == tools[tool])
-        return _Job(test, name, settings, seconds, next(replaced, "") * self.compiler.is_built)
+        return _Job(test, name, settings, seconds, next(replaced, ""))
 
     def _is_given(self, own: Configuration, program: str) -> bool:
         """Whether the project's own lit would find a program of this name."""
@@ -184,10 +185,19 @@ class _Suite:
                 code, output = json.loads(line)
                 output = str(output).replace(f"{self._output}/", "")
                 result = result_of(code, output, self._root, job.name, job.test.content)
-                if job.replaced and result.status == "red" and result.lacks_feature:
-                    swap = f"with {self.compiler.name} in place of {job.replaced}"
-                    result = replace(result, detail=f"{result.detail} ({swap})")
-                yield result
+                is_misfit = job.replaced and result.status == "red" and result.lacks_feature
+                yield self._as_stand_in(result, job) if is_misfit else result
+
+    def _as_stand_in(self, result: LitResult, job: _Job) -> LitResult:
+        """Say that a test which asks for more than the tool has was written for another one."""
+        tool, meant = self.compiler, job.replaced
+        if tool.is_built:
+            return replace(result, detail=f"{result.detail} (with {tool.name} in place of {meant})")
+        is_another = without_version(meant) not in map(without_version, (tool.name, job.test.tool))
+        if is_another and companion(tool, meant):
+            why = f"it is for {meant}, so give that as the tool. {tool.name} says: {result.detail}"
+            return LitResult("not-run", why, lacks_feature=True)
+        return result
 
     def _write(self, test: LitTest, number: int) -> str:
         """Write a test and its inputs below the root, and return its path there."""
@@ -197,7 +207,8 @@ class _Suite:
             protect, (first, _, rest) = PrivateFiles(self.scratch).protect, content.partition(b"\n")
             content = " ".join(map(protect, decode(first).split(" "))).encode() + b"\n" + rest
         folder = f"{NAMED}{number}/" if test.role == "named" else ""
-        name = folder + PurePosixPath(test.name).name if folder else test.name
+        own = PurePosixPath(folder, test.folder_in_suite, PurePosixPath(test.name).name)
+        name = str(own) if folder else test.name
         name = re.sub(r"[^\w./+-]", "_", name)  # lit does not quote `%s`
         files = {folder + path: data for path, data in test.inputs.items()} | {name: content}
         for each, data in files.items():

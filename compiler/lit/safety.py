@@ -7,6 +7,8 @@ from typing import Any
 from lit.ShUtil import ShParser
 
 from compiler.backends.private_files import files_named_in
+from compiler.commands.lit_inputs import below_top
+from compiler.commands.lit_test import LitTest
 from compiler.commands.run_lines import FOLDER, SCRATCH, RunLine
 from compiler.trace.programs import LOADS_CODE
 
@@ -20,6 +22,7 @@ HELPERS = frozenset(
 _PREFIXES = ("not", "--crash", "!", "env", "export")
 # lit runs a test among copies, so these lead to nothing of the user's.
 _HARMLESS = re.compile(rf"(?<![\w./])(?:{FOLDER}|{SCRATCH})[\w./-]*+|(?:^|=)/dev/null$|// ")
+_IN_FOLDER = re.compile(rf"(?<![\w./]){FOLDER}/([\w./-]*+)")
 # lit expands `%{readfile:...}` last of all, so even one that is written with `%%`.
 _LEADS_OUT = re.compile(r"/|^@|\{readfile")
 
@@ -29,16 +32,21 @@ def programs_in(lines: Sequence[RunLine]) -> list[str]:
     return list(dict.fromkeys(words[0] for _, words in _commands(lines) if words))
 
 
-def why_unsafe(lines: Sequence[RunLine], text: str, tools: Collection[str]) -> str | None:
+def why_unsafe(lines: Sequence[RunLine], test: LitTest, tools: Collection[str]) -> str | None:
     """Say what in a test could touch the user's files, or run anything but `tools` and helpers."""
-    if re.search(r"(?m)^.{0,4}--- .*\.\.", text) and "split-file" in programs_in(lines):
+
+    def own_file(named: re.Match[str]) -> str:
+        return FOLDER if below_top(test.folder_in_suite, named[1]) else named[0]
+
+    if re.search(rb"(?m)^.{0,4}--- .*\.\.", test.content) and "split-file" in programs_in(lines):
         return "it splits off a file outside its folder"
     for variables, words in _commands(lines):
         if name := next((it for it in variables if LOADS_CODE.fullmatch(it.split("=")[0])), None):
             return f"it sets {name.partition('=')[0]}"
         if words and words[0] not in HELPERS and words[0] not in tools:
             return f"it runs {words[0]}"
-        for word in [*variables, *words[1:]]:
+        for written in [*variables, *words[1:]]:
+            word = _IN_FOLDER.sub(own_file, written)
             rest = _HARMLESS.sub("", word)
             if ".." in word or _LEADS_OUT.search(rest) or files_named_in(rest):
                 return "it names a file that is not its own"

@@ -1,10 +1,13 @@
 """Match the passes, failures and findings of one trace with those of another."""
 
+import re
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from compiler.model.signature import normalize, signature
 from compiler.model.trace import Finding, Outcome, Pass, Trace
+
+_OPS_OWN_WORDS = r"^'[\w.]+' op |must be .*?(?=, but got ')"
 
 
 class Counts(NamedTuple):
@@ -28,11 +31,20 @@ def align(old: list[str], new: list[str]) -> dict[int, int]:
 
 def is_same_failure(old: Outcome, new: Outcome) -> bool:
     """Whether two failures have the same kind and message. Their passes are not compared."""
+    if old.line is not None or new.line is not None:
+        return signature(old) == signature(new)
     message = old.message
     if old.pass_ and new.pass_:  # a message may name its pass
         message = message.replace(old.pass_.name, new.pass_.name)
+        if old.kind == new.kind == "verifier" and _is_of_renamed_op(old.message, new.message):
+            return True
     is_same_text = normalize(new.message) in (normalize(old.message), normalize(message))
     return old.failed and old.kind == new.kind and (is_same_text or old.kind == "wrong-result")
+
+
+def _is_of_renamed_op(old: str, new: str) -> bool:
+    """Whether two verifier errors differ only in the op, and in how it words what it takes."""
+    return re.sub(_OPS_OWN_WORDS, "", old) == re.sub(_OPS_OWN_WORDS, "", new)
 
 
 def _has_moved(old: Finding, new: Finding) -> bool:
@@ -67,7 +79,7 @@ class Alignment:
             return True
         if outcome.kind == "rejected" or not base.passes:
             return False
-        last = outcome.pass_.position - 1 if outcome.pass_ else base.reached
+        last = outcome.pass_.position - 1 if outcome.is_placed and outcome.pass_ else base.reached
         return self._latest_place(position) <= min(last, base.behind.get(function or "", last))
 
     def newness(self, position: int, function: str | None) -> Literal["new", "uncovered"]:
@@ -85,6 +97,8 @@ class Alignment:
     def is_same_pass(self, old: Pass | None, new: Pass | None) -> bool:
         if old is None or new is None:
             return old is new
+        if old.number is None or new.number is None:
+            return old.name == new.name
         # Between different pipelines, names cannot tell which run of a repeated pass is which.
         has_same_name = not self.is_same_pipeline and old.name == new.name
         is_aligned = self.matches.get(new.position) == old.position

@@ -43,6 +43,30 @@ def append_stage(whole: Trace, part: Trace, program: str, unreadable: Outcome | 
         finding.at_end = False
 
 
+def append_compile(whole: Trace, part: Trace) -> Outcome:
+    """Append the trace of a script's next compile to `whole`. Return its outcome, renumbered.
+
+    It may be of another module. So a finding goes on only if the compile starts with as many.
+    """
+    offset = len(whole.passes)
+    whole.passes, whole.reached = whole.passes + part.passes, offset + part.reached
+    whole.numbering, whole.input_ir = "as-run", whole.input_ir or part.input_ir
+    whole.notes += [it for it in part.notes if it not in whole.notes and it.code != "no-locations"]
+    whole.partial |= part.partial
+    whole.behind = {name: offset + position for name, position in part.behind.items()}
+    whole.diffs += [replace(each, position=offset + each.position) for each in part.diffs]
+    whole.unapplied = [it for it in part.unapplied if not offset or it in whole.unapplied]
+    lasting = [each for each in whole.findings if each.at_end]
+    for each in lasting:
+        each.beside_failure = part.outcome.failed
+    for finding in part.findings:
+        origin, start = finding.origin, (finding.check, finding.count)
+        same = (it for it in reversed(lasting) if (it.check, it.last_count) == start)
+        _take(whole, finding, offset, None if finding.first_seen else next(same, None))
+        finding.origin = origin
+    return _moved(part.outcome, offset)
+
+
 def _take(whole: Trace, finding: Finding, offset: int, begun: Finding | None) -> None:
     changes = [CountChange(_later(each.pass_, offset), each.count) for each in finding.changes]
     if begun is not None:
@@ -65,4 +89,4 @@ def _moved(outcome: Outcome, offset: int) -> Outcome:
 
 
 def _later(pass_: Pass, offset: int) -> Pass:
-    return Pass(pass_.name, pass_.position + offset)
+    return Pass(pass_.name, None if pass_.number is None else pass_.number + offset)

@@ -33,6 +33,9 @@ def signature(outcome: Outcome) -> Signature:
     name = outcome.pass_.name if outcome.pass_ else None
     # What a miscompiled program prints may be anything, and differ in every run.
     message = "" if outcome.kind == "wrong-result" else normalize(outcome.message)
+    if outcome.line is not None:
+        # An assertion's message holds the wrong values, which need not stay the same.
+        message = re.sub(r"(?<=^AssertionError):.*", "", message) + f" at line {outcome.line}"
     return Signature(outcome.kind, name, message)
 
 

@@ -44,7 +44,12 @@ NO_RESULT = {
 
 class Pass(Struct, frozen=True):
     name: str
-    position: int
+    number: int | None = field(name="position")  # None where only a message names the pass
+
+    @property
+    def position(self) -> int:
+        """Its place in the pipeline, from 1. Where that is not known it is 0, before any pass."""
+        return self.number or 0
 
 
 class StageNumber(Struct, frozen=True):
@@ -132,10 +137,19 @@ class Outcome(Struct, frozen=True, kw_only=True):
     stage: StageNumber | None = None  # in a command of several
     frames: list[str] = []  # the telling ones of a stack trace that a log has
     wrong: WrongResult | None = None
+    line: int | None = None  # of a script that fails by itself
+    # Where no IR is seen, what the messages show: a type, and the names in the op's location.
+    zero_sized: str | None = None
+    trail: list[str] = []
 
     @property
     def failed(self) -> bool:
         return self.kind not in ("ok", "stopped", "expected")
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is known where in the pipeline the compile fails."""
+        return self.pass_ is not None and self.pass_.number is not None
 
     @property
     def is_cut_short(self) -> bool:
@@ -283,6 +297,7 @@ class Trace(Struct, kw_only=True):
     result: Printed | None = None  # of the compiled program, if that was run
     seconds: float | None = None  # of CPU time, in a sweep; for a quick compile, an upper bound
     test: LitResult | None = None  # of the whole LIT test that it is a part of
+    leads: dict[str, list[str]] = {}  # the source files that hold each name of the outcome's trail
     is_red: bool = False  # that test fails in this part, and no failed compile accounts for it
 
     @property

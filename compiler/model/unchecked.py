@@ -16,8 +16,13 @@ _OUT_OF_SIGHT = {
     "chosen-passes": ("the passes that have no dump", "the dumps are of chosen passes"),
     "overwritten": ("some steps of ops that share a name", "their dump files are overwritten"),
     "may-be-overwritten": ("some steps of ops that share a name", "their files may be overwritten"),
+    "compile-not-seen": ("a compile in the script", "its passes could not be followed"),
+    "unprintable": ("the last pass of a pipeline", "the compiler cannot print the IR after it"),
+    "too-many-compiles": ("the script's later compiles", "only the first ones are watched"),
+    "out-of-reach": ("the passes that a package runs from C++", "they dump nothing"),
     "variables-ignored": ("the effect of some variables", "a RUN line may not set them"),
 }
+_NO_IR = Unchecked("the IR between its passes", "the compiler dumps none", "passes", False)
 
 
 def exit_status(is_wrong: bool, unchecked: Iterable[Unchecked]) -> int:
@@ -34,7 +39,15 @@ def unchecked_in(
     """
     if trace.outcome.failed:
         return []
-    found = [*_stages(trace), *_passes(trace), *checks, *_results(trace, is_result_asked_for)]
+    # Where a check is on, it says so itself.
+    unseen = [_NO_IR] * (trace.has_no_dumps and not checks)
+    found = [
+        *_stages(trace),
+        *_passes(trace),
+        *checks,
+        *unseen,
+        *_results(trace, is_result_asked_for),
+    ]
     return list(dict.fromkeys(found))
 
 

@@ -1,11 +1,13 @@
 """What a change is judged by. It cannot choose that itself, so the base has its say too."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from compiler.commands.lit_inputs import input_paths
 from compiler.commands.lit_test import Role
 from compiler.commands.reproducer import BASES_VERSION, Reproducer, Skipped, with_test
 from compiler.config import CONFIG_NAME, Config, parse_config
@@ -13,7 +15,6 @@ from compiler.host.git import Entry, Repository
 from compiler.project.files import (
     changed_tests,
     configured_files,
-    input_paths,
     load_reproducers,
     recipe_of,
     unmatched_globs,
@@ -122,7 +123,7 @@ def _as_changed_by(files: Sequence[str], reproducer: Reproducer) -> Reproducer:
     test = reproducer.part.source if reproducer.part else None
     if test is None:
         return reproducer
-    named = input_paths(test)
+    named = input_paths(test, posixpath.dirname(test.name))
     is_edited = any(f"{file}/".startswith(f"{path}/") for path in named for file in files)
     return with_test(reproducer, replace(test, role="changed")) if is_edited else reproducer
 

@@ -6,13 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from compiler.commands.lit_inputs import MOST_INPUTS, input_paths
 from compiler.commands.lit_test import LitTest, Role
-from compiler.commands.reading import (
-    LARGEST_IN_MEMORY,
-    MOST_INPUTS,
-    files_beside,
-    parse_reproducers,
-)
+from compiler.commands.reading import LARGEST_IN_MEMORY, parse_reproducers
 from compiler.commands.reproducer import NO_COMMAND, Reproducer, Skipped, as_projects
 from compiler.config import CONFIG_NAME, Config, Recipe, parse_config
 from compiler.host.git import Entry, Repository, path_matcher
@@ -137,7 +133,8 @@ def as_committed(repository: Repository, sha: str, test: LitTest) -> LitTest | N
     """Return a test that the user names as one of the project's own, if the commit has it so."""
     if repository.read(sha, test.name) != test.content:
         return None
-    own = replace(test, role="configured", inputs={}, spelled_out=tuple(test.name.split("/")))
+    own = replace(test, role="configured", spelled_out=tuple(test.name.split("/")))
+    own = replace(own, inputs={}, folder_in_suite="")
     return _with_inputs(repository, sha, own)
 
 
@@ -154,16 +151,9 @@ def _lit_tests_at(
     return [_with_inputs(repository, sha, each) for each in tests]
 
 
-def input_paths(test: LitTest) -> list[str]:
-    """List the files and folders of the repository that a committed test names through `%S`."""
-    folder = posixpath.dirname(test.name)
-    paths = [posixpath.normpath(posixpath.join(folder, name)) for name in files_beside(test)]
-    return [path for path in paths[:MOST_INPUTS] if not path.startswith(("..", "/"))]
-
-
 def _with_inputs(repository: Repository, sha: str, test: LitTest) -> LitTest:
     """Add to a committed test the files that it names through `%S`."""
-    if not (inside := input_paths(test)):
+    if not (inside := input_paths(test, posixpath.dirname(test.name))):
         return test
     found = repository.entries(sha, *inside)
     found = [each for each in found if each.is_file and each.size <= LARGEST_IN_MEMORY][

@@ -15,6 +15,7 @@ from compiler.ir.canonical import without_locations
 from compiler.ir.diff import abridged, hunks
 from compiler.ir.excerpt import DiffExcerpt
 from compiler.ir.scanner import Ir
+from compiler.ir.weights import WithoutWeights
 from compiler.model.measured import Divergence, Varies, which
 from compiler.model.trace import DiffLine, Pass
 from compiler.questions.boundaries import Boundaries, PassBoundary
@@ -126,5 +127,5 @@ def _with_diff(found: Divergence, sides: Boundaries, boundary: PassBoundary) -> 
 
 
 def _lines(side: Snapshots, file: Path) -> list[str]:
-    data = side.stages[-1].backend.runner.without_scratch(file.read_bytes())
+    data = side.stages[-1].backend.runner.without_scratch(WithoutWeights(file).data)
     return data.decode("utf-8", "replace").strip().split("\n")

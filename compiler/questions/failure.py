@@ -19,6 +19,7 @@ from compiler.dumps.diagnostics import (
     usage_error,
 )
 from compiler.dumps.nesting import Nesting
+from compiler.dumps.own_words import explained
 from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.model.signature import normalize, signature
 from compiler.model.trace import Note, Outcome, Pass
@@ -28,6 +29,8 @@ from compiler.prover.rewrites.patterns import rewrite_behind_failure
 from compiler.questions.failure_in_log import outcome_in_log
 from compiler.support.errors import BadArguments
 from compiler.watch.run import FailingPass
+
+_UNKNOWN_PASS = "failing-pass-unknown"
 
 
 def outcome_of(prover: Prover) -> Outcome:
@@ -42,7 +45,11 @@ def outcome_of(prover: Prover) -> Outcome:
         return _success(prover, finished)
     if run.tracker is None:
         return _before_any_pass(prover, finished)
-    return _between_passes(prover, finished)
+    outcome = _between_passes(prover, finished)
+    if run.backend.dump_settings is not None:  # a crash can lose the end of a project's dump file
+        outcome = explained(outcome, str(run.messages.last))
+        run.notes[:] = [it for it in run.notes if not outcome.pass_ or it.code != _UNKNOWN_PASS]
+    return outcome
 
 
 def _success(prover: Prover, finished: Finished) -> Outcome:
@@ -122,6 +129,8 @@ def _is_verifiers(prover: Prover, outcome: Outcome, attempt: Attempt | None) -> 
 def _before_any_pass(prover: Prover, finished: Finished) -> Outcome:
     backend, said = prover.run.backend, str(prover.run.messages.all)
     outcome = describe(finished, said, "rejected")
+    if not backend.dumps_ir or backend.dump_settings is not None:
+        outcome = explained(outcome, said)
     if outcome.kind != "rejected":
         return outcome
     failure = replace(finished, output=said)

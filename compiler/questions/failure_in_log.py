@@ -15,9 +15,10 @@ from compiler.dumps.diagnostics import (
     is_diagnostic,
     is_verifier_error,
     other_programs_error,
-    pass_named_in,
+    passes_named_in,
     signal_named_in,
 )
+from compiler.dumps.own_words import explained
 from compiler.dumps.stack import innermost_frames, program_arguments
 from compiler.host.process import REPORTED_FAILURE
 from compiler.model.trace import Note, Outcome, Pass
@@ -76,14 +77,17 @@ def _outcome(record: DumpRecord, prover: Prover) -> Outcome:
         if step := failed_step_in(words):
             notes.append(Note("error-after-dumps", step))
         return Outcome(kind="stopped" if running or step or record.is_incomplete else "ok")
-    elif not pass_named_in(words) and not (tracker.last_pass and tracker.positions.is_paired):
+    elif not passes_named_in(words) and not (tracker.last_pass and tracker.positions.is_paired):
         # A compiler may print an error and succeed, and a CI log has other programs' errors too.
         notes.append(Note("error-after-dumps", outcome.message))
         record.close(has_failed=False)
         return Outcome(kind="stopped", message=outcome.message)
     last = record.close(has_failed=True, suspect=suspect)
     if last is None:
-        notes.append(Note("failing-pass-unknown", "".join(tracker.passes[-1:])))
+        outcome = explained(outcome, words)
+        notes += (
+            [] if outcome.pass_ else [Note("failing-pass-unknown", "".join(tracker.passes[-1:]))]
+        )
         return outcome
     before = tracker.timeline.checkpoint(last.pass_.position, last.unit)
     replay = prover.save_ir(before.file, last.pass_)

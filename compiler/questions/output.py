@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from compiler.backends.backend import Backend
@@ -9,11 +10,12 @@ from compiler.backends.flags import LEFT_OUT
 from compiler.commands import arguments
 from compiler.commands.recognize import is_mlir_text
 from compiler.ir.canonical import canonical
+from compiler.ir.weights import WithoutWeights
 from compiler.model.trace import Trace
 from compiler.prover.prover import Prover
 
 PRINTED = "printed"  # the name of the digest of what the command prints as it was given
-_START = 1 << 16
+_START, _PIECE = 1 << 16, 1 << 20
 
 
 def record_digests(prover: Prover, result: Trace) -> None:
@@ -40,18 +42,37 @@ def record_digests(prover: Prover, result: Trace) -> None:
 
 
 def digest(backend: Backend, file: Path) -> str:
-    return digest_of_output(backend, file.read_bytes())
+    """Return `digest_of_output` of a file's bytes, without holding its weights in memory."""
+    if _is_binary(_start_of(file)):
+        return _hash(map(backend.runner.without_scratch, _pieces_of(file)))
+    ir = WithoutWeights(file)
+    return _hash(ir.restored(_canonical(backend, ir.data.decode("latin-1"))))
 
 
 def digest_of_output(backend: Backend, data: bytes) -> str:
     if _is_binary(data[:_START]):
-        return _hash(backend, data)
+        return _hash([backend.runner.without_scratch(data)])
     return digest_of_ir(backend, data.decode("latin-1"))
 
 
 def digest_of_ir(backend: Backend, text: str) -> str:
+    return _hash([_canonical(backend, text)])
+
+
+def _canonical(backend: Backend, text: str) -> bytes:
     keeps_locations = arguments.prints_locations(backend.args)
-    return _hash(backend, canonical(text, keeps_locations).encode("latin-1"))
+    return backend.runner.without_scratch(canonical(text, keeps_locations).encode("latin-1"))
+
+
+def _pieces_of(file: Path) -> Iterator[bytes]:
+    """Read a binary file in pieces that end where no path goes on."""
+    rest = b""
+    with file.open("rb") as stream:
+        while more := stream.read(_PIECE):
+            end = max(map(more.rfind, b'\0\n"')) + 1 or len(more)
+            yield rest + more[:end]
+            rest = more[end:]
+    yield rest
 
 
 def _start_of(file: Path) -> bytes:
@@ -63,5 +84,8 @@ def _is_binary(start: bytes) -> bool:
     return bool(start) and not is_mlir_text(start)
 
 
-def _hash(backend: Backend, data: bytes) -> str:
-    return hashlib.sha256(backend.runner.without_scratch(data)).hexdigest()[:16]
+def _hash(pieces: Iterable[bytes]) -> str:
+    whole = hashlib.sha256()
+    for piece in pieces:
+        whole.update(piece)
+    return whole.hexdigest()[:16]

@@ -67,7 +67,7 @@ class CompileFailure(Kind):
         old, new = sides.base.outcome, sides.head.outcome
         if old.kind == "expected":  # it refuses the input as the test asks, which is a fix
             return True
-        if new.pass_ is None and new.kind != "rejected":  # nothing says where that place is
+        if not new.is_placed and new.kind != "rejected":  # nothing says where that place is
             return not old.failed or old.compiles
         return sides.base_got_through(new.pass_.position if new.pass_ else 0, new.function)
 
@@ -85,5 +85,5 @@ class CompileFailure(Kind):
         if old.compiles and not new.compiles:
             return ["new"]
         # If nothing says where the head fails, nothing says that a failing base got past it.
-        is_unplaced = new.pass_ is None and old.failed and not new.compiles
+        is_unplaced = not new.is_placed and old.failed and not new.compiles
         return [*gone, "new" if not is_unplaced and self.base_is_free(sides) else "uncovered"]

@@ -30,7 +30,9 @@ class RedTest(MeasuredKind):
         old, new = result.base.outcome, result.head.outcome
         removed = result.divergence.removed if result.divergence else None
         # An error that comes on one side only, or in other words, is the work of its pass.
-        failing = (new.pass_ or old.pass_) if old.message != new.message else None
+        # So is any later error, if both sides fail in the first pass.
+        is_first = new.pass_ is not None and new.pass_ == old.pass_ and new.pass_.position == 1
+        failing = (new.pass_ or old.pass_) if old.message != new.message or is_first else None
         return result.with_measured(measured(_RED_TEST, result.diverges or removed or failing, {}))
 
     def match(self, known: Occurrence, runs: Runs) -> Match:

@@ -7,8 +7,9 @@ from compiler import checks
 from compiler.backends.flags import AROUND_EVERY_PASS
 from compiler.backends.log import Log
 from compiler.commands.options import TraceOptions
-from compiler.dumps.diagnostics import has_backtrace
+from compiler.dumps.diagnostics import describe, has_backtrace
 from compiler.dumps.events import Dump, Dumping, Listener
+from compiler.dumps.own_words import explained
 from compiler.dumps.stack import innermost_frames, program_arguments
 from compiler.host.process import REPORTED_FAILURE, Finished
 from compiler.host.scratch import scratch_folder
@@ -36,7 +37,7 @@ def trace_log(name: str, options: TraceOptions, save: SaveFile, progress: Progre
             finished = log.watch(Dumping.LOG, compiles, 0).finished
         if compiles.current.run.record:
             compiles.conclude(finished)
-        traces = compiles.traces or [_of_stack_dump(name, str(compiles.current.run.messages.all))]
+        traces = compiles.traces or [_without_ir(name, str(compiles.current.run.messages.all))]
     for number, each in enumerate(traces, 1):
         each.reproducer = "<stdin>" if name == "-" else name
         each.reproducer += f" (compile {number})" if traces[1:] else ""
@@ -71,13 +72,17 @@ class _Compiles(Listener):
         self.traces.append(answer(Prover(self.current.run, self._tracking.options, self._save)))
 
 
-def _of_stack_dump(name: str, text: str) -> Trace:
-    """Make a trace of a log that has only a stack dump: a crash, and a command to try next."""
-    if not has_backtrace(text) and not innermost_frames(text):
+def _without_ir(name: str, text: str) -> Trace:
+    """Make a trace of a log with no IR, from its stack dump or from the compiler's messages."""
+    is_crash = has_backtrace(text) or innermost_frames(text)
+    outcome = explained(crash_in(text) if is_crash else describe(REPORTED_FAILURE, text), text)
+    if outcome.pass_ or (outcome.kind == "crash" and not is_crash):
+        return Trace(outcome=outcome, dumping=Dumping.LOG.label)
+    if not is_crash:
         raise PassblameError(
             f"'{name}' holds no IR dump. Make one from the compiler's error stream, with "
             f"{' '.join(AROUND_EVERY_PASS)}."
         )
     command = shlex.quote(program_arguments(text) or "COMMAND")
     note = Note("trace-this", f"passblame trace --command {command}")
-    return Trace(outcome=crash_in(text), dumping=Dumping.LOG.label, notes=[note])
+    return Trace(outcome=outcome, dumping=Dumping.LOG.label, notes=[note])

@@ -29,6 +29,9 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         inherited = {name: os.environ.get(name, "") for name in reproducer.inherits}
         compiler = dataclasses.replace(compiler, inherited=inherited)
     first = Stage(reproducer.program, reproducer.args or (), reproducer.env)
+    if reproducer.is_script:  # the tool is its Python, and no other program gets IR from it
+        left = " | ".join(map(str, reproducer.stages)) or reproducer.later_stage
+        return [Program(compiler, first, True)], [Note("later-stage", left)] * bool(left)
     stages = [replace(first, is_runnable=reproducer.is_runnable), *reproducer.stages]
     names = [without_version(each.program) for each in stages]
     own = replaced_by(compiler, names, reproducer.is_own_command)

@@ -25,7 +25,7 @@ from compiler.watch.watcher import watch
 _TRIES_AFTER_A_KILL = 3
 _TRIES_TO_CATCH_A_FLAKE = 8
 _SLOWDOWN_BY_DUMPS = 20
-_MOST_OF_THE_TIME = 0.75
+MOST_OF_THE_TIME = 0.75
 
 
 @dataclass
@@ -115,7 +115,7 @@ class StageTracer:
         backend, result = self.backend, None
         self._plain = plain = backend.plain()
         # A driver that cannot run without IR can be timed only by its dumps.
-        is_idle = run.failing and run.failing.seconds > backend.runner.timeout * _MOST_OF_THE_TIME
+        is_idle = run.failing and run.failing.seconds > backend.runner.timeout * MOST_OF_THE_TIME
         if not plain.timed_out:  # it was the dumps that took the time
             run, result = self._watch(dumpings, backend.runner.time_for_dumps)
         elif is_idle and not finder.is_known:

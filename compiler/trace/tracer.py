@@ -13,12 +13,15 @@ from msgspec.structs import replace
 from compiler import checks
 from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
+from compiler.backends.configured_driver import ConfiguredDriver
 from compiler.backends.default_options import without_lacking
 from compiler.backends.executor import Jit
 from compiler.backends.private_files import mirror_in
 from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
+from compiler.backends.script import Script
 from compiler.commands import arguments
+from compiler.commands.local_files import INPUT_SUFFIXES
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.dumps.diagnostics import describe
@@ -62,12 +65,14 @@ def trace(
         result.partial = True  # what its reporter saw may be in the rest
     kind = result.outcome.kind
     has_run = kind in ("ok", "crash", "wrong-result") or (kind == "stage-failure" and result.passes)
+    has_run = has_run or (result.has_no_dumps and result.outcome.pass_ is not None)
     if reproducer.args is None and not compiler.own_args and not has_run:
         reproducer.require_arguments()  # so it did need some
     # A project's runner is for those of its tests that are programs.
     asks_for_result = options.run is None or options.run.is_asked_for
     first = programs[0].compiler.label
-    unapplied = unapplied_checks(result, options, compiler.features.passes, first)
+    known = () if reproducer.is_script else compiler.features.passes
+    unapplied = unapplied_checks(result, options, known, first)
     result.unchecked = unchecked_in(result, unapplied, asks_for_result)
     document = msgspec.json.encode(result)
     for path, name in names.items():
@@ -77,7 +82,10 @@ def trace(
 
 
 def require_runnable(compiler: Compiler, reproducer: Reproducer, options: TraceOptions) -> None:
-    if options.driver is None:
+    if reproducer.is_script:
+        return
+    # Any compiler may dump nothing, but one that is given MLIR and has no such flag is a mistake.
+    if options.driver is None and reproducer.suffix in INPUT_SUFFIXES:
         compiler.require_llvm_tool()
     if reproducer.is_only_for_lit:
         reproducer.require_arguments()
@@ -141,6 +149,8 @@ class _Command:
     progress: Progress
 
     def trace(self, programs: list[Program], source: Path, names: dict[str, str]) -> Trace:
+        if self.reproducer.is_script:
+            return self._trace_script(programs[0], source)
         compiling = _compiling(programs)
         backend, result = self._trace_stage(self.backend(programs[0], source), compiling == 1)
         backends = [backend]
@@ -180,6 +190,28 @@ class _Command:
             result.output_digests, result.seconds = {}, None
         return result
 
+    def _trace_script(self, program: Program, source: Path) -> Trace:
+        from compiler.trace.script import ScriptTracer  # most reproducers are none
+
+        options, script = self.options, Script(self._runner(program, source), program.stage.args)
+        if options.driver and options.driver.says_how_to_dump:
+            driver = ConfiguredDriver(script.runner, (), options.driver)
+            driver.args = script.args
+            try:
+                result = self._trace_with(driver)
+            except PassblameError:
+                if driver.has_dumped:
+                    raise
+            if driver.has_dumped:  # a release build does not, whatever it is told
+                return result
+        selected = checks.select(options.checks, options.settings)
+        script.runner.start_clock()
+        result = ScriptTracer(script, Tracking(selected, options, self.progress), self.save).trace()
+        result.checks = [check.name for check in selected if result.passes]
+        if options.run and options.run.is_asked_for:
+            result.notes.append(Note("cannot-run", "a script runs its own program"))
+        return result
+
     def _ask_for_result(
         self, result: Trace, backends: list[Backend], final: Path, runner: Program | None
     ) -> bool:
@@ -198,11 +230,14 @@ class _Command:
         return question.ask(result)
 
     def backend(self, program: Program, source: Path) -> Backend:
-        options, stage = self.options, program.stage
-        runner = Runner(
-            program.compiler, source, options.timeout, self.folder, options.limits, stage.env
-        )
-        return choose_backend(runner, stage.args, options.driver if program.is_the_tool else None)
+        runner, args = self._runner(program, source), program.stage.args
+        if self.reproducer.is_script:
+            return Script(runner, args)
+        return choose_backend(runner, args, self.options.driver if program.is_the_tool else None)
+
+    def _runner(self, program: Program, source: Path) -> Runner:
+        options, env = self.options, program.stage.env
+        return Runner(program.compiler, source, options.timeout, self.folder, options.limits, env)
 
     def hand_over(self, backend: Backend, to: Program, number: int) -> Path:
         backend.runner.start_clock()
@@ -245,7 +280,7 @@ class _Command:
         backend.runner.start_clock()
         result = StageTracer(backend, Tracking(selected, options, self.progress), self.save).trace()
         result.checks = [check.name for check in selected]
-        if not result.passes and not result.outcome.failed:
+        if not result.passes and not result.outcome.failed and not self.reproducer.is_script:
             _refuse_help_flags(backend)
         return result
 

@@ -53,6 +53,7 @@ def test_every_command_and_flag():
     }
     for name, command in commands.choices.items():
         rows = page[name] | (page["Shared flags"] if name in _SHARE_FLAGS else {})
+        rows |= page["Flags for releases"] if name in _SHARE_FLAGS[:4] else {}
         flags = {flag: each for each in command._actions for flag in each.option_strings}
         assert rows.keys() == flags.keys() - {"-h", "--help"}, name
         for flag, row in rows.items():

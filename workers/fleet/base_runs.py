@@ -1,19 +1,23 @@
-"""The kept runs of bases, in Redis, where every worker finds them."""
+"""The kept runs of bases, in the artifact store, where every worker finds them."""
 
-from typing import cast
+import contextlib
 
-from redis import Redis
+from compiler.build.store import Store
 
-from workers.fleet import redis_keys as keys
-from workers.flows.base_runs import KEPT_SECONDS
+PREFIX = "runs-"
 
 
-class RedisRunCache:
-    def __init__(self, redis: Redis) -> None:
-        self._redis = redis
+class StoreRunCache:
+    """Each kind of store has errors of its own, and none of them may cost a report."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def read(self, name: str) -> bytes | None:
-        return cast(bytes | None, self._redis.get(keys.BASE_RUNS + name))
+        with contextlib.suppress(Exception):
+            return self._store.read(PREFIX + name)
+        return None
 
     def write(self, name: str, record: bytes) -> None:
-        self._redis.set(keys.BASE_RUNS + name, record, ex=KEPT_SECONDS)
+        with contextlib.suppress(Exception):
+            self._store.write(PREFIX + name, record)

@@ -8,7 +8,7 @@ import structlog
 from compiler.build.revision import Build, Revision
 from compiler.support.progress import silent
 from workers.fleet import redis_keys as keys
-from workers.fleet.base_runs import RedisRunCache
+from workers.fleet.base_runs import StoreRunCache
 from workers.fleet.failed_builds import note_failure, share_log
 from workers.fleet.jobs import NOTIFY, JobProgress, Jobs
 from workers.fleet.ledger import Item, Queue
@@ -22,15 +22,18 @@ from workers.steps import (
     BuildStep,
     FirstPassStep,
     GitStep,
+    Postponed,
     ReduceStep,
     Step,
     in_turns,
+    repository_of,
     runs_in,
 )
 
 # Asking a flow costs as much as its steps are many, so a large wave drains first.
 _FEW_STEPS = 16
 _PROGRESS_SECONDS = 10
+_SECONDS_FOR_THE_NEXT_JOB = 60
 
 
 class FlowDriver:
@@ -47,6 +50,7 @@ class FlowDriver:
                 self.perform,
                 self._fail_waiters,
                 is_wanted=lambda item: bool(self._waiters(item.subject)),
+                patience=_patience,
             ),
             "rebuild": Handler(self._machine.rebuild, self._machine.refuse),
         }
@@ -59,7 +63,7 @@ class FlowDriver:
             return
         observed = self._jobs.observations(job_id)
         try:
-            report = decide(spec, Observations(observed), RedisRunCache(self._redis))
+            report = decide(spec, Observations(observed), StoreRunCache(self._jobs.large.store))
             self._jobs.finish(job_id, report)
             return
         except Pending as pending:
@@ -71,7 +75,8 @@ class FlowDriver:
             if is_new_waiter or not self._ledger.has("step", key):
                 # Builds start here too: one that the store has must not queue behind real ones.
                 queue: Queue = "source" if isinstance(step, GitStep) else "run"
-                self._ledger.submit(queue, "step", key, msgspec.json.encode(step))
+                payload = msgspec.json.encode(step)
+                self._ledger.submit(queue, "step", key, payload, repository=repository_of(step))
         left = [step for turn in turns for step in turn.values()]
         self._tell_progress(job_id, left, len(observed), search)
 
@@ -85,11 +90,12 @@ class FlowDriver:
         if isinstance(step, BuildStep) and item.queue != "build" and not self._machine.has(step):
             raise Later(queue="build")
         observation = self._machine.perform(step, silent)
-        self._ledger.count("steps", item.queue)
+        if not isinstance(observation, Postponed):
+            self._ledger.count("steps", item.queue)
         source = step.source if isinstance(step, BuildStep) else None
         if isinstance(source, Revision) and isinstance(observation, Build) and observation.error:
             note_failure(self._ledger, source, observation.error)
-            share_log(self._ledger, observation, self._jobs.retention)
+            share_log(self._jobs, observation)
         for job_id in self._waiters(key):
             left = self._jobs.observe(job_id, key, observation)
             if (
@@ -132,3 +138,10 @@ class FlowDriver:
         self._jobs.set_field(job_id, "progress", msgspec.json.encode(progress))
         # GitHub caps edits. The delay lets a short job go straight to its report.
         self._ledger.submit("publish", NOTIFY, job_id, delay=_PROGRESS_SECONDS)
+
+
+def _patience(item: Item) -> float:
+    """A push cancels a job, but the next job needs the same base, which may be half built."""
+    step = msgspec.json.decode(item.payload, type=Step)
+    source = step.source if isinstance(step, BuildStep) else None
+    return _SECONDS_FOR_THE_NEXT_JOB if isinstance(source, Revision) and source.trusted else 0

@@ -9,6 +9,7 @@ import structlog
 from compiler.build.failures import read_log
 from compiler.build.revision import Build, Revision
 from workers.fleet import redis_keys as keys
+from workers.fleet.jobs import Jobs
 from workers.fleet.ledger import Ledger
 
 _KEPT = 100
@@ -40,16 +41,18 @@ def failures_of_the_day(ledger: Ledger) -> list[FailedBuild]:
     return [failure for failure in failures if failure.at > since]
 
 
-def share_log(ledger: Ledger, build: Build, seconds: int) -> None:
-    """Copy a failed build's log to Redis, since the web service has no worker's disk."""
+def share_log(jobs: Jobs, build: Build) -> None:
+    """Copy a failed build's log for the web service, which has no worker's disk."""
     if text := read_log(build):
         key = f"{keys.BUILD_LOG}{build.log_file}"
-        with ledger.redis.pipeline() as both:
-            both.hset(key, mapping={"format": 1, "text": zlib.compress(text.encode())})
-            both.expire(key, seconds)
+        held = jobs.large.put(zlib.compress(text.encode()))
+        with jobs.redis.pipeline() as both:
+            both.hset(key, mapping={"format": 1, "text": held})
+            both.expire(key, jobs.retention)
             both.execute()
 
 
-def shared_log(ledger: Ledger, build: Build) -> str:
-    data = cast(bytes | None, ledger.redis.hget(f"{keys.BUILD_LOG}{build.log_file}", "text"))
+def shared_log(jobs: Jobs, build: Build) -> str:
+    held = cast(bytes | None, jobs.redis.hget(f"{keys.BUILD_LOG}{build.log_file}", "text"))
+    data = jobs.large.get(held)
     return zlib.decompress(data).decode() if data else ""

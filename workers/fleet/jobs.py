@@ -6,7 +6,9 @@ from typing import Literal, cast
 
 import msgspec
 
+from compiler.build.store import Store
 from workers.fleet import redis_keys as keys
+from workers.fleet.large_values import LargeValues
 from workers.fleet.ledger import SUBMIT, Ledger, Queue
 from workers.flows.bisect.model import SearchSoFar
 from workers.flows.catalog import Report, Spec
@@ -77,7 +79,8 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, ledger: Ledger, retention: int) -> None:
+    def __init__(self, ledger: Ledger, retention: int, store: Store) -> None:
+        self.large = LargeValues(store, retention)
         self.ledger = ledger
         self.redis = ledger.redis
         self.retention = retention
@@ -132,6 +135,10 @@ class Jobs:
         """Replace a job's request, unless the job is running or done already."""
         self._set_request(keys=[_key(job_id)], args=[request])
 
+    def shrink_request(self, job_id: str, request: bytes) -> None:
+        """Replace an ended job's request with as much of it as is still of use."""
+        self.set_field(job_id, _REQUEST, request)
+
     def start(self, job_id: str, spec: Spec) -> None:
         self._start(keys=[_key(job_id)], args=[job_id, msgspec.json.encode(spec)])
         self.ledger.wake("flow")
@@ -141,11 +148,16 @@ class Jobs:
         return msgspec.json.decode(data, type=Spec) if data else None
 
     def report(self, job_id: str) -> Report | None:
-        data = self.field(job_id, "report")
+        data = self.large.get(self.field(job_id, "report"))
         return msgspec.json.decode(data, type=Report) if data else None
 
+    def report_field(self, report: Report) -> dict[str, bytes]:
+        """Return the field that holds this report, for `set_fields`."""
+        return {"report": self.large.put(msgspec.json.encode(report))}
+
     def finish(self, job_id: str, report: Report | None) -> None:
-        self._end_as(job_id, "done", "report", msgspec.json.encode(report) if report else b"")
+        held = self.report_field(report)["report"] if report else b""
+        self._end_as(job_id, "done", "report", held)
 
     def finish_with_request(self, job_id: str, request: bytes) -> None:
         """End a job that has no report, storing its request, which now holds a short reply."""

@@ -14,6 +14,7 @@ from typing import Literal, cast, get_args
 import redis
 
 from workers.fleet import redis_keys as keys
+from workers.fleet.turns import JOIN, TAKE_TURN
 
 Queue = Literal["build", "run", "flow", "source", "publish"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
@@ -24,12 +25,13 @@ _SECONDS_UNTIL_DEAD = 30  # seconds
 NOW = "local t = redis.call('TIME'); local now = t[1] + t[2] / 1e6\n"
 _OWNED = "if redis.call('HGET', KEYS[1], 'owner') ~= ARGV[2] then return 0 end\n"
 
-SUBMIT = f"""{NOW}
-local function submit(queue, id, payload, delay)
+SUBMIT = f"""{NOW}{JOIN}
+local function submit(queue, id, payload, delay, repo)
     local item = '{keys.WORK}' .. id
     if redis.call('EXISTS', item) == 0 then
         redis.call('HSET', item, 'format', 1, 'queue', queue, 'payload', payload, 'attempts', 0)
         redis.call('ZADD', '{keys.QUEUE}' .. queue, now + delay, id)
+        join(queue, id, repo, now + delay)
         return 1
     elseif redis.call('HEXISTS', item, 'owner') == 1 then
         local sooner = math.min(delay, redis.call('HGET', item, 'again') or delay)
@@ -41,9 +43,10 @@ local function submit(queue, id, payload, delay)
     return 0
 end
 """
-_CLAIM = f"""{NOW}
-local id = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
-if not id then return nil end
+_CLAIM = f"""{NOW}{TAKE_TURN}
+local oldest = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', now, 'LIMIT', 0, 1)[1]
+if not oldest then return nil end
+local id = take_turn(ARGV[3], oldest)
 local item = '{keys.WORK}' .. id
 redis.call('ZADD', KEYS[1], now + ARGV[2], id)
 local lapsed = redis.call('HEXISTS', item, 'owner')
@@ -66,11 +69,12 @@ else
 end
 return 1
 """
-_RELEASE = f"""{NOW}{_OWNED}
+_RELEASE = f"""{NOW}{JOIN}{_OWNED}
 redis.call('ZREM', KEYS[2], ARGV[1])
 redis.call('HDEL', KEYS[1], 'owner', 'lapses')
 redis.call('HSET', KEYS[1], 'queue', ARGV[3], 'attempts', ARGV[5], 'held', 1)
 redis.call('ZADD', '{keys.QUEUE}' .. ARGV[3], now + ARGV[4], ARGV[1])
+join(ARGV[3], ARGV[1], redis.call('HGET', KEYS[1], 'repo'), now + ARGV[4])
 return 1
 """
 
@@ -101,10 +105,19 @@ class Ledger:
         self._release = client.register_script(_RELEASE)
 
     def submit(
-        self, queue: Queue, kind: str, subject: str, payload: bytes = b"", delay: float = 0
+        self,
+        queue: Queue,
+        kind: str,
+        subject: str,
+        payload: bytes = b"",
+        delay: float = 0,
+        repository: str = "",
     ) -> bool:
-        """Queue a task, unless it is waiting already. If it is running, it will run once more."""
-        is_new = bool(self._submit(args=[queue, f"{kind}:{subject}", payload, delay]))
+        """Queue a task, unless it is waiting already. If it is running, it will run once more.
+
+        Tasks that name a `repository` take turns with those of other repositories.
+        """
+        is_new = bool(self._submit(args=[queue, f"{kind}:{subject}", payload, delay, repository]))
         if not delay:
             self.wake(queue)
         return is_new
@@ -114,7 +127,7 @@ class Ledger:
 
     def claim(self, queue: Queue, lease: float) -> Item | None:
         owner = secrets.token_hex(8)
-        row = self._claim(keys=[keys.QUEUE + queue], args=[owner, lease])
+        row = self._claim(keys=[keys.QUEUE + queue], args=[owner, lease, queue])
         if row is None:
             return None
         kind, _, subject = row[0].decode().partition(":")

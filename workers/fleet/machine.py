@@ -1,29 +1,26 @@
 """Perform steps on a worker that shares no disk with the others, and holds no credentials."""
 
+import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import NoReturn, Protocol, cast
 
 import msgspec
-from msgspec.structs import replace
 
 from compiler.build.artifacts import is_clean_key, keys_that_serve, stale_key
-from compiler.build.builder import Builder
+from compiler.build.builder import Builder, Wanted
 from compiler.build.identity import digest
 from compiler.build.revision import Build, Revision
 from compiler.build.snapshot import pack, read_snapshot, unpack
+from compiler.build.store import Store, transfer_folder
 from compiler.host.git import Repository, Tree
-from compiler.host.home import cache_folder
 from compiler.host.locks import locked
 from compiler.host.sandbox import check_mounts
-from compiler.host.scratch import scratch_folder
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
 from workers.fleet import redis_keys as keys
 from workers.fleet.ledger import Item, Ledger, Queue
-from workers.fleet.store import Store
 from workers.fleet.worker import Later
 from workers.perform import Machine
 from workers.steps import BuildStep, Source, Within
@@ -36,10 +33,6 @@ _MOST_REQUESTS = 5
 
 def snapshot_name(revision: Revision) -> str:
     return f"source-{digest(revision.repository, revision.sha, *revision.pin_key)}.tar"
-
-
-def transfer_folder() -> AbstractContextManager[Path]:
-    return scratch_folder(cache_folder("transfers"))
 
 
 class OpenRepository(Protocol):
@@ -76,30 +69,24 @@ class FleetMachine(Machine):
         return self._pull_requests(name, sha) if self._pull_requests else None
 
     def stored_builds(self) -> set[str]:
-        return {name.removeprefix("build-").removesuffix(".tar") for name in self._store.names()}
+        names = (each.name for each in self._store.entries("build-"))
+        return {name.removeprefix("build-").removesuffix(".tar") for name in names}
 
     def has(self, step: BuildStep) -> bool:
         """Whether the build that a step asks for is in the artifact store already."""
         assert isinstance(step.source, Revision)
         key = self.builder.key(step.source)
-        return bool(self._download_best(key, step.from_empty, not step.refuses_stale))
+        return bool(self._download_best(key, step.wanted.from_empty, step.wanted.allows_stale))
 
-    def build(
-        self,
-        source: Source,
-        progress: Progress,
-        from_empty: bool = False,
-        allows_stale: bool = False,
-    ) -> Build:
+    def build(self, source: Source, progress: Progress, wanted: Wanted = Wanted()) -> Build:
         assert isinstance(source, Revision)
         check_mounts(source.recipe.mounts, self._allowed_mounts)
         key = self.builder.key(source)
-        if not self._download_best(key, from_empty, allows_stale):
+        if not self._download_best(key, wanted.from_empty, wanted.allows_stale):
             # An earlier release's incremental build will only ever serve as a stale one.
-            self._download_best(self.builder.format_1_key(source), not allows_stale, False)
+            self._download_best(self.builder.format_1_key(source), not wanted.allows_stale, False)
         with transfer_folder() as folder:
-            trees = partial(self._trees, source, folder)
-            build = self.builder.build(source, trees, progress, from_empty, allows_stale)
+            build = self.builder.build(source, wanted, partial(self._trees, folder), progress)
             if build.error is None and not self._store.touch(f"build-{build.key}.tar"):
                 with self.builder.cache.using(build.key):
                     pack(self.builder.cache.root / build.key, folder / "build.tar")
@@ -120,7 +107,8 @@ class FleetMachine(Machine):
         """Build again a commit whose build was evicted while a job still needed it."""
         revision = msgspec.json.decode(item.payload, type=Revision)
         try:
-            error = self.build(revision, silent, is_clean_key(item.subject)).error
+            wanted = Wanted(from_empty=is_clean_key(item.subject))
+            error = self.build(revision, silent, wanted).error
         except PassblameError as refusal:
             error = str(refusal)
         if error:
@@ -130,12 +118,11 @@ class FleetMachine(Machine):
         """Record why a rebuild or an export failed, so that the steps waiting for it fail too."""
         self._ledger.redis.set(keys.REFUSED + item.id, reason, ex=15)
 
-    def _trees(self, like: Revision, folder: Path, sha: str) -> list[Tree]:
-        revision = replace(like, sha=sha)
+    def _trees(self, folder: Path, revision: Revision) -> list[Tree]:
         name = snapshot_name(revision)
         if not self._store.get(name, folder / name):
             self._wait_for("source", EXPORT, name, revision)
-        return read_snapshot(folder / name, folder / revision.sha)
+        return read_snapshot(folder / name, Path(tempfile.mkdtemp(dir=folder)))
 
     def _download_best(self, key: str, from_empty: bool, allows_stale: bool) -> str | None:
         """Download the best usable build for `key` from the artifact store, and return its key."""
@@ -165,5 +152,6 @@ class FleetMachine(Machine):
                     f"the files of {revision.sha[:10]} keep vanishing from the artifact store. "
                     "It must be shared by all workers, and large enough for a job's builds."
                 )
-            self._ledger.submit(queue, kind, subject, msgspec.json.encode(revision))
+            payload = msgspec.json.encode(revision)
+            self._ledger.submit(queue, kind, subject, payload, repository=revision.repository)
         raise Later(delay=0.3 if kind == EXPORT else 3)

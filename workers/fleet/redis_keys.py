@@ -11,12 +11,13 @@ def _family(name: str) -> str:
 # Work
 WORK = _family("work")  # item: a hash with its payload, attempts and lease
 QUEUE = _family("queue")  # queue: its items, by the time from which they may be claimed
+REPO_QUEUE = _family("repo-queue")  # queue:repository: its items in that queue, likewise
+TURNS = _family("turns")  # queue: the repositories that use it, by when each was last served
 WAKE_UPS = _family("wake")  # queue: Celery's messages
 WORKERS = _family("workers")  # queue: its workers, by when each was last heard
 WAITERS = _family("waiters")  # step key: the jobs that need the step
 REFUSED = _family("refused")  # item: why a snapshot or a build will not come
 TIMES_ASKED = _family("requests")  # item: how often a snapshot or a build was asked for
-BASE_RUNS = _family("base-runs")  # digest of a repository and a commit: its runs as a base
 COUNTERS = f"{_PREFIX}counters"
 FAILED_BUILDS = f"{_PREFIX}failed-builds"  # the latest few
 BUILD_LOG = _family("build-log")  # the file of a failed build's log: its text, compressed

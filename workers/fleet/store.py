@@ -1,31 +1,21 @@
-"""The artifact store: files that all workers share, in a folder or on S3, under a size cap."""
+"""The artifact store, in a folder or on S3. What can be made again is kept under a size cap."""
 
 import contextlib
 import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
+from compiler.build import known_failures, shared_trees
 from compiler.build.eviction import Stored, evict
+from compiler.build.store import Store
 from compiler.support.errors import PassblameError
+from workers.fleet import base_runs
 
-
-class Store(Protocol):
-    def put(self, name: str, file: Path) -> None:
-        """Upload a file atomically under `name`, and evict old ones if the store is full."""
-
-    def get(self, name: str, file: Path) -> bool: ...
-
-    def touch(self, name: str) -> bool:
-        """Mark a stored file as recently used. Returns False if there is no such file."""
-
-    def remove(self, name: str) -> None: ...
-
-    def names(self) -> list[str]: ...
+_EVICTED = ("build-", "source-", base_runs.PREFIX, shared_trees.PREFIX, known_failures.PREFIX)
 
 
 def open_store(url: str, capacity: int) -> Store:
@@ -37,33 +27,35 @@ def open_store(url: str, capacity: int) -> Store:
     raise PassblameError(f"PASSBLAME_ARTIFACTS_URL must be a folder or s3://BUCKET, not '{url}'.")
 
 
-def _ours(entries: Iterable[Stored]) -> list[Stored]:
-    return [entry for entry in entries if entry.name.startswith(("build-", "source-"))]
+def _make_room(store: Store, added: str) -> None:
+    if added.startswith(_EVICTED):
+        entries = [each for prefix in _EVICTED for each in store.entries(prefix)]
+        evict(entries, store.capacity, added, store.remove)
 
 
 class FolderStore:
     def __init__(self, root: Path, capacity: int) -> None:
         self._root = root
-        self._capacity = capacity
+        self.capacity = capacity
 
     def put(self, name: str, file: Path) -> None:
+        self._add(name, lambda partial: shutil.copyfile(file, partial))
+
+    def write(self, name: str, data: bytes) -> None:
+        self._add(name, lambda partial: partial.write_bytes(data))
+
+    def _add(self, name: str, fill: Callable[[Path], object]) -> None:
         self._root.mkdir(parents=True, exist_ok=True)
         partial = self._root / f"partial-{secrets.token_hex(8)}"
         try:
-            shutil.copyfile(file, partial)
+            fill(partial)
             partial.rename(self._root / name)
         finally:
             partial.unlink(missing_ok=True)
-        entries = []
-        for path in self._root.iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                status = path.stat()
-                entries.append(Stored(status.st_mtime, path.name, status.st_size))
-        old = (entry.name for entry in entries if entry.used < time.time() - 86400)
-        abandoned = [each for each in old if each.startswith("partial-")]
-        for victim in abandoned:
-            self.remove(victim)
-        evict(_ours(entries), self._capacity, name, self.remove)
+        for abandoned in self.entries("partial-"):
+            if abandoned.used < time.time() - 86400:
+                self.remove(abandoned.name)
+        _make_room(self, name)
 
     def remove(self, name: str) -> None:
         (self._root / name).unlink(missing_ok=True)
@@ -83,8 +75,19 @@ class FolderStore:
             return False
         return True
 
-    def names(self) -> list[str]:
-        return [path.name for path in self._root.glob("*")]
+    def read(self, name: str) -> bytes | None:
+        try:
+            return (self._root / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def entries(self, prefix: str) -> list[Stored]:
+        found = []
+        for path in self._root.glob(f"{prefix}*"):
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                found.append(Stored(status.st_mtime, path.name, status.st_size))
+        return found
 
 
 class S3Store:
@@ -96,17 +99,15 @@ class S3Store:
         self._client = boto3.client("s3")
         self._bucket = bucket
         self._prefix = f"{prefix}/" if prefix else ""
-        self._capacity = capacity
+        self.capacity = capacity
 
     def put(self, name: str, file: Path) -> None:
         self._client.upload_file(str(file), self._bucket, self._prefix + name)
-        rows = self._list()
-        entries = (
-            Stored(max(time_, rows.get(f"{each}.used", (0, 0))[0]), each, size)
-            for each, (time_, size) in rows.items()
-            if not each.endswith(".used")
-        )
-        evict(_ours(entries), self._capacity, name, self.remove)
+        _make_room(self, name)
+
+    def write(self, name: str, data: bytes) -> None:
+        self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
+        _make_room(self, name)
 
     def remove(self, name: str) -> None:
         for key in (name, f"{name}.used"):
@@ -130,15 +131,23 @@ class S3Store:
         self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}{name}.used", Body=b"")
         return True
 
-    def names(self) -> list[str]:
-        return list(self._list())
+    def read(self, name: str) -> bytes | None:
+        try:
+            found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
+        except self._client.exceptions.NoSuchKey:
+            return None
+        return bytes(found["Body"].read())
 
-    def _list(self) -> dict[str, tuple[float, int]]:
-        """Map each object's name to its time and its size."""
+    def entries(self, prefix: str) -> list[Stored]:
         paginator = self._client.get_paginator("list_objects_v2")
-        pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix)
-        return {
+        pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix + prefix)
+        rows = {
             row["Key"].removeprefix(self._prefix): (row["LastModified"].timestamp(), row["Size"])
             for page in pages
             for row in page.get("Contents", ())
         }
+        return [
+            Stored(max(written, rows.get(f"{name}.used", (0, 0))[0]), name, size)
+            for name, (written, size) in rows.items()
+            if not name.endswith(".used")
+        ]

@@ -50,6 +50,7 @@ class Handler:
     give_up: Callable[[Item, str], None] = lambda item, reason: None
     attempts: int = 4
     is_wanted: Callable[[Item], bool] = lambda item: True  # asked with every heartbeat
+    patience: Callable[[Item], float] = lambda item: 0  # seconds that it goes on while unwanted
     # After a run that lost its lease, and so may have undone the work of the next one.
     overtaken: Callable[[Item], None] = lambda item: None
 
@@ -125,9 +126,14 @@ class Worker:
         done, cancelled = threading.Event(), threading.Event()
 
         def beat() -> None:
+            last_wanted = time.monotonic()
             while not done.wait(min(self.lease / 4, 1)):
                 with contextlib.suppress(redis.RedisError):
-                    if not self.ledger.renew(item, self.lease) or not handler.is_wanted(item):
+                    if not self.ledger.renew(item, self.lease):
+                        cancelled.set()
+                    elif handler.is_wanted(item):
+                        last_wanted = time.monotonic()
+                    elif time.monotonic() - last_wanted >= handler.patience(item):
                         cancelled.set()
 
         cancellation.set(cancelled)

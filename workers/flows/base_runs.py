@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from compiler.build.identity import digest
 from compiler.build.revision import Revision
+from compiler.host.home import remove_unused
 from compiler.lit.first_pass import FirstPass
 from compiler.model.lit_result import LitResult
 from workers.flows.compare import CompareReport, CompareSpec, compare
@@ -26,7 +27,7 @@ _KEPT = TraceStep | LitStep | FirstPassStep
 
 
 class RunCache(Protocol):
-    """Stores records by name, each for `KEPT_SECONDS`."""
+    """Stores records by name, and may drop one after `KEPT_SECONDS`."""
 
     def read(self, name: str) -> bytes | None: ...
 
@@ -117,7 +118,5 @@ class FolderRunCache:
 
     def write(self, name: str, record: bytes) -> None:
         with contextlib.suppress(OSError):  # a full disk must not cost the report
-            for old in self._folder.iterdir():
-                if old.stat().st_mtime < time.time() - KEPT_SECONDS:
-                    old.unlink()
+            remove_unused(self._folder, KEPT_SECONDS)
             (self._folder / name).write_bytes(record)

@@ -7,11 +7,13 @@ from typing import Literal
 from msgspec import Struct
 
 from compiler.commands.lit_test import LitTest
+from compiler.commands.run_lines import run_lines
 from compiler.commands.stages import Invocation
 from compiler.config import LitSettings
 from compiler.lit.writer import as_test
 from compiler.model.lit_result import LitResult
 from compiler.model.trace import Finding, Outcome, Unchecked
+from compiler.support.text import decode
 from workers.flows.observations import Observations
 from workers.steps import Built, LitStep, Refused
 
@@ -23,7 +25,7 @@ class Proof(Struct, frozen=True, kw_only=True):
     ]
     base: LitResult
     head: LitResult
-    was_red: bool = False  # the base's own version of the test is red on the base
+    was_red: bool = False  # the base's own version is red on the base, and gets no further
     is_updated: bool = False  # that version is green on the base, and red on the head
 
     @property
@@ -70,6 +72,12 @@ def prove(
         results = _run(earlier, [base, head], settings, timeout, observed) if earlier else []
         return [each.status for each in results] == ["green", "red"]
 
+    def was_as_red(now: LitResult) -> bool:
+        if earlier is None:
+            return False
+        [then] = _run(earlier, [base], settings, timeout, observed)
+        return then.status == "red" and not _fails_sooner(test, now, earlier, then)
+
     old, new = known or _run(test, [base, head], settings, timeout, observed)
     if old.lacks_feature and new.status == "green":
         return Proof(name=test.name, verdict="new", base=old, head=new)
@@ -78,9 +86,7 @@ def prove(
         if [each.status for each in again] != [old.status, new.status]:
             new = LitResult("not-run", "its result changes from run to run")
     if new.status == "red":
-        bases = [base] if old.status == "red" else []
-        before = _run(earlier, bases, settings, timeout, observed) if earlier else []
-        was_red = any(each.status == "red" for each in before)
+        was_red = old.status == "red" and was_as_red(new)
         return Proof(name=test.name, verdict="red-on-head", base=old, head=new, was_red=was_red)
     if new.is_unsupported and breaks_earlier_version():
         return Proof(name=test.name, verdict="disabled", base=old, head=new)
@@ -92,6 +98,17 @@ def prove(
         return Proof(name=test.name, verdict="green-on-both", base=old, head=new)
     is_updated = breaks_earlier_version()
     return Proof(name=test.name, verdict="red-to-green", base=old, head=new, is_updated=is_updated)
+
+
+def _fails_sooner(test: LitTest, now: LitResult, earlier: LitTest, then: LitResult) -> bool:
+    """Whether an edited test fails before the RUN line at which its earlier version did."""
+    lines, old_lines = (run_lines(decode(each.content)) for each in (test, earlier))
+    passed = sum(line.number < (now.run_line or 0) for line in lines)
+    once_passed = sum(line.number < (then.run_line or 0) for line in old_lines)
+    # The edit may have added or deleted RUN lines above the one that failed.
+    failed = [line.command for line in old_lines if line.number == then.run_line]
+    places = [at for at, line in enumerate(lines) if line.command in failed]
+    return passed < min(places, key=lambda at: abs(at - once_passed), default=once_passed)
 
 
 def generate(

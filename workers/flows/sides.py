@@ -1,6 +1,8 @@
 """The compilers that a job is about, and what became of building them."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,9 +12,9 @@ from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.model.results import results_differ
 from compiler.model.trace import Trace
-from workers.flows.observations import Observations
+from workers.flows.observations import Observations, gather
 from workers.flows.trace_report import BuiltSide
-from workers.steps import BuildStep, Built, DefaultOptionsStep, Listing, Refused, Source
+from workers.steps import BuildStep, Built, DefaultOptionsStep, Listing, Postponed, Refused, Source
 
 
 class Side(Struct, frozen=True):
@@ -21,21 +23,42 @@ class Side(Struct, frozen=True):
 
 
 def build_all(
-    sides: Sequence[Side],
+    sides: Sequence[Side], observed: Observations, from_empty: bool = False
+) -> list[BuiltSide]:
+    """Build each compiler, side by side unless the first one's tree will serve the others."""
+    first, others = sides[:1], sides[1:]
+    base = next((it.source for it in first if isinstance(it.source, Revision)), None)
+    build = partial(build_one, observed=observed, from_empty=from_empty)
+    return gather(
+        [partial(build, side) for side in first]
+        + [partial(build, side, base=base) for side in others]
+    )
+
+
+def build_one(
+    side: Side,
     observed: Observations,
     from_empty: bool = False,
     allows_stale: bool = False,
-) -> list[BuiltSide]:
-    """Build each compiler. If stale builds are allowed, check later with `confirm_builds`."""
-    refuses_stale = not from_empty and not allows_stale
-    steps = [BuildStep(side.source, from_empty, refuses_stale) for side in sides]
-    builds = observed.need(steps, Build)
-    built = []
-    for side, build in zip(sides, builds, strict=True):
-        sha = side.source.sha if isinstance(side.source, Revision) else None
-        own = Build(error=build.reason.rstrip(".")) if isinstance(build, Refused) else build
-        built.append(BuiltSide(side.label, sha, own))
-    return built
+    base: Revision | None = None,
+) -> BuiltSide:
+    """Build a compiler, after `base` if it can then be built in a copy of that one's tree.
+
+    If a stale build is allowed, check it later with `confirm_builds`.
+    """
+    step = BuildStep(side.source, from_empty, not from_empty and not allows_stale)
+    if base is None or from_empty or not isinstance(side.source, Revision):
+        build = observed.one(step, Build)
+    else:
+        early = replace(step, tree_of=base, may_wait=True)
+        build = observed.one(early, cast(Any, Build | Postponed))
+        if isinstance(build, Postponed):
+            is_built = not build_one(Side(base.sha, base), observed).build.error
+            build = observed.one(replace(step, tree_of=base if is_built else None), Build)
+    own = Build(error=build.reason.rstrip(".")) if isinstance(build, Refused) else build
+    return BuiltSide(
+        side.label, side.source.sha if isinstance(side.source, Revision) else None, own
+    )
 
 
 def clean_builds(revisions: Sequence[Revision], observed: Observations) -> list[Built] | None:

@@ -32,8 +32,8 @@ def unchecked_results(
     found += [each.unchecked for each in skipped]
     why = "its input is rejected, and no other gets to a pass"
     found += [Unchecked(each.reproducer, why, "reproducer", True) for each in settled if is_idle]
-    compiled = (each for each in settled if each.head and not each.head.outcome.failed)
-    return found + unchecked_among([(each.reproducer, _within(each)) for each in compiled])
+    traced = (each for each in settled if each.head and not is_idle)
+    return found + unchecked_among([(each.reproducer, _within(each)) for each in traced])
 
 
 def deleted_while_red(results: Sequence[Compared], deleted: Sequence[str]) -> list[Unchecked]:
@@ -65,7 +65,10 @@ def _of_doubt(result: Compared) -> Unchecked:
 
 def _within(result: Compared) -> list[Unchecked]:
     assert result.head is not None
-    found = result.head.unchecked
+    found, test = result.head.unchecked, result.head.test
+    if result.head.outcome.failed:
+        # A failure is the answer, unless it may come from a stand-in for the test's own tool.
+        return [each for each in found if each.kind == "test" and test and test.lacks_feature]
     # The base's result is a reference that owes nothing to the head's lowering.
     if result.base and result.base.result and result.head.result:
         found = [each for each in found if each.kind != "result"]

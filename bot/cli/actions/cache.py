@@ -1,20 +1,11 @@
 """What goes into GitHub's cache, of which a repository has little."""
 
-import os
-import shutil
 from collections.abc import Sequence
 
 from compiler.build.artifacts import warm_key
 from compiler.build.revision import Build
 from compiler.host.home import cache_folder
 from compiler.host.scratch import remove_tree
-
-
-def use_ccache() -> None:
-    """Have CMake compile through ccache, so that one CI job reuses the last one's objects."""
-    if shutil.which("ccache"):
-        for language in ("C", "CXX"):
-            os.environ.setdefault(f"CMAKE_{language}_COMPILER_LAUNCHER", "ccache")
 
 
 def keep_only(builds: Sequence[Build]) -> None:

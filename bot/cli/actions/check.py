@@ -12,7 +12,7 @@ import msgspec
 
 from bot.cli.actions import runner
 from bot.cli.actions.annotations import annotations
-from bot.cli.actions.cache import keep_only, use_ccache
+from bot.cli.actions.cache import keep_only
 from bot.cli.actions.runner import Annotation
 from bot.cli.building import project_at, run_flow
 from bot.cli.parser import make_parser
@@ -58,7 +58,6 @@ def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
             "`passblame compare` does not take the input `arguments`. The job's log says why."
         ) from None
     repository = _checkout(options.repo)
-    use_ccache()
     if event in _BRANCH_EVENTS:
         return _build(repository, options)
     report = _compare(repository, arguments, folder / "report.html")

@@ -3,17 +3,19 @@
 import posixpath
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from bot.github.events.bot_command import BotCommand
 from bot.github.events.pasted import ignore
-from bot.store.requests import CommentRequest, IssueRequest, is_on_issue
+from bot.store.requests import SCRIPT_FENCE, CommentRequest, IssueRequest, WhyIgnored, is_on_issue
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
 from compiler.commands.reading import parse_reproducers
 from compiler.commands.reproducer import Reproducer
+from compiler.commands.stages import SCRIPT_SUFFIX, without_version
 from compiler.config import Config
 from compiler.host.git import Repository
 from compiler.project.change import Change, Selection
@@ -43,11 +45,12 @@ class PullRequest:
     def project(self) -> Project:
         """Return the repository with its configuration, trusting only default-branch commits."""
         assert self.request.pull is not None
-        repo = self.request.repo
-        is_default = self.request.pull.base_branch == repo.default_branch
-        return Project(
-            self.repository, repo.name, self.config, self.tip, "ancestors" if is_default else "none"
-        )
+        repo, base_branch = self.request.repo, self.request.pull.base_branch
+        project = partial(Project, self.repository, repo.name, self.config, self.tip)
+        own = f"refs/pull/{self.request.number}"
+        if base_branch == repo.default_branch:
+            return project("ancestors", (own,))
+        return project("none", (f"refs/heads/{base_branch}", own))
 
     def resolve(self, name: str) -> str:
         """Resolve a name to a commit of the base branch or this pull request, and of no other."""
@@ -133,7 +136,8 @@ def with_runnable_blocks(
         try:
             _parse_block(len(blocks) + 1, block, request, command, config)
         except PassblameError:
-            ignored.append(ignore("no-pipeline", block))
+            why: WhyIgnored = "no-python" if block.startswith(SCRIPT_FENCE) else "no-pipeline"
+            ignored.append(ignore(why, block.removeprefix(SCRIPT_FENCE)))
         else:
             blocks.append(block)
     return replace(request, blocks=blocks, untagged=[], ignored=ignored)
@@ -142,7 +146,13 @@ def with_runnable_blocks(
 def _parse_block(
     number: int, block: str, request: IssueRequest, command: BotCommand, config: Config
 ) -> list[Reproducer]:
-    name = f"{'issue-block' if is_on_issue(request) else 'comment'}-{number}.mlir"
+    stem = f"{'issue-block' if is_on_issue(request) else 'comment'}-{number}"
+    if block.startswith(SCRIPT_FENCE):
+        if config.build and re.search(r"(?:opt|compile)$", without_version(config.build.tool)):
+            raise PassblameError("the project's tool is no Python.")
+        script = block.removeprefix(SCRIPT_FENCE).encode()
+        return parse_reproducers(stem + SCRIPT_SUFFIX, script, command.args or (), Config())
+    name = f"{stem}.mlir"
     bare = replace(config, reproducers=replace(config.reproducers, args=None))
     found = parse_reproducers(name, block.encode(), command.args, bare)
     texts = [request.pasted_command] * bool(request.pasted_command)

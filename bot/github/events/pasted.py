@@ -7,7 +7,7 @@ from markdown_it.token import Token
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.store.requests import Ignored, WhyIgnored
+from bot.store.requests import SCRIPT_FENCE, Ignored, WhyIgnored
 from compiler.commands.pasted import compile_commands_in, distinct_commands
 from compiler.commands.recognize import LINE_OF_MLIR, begins_as_mlir, has_mlir
 from compiler.support.text import shorten
@@ -16,13 +16,15 @@ _MOST_IGNORED, _MOST_CANDIDATES = 10, 30
 _FAILURE = re.compile(
     r"Stack dump|Assertion|\b(?:crash|seg ?fault|segmentation|hangs)", re.IGNORECASE
 )
+_PYTHON = ("python", "python3", "py")
+_SCRIPT = re.compile(r"(?ms)(?!.*^Traceback \(most).*^(?:import|from) \w")
 _CODE_SPAN = re.compile(r"`++([^`]++)`")
 _LINK = re.compile(r"https?://[^\s<>()\[\]\"'`]+")
 
 
 class Pasted(Struct, frozen=True):
     blocks: list[str] = []  # fenced as `mlir`
-    untagged: list[str] = []  # other code blocks that read like IR
+    untagged: list[str] = []  # other code blocks that read like IR, and scripts
     ignored: list[Ignored] = []
     commands: list[str] = []  # the compiler's, as they stand in a block, a code span or a line
     tells_of_failure: bool = False
@@ -45,12 +47,16 @@ def pasted_in(tokens: Sequence[Token]) -> Pasted:
         places = [text] if is_code else [*_CODE_SPAN.findall(text), text]
         language = "".join(token.info.lower().split()[:1])
         is_ir = is_code and language not in ("diff", "patch") and begins_as_mlir(text)
-        places = [] if quote_depth or is_ir else places
+        # People fence a traceback as `python` too.
+        is_script = language in _PYTHON and not is_ir and _SCRIPT.match(text) is not None
+        places = [] if quote_depth or is_ir or is_script else places
         found = [command for each in places for command in compile_commands_in(each)]
         commands += found
         if is_code and text.strip():
             if quote_depth:
                 ignored.append(ignore("quoted", text))
+            elif is_script:
+                untagged.append(SCRIPT_FENCE + text)
             elif found and not has_mlir(text):
                 continue
             elif language == "mlir":

@@ -29,13 +29,20 @@ def notify(context: Context, job: Job, request: Request) -> None:
     if isinstance(request, SweepRequest):
         return conclude_sweep(context, job, request.repo)
     report = context.jobs.report(job.id)
+    verdicts = None
     if isinstance(report, CompareReport) and any(result.base for result in report.results):
-        context.records.save_verdicts(request.repo.name, request.number, _verdicts(job, report))
+        verdicts = _verdicts(job, report)
+        context.records.save_verdicts(request.repo.name, request.number, verdicts)
         for asked in follow_ups(request, report):
             open_job(context.jobs, job_id(job.id, asked.why), _following(request, asked))
+    if request.previous and not job.is_active:  # it names every test, and would stay in Redis
+        previous = verdicts and request.previous.differing_from(verdicts)
+        context.jobs.shrink_request(
+            job.id, msgspec.json.encode(replace(request, previous=previous))
+        )
     if isinstance(report, TriageReport) and report.problem and is_on_issue(request):
         same = replace(report, same_as=earlier_issue(context, request, report.problem))
-        context.jobs.set_field(job.id, "report", msgspec.json.encode(same))
+        context.jobs.set_fields(job.id, context.jobs.report_field(same))
     if request.reply is None:
         return None
     context.jobs.ledger.submit("publish", REPLY, request.reply)

@@ -33,8 +33,9 @@ def update_check(context: Context, item: Item) -> None:
 def _publish(context: Context, job: Job, request: IssueRequest) -> None:
     if request.pull is None or is_on_issue(request):
         return
+    priority = priority_of(job, request)
     try:
-        with writing_as(priority_of(job, request)):
+        with writing_as("conclusion" if priority == "report" else priority):
             _write(context, job, request)
     except OverBudget as over:
         # Unlike `Later`, this does not hold back the conclusion, should it come sooner.

@@ -49,6 +49,8 @@ def publish(context: Context, item: Item) -> None:
     request, marker = cast(IssueRequest, request_of(job)), f"{MARKER}{item.subject} -->"
     asked_at = request.asked_at if isinstance(request, CommentRequest) else ""
     priority = priority_of(job, request)
+    if priority == "progress" and reply.comment is None:
+        priority = "first-reply"
     if (
         isinstance(request, CommentRequest)
         and is_turned_away(request)
@@ -78,7 +80,7 @@ def publish(context: Context, item: Item) -> None:
             record.begin_posting()
             comment = issue.create_comment(body).id
         record.set_written(comment, shown)
-        if priority == "progress" and reply.comment:
+        if priority == "progress":
             context.budget.pace(item.subject)
 
     def write_if_there_is_room() -> None:

@@ -1,7 +1,5 @@
 """A sweep's job: its spec, and what is done with its report."""
 
-import msgspec
-
 from bot.github.context import Context
 from bot.github.sources import fetch_default_branch
 from bot.github.sweeps.outage import note_outcome
@@ -60,7 +58,7 @@ def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
             context.jobs.ledger.submit("publish", "issue", record.subject)
         records.note_job(job.id, report.state)
         records.save_state(report.state)
-        fields["report"] = msgspec.json.encode(without_unchanged(report))
+        fields |= context.jobs.report_field(without_unchanged(report))
     elif report is not None:
         fields["reason"] = b"the default branch does not build, or runs no reproducer"
     context.jobs.set_fields(job.id, fields)

@@ -2,7 +2,7 @@
 
 from compiler.commands import arguments
 from compiler.commands.stages import is_called_opt
-from compiler.dumps.diagnostics import is_from_a_pass, pass_named_in
+from compiler.dumps.diagnostics import is_from_a_pass, passes_named_in
 from compiler.dumps.events import Dump
 from compiler.dumps.stack import crashed_in_a_pass, program_arguments
 from compiler.host.process import Excerpt
@@ -170,11 +170,10 @@ class DumpRecord:
 
     def _named_by_message(self, running: LastPass | None) -> LastPass | None:
         """Find the failing pass from the class name in an exception's message."""
-        class_name, tracker = pass_named_in(str(self.messages.last)), self.tracker
-        if class_name is None:
+        classes, tracker = passes_named_in(str(self.messages.last)), self.tracker
+        if not (names := [self.names.get(each.rpartition("::")[2], each) for each in classes]):
             return None
-        name = self.names.get(class_name.rpartition("::")[2], class_name)
-        if running and running.pass_.name == name:
+        if running and running.pass_.name in names:
             return running._replace(reported=True)
-        tracker.passes.append(name)
-        return LastPass(tracker.timeline.root, Pass(name, len(tracker.passes)), None, True)
+        tracker.passes.append(names[0])
+        return LastPass(tracker.timeline.root, Pass(names[0], len(tracker.passes)), None, True)

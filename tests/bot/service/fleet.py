@@ -12,6 +12,7 @@ from tests.stand_in import GitHub
 from workers.fleet import redis_keys as keys
 from workers.fleet.jobs import Jobs
 from workers.fleet.ledger import QUEUES, Ledger
+from workers.fleet.store import FolderStore
 
 # No setting, proxy or credential of the user's reaches a process under test.
 INHERITED = ("PATH", "LANG", "TMPDIR")
@@ -86,7 +87,8 @@ class Fleet:
         return redis.Redis("127.0.0.1", self.redis_port, **options)
 
     def jobs(self):
-        return Jobs(Ledger(self.redis_client(), lambda _: None), retention=600)
+        store = FolderStore(self.artifacts, 1 << 30)
+        return Jobs(Ledger(self.redis_client(), lambda _: None), 600, store)
 
     def redis_answers(self):
         with suppress(redis.ConnectionError), self.redis_client() as client:

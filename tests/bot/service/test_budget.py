@@ -24,9 +24,21 @@ def test_strangers_stop_first_then_progress_and_reports_last(fleet):
             minutes.append(sum(budget.spend(1, priority) == 0 for _ in range(90)))
         spent.append((minutes[0], sum(minutes)))
 
-    assert spent == [(16, 100), (48, 200), (76, 180)]
+    assert spent == [(16, 100), (16, 200), (76, 180)]
     age_writes(client, f"{keys.WRITES}1", 3600)
     assert budget.spend(1, "stranger") == 0
+
+
+def test_in_a_burst_the_first_minutes_writes_go_to_replies(new_fleet, project):
+    fleet = new_fleet(PASSBLAME_WRITES_PER_HOUR=500).start()
+    pull = open_fix(fleet, project)
+    for _ in range(100):
+        pull.say("/passblame compare")
+    fleet.start_worker("publish")
+
+    wait_until(lambda: len(fleet.github.writes["example"]) >= 72)
+    wait_until(lambda: len(pull.replies) >= 56)
+    assert len(fleet.github.writes["example"]) - len(pull.replies) <= 16
 
 
 def test_a_strangers_comment_draws_one_reply(fleet, project):

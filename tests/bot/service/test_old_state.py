@@ -11,8 +11,6 @@ from tests.bot.service import old_state
 from tests.bot.service.conversation import ask, text_of
 from tests.bot.service.old_state import NAME, run_in
 from tests.helpers import wait_until
-from workers.fleet.jobs import Jobs
-from workers.fleet.ledger import Ledger
 
 
 @pytest.fixture
@@ -40,13 +38,11 @@ def test_a_bisection_goes_on_from_the_old_journal(commits, tmp_path, home):
 
     assert "Going on with the bisection" in run.err
     assert run.json["culprit"] == commits["fix"]
-    # What is new is the clean builds, and the ends' runs on them. The search's probes are reused.
+    # What is new is the ends, the clean builds, and their runs. The search's probes are reused.
     added = journal.read_text().removeprefix(before).split("\n")[1:]
     made = [json.loads(line)["observation"] for line in added]
-    assert {(each["type"], each.get("is_clean", True)) for each in made} <= {
-        ("build", True),
-        ("traced", True),
-    }
+    assert {each["type"] for each in made} <= {"build", "postponed", "traced"}
+    assert sum(not each.get("is_clean", True) for each in made) <= 1
     assert sum(each["type"] == "traced" for each in made) < before.count('"traced"')
 
 
@@ -56,7 +52,7 @@ def test_the_service_goes_on_from_the_old_records(new_fleet, commits, tmp_path):
     repository = old_state.restore_service(fleet, tmp_path / "project")
     issue, fix, other, regression, pushed = repository.issues.values()
     client = fleet.redis_client()
-    jobs = Jobs(Ledger(client, lambda _: None), retention=60)
+    jobs = fleet.jobs()
     ids = [key.decode().split(":")[2] for key in client.keys("pb:job:" + "?" * 20)]
     observed = {f"step:{key}" for job in ids for key in jobs.observations(job)}
     comments = {each: list(each.replies) for each in repository.issues.values()}

@@ -1,6 +1,16 @@
 """Which commits are compared, and how they get to the workers."""
 
-from tests.bot.service.conversation import BUG, BUGGY, FIXED, Gate, ask, config, open_fix, text_of
+from tests.bot.service.conversation import (
+    BUG,
+    BUGGY,
+    FIXED,
+    Gate,
+    ask,
+    config,
+    open_fix,
+    report_for,
+    text_of,
+)
 from tests.helpers import Project, wait_until
 
 ON_PUSH = "[bot]\ncompare-on-push = true"
@@ -95,17 +105,14 @@ def test_two_jobs_share_a_build_and_a_build_holds_up_no_short_job(fleet, project
     pull = open_fix(fleet, project, gate.config)
     assert ask(pull, "/passblame compare").startswith("**Fixed:**")
     slow = [pull.repository.open_pull(project.commit(files=gate.build)) for _ in range(2)]
-    twin = pull.repository.open_pull(slow[0].head)
     builds = fleet.metrics()['steps_total{queue="build"}']
 
-    for each in (slow[0], twin, slow[1]):
-        each.say("/passblame compare")
+    commands = [each.say("/passblame compare") for each in (slow[0], *slow)]
     wait_until(lambda: len(gate.holders()) == 2)
     assert ask(pull, "/passblame compare").startswith("**Fixed:**")
     gate.open()
 
-    for each in (twin, *slow):
-        each.wait_for("**Fixed:**")
+    assert all(report_for(each).startswith("**Fixed:**") for each in commands)
     assert fleet.metrics()['steps_total{queue="build"}'] - builds == 2
 
 

@@ -8,8 +8,6 @@ from bot.github.sweeps.schedule import start_sweep, submit_due
 from bot.store.records import Records
 from bot.store.requests import Repo
 from workers.fleet.broker import connect
-from workers.fleet.jobs import Jobs
-from workers.fleet.ledger import Ledger
 from workers.fleet.worker import Later
 
 
@@ -18,7 +16,7 @@ def context(new_fleet):
     fleet = new_fleet()
     fleet.start_redis()
     client = connect(fleet.env["PASSBLAME_REDIS_URL"], patient=False)
-    jobs = Jobs(Ledger(client, lambda _: None), retention=60)
+    jobs = fleet.jobs()
     records = Records(jobs)
     records.save_repo(Repo(name="a/b", clone_url="", default_branch="main", private=False), 0)
     client.hset("pb:schedules", "a/b", "0 0 1 1 *")
@@ -54,5 +52,5 @@ def test_a_finished_job_expires_and_has_a_format(context):
     tick_twice(context)
     job = context.records.sweeps("a/b").latest_job()
     context.jobs.finish(job, None)
-    assert 0 < context.redis.ttl(f"pb:job:{job}") <= 60
+    assert 0 < context.redis.ttl(f"pb:job:{job}") <= context.jobs.retention
     assert context.jobs.field(job, "format") == b"1"

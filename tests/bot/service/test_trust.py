@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.bot.service.conversation import BUG, ask, config, open_fix, pasted
+from tests.bot.service.conversation import BUG, BUGGY, ask, config, open_fix, pasted
 from tests.helpers import PASSBLAME, Project, script
 
 HOSTILE = "`` ` @maintainer <img src=x> </details> | [link](https://example.invalid) ```"
@@ -69,12 +69,19 @@ def test_without_the_sandbox_the_same_probes_succeed(new_fleet, project):
 
 def test_a_pull_requests_build_leaves_nothing_for_the_next(fleet, project):
     leave = 'touch left "$CCACHE_DIR/left" 2> /dev/null\n'
-    pull = open_fix(fleet, project, head={"build.sh": leave + Project.BUILD})
-
+    leave = f"[ ! -e planted ] || {{ {leave.strip()} || true; }}\n"
+    obey = f"[ ! -e left -o -e planted ] || echo {BUGGY} > release\n"
+    base = {"build.sh": leave + obey + Project.BUILD, "Makefile": ""}
+    pull = open_fix(fleet, project, base, head={"planted": "", "Makefile": "# edited"})
     assert ask(pull, "/passblame compare").startswith("**Fixed:**")
     homes = [worker.folder / "home/cache" for worker in fleet.workers]
-    assert any(list(home.glob("checkouts/*/*/build.sh")) for home in homes)
-    assert [file for home in homes for file in home.rglob("left")] == []
+    assert [file for home in homes for file in home.glob("ccache/*/left")] == []
+    assert any(list(home.glob("trees/*/left")) for home in homes)
+
+    # Only the first pull request's tree has the same rules, and so would serve this commit.
+    project.git("rm", "--quiet", "planted")
+    project.commit()
+    assert ask(pull.repository.open_pull(), "/passblame compare").startswith("**Fixed:**")
 
 
 @pytest.mark.parametrize("link", ["mkdir build && ln -s {0}/opt build/opt", "ln -s {0} build"])

@@ -1,15 +1,16 @@
 """What is said of a build that fails, and how often it is tried."""
 
-import os
+import json
 import re
 from pathlib import Path
 
 import pytest
 
+from compiler.build.builder import Wanted
 from compiler.build.revision import Revision
 from compiler.config import Recipe
 from compiler.support.progress import silent
-from tests.helpers import passblame
+from tests.helpers import Project, passblame
 from tests.support.submodules import BUG, GOOD
 from workers.perform import Machine
 
@@ -34,7 +35,7 @@ def test_a_build_that_failed_twice_for_good_is_remembered(project, tmp_path, sai
     revision = Revision(repository=str(project.folder), sha=project.commit(GOOD), recipe=recipe)
 
     def build():
-        return Machine().build(revision, silent, from_empty=True)
+        return Machine().build(revision, silent, Wanted(from_empty=True))
 
     builds = [build() for _ in range(4)]
     assert {(each.error, each.log) for each in builds} == {
@@ -42,5 +43,16 @@ def test_a_build_that_failed_twice_for_good_is_remembered(project, tmp_path, sai
     }
     assert len(Path("tries").read_text()) == tries
     if builds[-1].remembered_in:
-        os.utime(builds[-1].remembered_in, (0, 0))
+        record = Path(builds[-1].remembered_in)
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"at": 0}))
     assert (build().cached, len(Path("tries").read_text())) == (False, tries + 1)
+
+
+def test_a_head_is_tried_again_once_the_machine_is_mended(project, tmp_path):
+    build = f"test -e {tmp_path}/library || exit 1\n{Project.BUILD}"
+    base = project.commit(GOOD, {"tests/bug.mlir": BUG, "build.sh": build})
+    head = project.commit(files={"build.sh": f"{build}\n# edited"})
+    command = ["compare", "--repo", project.folder, "--base", base, "--head", head]
+    assert passblame(*command).status == 2
+    Path("library").touch()
+    assert passblame(*command).status == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from compiler.build.artifacts import BuildCache
-from compiler.build.builder import Builder
+from compiler.build.builder import Builder, Wanted
 from compiler.build.revision import Revision
 from compiler.build.snapshot import pack, unpack
 from compiler.config import Recipe
@@ -139,7 +139,7 @@ def test_an_earlier_releases_build_is_used_as_far_as_it_can_be_trusted(
     revision = revision_of(project, 1, wrapper("echo 1"))
     stored_in_format_1(machine, revision, is_clean)
 
-    probe = machine.build(revision, silent, allows_stale=True)
+    probe = machine.build(revision, silent, Wanted(allows_stale=True))
     assert (probe.cached, probe.may_be_stale) == (True, not is_trusted)
     assert output_of(machine, revision, probe.key) == "1"
     assert machine.build(revision, silent).cached == is_trusted
@@ -150,7 +150,7 @@ def test_an_earlier_releases_build_that_names_its_checkout_is_not_used(project, 
     old_key = stored_in_format_1(Machine(), revision)
     script(home / "cache/builds" / old_key / "files/build/opt", f"{home}/cache/checkouts/0/opt")
 
-    assert not Machine().build(revision, silent, allows_stale=True).cached
+    assert not Machine().build(revision, silent, Wanted(allows_stale=True)).cached
 
 
 def test_a_crash_in_a_shared_library_is_a_regression_without_artifacts(project):

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.helpers import BIN, CORPUS, ROOT, passblame
+from tests.helpers import BIN, CORPUS, ROOT, passblame, value_at
 
 CASES = [
     pytest.param(folder, id=folder.name, marks=[pytest.mark.large_download] * is_foreign)
@@ -18,12 +18,6 @@ CASES = [
 def bin_folder(package):
     is_ours = package[1].startswith("iree")
     return str(BIN if is_ours else ROOT / ".tools" / package[1] / "bin")
-
-
-def value_at(document, path):
-    for step in path.split("."):
-        document = document[int(step) if step.isdigit() else step]
-    return document
 
 
 @pytest.mark.parametrize("folder", CASES)

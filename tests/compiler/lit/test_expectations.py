@@ -73,12 +73,33 @@ def test_a_zero_dim_is_found_in_one_part_of_a_passing_test():
         "opt %s # ; sh -c 'touch {}'",
         "cp %s %t/../../../../../..{}",
         "cp %s %{{fs-sep}}{}",
+        "cp %s %S/../../../../../../..{}",
+        "cp %s %S/in+/../../../../../../..{}",
     ],
 )
 def test_a_strangers_run_line_touches_no_file(command, tmp_path):
     lines = f"// RUN: opt %s | FileCheck %s\n// RUN: {command.format(tmp_path / 'ran')}\n"
     run = trace(f"{lines}// CHECK: @f\n{EMPTY}", "--json")
     assert (run.json["test"]["status"], Path("ran").exists()) == ("not-run", False)
+
+
+@pytest.mark.parametrize(
+    ("configured", "checks", "status"),
+    [
+        ("suite", "CHECK: @f", "green"),
+        ("suite", "CHECK: @g", "red"),
+        ("suite/a", "CHECK: @f", "not-run"),
+        (None, "CHECK: @f", "not-run"),
+    ],
+)
+def test_a_named_test_reads_the_files_of_its_own_suite_and_no_other(configured, checks, status):
+    lines = "// RUN: opt %s | FileCheck %p/../b/checks\n// RUN: cat %S/../a/own %S/own\n"
+    files = {"suite/a/a.mlir": lines + EMPTY, "suite/a/own": "", "suite/b/checks": checks}
+    for name, text in (files | ({f"{configured}/lit.cfg.py": ""} if configured else {})).items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    run = passblame("trace", "suite/a/a.mlir", "--tool", "mlir-opt-22", "--json")
+    assert run.json["test"]["status"] == status
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,28 @@ def test_a_red_test_says_which_tool_stood_in_for_one_that_is_not_kept(project):
     assert "with opt in place of second-opt" in compare_last(project).first_line
 
 
+def test_a_test_for_the_other_tool_beside_a_named_one_is_not_called_unchanged():
+    for side in ("old", "new"):
+        Path(side).mkdir()
+        for tool in ("first-opt", "second-opt"):
+            Path(side, tool).write_text(compiler()["opt.sh"])
+            Path(side, tool).chmod(0o755)
+    Path("a.mlir").write_text(PLAIN.replace("RUN: opt", "RUN: second-opt") + "second.op\n")
+    Path("b.mlir").write_text(PLAIN)
+    sides = ["--base-tool", "old/first-opt", "--head-tool", "new/first-opt"]
+    run = passblame("compare", "a.mlir", "b.mlir", *sides)
+    assert "Not checked" in run.first_line
+    assert "it is for second-opt, so give that as the tool" in run.out
+
+
+def test_a_headline_names_the_tests_that_were_red_already(project):
+    red = {"tests/red.mlir": PLAIN.replace("CHECK: @f", "CHECK: @g")}
+    project.commit(files=compiler() | red | {"tests/b.mlir": PLAIN})
+    assert "Already there: 0 problems and 1 red test." in sweep(project).first_line
+    project.commit(files=compiler(log="/dev/zero"))
+    assert "there is still a problem in tests/red.mlir." in compare_last(project).first_line
+
+
 @pytest.mark.parametrize("text", [FOLDS, f"// RUN: opt %s --canonicalize\n{EMPTY}"])
 def test_nothing_stands_in_for_a_tool_that_is_built_and_not_kept(project, text):
     test, config = text.replace("RUN: opt", "RUN: second-opt"), {".passblame.toml": Project.CONFIG}
@@ -163,6 +185,37 @@ def test_a_red_test_that_fails_at_an_earlier_run_line_has_regressed(project):
     assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, "cse")
     project.commit(files=compiler())
     assert compare_last(project).status == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        ("constant 3", "constant 4", 1),
+        ("--symbol-dce", "--misspelt", 1),
+        ("// RUN: opt %s --cse\n", "", 0),
+        ("never-printed", "nor-this", 0),
+    ],
+)
+def test_an_edit_of_a_red_test_is_worse_only_if_it_fails_sooner(project, old, new, status):
+    test = f"{FOLDS}// RUN: opt %s --cse\n// RUN: opt %s --sccp | grep never-printed\n"
+    project.commit(files=compiler() | {"tests/a.mlir": test})
+    project.commit(files={"tests/a.mlir": test.replace(old, new)})
+    run = compare_last(project)
+    assert (run.status, run.first_line.startswith("Red test:")) == (status, bool(status))
+
+
+def test_no_part_of_a_test_that_turns_red_has_a_row_that_says_clean(project):
+    test = f"{FOLDS}// RUN: opt %s --split-input-file --canonicalize\n"
+    project.commit(files=compiler() | {"tests/a.mlir": test})
+    project.commit(files=compiler(STOPS_FOLDING))
+    text = compare_last(project).out
+    assert ("Clean" in text, 'at line 6: "// CHECK: arith.constant 3"' in text) == (False, True)
+
+
+def test_a_sweep_lists_a_test_whose_compile_fails_as_red(project):
+    project.commit(files=compiler() | {"tests/a.mlir": PLAIN.replace("return", "no.such_op")})
+    project.commit(files={"tests/b.mlir": PLAIN})
+    assert "Red now: tests/a.mlir." in sweep(project).out
 
 
 def test_a_test_for_a_tool_on_the_suites_own_path_runs_that_tool(project):

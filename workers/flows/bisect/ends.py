@@ -41,8 +41,7 @@ def compare_ends(
     prober: Prober, old: Point, new: Point, is_last_try: bool = True, looks: Iterable[_Look] = _Look
 ) -> Target | NoTarget:
     reproducers = prober.spec.reproducers
-    # The ends decide what is followed, and whether anything is.
-    if any(build.error for build in prober.build([old, new], from_empty=True)):
+    if any(build.error for build in prober.build_ends(old, new)):
         return NoTarget("no-ends", reproducers[0])
     if prober.spec.follow:
         return measure_ends(prober, MEASURED[prober.spec.follow], old, new)
@@ -148,8 +147,8 @@ def _examine(
     olds, news = [was], [now]
     has_failure = was.outcome.failed or now.outcome.failed
     waves = _WAVES_WITH_FAILURE if has_failure or was.result else _WAVES_WITHOUT_FAILURE
-    if now.test and reproducer.part and reproducer.part.count > 1:
-        waves = _WAVES_WITH_FAILURE  # thirty runs of each part of a long test would take minutes
+    if reproducer.is_script or (now.test and reproducer.part and reproducer.part.count > 1):
+        waves = _WAVES_WITH_FAILURE  # thirty runs of a script, or of each part, would take minutes
     choose = partial(_choose, prober.spec.problem, reproducer, sampling, olds, news)
     target = choose(with_remarks=look is _Look.FOR_REMARKS)
     done = 1
@@ -187,6 +186,8 @@ def _choose(
     # Inputs go stale as ops are renamed. What became of the old failure matters more than that.
     if wanted is None and news[0].outcome.kind == "rejected" and olds[0].outcome.pass_:
         del directions[0]
+    # A stale build makes the old end like the new one, and so can hide the new end's main problem.
+    leading = [each.problem for each in occurrences_in(news[0], with_remarks)[:1]]
     targets = []
     for direction, having, others in directions:
         for reference in having:
@@ -194,10 +195,13 @@ def _choose(
             differences = judge(others[0], reference).differences
             higher = rises(reference, differences, direction == "cause", with_remarks)
             for occurrence in (*occurrences_in(reference, with_remarks), *higher):
+                is_first = wanted is not None or leading in ([], [occurrence.problem])
                 verdicts = {match(occurrence, other).is_present for other in others}
                 if True in verdicts:
                     continue
-                target = Target(reproducer, occurrence, direction, sampling)
+                target = Target(
+                    reproducer, occurrence, direction, sampling, is_first_choice=is_first
+                )
                 if False in verdicts:
                     targets.append(target)
                 elif direction == "fix" and occurrence.problem.is_failure:

@@ -12,8 +12,16 @@ from compiler.host.history import Changes
 from compiler.regressions import follow_of
 from workers.flows.bisect.boundary import Boundary, last_boundary
 from workers.flows.bisect.ends import compare_ends, past_old_failures, step_back
+from workers.flows.bisect.every import every_change
 from workers.flows.bisect.inside import look_inside
-from workers.flows.bisect.model import BisectReport, BisectSpec, Commits, Culprit, ProbeRecord
+from workers.flows.bisect.model import (
+    BisectReport,
+    BisectSpec,
+    Commits,
+    Culprit,
+    ProbeRecord,
+    Releases,
+)
 from workers.flows.bisect.narrow import budget_left, sample
 from workers.flows.bisect.prober import NoHistory, Point, Prober
 from workers.flows.bisect.target import NoTarget, Target
@@ -26,7 +34,17 @@ _MOST_UNTESTED = 50
 
 
 def bisect(spec: BisectSpec, observed: Observations) -> BisectReport:
-    report, prober = _confirmed(partial(Prober, spec, observed))
+    if spec.every:
+        report = _bisect(prober := Prober(spec, observed), every_change)
+    else:
+        report, prober = _confirmed(partial(Prober, spec, observed))
+    named = (build.repository for build in prober.builds.values() if build.repository)
+    report = replace(
+        report,
+        is_commits=isinstance(spec.line, Commits),
+        is_releases=isinstance(spec.line, Releases),
+        repository=next(named, None),
+    )
     if isinstance(spec.line, Commits) and spec.line.descend:
         return replace(report, inside=look_inside(report, prober, _confirmed))
     return report
@@ -59,19 +77,23 @@ def _on_clean_builds(new_prober: Callable[..., Prober]) -> tuple[BisectReport, P
 def _deciding_revisions(prober: Prober, report: BisectReport) -> list[str]:
     """List the revisions that a bisection's answer depends on, which need builds from scratch."""
     if report.parent is None:
-        return []
+        return prober.deciding_ends
     names = report.candidates[-1:] if report.status == "unsure" else report.candidates
     # A merge is blamed on the word of its branch's tip.
     commit = prober.points[report.culprit].commit if report.culprit else None
     names = [report.parent, *names, *(commit.parents if commit else ())]
     # A stale build can feign an earlier arrival, or hide a revert.
-    names += [*report.undone, *sorted(prober.confirming)]
+    names += [*report.undone, *sorted(prober.suspected_reverts), *prober.deciding_ends]
     return [name for name in dict.fromkeys(names) if name in prober.builds]
 
 
-def _bisect(prober: Prober) -> BisectReport:
+def _bisect(prober: Prober, search: Callable[[Prober], BisectReport] | None = None) -> BisectReport:
     with _reporting_progress(prober):
-        return _from_end_to_end(prober)
+        try:
+            return (search or _from_end_to_end)(prober)
+        except NoHistory as error:
+            refusal = ProbeRecord(revision="", no_answer="refused", detail=str(error))
+            return BisectReport(status="no-ends", history=[refusal])
 
 
 @contextlib.contextmanager
@@ -84,18 +106,16 @@ def _reporting_progress(prober: Prober) -> Iterator[None]:
 
 def _from_end_to_end(prober: Prober) -> BisectReport:
     spec = prober.spec
-    try:
-        line, found = _find_ends(prober)
-    except NoHistory as error:
-        refusal = ProbeRecord(revision="", no_answer="refused", detail=str(error))
-        return BisectReport(status="no-ends", history=[refusal])
+    line, found = _find_ends(prober)
     report = (
         _search(prober, found, line) if isinstance(found, Target) else _unanswered(prober, found)
     )
+    if not (isinstance(found, Target) and found.is_first_choice and report.candidates):
+        ends = (each.name for each in (line[0], line[-1]))
+        prober.deciding_ends = [name for name in ends if name in prober.builds]
     return replace(
         report,
         reproducer=found.reproducer.name,
-        is_commits=isinstance(spec.line, Commits),
         old=line[0].name,
         new=line[-1].name,
         probes=len(prober.records),
@@ -109,6 +129,9 @@ def _find_ends(prober: Prober) -> tuple[list[Point], Target | NoTarget]:
     commits = prober.spec.line
     if not isinstance(commits, Commits):
         line = prober.tools()
+        if isinstance(commits, Releases) and not commits.has_old_end:
+            index, found = step_back(prober, line, None)
+            return line[index:], found
         found = compare_ends(prober, line[0], line[-1])
         # A release may be too old, or too new, to have the pass. The next one in may do.
         while isinstance(found, NoTarget) and found.status == "no-ends" and line[2:]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from compiler.search import Conclusion, in_widest_gaps
-from workers.flows.bisect.narrow import probe_clean
+from workers.flows.bisect.narrow import probe
 from workers.flows.bisect.prober import Point, Prober
 from workers.flows.bisect.target import Target
 from workers.steps import Prebuilt
@@ -31,7 +31,8 @@ def undoing_revisions(
     for revert in [places[name] for name in reverts if name in places][:_MOST_REVERTS]:
         for at in range(revert, later.stop)[:_TRIES_FOR_A_REVERT]:
             prober.confirming.add(line[at].name)
-            yield from undoing([at])
+            prober.suspected_reverts.add(line[at].name)
+            yield from undoing([at], from_empty=True)
             if not prober.record(line[at]).no_answer:
                 break
     tested = [later.start - 1, *(at for at in later if line[at].name in prober.builds), later.stop]
@@ -45,7 +46,12 @@ def _needs_no_build(prober: Prober, point: Point) -> bool:
 
 
 def _undoing(
-    prober: Prober, target: Target, line: Sequence[Point], runs: int, indices: list[int]
+    prober: Prober,
+    target: Target,
+    line: Sequence[Point],
+    runs: int,
+    indices: list[int],
+    from_empty: bool = False,
 ) -> list[int]:
     """Test the revisions at these indices. Return those that act like the oldest, latest first."""
 
@@ -57,5 +63,5 @@ def _undoing(
     def is_open(at: int) -> bool:
         return not prober.record(line[at]).no_answer and not is_like_new_end(at)
 
-    probe_clean(prober, target, [line[at] for at in indices if is_open(at)], runs)
+    probe(prober, target, [line[at] for at in indices if is_open(at)], runs, from_empty)
     return sorted(filter(is_open, indices), reverse=True)

@@ -70,8 +70,11 @@ def measure_ends(prober: Prober, kind: MeasuredKind, old: Point, new: Point) -> 
         known = Occurrence(found.problem, result.head, measured=found)
         sampling = replace(_options(prober, kind).quick(), plain_runs=0)
         ends = (old, new) if direction == "cause" else (new, old)
+        # An output or a time is measured against the old end, so that end always decides.
+        is_first = kind.is_of_whole_test and direction == "cause" and not result.head.has_problem
+        given = reproducer, known, direction, sampling
         return MeasuredTarget(
-            reproducer, known, direction, sampling, kind=kind, overall=result, ends=ends
+            *given, is_first_choice=is_first, kind=kind, overall=result, ends=ends
         )
 
     reproducers = prober.spec.reproducers

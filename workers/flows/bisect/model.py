@@ -4,13 +4,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from compiler.build.releases import Release
 from compiler.build.revision import Build, Revision
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.host.history import ENDS_SWAPPED, Move
 from compiler.model.comparison import Result
 from compiler.model.problem import Problem
-from compiler.model.trace import Pass
+from compiler.model.trace import Outcome, Pass
 from compiler.regressions import Follow
 
 Direction = Literal["cause", "fix"]
@@ -40,8 +41,14 @@ class Tools(Struct, frozen=True, tag="tools"):
     commands: list[str]  # oldest first
 
 
+class Releases(Struct, frozen=True, tag="releases"):
+    like: Release
+    versions: list[str]  # oldest first
+    has_old_end: bool  # without one, the search steps back to find it
+
+
 class BisectSpec(Struct, frozen=True, kw_only=True, tag="bisect"):
-    line: Commits | Tools
+    line: Commits | Tools | Releases
     reproducers: list[Reproducer]  # the one whose ends differ is followed
     options: TraceOptions
     problem: Problem | None = None  # by default, the most important that differs
@@ -49,6 +56,7 @@ class BisectSpec(Struct, frozen=True, kw_only=True, tag="bisect"):
     max_builds: int | None = None
     verify_revert: bool = False
     follow: Follow | None = None  # in place of a problem
+    every: bool = False  # find each change of outcome
 
 
 class ProbeRecord(Struct, kw_only=True):
@@ -112,6 +120,18 @@ class Inside(Struct, frozen=True, kw_only=True):
     untested: list[ProbeRecord] = []
 
 
+class Stretch(Struct, frozen=True, kw_only=True):
+    """The first of some revisions that behave alike, and how."""
+
+    revision: str
+    outcome: Outcome
+    problems: list[Problem] = []
+    is_red: bool = False
+    subject: str = ""
+    parent: str | None = None  # the last revision that is known to behave otherwise
+    is_exact: bool = True  # no revision lies between the two
+
+
 class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="command"):
     schema: int = 1
     status: Status
@@ -126,6 +146,8 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     problem: Problem | None = None
     rate: float = 1  # how often a bad revision shows the problem
     is_commits: bool = True
+    is_releases: bool = False
+    repository: str | None = None  # the address that the releases give for their source
     old: str = ""
     new: str = ""
     commit: Culprit | None = None
@@ -143,7 +165,12 @@ class BisectReport(Struct, frozen=True, kw_only=True, tag="bisect", tag_field="c
     overall: Result | None = None  # where output or time is followed: from end to end
     changes_earlier_too: bool = False  # the output had already left the old end's
     is_shallow: bool = False  # the old end is where a shallow clone's history stops
+    # These three are the answer to `--every`.
+    start: Stretch | None = None
+    changes: list[Stretch] = []
+    not_tested: int = 0
 
     @property
     def exit_status(self) -> int:
-        return 2 if self.status in ("no-ends", "unconfirmed") else 0 if self.candidates else 1
+        is_found = self.candidates or self.changes
+        return 2 if self.status in ("no-ends", "unconfirmed") else 0 if is_found else 1

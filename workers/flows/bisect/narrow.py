@@ -30,7 +30,7 @@ def narrow(
                 if point.name in prober.records and point is not line[0]:
                     prober.record(point).probability = round(probability, 4)
             return move
-        builds = prober.build([line[probe.revision] for probe in move])
+        builds = prober.build([line[each.revision] for each in move])
         calls = {}
         for number, ((index, runs), build) in enumerate(zip(move, builds, strict=True)):
             if build.error:
@@ -43,9 +43,11 @@ def narrow(
             evidence[index] = _tally(prober, line[index], evidence.get(index), results)
 
 
-def probe_clean(prober: Prober, target: Target, points: Sequence[Point], runs: int) -> None:
-    """Build these revisions from scratch, run the reproducer on each, and record the results."""
-    builds = prober.build(points, from_empty=True)
+def probe(
+    prober: Prober, target: Target, points: Sequence[Point], runs: int, from_empty: bool
+) -> None:
+    """Build these revisions, run the reproducer on each, and record the results."""
+    builds = prober.build(points, from_empty)
     built = [point for point, build in zip(points, builds, strict=True) if not build.error]
     calls = [partial(sample, prober, target, point, runs, prober.new_batch()) for point in built]
     for point, answers in zip(built, gather(calls), strict=True):

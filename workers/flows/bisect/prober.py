@@ -15,9 +15,9 @@ from compiler.host.history import Commit
 from compiler.model.trace import Trace
 from compiler.regressions import MEASURED
 from compiler.search import Search, range_left
-from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord, SearchSoFar
+from workers.flows.bisect.model import BisectSpec, Commits, ProbeRecord, Releases, SearchSoFar
 from workers.flows.observations import Observations, gather
-from workers.flows.sides import Side, build_all, confirm_builds
+from workers.flows.sides import Side, build_one, confirm_builds
 from workers.flows.suite import run_suite
 from workers.flows.trace_report import BuiltSide
 from workers.steps import (
@@ -29,6 +29,7 @@ from workers.steps import (
     Prebuilt,
     Refused,
     RevertsStep,
+    Source,
     TraceStep,
     Within,
 )
@@ -68,6 +69,9 @@ class Prober:
     points: dict[str, Point] = field(default_factory=dict)
     # The revisions after a culprit that were probed to confirm it. The budget does not count them.
     confirming: set[str] = field(default_factory=set)
+    suspected_reverts: set[str] = field(default_factory=set)
+    # The ends, if the answer could be another with builds of them from an empty folder.
+    deciding_ends: list[str] = field(default_factory=list)
     cut_at: str | None = None  # where a shallow clone's history stops
     narrowing: tuple[Sequence[Point], Search] | None = None  # the latest state of the search
     _batches: int = 0
@@ -82,9 +86,15 @@ class Prober:
         return [point.side]
 
     def tools(self) -> list[Point]:
-        assert not isinstance(self.spec.line, Commits)
-        commands = enumerate(self.spec.line.commands)
-        return [Point(Side(each, Prebuilt(each)), order=(index,)) for index, each in commands]
+        """List the prebuilt compilers or the releases, oldest first."""
+        line = self.spec.line
+        assert not isinstance(line, Commits)
+        if isinstance(line, Releases):
+            releases = (replace(line.like, version=each) for each in line.versions)
+            sides = [Side(each.label, each) for each in releases]
+        else:
+            sides = [Side(each, Prebuilt(each)) for each in line.commands]
+        return [Point(side, order=(index,)) for index, side in enumerate(sides)]
 
     def line(self, old: str | None, new: str, within: tuple[int, ...] = ()) -> list[Point]:
         """List the first-parent commits from `old` to `new`. `within` orders a merge's branch."""
@@ -99,7 +109,8 @@ class Prober:
         points = []
         for index, commit in enumerate(line.commits):
             trusted = commits.new.trusted if commits.trusted_from is None else index < line.trusted
-            side = Side(commit.sha, replace(commits.new, sha=commit.sha, trusted=trusted))
+            own = replace(commits.new, sha=commit.sha, trusted=trusted)
+            side = Side(commit.sha, replace(own, branches=()) if trusted else own)
             points.append(Point(side, commit, (*within, index - len(line.commits))))
         return points
 
@@ -117,7 +128,7 @@ class Prober:
         revisions = [point.side.source for point in points]
         if not isinstance(self.spec.line, Commits):
             return []
-        commits = [(each.sha, each.trusted) for each in revisions if not isinstance(each, Prebuilt)]
+        commits = [(each.sha, each.trusted) for each in revisions if isinstance(each, Revision)]
         step = CachedStep(self.spec.line.new, commits, self.warm is not None and not self.warm)
         found = self.observed.one(step, Listing)
         names = set() if isinstance(found, Refused) else set(found.names)
@@ -126,13 +137,38 @@ class Prober:
     def build(self, points: Sequence[Point], from_empty: bool = False) -> list[Build]:
         return gather([partial(self._build, point, from_empty) for point in points])
 
-    def _build(self, point: Point, from_empty: bool) -> Build:
+    def build_ends(self, old: Point, new: Point) -> list[Build]:
+        """Build one end so that it can be believed, and the other in a copy of its tree.
+
+        That is the new end, unless it is a pull request's, whose tree the old end may not use.
+        """
+        is_pull = [isinstance(it, Revision) and not it.trusted for it in self._sources(old, new)]
+        first, second = (old, new) if is_pull == [False, True] else (new, old)
+        [source] = self._sources(first)
+        base = source if isinstance(source, Revision) else None
+        return gather(
+            [
+                partial(self._build, first, allows_stale=False),
+                partial(self._build, second, allows_stale=second is old, base=base),
+            ]
+        )
+
+    def _sources(self, *points: Point) -> list[Source]:
+        return [self.sides_to_try(each)[0].source for each in points]
+
+    def _build(
+        self,
+        point: Point,
+        from_empty: bool = False,
+        allows_stale: bool = True,
+        base: Revision | None = None,
+    ) -> Build:
         if point.name not in self.builds:
             self.record(point)  # so that it shows as under way
             from_empty |= self.warm is not None and point.name not in self.warm
             from_empty &= isinstance(point.side.source, Revision)
             for side in self.sides_to_try(point):
-                [built] = build_all([side], self.observed, from_empty, allows_stale=True)
+                built = build_one(side, self.observed, from_empty, allows_stale, base)
                 if not built.build.error:
                     break
             self.builds[point.name] = built.build

@@ -48,6 +48,7 @@ class Target:
     sampling: TraceOptions
     # Where the problem only changed form: a run with the form that it has at the other end.
     other_form: Trace | None = None
+    is_first_choice: bool = False  # nothing else that the new end shows would be followed before it
 
     @property
     def problem(self) -> Problem:

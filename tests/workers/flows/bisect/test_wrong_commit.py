@@ -57,6 +57,21 @@ def test_a_fix_that_deletes_a_file_is_not_taken_for_no_change(repo):
     assert (found["direction"], found["culprit"]) == ("fix", commits[2])
 
 
+def test_a_new_bug_whose_file_stays_in_the_old_end_is_followed_before_a_fixed_one(repo):
+    # The old end is built in a copy of the new end's tree, and so seems to have both bugs.
+    crashing = State(crash="late")
+    states = [State(duplicates=1, zero_dim=True)] * 2 + [GOOD] * 2 + [crashing] * 2
+    commits = make_history(repo, states)
+    found = bisect(repo, commits[0], "--json").json
+    assert (found["direction"], found["culprit"]) == ("cause", commits[4])
+
+
+def test_a_stale_old_end_does_not_end_the_search_for_one(repo):
+    commits = make_history(repo, [GOOD] * 5 + [BAD] * 3)
+    found = passblame("bisect", "model.mlir", "--repo", repo, "--new", "main", "--json").json
+    assert found["culprit"] == commits[5]
+
+
 def test_a_warm_build_that_fails_is_tried_from_empty(repo):
     commits = make_history(repo, [GOOD, State(is_broken=True), GOOD])
     assert compare(repo, commits[0], commits[1])["head"]["build"]["error"]
