@@ -12,7 +12,12 @@ from msgspec.structs import replace
 from bot.cli.outputs import check_outputs, require_unread
 from bot.cli.secrets import without_secrets
 from compiler.commands.options import RunSettings, TraceOptions
-from compiler.commands.reading import LARGEST_IN_MEMORY, parse_reproducers, read_reproducers
+from compiler.commands.reading import (
+    LARGEST_IN_MEMORY,
+    parse_reproducers,
+    read_reproducers,
+    refuse_empty,
+)
 from compiler.commands.reproducer import Reproducer
 from compiler.config import CONFIG_NAME, Config, parse_config
 from compiler.host.lfs import refuse_pointer
@@ -47,6 +52,7 @@ def _nearest_config_file(file: str) -> Path | None:
 def reproducers_in(file: str, options: Namespace, config: Config) -> list[Reproducer]:
     if file == "-":
         data = sys.stdin.buffer.read(LARGEST_IN_MEMORY + 1)
+        refuse_empty("<stdin>", data)
         found = parse_reproducers("<stdin>", data, options.args, config)
     else:
         refuse_pointer(Path(file))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from bot.cli.output import say
 from bot.cli.parser import make_parser
 from bot.cli.pasted import take_command
+from compiler.commands.arguments import refuse_long_dashes
 from compiler.commands.local_files import with_response_files
 from compiler.host.home import fullest_place
 from compiler.support.errors import PassblameError
@@ -24,6 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)  # scanning makes many objects, and few cycles
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
+    try:
+        refuse_long_dashes(words[:cut])
+    except PassblameError as error:
+        return _fail(str(error), 2)
     parser = make_parser()
     options, unknown = parser.parse_known_args(words[:cut])
     if unknown:

@@ -68,7 +68,7 @@ def failure_message(outcome: Outcome) -> str:
         return _first(prints=wrong.first_difference, ends=ends_otherwise)
     # An abort follows from its message; another signal may have nothing to do with it.
     has_own_signal = outcome.signal not in (None, "SIGABRT", outcome.message)
-    return _first(signal=has_own_signal, message=outcome.kind != "timeout" and outcome.message)
+    return _first(signal=has_own_signal, message=not outcome.is_runaway and outcome.message)
 
 
 def end_of_finding(trace: Trace, finding: Finding) -> str:
@@ -126,7 +126,10 @@ def green_tests(report: "CompareReport") -> str:
 
 def has_same_binary(report: "CompareReport") -> bool:
     changes_build = report.config_change and report.config_change.changes_build
-    return report.same_binary and not changes_build and compare_lead(report) != "red_test"
+    varies = any(each.varies for each in report.results)
+    return (
+        report.same_binary and not (changes_build or varies) and compare_lead(report) != "red_test"
+    )
 
 
 def output_summary(results: Sequence[Compared]) -> str:

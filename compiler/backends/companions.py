@@ -12,6 +12,8 @@ from compiler.commands.stages import RUNNERS, without_version
 
 _SYSTEM_FOLDERS = frozenset(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")))
 _LLVM_TOOL = re.compile(r"mlir-[a-z-]+|llvm-(?:as|dis|link)|llc|lli|opt")
+_READS_LLVM_IR = re.compile(r"llvm-(?:as|dis|link)|llc|lli|opt|clang(?:\+\+)?")
+_RELEASES_AHEAD = 20
 # A stranger's RUN line must not get these, which lie beside a tool in a Python environment.
 _RUNS_ANY_CODE = re.compile(r"(?:i?python|pip|perl|ruby|node|uv|conda|lit|llvm-lit|clang).*|\w*sh")
 
@@ -22,6 +24,16 @@ def companion(compiler: Compiler, program: str) -> Compiler | None:
     if name in RUNNERS:
         return next(filter(None, (_companion(compiler, each) for each in RUNNERS)), None)
     return _companion(compiler, name)
+
+
+def later_release(compiler: Compiler, program: str) -> Compiler | None:
+    """Find the oldest release on PATH of one of LLVM's tools that reads the compiler's LLVM IR."""
+    name = without_version(program)
+    if not _READS_LLVM_IR.fullmatch(name) or not (version := compiler.llvm_version):
+        return None
+    numbered = (f"{name}-{each}" for each in range(int(version), int(version) + _RELEASES_AHEAD))
+    found = map(compiler.another, filter(None, map(shutil.which, [name, *numbered])))
+    return next((it for it in found if int(it.llvm_version or 0) >= int(version)), None)
 
 
 def is_built_beside(compiler: Compiler, name: str) -> bool:

@@ -1,21 +1,19 @@
 """Finish a module and run it. The program is a stranger's code, and gets what a compiler gets."""
 
-import copy
 import dataclasses
 import itertools
 import re
-import shlex
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from compiler.backends import upstream
-from compiler.backends.companions import companion
 from compiler.backends.program import Compiler
 from compiler.backends.runner import Runner
 from compiler.dumps.diagnostics import describe
 from compiler.host.process import REPORTED_FAILURE, Finished
+from compiler.ir.llvm_ir import Signature
 from compiler.model.results import masked
 from compiler.model.trace import Printed
 from compiler.support.errors import LimitExceeded, NoEvidence, PassblameError
@@ -47,6 +45,9 @@ class _Flood(Exception):
 class Executor(ABC):
     seconds = 0.0  # that the latest program took
     lowering_tool: Compiler | None = None  # what lowers the IR, where that is known
+    # How code that is linked with the module calls its functions, or is called by them.
+    interface: Mapping[str, Signature] = {}
+    _exits_with_the_result = False
 
     def __init__(self, like: Runner) -> None:
         self._like = like
@@ -61,6 +62,10 @@ class Executor(ABC):
     @abstractmethod
     def own_lowering(self, ir: str) -> str:
         """Return this executor's lowering command if the traced compiler runs it, or else ""."""
+
+    def ends_well(self, result: Printed) -> bool:
+        """Whether the program ran to its end."""
+        return not result.ending
 
     def shares(self, passes: Sequence[str], ir: str) -> list[str]:
         """List those of `passes` that this executor also lowers with, so their bugs would hide."""
@@ -85,9 +90,16 @@ class Executor(ABC):
         env = {"GLIBC_TUNABLES": tunables}
         try:
             finished = runner.run(
-                args, file, timeout=timeout, env=env, stdout=output, on_tick=refuse_flood
+                args,
+                file,
+                timeout=timeout,
+                env=env,
+                stdout=output,
+                on_tick=refuse_flood,
+                takes_any_status=self._exits_with_the_result,
             )
-            self.seconds, ending = finished.seconds, _ending(finished, not output.stat().st_size)
+            self.seconds = finished.seconds
+            ending = self._ending(finished, not output.stat().st_size)
         except (_Flood, LimitExceeded):
             ending = "flood"
         except NoEvidence as error:
@@ -97,6 +109,18 @@ class Executor(ABC):
             output.unlink(missing_ok=True)
         # How far a program got before it was stopped is chance.
         return Printed("" if ending in ("flood", "hang") else masked(text), ending)
+
+    def _ending(self, finished: Finished, is_silent: bool) -> str:
+        if finished.timed_out:
+            return "hang"
+        is_refusal = finished.status == 1 and re.search(_REFUSAL, finished.output)
+        # In a script, a pipe's last program can succeed although the runner before it never ran.
+        is_swallowed = finished.ok and is_silent and is_complaint(finished.output)
+        if is_swallowed:
+            raise CannotRun(describe(REPORTED_FAILURE, finished.output).message)
+        if finished.status == _CANNOT_RUN or is_refusal:
+            raise CannotRun(describe(finished).message or "exit status 125")
+        return finished.signal or (f"exit status {finished.status}" if finished.status else "")
 
 
 class Script(Executor):
@@ -129,6 +153,12 @@ class Script(Executor):
         self._own = self._runner(own, {"PASSBLAME_TOOL": tool_path})
 
     def run(self, file: Path, timeout: float) -> Printed:
+        if erasing := upstream.erasing_scripts(
+            self._like.compiler, file.read_bytes().decode("latin-1")
+        ):
+            tool = self._runner(self._like.compiler)
+            output = tool.new_path()
+            file = output if tool.run(erasing, file, stdout=output).ok else file
         return self._result(self._own, self._args, file, timeout)
 
     def own_lowering(self, ir: str) -> str:
@@ -139,89 +169,16 @@ class Script(Executor):
 
     def commands(self, ir: str) -> list[list[str]]:
         tool = ["env", f"PASSBLAME_TOOL={self._like.compiler.name}"] * self._names_tool
-        return [[*tool, *self._words, "{input}"]]
+        erasing = upstream.erasing_scripts(self._like.compiler, ir)
+        first = [[self._like.compiler.name, *erasing]] if erasing else []
+        return [*first, [*tool, *self._words, "{input}"]]
 
 
-class Jit(Executor):
-    """Runs a module with MLIR's JIT, after a plain lowering by `lowering_tool` if there is one."""
-
-    def __init__(
-        self,
-        like: Runner,
-        lowering_tool: Compiler | None,
-        runner: Compiler,
-        args: Sequence[str],
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        # With no `env`, the arguments are not a command's own, and so name no entry point.
-        super().__init__(like)
-        self.lowering_tool = lowering_tool
-        self._lowering_runner = self._runner(lowering_tool) if lowering_tool else None
-        self._jit = self._runner(runner, env or {})
-        self._args, self._finds_entry = list(args), env is None
-        self._entry = upstream.entry_point("") if env is None else []
-
-    def run(self, file: Path, timeout: float) -> Printed:
-        if (lowering_tool := self._lowering_runner) is not None:
-            args = upstream.lowering(lowering_tool.compiler, file.read_bytes().decode("latin-1"))
-            source, file = file, lowering_tool.new_path()
-            if not (finished := lowering_tool.run(args, source, stdout=file)).ok:
-                raise CannotRun(describe(finished).message)
-        if self._finds_entry:
-            self._entry = upstream.entry_point(file.read_bytes().decode("latin-1"))
-        return self._result(self._jit, [*self._entry, *self._args], file, timeout)
-
-    def at_level(self, level: int) -> "Jit":
-        """Return a copy of this executor that runs the JIT with `-O` at this level."""
-        other = copy.copy(self)
-        other._args = [*(w for w in self._args if not re.fullmatch(r"--?O\d", w)), f"--O{level}"]
-        return other
-
-    def own_lowering(self, ir: str) -> str:
-        # Another binary of the same release, such as a wrapper, has the same upstream passes.
-        lowering_tool, tool = self.lowering_tool, self._like.compiler
-        if lowering_tool is None or (
-            lowering_tool.path.resolve() != tool.path.resolve()
-            and lowering_tool.llvm_version != tool.llvm_version
-        ):
-            return ""
-        return " ".join(upstream.lowering(lowering_tool, ir))
-
-    def commands(self, ir: str) -> list[list[str]]:
-        tools = [each.compiler for each in filter(None, [self._lowering_runner])]
-        lowering = [[upstream.name_on_path(each), *upstream.lowering(each, ir)] for each in tools]
-        return [*lowering, [upstream.name_on_path(self._jit.compiler), *self._entry, *self._args]]
-
-
-def jits(
-    like: Runner, runner: Compiler, args: Sequence[str], env: Mapping[str, str] | None
-) -> Iterator[Jit]:
-    """Yield executors for an `mlir-runner`: one lowers with its `mlir-opt`, one with the tool."""
-    tools = [companion(runner, "mlir-opt"), like.compiler.another(like.compiler.program)]
-    for lowering_tool in {it.path.resolve(): it for it in tools if it}.values():
-        if "convert-func-to-llvm" in lowering_tool.features.passes:
-            yield Jit(like, lowering_tool, runner, args, env)
+def is_complaint(output: str) -> bool:
+    """Whether the error stream holds the words of a runner, a shell or the loader that gave up."""
+    return re.search(f"{_REFUSAL}|{_ERROR}", output) is not None
 
 
 def hang_limit(executor: Executor, timeout: float) -> float:
     """Return how long a program may run before it counts as hung, from its last run's time."""
     return min(timeout, max(_TIMES_THE_INPUT * executor.seconds, _SHORTEST_HANG))
-
-
-def pipe_text(commands: Sequence[Sequence[str]], file: str) -> str:
-    """Return the end of a shell line that feeds output to `commands`, by a pipe or by `file`."""
-    lines = [shlex.join(words).replace("'{input}'", file) for words in commands]
-    return f" > {file} && {lines[0]}" if "{input}" in commands[0] else f" | {' | '.join(lines)}"
-
-
-def _ending(finished: Finished, is_silent: bool) -> str:
-    if finished.timed_out:
-        return "hang"
-    is_refusal = finished.status == 1 and re.search(_REFUSAL, finished.output)
-    # In a script, a pipe's last program can succeed although the runner before it never ran.
-    is_swallowed = finished.ok and is_silent and re.search(f"{_REFUSAL}|{_ERROR}", finished.output)
-    if is_swallowed:
-        raise CannotRun(describe(REPORTED_FAILURE, finished.output).message)
-    if finished.status == _CANNOT_RUN or is_refusal:
-        raise CannotRun(describe(finished).message or "exit status 125")
-    return finished.signal or (f"exit status {finished.status}" if finished.status else "")

@@ -94,7 +94,7 @@ class Compiler:
     @cached_property
     def llvm_version(self) -> str | None:
         command = Command(["--version"], _PROBE_SECONDS, merge_stdout=True)
-        found = re.search(r"LLVM version (\d+)", self.run(command).output)
+        found = re.search(r"(?:LLVM|clang) version (\d+)", self.run(command).output)
         return found.group(1) if found else None
 
     @property
@@ -157,3 +157,4 @@ class Program(NamedTuple):
     compiler: Compiler
     stage: Stage
     is_the_tool: bool
+    missing_libraries: tuple[str, ...] = ()  # that the command names, and this machine lacks

@@ -14,11 +14,17 @@ from msgspec.structs import replace
 from compiler.backends.private_files import PrivateFiles, mirror_in, names_an_output
 from compiler.backends.program import Compiler
 from compiler.config import Limits
-from compiler.dumps.diagnostics import shows_nothing
+from compiler.dumps.diagnostics import could_not_allocate, shows_nothing
 from compiler.dumps.stream import LARGEST_DUMP, MOST_MESSAGES
 from compiler.host.limits import Watchdog
-from compiler.host.process import Command, Finished
-from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.host.process import OUT_OF_MEMORY, Command, Finished
+from compiler.support.errors import (
+    AllocationFailed,
+    NoEvidence,
+    OutOfMemory,
+    OutOfTime,
+    PassblameError,
+)
 
 # A whole trace ends within so many timeouts, and its runs with dumps leave time for the proof.
 _TIMEOUTS_IN_ALL, _TIMEOUTS_FOR_DUMPS, _SHORTEST_TIMEOUT = 8, 5, 3
@@ -35,6 +41,8 @@ class Runner:
     scratch: Path
     limits: Limits
     env: Mapping[str, str] = field(default_factory=dict)  # the command's own variables
+    # Running out of memory is then a failure like a crash, and no reason to raise.
+    expects_to_run_out: bool = False
     _started: float = math.inf
 
     def start_clock(self) -> None:
@@ -87,6 +95,7 @@ class Runner:
         writable: Sequence[Path] = (),
         readable: Sequence[Path] = (),
         is_metered: bool = False,
+        takes_any_status: bool = False,
     ) -> Finished:
         source, timeout = source or self.source, timeout or self.timeout
         if (left := self._seconds_left(_TIMEOUTS_IN_ALL)) <= 0:
@@ -109,10 +118,20 @@ class Runner:
             readable=[source, self.source, *readable],
             writable=[self.own_folder, *writable],
         )
-        finished = self.compiler.run(command, is_metered)
+        try:
+            finished = self.compiler.run(command, is_metered)
+            # MLIR does not check every allocation, so one that fails can end in a null pointer.
+            is_unchecked = self.expects_to_run_out and finished.signal == "SIGSEGV"
+            if could_not_allocate(finished) or is_unchecked:
+                raise AllocationFailed(f"{self.compiler.label} ran out of memory")
+        except OutOfMemory:
+            if not self.expects_to_run_out:
+                raise
+            return OUT_OF_MEMORY
         if finished.timed_out and left < timeout:
             raise self.out_of_time()
-        if reason := shows_nothing(finished):
+        is_own_status = takes_any_status and finished.status > 0 and not self.compiler.is_sandboxed
+        if not is_own_status and (reason := shows_nothing(finished)):
             raise NoEvidence(f"{self.compiler.label} {reason}")
         return replace(finished, waited=watchdog.waited)
 

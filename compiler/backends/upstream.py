@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from compiler.backends.companions import companion
@@ -16,7 +16,9 @@ UPSTREAM = "upstream"
 
 _LIBRARIES = ("libmlir_runner_utils.so", "libmlir_c_runner_utils.so")
 # What the IR must hold for the passes to be needed. Each release has only some of them.
+_TRANSFORM_SCRIPT = ("transform.", "test-transform-dialect-erase-schedule")
 _LOWERING = [
+    _TRANSFORM_SCRIPT,
     (
         "tosa.",
         "tosa-to-scf,func.func(tosa-to-linalg-named,tosa-to-linalg),tosa-to-tensor,"
@@ -58,6 +60,12 @@ def lowering(tool: Compiler, ir: str) -> list[str]:
     return [arguments.pipeline_flag(format_pipeline(known) or f"{MODULE_OP}()")]
 
 
+def erasing_scripts(tool: Compiler, ir: str) -> list[str]:
+    """Return the arguments with which the tool erases the IR's transform script, if both fit."""
+    sign, name = _TRANSFORM_SCRIPT
+    return [f"--{name}"] if sign in ir and name in tool.features.passes else []
+
+
 def entry_point(lowered: str) -> list[str]:
     result = re.search(r"llvm\.func @main\(\) -> (i32|i64|f32)\b", lowered)
     return ["-e", "main", f"--entry-point-result={result[1] if result else 'void'}"]
@@ -73,18 +81,6 @@ def runners(tool: Compiler) -> Iterator[tuple[Compiler, list[str]]]:
         libraries = [_folder(runner).parent / "lib" / name for name in _LIBRARIES]
         if all(each.exists() for each in libraries):
             yield runner, [f"--shared-libs={','.join(map(str, libraries))}"]
-
-
-def with_own_libraries(
-    runner: Compiler, args: Sequence[str], every: bool = False
-) -> tuple[str, ...]:
-    """Point arguments that name missing MLIR runtime libraries at those beside the runner."""
-
-    def found(path: re.Match[str]) -> str:
-        own = _folder(runner).parent / "lib" / Path(path[0]).name
-        return str(own) if own.exists() and (every or not Path(path[0]).exists()) else path[0]
-
-    return tuple(re.sub(r"[^=,\s]++", found, word) if "libmlir" in word else word for word in args)
 
 
 def name_on_path(program: Compiler) -> str:

@@ -1,11 +1,13 @@
 """A compiler's command-line arguments, in LLVM's style: one dash or two, `=` or a space."""
 
 import os
-from collections.abc import Callable, Container, Iterator, Sequence
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from compiler.commands.pipeline import PipelinePass, parse_pipeline
+from compiler.support.errors import PassblameError
 
 PIPELINE_FLAGS = frozenset({"pass-pipeline", "p"})
 
@@ -17,6 +19,7 @@ _SIDE_EFFECTS = frozenset(
         *("verify-diagnostics", "split-input-file", "run-reproducer"),
     }
 )
+_LONG_DASH = r"[\u2010-\u2015\u2212\uff0d]"
 USUAL_MARKER = "// -----"
 _PRINTING = frozenset(
     {
@@ -51,6 +54,18 @@ def flags(args: Sequence[str]) -> Iterator[Flag]:
             yield Flag(name, value if equals else None, [word])
 
 
+def refuse_long_dashes(args: Iterable[str]) -> None:
+    """Raise for a flag with a dash that an editor made long. It may have been one dash or two."""
+    for word in args:
+        name = word.partition("=")[0]
+        if re.match(rf"(?:-[\w-]*)?{_LONG_DASH}", name) and not os.path.exists(word):  # noqa: PTH110
+            meant = re.sub(_LONG_DASH, "-", re.sub(f"^{_LONG_DASH}+", "--", name))
+            raise PassblameError(
+                f"'{name}' has a long dash, as editors and web pages make of hyphens. "
+                f"Type it again with plain ones, as in '{meant}'."
+            )
+
+
 def find_flag(args: Sequence[str], name: str) -> Flag | None:
     return next((flag for flag in flags(args) if flag.name == name), None)
 
@@ -61,6 +76,10 @@ def without(args: Sequence[str], unwanted: Callable[[str], bool]) -> list[str]:
 
 def without_side_effects(args: Sequence[str]) -> list[str]:
     return without(args, lambda name: name in _SIDE_EFFECTS or name.startswith("mlir-print-ir-"))
+
+
+def without_output(args: Sequence[str]) -> list[str]:
+    return without(args, "o".__eq__)
 
 
 def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:

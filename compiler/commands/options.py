@@ -16,7 +16,7 @@ class RunSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     command: tuple[str, ...]
     scripts: dict[str, bytes] = {}  # the repository's files that it names
-    jit: Stage | None = None  # for `upstream`: a command's own runner, with its arguments
+    steps: tuple[Stage, ...] = ()  # for `upstream`: those with which a command runs its program
     is_asked_for: bool = False  # for this very input, so a run that cannot be had is a failure
 
 
@@ -35,6 +35,7 @@ class TraceOptions(msgspec.Struct, frozen=True, kw_only=True):
     diffs: bool = False  # keep what each pass changed, for a page
     # Digest the final IR: from the runs that are made anyway, or also as a plain run prints it.
     output: Literal["as-seen", "as-printed"] | None = None
+    output_runs: int = 1  # with more, an output counts only if that many runs agree on it
     run: RunSettings | None = None
     tolerance: float | None = None
     is_timed: bool = False

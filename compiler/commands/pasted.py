@@ -1,4 +1,4 @@
-"""A command as it stands in a bug report: behind a prompt, over several lines, among its output."""
+"""A command from a bug report: which file it compiles, and which programs that goes through."""
 
 import contextlib
 import itertools
@@ -10,29 +10,12 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from compiler.commands import arguments
+from compiler.commands.console import command_lines
 from compiler.commands.local_files import INPUT_SUFFIXES, resolve_files
 from compiler.commands.shell import Call, calls
 from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper, is_script
 from compiler.support.errors import PassblameError
-from compiler.support.text import decode, without_colour
 
-# What phones and word processors make of the characters that a command needs.
-TYPOGRAPHY = str.maketrans(
-    {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\u2014": "--", "\u00a0": " "}
-)
-
-_PROMPT = re.compile(
-    r"[ \t]*+(?:(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[^\n$#%]{1,200}[$#%]|[\w~/.-]*+ ?\$"
-    r"|\u279c ++\S++(?: git:\(\S+\))?(?: \u2717)?|[%>\u276f]) |//+ *+RUN:)"
-)
-_STACK_DUMP = re.compile(r"[ \t]*+(?:\d++\.[ \t]++)?Program arguments: ")
-_INTRODUCTION = re.compile(r"\A[A-Za-z][A-Za-z ]{0,60}:\s++(?:`([^`]++)`\W*+\Z)?")
-# These start the program that is named after them.
-_LAUNCHER = re.compile(
-    r"(?m)(?:^|(?<=[|&;]))[ \t]*+"
-    r"(?:gdb\b.{0,200}? --args |lldb -- |valgrind(?: -\S++)*+ |timeout \d\S*+ "
-    r"|bazel run .{0,200}?:(?=[\w-]++ )([\w-]++ )(?:-- )?)"
-)
 _COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")
 _LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
 _MOST_COMMANDS = 5
@@ -53,7 +36,7 @@ def read_command(
 
     `file` is the user's copy of that input. Only with `is_users` are `cd` and `@FILE` followed.
     """
-    found = list(calls(command_lines(text), variables))
+    found = list(calls(command_lines(text, is_users=is_users), variables))
     for call in found:
         call.words = _requoted(call.words)
     if is_users:
@@ -64,7 +47,7 @@ def read_command(
     named = _input_of(found, programs[0], file)
     if named is None:
         programs[0].is_piped_into, programs[0].stdin = False, "\0"
-    flow = InputFlow(is_input=lambda word: word == (named or "\0"))
+    flow = InputFlow(is_input=lambda word: word == (named or "\0"), follows_any_use=True)
     for call in found:
         flow.add(call)
     if not (invocations := flow.invocations()):
@@ -113,24 +96,6 @@ def distinct_commands(commands: Sequence[str]) -> list[str]:
 
 def _comparable_args(stage: Stage) -> tuple[str, ...]:
     return tuple(word.lstrip("-") for word in arguments.without_side_effects(stage.args))
-
-
-def command_lines(text: str, only_prompted: bool = False) -> str:
-    """Extract the shell commands from pasted console text, without prompts or output."""
-    text = without_colour(decode(text.encode("utf-8", "replace"))).translate(TYPOGRAPHY)
-    text = re.sub(r"(?m)^ *+```.*\n?|\n[ \t]*+#.*", "", text).strip()
-    text = re.sub(r"\\[ \t]*+\n(?:> |//+ *+RUN:)?", "", text)
-    for prompt in (_PROMPT, _STACK_DUMP):  # a stack dump repeats the command that was typed
-        matches = ((prompt.match(line), line) for line in text.split("\n"))
-        if lines := [line[found.end() :] for found, line in matches if found]:
-            return _LAUNCHER.sub(r"\1", "\n".join(lines))
-    if only_prompted:
-        return ""
-    text = _INTRODUCTION.sub(r"\1", text).strip("`")
-    if _PROMPT.match(text):
-        return command_lines(text)
-    # Backslashes get lost in Markdown.
-    return _LAUNCHER.sub(r"\1", re.sub(r"\n\s*+(?=[-|]|&&)", " ", text))
 
 
 def _requoted(words: list[str]) -> list[str]:

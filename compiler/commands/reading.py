@@ -9,10 +9,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from compiler.commands import arguments
+from compiler.commands.console import command_lines
 from compiler.commands.copied import take_ir
 from compiler.commands.lit_inputs import with_inputs_on_disk
 from compiler.commands.lit_test import LitPart, LitTest
-from compiler.commands.pasted import PastedCommand, command_lines, read_command
+from compiler.commands.pasted import PastedCommand, read_command
 from compiler.commands.recognize import is_mlir_text
 from compiler.commands.reproducer import NO_COMMAND, Reproducer, with_test
 from compiler.commands.run_lines import RunCommand, run_commands
@@ -43,6 +44,7 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
             data = stream.read(LARGEST_IN_MEMORY + 1)
     except OSError as error:
         raise PassblameError(f"cannot read '{file}': {error.strerror}.") from None
+    refuse_empty(file, data)
     on_disk = path.resolve() if path.is_file() else None
     if len(data) > LARGEST_IN_MEMORY and on_disk:
         whole = Reproducer(name=file, args=None, path=str(on_disk))
@@ -51,6 +53,15 @@ def read_reproducers(file: str, given: Given, config: Config) -> list[Reproducer
     if on_disk and first.part and (test := first.part.source):
         first = with_test(first, with_inputs_on_disk(test, on_disk.parent, LARGEST_IN_MEMORY))
     return [first, *others]
+
+
+def refuse_empty(name: str, data: bytes) -> None:
+    """Raise for an input with nothing in it, which a compiler would take for an empty module."""
+    if len(data) < _LARGEST_PLAIN_TEST and not decode(data).strip():
+        raise PassblameError(
+            f"'{name}' is empty, perhaps because a step that failed wrote it. "
+            "Save the input again. If an empty module is meant, write `module {}`."
+        )
 
 
 def parse_reproducers(
@@ -145,6 +156,8 @@ def _with_commands(
             own_lines = run_commands(text, config.lit, str(folder))
             found = [each.stages for each in own_lines]
             found = found or ([] if stored_args else _command_in(around, bare.name))
+        if not bare.is_script:
+            arguments.refuse_long_dashes(word for it in found for each in it for word in each.args)
     except PassblameError as error:
         raise PassblameError(f"{bare.name}: {error}") from None
     if not found:

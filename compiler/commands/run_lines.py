@@ -148,7 +148,7 @@ def _filled(stages: Invocation, folder: str, flow: InputFlow, must_start: bool) 
 
     result: list[Stage] = []
     for stage in stages:
-        args = arguments.without(stage.args, lambda flag: flag == "o")
+        args = arguments.without_output(stage.args)
         why = next(filter(None, map(obstacle, [*args, *stage.env.values()])), None)
         if why and must_start and not result:
             raise PassblameError(why)

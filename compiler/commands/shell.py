@@ -19,7 +19,7 @@ _PIECE = re.compile(r"""'([^']*+)'|"((?:[^"\\]|\\.)*+)"|\\(.)|([^'"\\]++)""", re
 _VARIABLE = re.compile(r"""\\([$"\\`])|\$(?:([A-Za-z_]\w*+)|\{(\w++)\})|(\$\(|`)""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.DOTALL)
 # These only change how the program after them is run, or what its exit status means.
-_PREFIXES = frozenset({"not", "--crash", "env", "export", "time", "command", "exec", "nice", "!"})
+PREFIXES = frozenset({"not", "--crash", "env", "export", "time", "command", "exec", "nice", "!"})
 
 
 @dataclass
@@ -57,7 +57,7 @@ def calls(text: str, variables: Mapping[str, str] | None = None) -> Iterator[Cal
                 own_values[assignment[1]] = assignment[2]
             elif variables is not None and re.fullmatch(r"\$\{?\w+\}?", token):
                 call.words += word.split()
-            elif call.words or word not in _PREFIXES:
+            elif call.words or word not in PREFIXES:
                 call.words.append(word)
             redirection = ""
         elif token.startswith("<<"):

@@ -92,13 +92,18 @@ def shows_nothing(finished: Finished) -> str | None:
         return f"was killed from outside ({finished.signal}), as when memory runs out"
     if finished.ok or finished.timed_out:
         return None
-    if re.search(_OUT_OF_MEMORY, finished.output):
+    if could_not_allocate(finished):
         return "ran out of memory"
     if said := re.search(_SANITIZER_CANNOT_RUN, finished.output):
         return f"has a sanitizer that cannot work on this machine ({said.group()})"
     if finished.status in (126, 127) and not first_error(finished.output):
         return f"could not be started ({shorten(finished.output.strip(), 200)})"
     return None
+
+
+def could_not_allocate(finished: Finished) -> bool:
+    has_died = not (finished.ok or finished.timed_out or finished.signal in _FROM_OUTSIDE)
+    return has_died and re.search(_OUT_OF_MEMORY, finished.output) is not None
 
 
 def passes_named_in(output: str) -> list[str]:
@@ -194,6 +199,8 @@ def describe(
     fatal = _fatal_message(output)
     if finished.timed_out:
         return Outcome(kind="timeout", message="no exit before the timeout", log=excerpt(output))
+    if finished.out_of_memory:
+        return Outcome(kind="out-of-memory", message="no memory is left")
     if finished.ok:
         return Outcome(kind="ok", message=first_error(output) or "")
     if finished.signal or fatal:

@@ -11,7 +11,7 @@ import psutil
 
 from compiler.config import Limits
 from compiler.host.disk import DiskWatchdog, files_below
-from compiler.support.errors import LimitExceeded
+from compiler.support.errors import LimitExceeded, MemoryLimitExceeded
 
 _GIB = 1 << 30
 _SHARE_OF_MEMORY = 0.75
@@ -44,7 +44,8 @@ class Watchdog:
             self._cpu_seconds = cpu_seconds
             self.waited = max(started - self._began - cpu_seconds, 0)
         if sum(map(_resident, family)) > self._memory:
-            raise LimitExceeded(f"used more than {_size(self._memory)} of memory", "memory-gb")
+            reason = f"used more than {_size(self._memory)} of memory"
+            raise MemoryLimitExceeded(reason, self._memory, "memory-gb")
         if self._stdout and self._stdout.stat().st_size > _GIB:
             raise LimitExceeded("printed more than 1 GiB")
         used = _space_used(self._scratch) + sum(map(_held_open, family))
@@ -83,9 +84,10 @@ class SandboxWatchdog:
             return
         family = _family(pid)
         if max(map(_resident, family), default=0) > self._memory:
-            raise LimitExceeded(
+            raise MemoryLimitExceeded(
                 f"used more than {_size(self._memory)} of memory in one process, "
-                "the limit that PASSBLAME_SANDBOX_MEMORY_GB sets"
+                "the limit that PASSBLAME_SANDBOX_MEMORY_GB sets",
+                self._memory,
             )
         if len(family) > self._processes:
             raise LimitExceeded(f"ran more than {self._processes} processes at once")

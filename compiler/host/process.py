@@ -58,6 +58,7 @@ class Finished(Struct, frozen=True):
     cpu_seconds: float = 0  # these two only of a run that was metered
     peak_memory: int = 0
     waited: float = 0  # of the seconds, those that a watchdog saw it spend off the CPU
+    out_of_memory: bool = False
 
     @property
     def ok(self) -> bool:
@@ -75,6 +76,7 @@ class Finished(Struct, frozen=True):
 
 # A pass that reports failure has failed, whatever the compiler does afterwards.
 REPORTED_FAILURE = Finished(status=1, timed_out=False, output="", seconds=0)
+OUT_OF_MEMORY = Finished(-signal.SIGKILL, False, output="", seconds=0, out_of_memory=True)
 TIMED_OUT = Finished(status=-signal.SIGKILL, timed_out=True, output="", seconds=0)
 
 Launcher = Callable[[Command], Finished]

@@ -1,15 +1,16 @@
 """Write a reproducer as a test."""
 
 import re
-import shlex
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from compiler.backends.executor import SCRIPTS, pipe_text
+from compiler.backends.executor import SCRIPTS
 from compiler.backends.flags import WHOLE_IR
 from compiler.checks.base import file_check_literal
 from compiler.commands import arguments
-from compiler.commands.stages import Invocation, Stage
+from compiler.commands.spelling import chained, pipe_text, shell_line
+from compiler.commands.stages import Invocation
 from compiler.model.results import ADDRESS
 from compiler.model.trace import Finding, Outcome, WrongResult
 
@@ -31,27 +32,35 @@ _MUST_NOT_FAIL = {
 
 def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str:
     """Put a RUN line for these piped programs above the IR. An unnamed program is `tool`."""
-    lines = [_command(tool, each, number, len(stages)) for number, each in enumerate(stages, 1)]
-    return f"// RUN: {' | '.join(lines)}{pipe}\n\n{ir.strip()}\n"
-
-
-def _command(tool: str, stage: Stage, number: int, count: int) -> str:
-    args = arguments.without_side_effects(stage.args)
+    named = [replace(each, program=each.name or tool, args=_harmless(each.args)) for each in stages]
+    first, *later = chained(named)
     # A driver may insist on its output.
-    args += ["-o", "{output}"] if number == count and arguments.find_flag(stage.args, "o") else []
-    if not any("{input}" in word for word in args):
-        args = ["{input}", *args] if number == 1 else args
-    variables = [f"{name}={value}" for name, value in stage.env.items()]
-    words = [*["env"] * bool(variables), *variables, stage.name or tool, *args]
-    for old, new in {**_SUBSTITUTIONS, "{input}": "%s" if number == 1 else "-"}.items():
-        words = [word.replace(old, new) for word in words]
-    return shlex.join(words)
+    if arguments.find_flag(stages[-1].args, "o"):
+        (later[-1] if later else first).extend(["-o", "{output}"])
+    if not any("{input}" in word for word in arguments.without_output(first)):
+        first.insert(first.index(named[0].program) + 1, "{input}")
+    first = [re.sub(r"\{input\}(?!\.\d)", "{file}", word) for word in first]
+    commands = [list(map(_substituted, words)) for words in (first, *later)]
+    return f"// RUN: {shell_line(commands, '%t')}{pipe}\n\n{ir.strip()}\n"
+
+
+def _harmless(args: Sequence[str]) -> tuple[str, ...]:
+    output = arguments.find_flag(args, "o")
+    return (*arguments.without_side_effects(args), *(output.words if output else ()))
+
+
+def _substituted(word: str) -> str:
+    for old, new in _SUBSTITUTIONS.items():
+        word = word.replace(old, new)
+    return word
 
 
 def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) -> str | None:
     """Return a LIT test that fails until the problem is fixed. None if the input is at fault."""
     if isinstance(problem, Outcome) and problem.wrong:
-        return _test_of_result(tool, stages, ir, problem.wrong)
+        # lit cannot ask for one exit status, other than 0.
+        is_status = bool(problem.wrong.expected.ending)
+        return None if is_status else _test_of_result(tool, stages, ir, problem.wrong)
     if isinstance(problem, Outcome):
         return with_run_line(tool, stages, f"{_MUST_NOT_FAIL.get(problem.kind, _MUST_COMPILE)}{ir}")
     if problem.origin == "input":
@@ -66,7 +75,7 @@ def as_test(tool: str, stages: Invocation, ir: str, problem: Finding | Outcome) 
 
 def running(wrong: WrongResult, stages: Invocation) -> str:
     """Return the end of a RUN line that lowers and executes what these programs output."""
-    if stages[-1].runs_the_program or not wrong.runner:
+    if (stages[1:] and stages[-1].may_run_the_program(has_passes=False)) or not wrong.runner:
         return ""
     commands = [[w.replace("%", "%%").replace(SCRIPTS, "%S/") for w in it] for it in wrong.runner]
     return pipe_text(commands, "%t")

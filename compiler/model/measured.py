@@ -10,6 +10,7 @@ from compiler.model.problem import Measured, measured
 from compiler.model.trace import DiffLine, Pass, Trace
 
 CHANGED_OUTPUT, SLOWDOWN = "changed-output", "slowdown"
+WHOLE_FILE = "whole-file"  # the run of all of a test's parts at once, and the digest that it gives
 Which = Literal["base", "head", "both"]
 
 

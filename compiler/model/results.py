@@ -54,10 +54,12 @@ def are_close(first: list[str], second: list[str], tolerance: float | None) -> l
     rest = np.where((old == 0) | (new == 0), relative * _REST_PER_TOLERANCE, 0)
     with np.errstate(all="ignore"):  # a difference may overflow, and is then large enough
         close = np.isclose(new, old, rtol=relative, atol=rest, equal_nan=True)
+    if tolerance == 0:
+        close &= np.isnan(old) | (np.signbit(old) == np.signbit(new))
     if tolerance:
         return list(close)
     pairs = zip(first, second, close, strict=True)
-    return [a == b or _is_zero(a, b) if _is_whole(a, b) else bool(c) for a, b, c in pairs]
+    return [bool(c) and (not _is_whole(a, b) or a == b or _is_zero(a, b)) for a, b, c in pairs]
 
 
 def wrong_result(
@@ -87,6 +89,7 @@ def outcome_of(wrong: WrongResult, guilty: Pass | None = None) -> Outcome:
         endless = {"hang": "does not end", "flood": "takes memory or prints without end"}
         ending = wrong.actual.ending
         reason = endless.get(ending, f"ends with {ending or 'exit status 0'}")
+        reason += f", not {wrong.expected.ending}" if wrong.expected.ending else ""
     return Outcome(kind="wrong-result", pass_=guilty, message=f"the program {reason}", wrong=wrong)
 
 

@@ -17,6 +17,7 @@ OutcomeKind = Literal[
     "pass-failure",
     "rejected",
     "timeout",
+    "out-of-memory",
     "stopped",
     "stage-failure",
     "unparsable",
@@ -36,6 +37,8 @@ NO_RESULT = {
     "result-varies": "the input's own result varies from run to run",
     "result-undefined": "the input's own result changes with the optimisation level",
     "may-reassociate": "the input allows its floating-point arithmetic to be reordered",
+    "no-signed-zeros": "the input allows the sign of a zero to change",
+    "runner-takes-no-ir": "the steps that run the program cannot run the IR between passes",
     "not-run-after": "the IR after the later passes cannot be run",
     "wrong-only-once": "it differed once, and never again",
     "unknown-runner": "the last program of the command is not known as a runner",
@@ -145,6 +148,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     @property
     def failed(self) -> bool:
         return self.kind not in ("ok", "stopped", "expected")
+
+    @property
+    def is_runaway(self) -> bool:
+        """Whether it takes a limit of time or memory to end the compile."""
+        return self.kind in ("timeout", "out-of-memory")
 
     @property
     def is_placed(self) -> bool:

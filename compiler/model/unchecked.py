@@ -20,6 +20,7 @@ _OUT_OF_SIGHT = {
     "unprintable": ("the last pass of a pipeline", "the compiler cannot print the IR after it"),
     "too-many-compiles": ("the script's later compiles", "only the first ones are watched"),
     "out-of-reach": ("the passes that a package runs from C++", "they dump nothing"),
+    "shared-steps": ("the steps after the last pass", "the reference result went through them too"),
     "variables-ignored": ("the effect of some variables", "a RUN line may not set them"),
 }
 _NO_IR = Unchecked("the IR between its passes", "the compiler dumps none", "passes", False)

@@ -84,7 +84,7 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
         if failing.words is not None:
             return signature(alone) == signature(expected)
         # The whole run's words could not be told apart, so these take their place.
-        is_same = alone.message == alone.signal or alone.kind == "timeout"
+        is_same = alone.message == alone.signal or alone.is_runaway
         is_same |= normalize(alone.message) in normalize(all_said)
         if not is_same or (alone.signal, alone.kind) != (expected.signal, expected.kind):
             return False
@@ -95,8 +95,8 @@ def _in_pass(prover: Prover, failing: FailingPass, finished: Finished) -> Outcom
     attempt = prover.run_alone(suspect)
     if failing.reported and _is_verifiers(prover, outcome, attempt):
         outcome = replace(outcome, kind="verifier")
-    # Each try of a hang would cost the timeout.
-    still_fails = None if outcome.kind == "timeout" else partial(fails_alike, outcome)
+    # Each try of a runaway pass would cost the timeout, or all the memory.
+    still_fails = None if outcome.is_runaway else partial(fails_alike, outcome)
     replay = prover.replay(suspect, attempt)
     why = prover.explain(suspect, attempt, partial(rewrite_behind_failure, outcome), still_fails)
     # The log has its lines cut short, and the message has not.

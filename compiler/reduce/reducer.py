@@ -34,7 +34,7 @@ from compiler.reduce.trials import Trials, measure
 from compiler.regressions import MEASURED, Follow, match
 from compiler.support.errors import PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.programs import programs_of
+from compiler.trace.programs import programs_of, running_steps
 from compiler.trace.tracer import open_backend, trace
 
 
@@ -91,11 +91,11 @@ class _Reducer:
                 "no IR is seen to give the right result, so nothing says what a smaller input "
                 "should print. Give --run a lowering that gets the input right."
             )
-        last = programs_of(whole.compiler, whole.reproducer)[0][-1]
-        has_own_runner = bool(wrong) and last.stage.runs_the_program
+        steps = running_steps(programs_of(whole.compiler, whole.reproducer)[0]) if wrong else []
+        has_own_runner = bool(steps) and (steps[-1].stage.runs_the_program or not self.options.run)
         if has_own_runner and self.options.run is None:  # the parts of the command need it too
-            jit = replace(last.stage, program=last.compiler.program)
-            self.options = replace(self.options, run=RunSettings(command=(UPSTREAM,), jit=jit))
+            stages = tuple(replace(each.stage, program=each.compiler.program) for each in steps)
+            self.options = replace(self.options, run=RunSettings(command=(UPSTREAM,), steps=stages))
         original = self._begin(whole, found, target)
         needs_lowering = (
             for_test and not whole.good and lacks_lowering(whole, found, target, self.options)

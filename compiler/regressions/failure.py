@@ -1,6 +1,7 @@
 """The compile crashes, hangs, leaves invalid IR, or ends with an error."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,8 +20,12 @@ from compiler.questions.failure import fails_alike
 from compiler.regressions.kind import Kind, Match, Runs, Trial
 
 
+@dataclass
 class FailureTrial(Trial):
     target: Outcome
+
+    def __post_init__(self) -> None:
+        self.tool.runner.expects_to_run_out = self.target.kind == "out-of-memory"
 
     def shows(self, passes: Sequence[PipelinePass], file: Path) -> bool:
         return fails_alike(self.target, self.tool, passes, file)

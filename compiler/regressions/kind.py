@@ -31,6 +31,7 @@ class Runs(NamedTuple):
     # The kind's own `locate`, between a good compiler and the one in question. It takes `against`.
     locate: Callable[..., Any] = _not_at_hand
     is_asked_for: bool = False  # the user has named this kind
+    doubts_same_output: bool = False  # two outputs may be equal by chance, which is to be ruled out
 
     @classmethod
     def of(cls, trace: Trace) -> "Runs":

@@ -37,6 +37,12 @@ class ChangedOutput(MeasuredKind):
                 result = replace(result, output=found.output, varies=found.varies)
                 result = replace(result, diverges=found.pass_)
                 result = replace(result, divergence=found if found.regression else None)
+        elif result.output == "same" and runs.doubts_same_output:
+            try:
+                varies = runs.locate().varies
+                result = replace(result, output=None, varies=varies) if varies else result
+            except PassblameError:
+                result = replace(result, output=None)
         if result.breaks_promise and result.base:
             divergence = result.divergence or Divergence(output="changed")
             return result.with_measured(divergence.regression_from(result.base.output_digests))

@@ -33,16 +33,20 @@ class ResultTrial(Trial):
     def shows(self, passes: Sequence[PipelinePass], file: Path) -> bool:
         assert self.target.wrong
         files = _before_and_after(self.tool, passes, file)
-        ends_badly = bool(self.target.wrong.actual.ending)
+        wrong, ends_well = self.target.wrong, self._executor[0].ends_well
+        ends_badly, prints_wrong = (
+            not ends_well(wrong.actual),
+            wrong.actual.ending == wrong.expected.ending,
+        )
         if files is None or files[0].read_bytes() == files[1].read_bytes():
             return False
         with contextlib.suppress(CannotRun):
             expected = self._run(files[0])
             # A wrong number must not turn into a crash, nor into a program that prints nothing.
-            if expected.ending or not (expected.text or ends_badly):
+            if not ends_well(expected) or (prints_wrong and not expected.text):
                 return False
             actual = self._run(files[1])
-            if self._is_alike(expected, actual) or bool(actual.ending) != ends_badly:
+            if self._is_alike(expected, actual) or ends_well(actual) == ends_badly:
                 return False
             again = (self._run(files[0]) for _ in range(_RUNS_OF_THE_INPUT - 1))
             is_steady = all(self._is_alike(expected, each) for each in again)
@@ -75,7 +79,7 @@ class ResultTrial(Trial):
     @cached_property
     def _executor(self) -> tuple[Executor, float]:
         """The first way to run programs that works on the input, and a time limit for it."""
-        executors: Sequence[Executor] = executors_for(self.tool.runner, self.options.run, None)
+        executors: Sequence[Executor] = executors_for(self.tool.runner, self.options.run, ())
         file = self.tool.compile([], ())[1]
         replay = self.target.replay
         for source in [*([Path(replay.file)] if replay else []), file]:

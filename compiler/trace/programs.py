@@ -1,16 +1,18 @@
 """Which program runs each stage of a reproducer's command."""
 
 import dataclasses
+import itertools
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from compiler.backends.companions import companion, is_built_beside
+from compiler.backends.companions import companion, is_built_beside, later_release
+from compiler.backends.libraries import Libraries, with_installed_libraries
 from compiler.backends.program import Compiler, Program
-from compiler.backends.upstream import with_own_libraries
 from compiler.commands.options import RunSettings
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Stage, is_called_opt, without_version
@@ -38,10 +40,14 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
     programs: list[Program] = []
     left_out = [reproducer.later_stage] * bool(reproducer.later_stage)
     ignored: list[str] = []
+    notes: list[Note] = []
     for stage, name in zip(stages, names, strict=True):
+        if programs and stage.names_input_in_flag and _is_driver(programs[-1].compiler):
+            notes.append(Note("runner-takes-no-ir", stage.name))
+            break
         # A command that names two releases means both.
         is_other_release = reproducer.is_own_command and _names_another(stage, stages[0])
-        is_own = name == own and not is_other_release
+        is_own = name == own and not is_other_release and not stage.is_compiled
         found = compiler if is_own else _other(compiler, stage, reproducer.is_own_command)
         if found is None and reproducer.is_own_command:
             raise PassblameError(f"the command's '{stage.program}' was not found. Put it on PATH.")
@@ -53,10 +59,14 @@ def programs_of(compiler: Compiler, reproducer: Reproducer) -> tuple[list[Progra
         unsafe = [] if reproducer.is_own_command else list(filter(LOADS_CODE.fullmatch, stage.env))
         env = {variable: value for variable, value in stage.env.items() if variable not in unsafe}
         ignored += unsafe
-        args = with_own_libraries(found, stage.args) if stage.runs_the_program else stage.args
+        loads = stage.runs_the_program or stage.links
+        args, missing = (
+            with_installed_libraries(found, stage) if loads else Libraries(stage.args, ())
+        )
+        notes += [Note("library-missing", ", ".join(missing))] * bool(missing)
         stage = replace(stage, program=stage.program or found.name, args=args, env=env)
-        programs.append(Program(found, stage, is_own))
-    notes = [Note("later-stage", "; ".join(left_out))] if left_out else []
+        programs.append(Program(found, stage, is_own, missing))
+    notes += [Note("later-stage", "; ".join(left_out))] if left_out else []
     return programs, notes + ([Note("variables-ignored", ", ".join(ignored))] if ignored else [])
 
 
@@ -101,10 +111,36 @@ def _names_another(stage: Stage, first: Stage) -> bool:
 
 def _other(compiler: Compiler, stage: Stage, may_be_any: bool) -> Compiler | None:
     """Find the binary for another program of the pipe: beside the compiler, or else on PATH."""
+    if stage.is_compiled:
+        return dataclasses.replace(compiler.another("/usr/bin/env"), label=stage.name)
     named = shutil.which(stage.program) if may_be_any else None
     if named and stage.program != without_version(stage.program):
         return compiler.another(named)
-    return companion(compiler, stage.program) or (compiler.another(named) if named else None)
+    found = companion(compiler, stage.program)
+    found = found or (later_release(compiler, stage.program) if may_be_any else None)
+    named = named or (shutil.which(without_version(stage.program)) if may_be_any else None)
+    return found or (compiler.another(named) if named else None)
+
+
+def _is_driver(compiler: Compiler) -> bool:
+    features = compiler.features
+    return compiler.can_dump_ir and not features.passes and not features.may_be_opt_tool
+
+
+def running_steps(programs: Sequence[Program]) -> list[Program]:
+    """List the programs after the last pass that finish a module and run it. The last may not."""
+    last = programs[-1]
+    if not programs[1:] or not last.stage.may_run_the_program(has_passes=False):
+        return []
+    if last.stage.is_mlir_runner:
+        return [last]
+    if not last.stage.runs_the_program and last.compiler.can_dump_ir:
+        return []
+
+    def finishes(program: Program) -> bool:
+        return not program.compiler.can_dump_ir and not program.stage.edits_text
+
+    return [*reversed([*itertools.takewhile(finishes, programs[-2:0:-1])]), last]
 
 
 def without_own_runner(reproducer: Reproducer, run: RunSettings | None) -> Reproducer:

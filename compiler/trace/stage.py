@@ -1,6 +1,7 @@
 """Trace one program: choose how to watch it, ask the questions, and confirm with plain runs."""
 
 import contextlib
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -14,10 +15,16 @@ from compiler.host.process import TIMED_OUT, Finished
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.prover.plain_runs import confirm, crash_with_own_flags
 from compiler.prover.prover import Prover, SaveFile
-from compiler.questions import failure
+from compiler.questions import failure, memory
 from compiler.questions.hang import HangFinder
 from compiler.regressions import MEASURED, TRACED
-from compiler.support.errors import NoEvidence, OutOfTime, PassblameError
+from compiler.support.errors import (
+    LimitExceeded,
+    NoEvidence,
+    OutOfMemory,
+    OutOfTime,
+    PassblameError,
+)
 from compiler.watch.listener import Tracking
 from compiler.watch.run import WatchedRun
 from compiler.watch.watcher import watch
@@ -38,13 +45,40 @@ class StageTracer:
     def trace(self) -> Trace:
         for _ in range(_TRIES_AFTER_A_KILL):
             try:
-                return self._confirmed()
+                return self._confirmed_or_out_of_memory()
             except NoEvidence as error:
                 reason = error
         raise NoEvidence(
             f"{reason}, in each of {_TRIES_AFTER_A_KILL} tries. That shows nothing about its "
             "passes. Run it where it has more room, or on a smaller input."
         )
+
+    def _confirmed_or_out_of_memory(self) -> Trace:
+        try:
+            return self._confirmed()
+        except OutOfMemory as error:
+            try:
+                with contextlib.suppress(PassblameError):
+                    if result := self._out_of_memory(error):
+                        return result
+            finally:
+                self.backend.runner.expects_to_run_out = False
+            raise
+
+    def _out_of_memory(self, error: OutOfMemory) -> Trace | None:
+        started, runner = time.monotonic(), self.backend.runner
+        if not memory.runs_out_without_dumps(self.backend):
+            return None
+        runner.expects_to_run_out = True
+        enough = 1 + _SLOWDOWN_BY_DUMPS * (time.monotonic() - started)
+        run, result = self._watch(self._dumpings("files"), min(enough, runner.time_for_dumps))
+        outcome = memory.blame(self._prover(run), result.outcome if result else None, error.limit)
+        if outcome is None:
+            return None
+        result = replace(result or answer(self._prover(run), outcome), outcome=outcome)
+        reason = error.reason if isinstance(error, LimitExceeded) else ""
+        result.notes.append(Note("memory-limit", reason))
+        return result
 
     def _confirmed(self) -> Trace:
         backend, options = self.backend, self.tracking.options

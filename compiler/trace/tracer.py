@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +16,6 @@ from compiler.backends.backend import Backend
 from compiler.backends.choose import choose_backend
 from compiler.backends.configured_driver import ConfiguredDriver
 from compiler.backends.default_options import without_lacking
-from compiler.backends.executor import Jit
 from compiler.backends.private_files import mirror_in
 from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
@@ -31,15 +31,18 @@ from compiler.model.measured import Located
 from compiler.model.trace import Note, StageNumber, Trace
 from compiler.model.unchecked import unchecked_in
 from compiler.prover.prover import SaveFile
-from compiler.questions.result.executors import executors_for
 from compiler.questions.unreadable import blame_for_unparsable
 from compiler.regressions.kind import Compilers, MeasuredKind
 from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
-from compiler.trace.programs import programs_of, without_own_runner
+from compiler.trace.programs import programs_of, running_steps, without_own_runner
+from compiler.trace.set_up import refuse_fault_of_set_up
 from compiler.trace.stage import StageTracer
 from compiler.trace.unapplied import unapplied_checks
 from compiler.watch.listener import Tracking
+
+if TYPE_CHECKING:
+    from compiler.trace.running import ResultCheck
 
 
 def trace(
@@ -60,7 +63,9 @@ def trace(
         command = _Command(reproducer, options, folder, save, progress)
         result = command.trace(programs, source, names)
     result.reproducer, result.tool = reproducer.name, compiler.label
-    result.notes[:0] = notes
+    # With `--run`, the result is checked without the command's own runner.
+    is_moot = options.run is not None or result.outcome.failed
+    result.notes[:0] = [it for it in notes if not (is_moot and it.code == "runner-takes-no-ir")]
     if reproducer.is_own_command and result.note("later-stage") and not result.outcome.failed:
         result.partial = True  # what its reporter saw may be in the rest
     kind = result.outcome.kind
@@ -153,25 +158,34 @@ class _Command:
             return self._trace_script(programs[0], source)
         compiling = _compiling(programs)
         backend, result = self._trace_stage(self.backend(programs[0], source), compiling == 1)
-        backends = [backend]
+        backends, is_judged = [backend], False
         result.stage_ends = [len(result.passes)] if programs[1:] else []
         for number, program in enumerate(programs[1:], 2):
             if result.outcome.kind != "ok" or result.partial:
                 break
             source = self.hand_over(backends[-1], program, number)
             names[str(source)] = f"<the output of stage {number - 1}>"
-            if number > compiling and self._ask_for_result(result, backends, source, program):
+            steps = running_steps(programs) if number == len(programs) else []
+            if is_judged := bool(steps) and self._result_check.by_steps(
+                result, backends, steps, source
+            ):
                 break
             backend, part = self._trace_stage(self.backend(program, source), number == compiling)
+            refuse_fault_of_set_up(part.outcome, program, programs[0])
             found = blame_for_unparsable(
                 backends[-1], backend, part.outcome, self.options, self.save
             )
             append_stage(result, part, program.stage.name, found)
             backends.append(backend)
-        if self.options.run and compiling == len(programs) and result.outcome.kind == "ok":
+        if (
+            self.options.run
+            and not is_judged
+            and compiling == len(programs)
+            and result.outcome.kind == "ok"
+        ):
             finished, final = backends[-1].result()
             if finished.ok and not result.partial:
-                self._ask_for_result(result, backends, final, None)
+                self._result_check.ask(result, backends, final)
         is_judged = result.result is not None or result.why_not_run is not None
         has_passes = backends[-1].dumps_ir
         is_whole = result.outcome.kind == "ok" and len(backends) == len(programs)
@@ -212,22 +226,12 @@ class _Command:
             result.notes.append(Note("cannot-run", "a script runs its own program"))
         return result
 
-    def _ask_for_result(
-        self, result: Trace, backends: list[Backend], final: Path, runner: Program | None
-    ) -> bool:
+    @property
+    def _result_check(self) -> "ResultCheck":
         # Few traces run a program, and every one should start quickly.
-        from compiler.questions.result.expectation import expectation_of
-        from compiler.questions.result.question import ResultQuestion
+        from compiler.trace.running import ResultCheck
 
-        like, options = backends[0].runner, self.options
-        own = runner and Jit(like, None, runner.compiler, runner.stage.args, runner.stage.env)
-        flags = runner.stage.file_check if runner else None
-        expectation = expectation_of(self.reproducer, flags, like, options.tolerance)
-        executors = executors_for(like, options.run, runner)
-        question = ResultQuestion(
-            backends, executors, final, own, expectation, options, self.save, self.progress
-        )
-        return question.ask(result)
+        return ResultCheck(self.reproducer, self.options, self.save, self.progress)
 
     def backend(self, program: Program, source: Path) -> Backend:
         runner, args = self._runner(program, source), program.stage.args

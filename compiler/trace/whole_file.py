@@ -33,7 +33,7 @@ from compiler.dumps.stream import DumpStream
 from compiler.host.process import Finished
 from compiler.host.scratch import scratch_folder
 from compiler.ir.scanner import Ir
-from compiler.model.measured import output_of
+from compiler.model.measured import WHOLE_FILE, output_of
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.model.unchecked import unchecked_in
 from compiler.questions.output import PRINTED, digest_of_output
@@ -43,7 +43,6 @@ from compiler.trace.joined_tests import WholeTest, in_groups, joined
 from compiler.trace.programs import programs_of
 from compiler.trace.unapplied import unapplied_checks
 
-WHOLE_FILE = "whole-file"  # the name of this kind of run, and of the digest that it gives
 # LLVM writes dumps a few bytes at a time, so past these sizes a full trace is cheaper.
 _LARGEST_TEST, _MOST_DUMPED, _LARGEST_OUTPUT = 1 << 20, 2 << 20, 32 << 20
 _SECONDS_PER_PART = 0.01
@@ -101,7 +100,8 @@ class WholeFileTracer:
             traces = [self._trace_of(each, runs, str(source), may_fail) for each in parts]
             if self.options.output == "as-printed":
                 self._add_printed_digests(parts, traces, source)
-            return list(filter(None, traces))
+            varying = self._varying(parts, source) if self.options.output_runs > 1 else set()
+            return [each for each in traces if each and each.reproducer not in varying]
         return []
 
     def as_expected(self, part: Reproducer, passes: Sequence[str] = ()) -> Trace:
@@ -145,16 +145,31 @@ class WholeFileTracer:
         self, parts: Sequence[Reproducer], traces: Sequence[Trace | None], source: Path
     ) -> None:
         """Run the command as it is given, and record in each trace what its part is printed as."""
-        for program in programs_of(self.compiler, parts[0])[0]:
-            backend = self._backend(program, source)
-            source = backend.runner.new_path()
-            _run_as_given(backend, source)
-        outputs = _outputs(backend, source)
+        backend, outputs = self._as_given(parts[0], source)
         for each, trace in zip(parts, traces, strict=True):
             assert each.part is not None
             output = outputs[each.part.index] if len(outputs) == each.part.count else b""
             if output and trace and trace.output_digests:
                 trace.output_digests[PRINTED] = digest_of_output(backend, output)
+
+    def _varying(self, parts: Sequence[Reproducer], source: Path) -> set[str]:
+        """Name the parts that several runs of the command do not all print alike."""
+        runs = [self._as_given(parts[0], source)[1] for _ in range(self.options.output_runs)]
+
+        def is_steady(part: LitPart | None) -> bool:
+            assert part is not None
+            own = (it[part.index : part.index + 1] if len(it) == part.count else it for it in runs)
+            return len(set(map(tuple, own))) == 1
+
+        return {each.name for each in parts if not is_steady(each.part)}
+
+    def _as_given(self, command: Reproducer, source: Path) -> tuple[Backend, list[bytes]]:
+        """Run the command on a whole file. Return its last program, and each part's output."""
+        for program in programs_of(self.compiler, command)[0]:
+            backend = self._backend(program, source)
+            source = backend.runner.new_path()
+            _run_as_given(backend, source)
+        return backend, _outputs(backend, source)
 
     def _run_opt(self, tool: OptTool, output: Path, has_locations: bool) -> _StageRun:
         if not tool.announces_pipeline or arguments.turns_verifier_off(tool.args):

@@ -24,6 +24,6 @@ def watch(backend: Backend, dumping: Dumping, tracking: Tracking, timeout: float
     except OutOfTime:
         run.finished, run.failing = TIMED_OUT, None
     except LimitExceeded as error:
-        where = listener.latest_pass and f" in or after {listener.latest_pass}"
-        raise LimitExceeded(error.reason, error.setting, where) from None
+        error.where = listener.latest_pass and f" in or after {listener.latest_pass}"
+        raise
     return run

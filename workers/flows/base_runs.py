@@ -104,7 +104,7 @@ def _will_hold(found: Traced | LitResult | FirstPass) -> bool:
         return all(map(_will_hold, found.results.values()))
     if isinstance(found, LitResult):
         return found.status == "green" or found.is_unsupported or found.run_line is not None
-    return found.trace.outcome.kind != "timeout" and not found.trace.partial
+    return not found.trace.outcome.is_runaway and not found.trace.partial
 
 
 class FolderRunCache:

@@ -33,6 +33,8 @@ from workers.flows.unchecked import deleted_while_red, unchecked_results
 from workers.steps import Built, Definitions, DefinitionsStep, tool_name
 
 _MOST_DEFINITIONS = 10
+# An output that is one of two by chance passes for steady about once in a hundred times.
+_OUTPUT_RUNS = 8
 _RANK = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
@@ -192,7 +194,12 @@ def _run_all(
 
 def _pair(spec: CompareSpec, base: BuiltSide, head: BuiltSide) -> Pair:
     old, new = _builds(spec, base, head)
-    return Pair(old, new, spec.options, asked_for(spec.expects_same, spec.compares_times))
+    options = spec.options
+    # To compare a compiler with itself is to ask whether its output varies.
+    if spec.expects_same or spec.base.source == spec.head.source:
+        # Two sides that are one binary share their runs.
+        options = replace(options, output_runs=_OUTPUT_RUNS // len({old[1], new[1]}))
+    return Pair(old, new, options, asked_for(spec.expects_same, spec.compares_times))
 
 
 def _report(

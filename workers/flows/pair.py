@@ -12,7 +12,7 @@ from compiler.commands.reproducer import Reproducer, tests_in
 from compiler.lit.expectations import LitRun
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
-from compiler.model.measured import Located, output_of, which
+from compiler.model.measured import WHOLE_FILE, Located, output_of, which
 from compiler.model.trace import Trace
 from compiler.questions.output import PRINTED
 from compiler.regressions import MEASURED, judge
@@ -215,14 +215,20 @@ def _detect(
     reproducer: Reproducer,
     result: Result,
 ) -> Result:
+    # A run of the whole file has had its repeats already.
+    is_steady = all(it and WHOLE_FILE in it.output_digests for it in (result.base, result.head))
+    doubts = pair.options.output_runs > 1 and result.output == "same" and not is_steady
+
     def locate() -> Located:
-        if not result.turns_red and next(located) >= kind.most_located:
+        is_counted = not result.turns_red and not doubts
+        if is_counted and next(located) >= kind.most_located:
             raise PassblameError("too many reproducers differ for a closer look at each.")
         step = LocateStep(*pair.head, pair.base, reproducer, pair.options, kind=kind.name)
         return observed.locate(step)
 
+    runs = Runs(locate=locate, is_asked_for=kind.name in pair.asked_for, doubts_same_output=doubts)
     try:
-        return kind.detect(result, Runs(locate=locate, is_asked_for=kind.name in pair.asked_for))
+        return kind.detect(result, runs)
     except PassblameError as error:
         return result if result.is_worse else result.in_doubt(Doubt("refused", "both", str(error)))
 

@@ -7,7 +7,7 @@ import shlex
 
 from msgspec import Struct
 
-from compiler.commands.pasted import TYPOGRAPHY
+from compiler.commands.console import TYPOGRAPHY
 from compiler.regressions import MEASURED, Follow
 from compiler.support.errors import PassblameError
 

@@ -14,12 +14,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from compiler.backends.backend import Backend
-from compiler.backends.executor import SCRIPTS, CannotRun, Executor, hang_limit, pipe_text
+from compiler.backends.executor import SCRIPTS, CannotRun, Executor, hang_limit
 from compiler.backends.flags import FOR_ANOTHER_RUN
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.upstream import name_on_path
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
+from compiler.commands.spelling import pipe_text
 from compiler.model.results import is_alike, kept, outcome_of, wrong_result
 from compiler.model.trace import (
     ExpectedFrom,
@@ -36,7 +37,11 @@ from compiler.prover.prover import Prover, SaveFile, Suspect
 from compiler.questions.result.executors import with_installed_jits
 from compiler.questions.result.expectation import Expectation
 from compiler.questions.result.first_wrong import NoBlame, WrongResultSearch
-from compiler.questions.result.well_defined import changes_with_optimisation, may_be_reordered
+from compiler.questions.result.well_defined import (
+    changes_with_optimisation,
+    may_be_reordered,
+    may_lose_sign_of_zero,
+)
 from compiler.support.errors import OutOfTime
 from compiler.support.progress import Progress
 from compiler.support.repeats import repeats
@@ -64,7 +69,7 @@ class ResultQuestion:
     backends: Sequence[Backend]  # of the stages that compile
     executors: Sequence[Executor]  # the first that can run the input is used
     final: Path  # what the last of those stages made
-    own_runner: Executor | None  # the command's last stage, if that runs it
+    own_runner: Executor | None  # the command's last stages, if those run it
     expectation: Expectation | None
     options: TraceOptions
     save: SaveFile
@@ -84,9 +89,8 @@ class ResultQuestion:
         except NoBlame as reason:
             self._notes = [reason.note]  # the others qualify a blame, and there is none
             trace.partial |= self._is_asked_for
-            is_failing = trace.result is None or bool(trace.result.ending)
-            trace.result = None
-            if self.own_runner and is_failing:
+            result, trace.result = trace.result, None
+            if self.own_runner and not (result and self.own_runner.ends_well(result)):
                 return False
         trace.notes += self._notes
         return True
@@ -147,8 +151,11 @@ class ResultQuestion:
         jits = with_installed_jits([reference.executor], like)
         if changes_with_optimisation(jits, file, reference.timeout, self.options.tolerance):
             raise NoBlame("result-undefined")
-        if may_be_reordered(file.read_bytes().decode("latin-1"), reference.result, actual):
+        ir = file.read_bytes().decode("latin-1")
+        if may_be_reordered(ir, reference.result, actual):
             raise NoBlame("may-reassociate")
+        if may_lose_sign_of_zero(ir, reference.result, actual):
+            raise NoBlame("no-signed-zeros")
 
     def _file_of(self, reference: _Reference) -> Path:
         if not reference.position:
@@ -178,11 +185,12 @@ class ResultQuestion:
                 except CannotRun as refusal:
                     self._refusal = self._refusal or str(refusal)
                     continue
-                if result.ending.startswith("exit") and not result.text:  # so a script fails
+                is_silent_exit = result.ending.startswith("exit") and not result.text
+                if is_silent_exit and not executor.ends_well(result):  # so a script fails
                     refusal_text = f"it prints nothing, and ends with {result.ending}"
                     self._refusal = self._refusal or refusal_text
                     continue
-                timeout = timeout if result.ending else hang_limit(executor, timeout)
+                timeout = hang_limit(executor, timeout) if executor.ends_well(result) else timeout
                 again = partial(run, executor, position, timeout)
                 seconds = time.monotonic() - started
                 own = _Reference(executor, position, again, result, timeout, seconds)
@@ -354,7 +362,7 @@ class ResultQuestion:
             before = replace(before, file=snapshots.printed(guilty.position - 1) or before.file)
         (stage.tool or stage.backend).runner.start_clock()
         runner = [[word.removeprefix(SCRIPTS) for word in words] for words in wrong.runner]
-        pipe = pipe_text(runner, "after.mlir")
+        pipe = pipe_text(runner, "./after.mlir" if runner[2:] else "after.mlir")
         suspect = Suspect(guilty, before, "result", miscompiles, pipe=pipe)
         return prover.replay(suspect, prover.run_alone(suspect))
 

@@ -1,15 +1,18 @@
 """Whether a program has one right result, so that a pass that changes it is at fault."""
 
 import contextlib
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from compiler.backends.executor import CannotRun, Executor, Jit
+from compiler.backends.executor import CannotRun, Executor
+from compiler.backends.finishing import Jit
 from compiler.model.results import NUMBER, is_alike
 from compiler.model.trace import Printed
 
 _ALLOWS_REORDERING = re.compile(r"fastmath<[\w, ]*\b(?:reassoc|fast)\b")
+_IGNORES_SIGN_OF_ZERO = re.compile(r"fastmath<[\w, ]*\bnsz\b")
 
 
 def changes_with_optimisation(
@@ -28,3 +31,8 @@ def may_be_reordered(ir: str, expected: Printed, actual: Printed) -> bool:
     """Whether the results differ only in numbers, and `fastmath` flags allow reassociation."""
     old, new = (re.sub(NUMBER, "0", each.text).split() for each in (expected, actual))
     return (old, expected.ending) == (new, actual.ending) and bool(_ALLOWS_REORDERING.search(ir))
+
+
+def may_lose_sign_of_zero(ir: str, expected: Printed, actual: Printed) -> bool:
+    """Whether the results differ only in the signs of zeros, which `fastmath` flags leave open."""
+    return bool(_IGNORES_SIGN_OF_ZERO.search(ir)) and is_alike(expected, actual, math.ulp(0))
