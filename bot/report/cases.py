@@ -49,6 +49,7 @@ def failure(trace: Trace) -> str:
     outcome, ends = trace.outcome, [0, 0, *trace.stage_ends]
     return _first(
         rejected=outcome.kind == "rejected",
+        in_phase=outcome.phase,
         wrong_in_pass=outcome.wrong and outcome.pass_,
         wrong_in_range=outcome.wrong and outcome.wrong.candidates[1:],
         wrong=outcome.wrong,

@@ -104,6 +104,12 @@ class OptTool(mlir.MlirCompiler):
     def read_input(self) -> str | None:
         return self.ir_after([], FOR_CHECKS)
 
+    def crashes_on_its_input(self) -> bool:
+        """Whether the tool crashes before it announces its pipeline, as it does once IR is read."""
+        args = [*self.with_passes(self.quiet_args, []), *[ANNOUNCE] * self.announces_pipeline]
+        finished = self.runner.run([*args, *FOR_CHECKS])
+        return finished.signal is not None and announced_pipeline(finished.output) is None
+
     def complaint_about_arguments(self, failure: Finished) -> str | None:
         if self.compile([], ())[0].ok:  # the input is sound, so it is the pipeline that is not
             message = describe(failure).message

@@ -120,8 +120,8 @@ class Runner:
         )
         try:
             finished = self.compiler.run(command, is_metered)
-            # MLIR does not check every allocation, so one that fails can end in a null pointer.
-            is_unchecked = self.expects_to_run_out and finished.signal == "SIGSEGV"
+            # MLIR does not check every allocation, so one that fails can end in a silent crash.
+            is_unchecked = self.expects_to_run_out and finished.signal in ("SIGSEGV", "SIGABRT")
             if could_not_allocate(finished) or is_unchecked:
                 raise AllocationFailed(f"{self.compiler.label} ran out of memory")
         except OutOfMemory:

@@ -21,6 +21,7 @@ _SIDE_EFFECTS = frozenset(
 )
 _LONG_DASH = r"[\u2010-\u2015\u2212\uff0d]"
 USUAL_MARKER = "// -----"
+_OF_WHOLE_FILE = ("split-input-file", "verify-diagnostics")
 _PRINTING = frozenset(
     {
         *("emit-bytecode", "emit-bytecode-version", "dump-pass-pipeline"),
@@ -82,6 +83,10 @@ def without_output(args: Sequence[str]) -> list[str]:
     return without(args, "o".__eq__)
 
 
+def without_round_trip(args: Sequence[str]) -> list[str]:
+    return without(args, "verify-roundtrip".__eq__)
+
+
 def diagnostic_flags(args: Sequence[str], reproducer: str) -> list[str]:
     """Pick out the IR-printing and crash-reproducer flags, with the latter set to `reproducer`."""
     found = []
@@ -132,7 +137,11 @@ def expects_errors(args: Sequence[str]) -> bool:
 
 def whole_file_flags(args: Sequence[str]) -> list[str]:
     """Pick out the flags that split a test and check its diagnostics, which traces leave out."""
-    return without(args, lambda name: name not in ("split-input-file", "verify-diagnostics"))
+    return without(args, lambda name: name not in _OF_WHOLE_FILE)
+
+
+def for_one_part(args: Sequence[str]) -> list[str]:
+    return without(args, _OF_WHOLE_FILE.__contains__)
 
 
 def split_marker(args: Sequence[str]) -> str | None:

@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePath
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from compiler.commands.console import command_lines
 from compiler.commands.copied import take_ir
 from compiler.commands.lit_inputs import with_inputs_on_disk
 from compiler.commands.lit_test import LitPart, LitTest
+from compiler.commands.parts import expected_errors, parts_of
 from compiler.commands.pasted import PastedCommand, read_command
 from compiler.commands.recognize import is_mlir_text
 from compiler.commands.reproducer import NO_COMMAND, Reproducer, with_test
@@ -30,7 +30,6 @@ _LARGEST_PLAIN_TEST = 256 << 10
 
 _CRASH_RESOURCE = rf'mlir_reproducer: *\{{((?:{STRING}|[^"{{}}]++)*+)\}},?'
 _STORED_PIPELINE = rf"pipeline: *({STRING})"
-_EXPECTED_ERROR = r"expected-error(-re)?[^{\n]{0,40}\{\{(.{0,1000})\}\}"
 
 # What the user gives in place of the file's own command.
 Given = Sequence[str] | PastedCommand | None
@@ -107,13 +106,13 @@ def parse_reproducers(
         if is_test and commands[0].args is None:
             return [_untraced(bare, test, NO_COMMAND)]
         for whole in commands:
-            parts, count = _parts(text, whole.args or ())
+            parts, count = parts_of(text, whole.args or ())
             expects = arguments.expects_errors(whole.args or ())
             for at, (index, line, part) in enumerate(parts):
                 first_line = max(line, blank + 1) if around else line
                 place = f":{first_line}" if parts[1:] or blocks[1:] else ""
                 label = f"{name}{place}{whole.name.removeprefix(name)}"
-                own = replace(whole, name=label, expected_errors=_expected_errors(part) * expects)
+                own = replace(whole, name=label, expected_errors=expected_errors(part) * expects)
                 own = _with_check_lines(own, part, config)
                 within = whole.part if is_test else None
                 if within:
@@ -121,6 +120,8 @@ def parse_reproducers(
                     within = replace(within, first_line=line if at else 1, last_line=last)
                     source = None if reproducers else test
                     within = replace(within, index=index, count=count, source=source)
+                elif not at and arguments.whole_file_flags(whole.args or ()):
+                    own = replace(own, whole_file=text.encode())
                 # Blank lines keep the line numbers in the compiler's messages true.
                 content = ("\n" * (line - 1) + part).encode()
                 reproducers.append(holding(replace(own, part=within), content))
@@ -229,29 +230,3 @@ def _take_stored_pipeline(text: str) -> tuple[str, list[str]]:
     verifies = not re.search(r"verify_each: *false", resource.group(1))
     args = arguments.stored_pipeline_args(unquote(pipeline.group(1)), verifies)
     return text[: resource.start()] + text[resource.end() :], args
-
-
-class _Piece(NamedTuple):
-    number: int  # among all pieces, the empty ones too
-    line: int
-    text: str
-
-
-def _parts(text: str, args: Sequence[str]) -> tuple[list[_Piece], int]:
-    """Split a file as `--split-input-file` does. Return the pieces with IR, and a count."""
-    if (marker := arguments.split_marker(args)) is None:
-        return [_Piece(0, 1, text)], 1
-    # MLIR also splits at a marker that follows other text, as in `// // -----`.
-    *ended, last = re.split(rf"{re.escape(marker)}.*\n?", text)
-    pieces, parts, line = [*(each.rstrip(" \t") for each in ended), last], [], 1
-    for number, piece in enumerate(pieces):
-        if re.search(r"(?m)^[ \t]*+(?!//)\S", piece):
-            parts.append(_Piece(number, line, piece))
-        line += piece.count("\n") + 1
-    return (parts, len(pieces)) if parts else ([_Piece(0, 1, text)], 1)
-
-
-def _expected_errors(text: str) -> tuple[str, ...]:
-    """List each `expected-error` as its literal pieces, joined by NUL, without its regexes."""
-    found = re.findall(_EXPECTED_ERROR, text)
-    return tuple(re.sub(r"\{\{.*?\}\}", "\0", it) if is_regex else it for is_regex, it in found)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from compiler.commands.lit_test import LitPart, LitTest
 from compiler.commands.stages import Stage, is_script
-from compiler.model.trace import Printed, Unchecked
+from compiler.model.trace import Outcome, Printed, Unchecked
 from compiler.support.errors import PassblameError
 
 NO_COMMAND = "it has no RUN line that compiles %s."
@@ -35,6 +35,8 @@ class Reproducer(Struct, frozen=True, kw_only=True):
     check_flags: tuple[str, ...] | None = None  # if it is another command of the test that does
     base_result: Printed | None = None  # what its program printed with an earlier compiler
     part: LitPart | None = None  # set if its command is that of a LIT test's own RUN lines
+    # A first part holds all of its file where no run under lit shows how the command treats that.
+    whole_file: bytes = b""
 
     @property
     def file_name(self) -> str:
@@ -80,6 +82,9 @@ class Reproducer(Struct, frozen=True, kw_only=True):
         """Whether one of the test's `expected-error` lines accounts for `message`."""
         expected = (each.split("\0") for each in self.expected_errors)
         return any(all(piece in message for piece in pieces) for pieces in expected)
+
+    def expects_failure(self, outcome: Outcome) -> bool:
+        return outcome.is_diagnosed and self.expects(outcome.message)
 
 
 class Skipped(Struct, frozen=True):

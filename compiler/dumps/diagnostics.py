@@ -48,6 +48,11 @@ _AFTER_THE_PASSES = (
     r"error: (?:loc\(.*?\): )?(?:cannot be converted to LLVM IR|LLVM Translation failed"
     r"|Dialect `.*' not found|custom op '.*' is unknown|unable to find printer for op)"
 )
+_REFUSED_OP = (
+    r"custom op '([\w.]+)'|unregistered operation '([\w.]+)'"
+    r"|dialect for op: ([\w.]+)|Translation failed for operation: (builtin\.\w+)"
+    r"|'([\w.]+)' op (?:unable to find printer|created with unregistered dialect)"
+)
 _UNKNOWN_IR = (
     r"Dialect `[^'\n]*' not found|custom op '[^'\n]*' is unknown|unregistered operation '"
     r"|(?:parsed|created) with (?:an )?unregistered dialect|unknown +(?:type|attribute) `"
@@ -150,6 +155,12 @@ def other_programs_error(output: str) -> str | None:
 
 def is_unknown_syntax(message: str) -> bool:
     return re.search(r"^Dialect `.*' not found|^custom op '.*' is unknown", message) is not None
+
+
+def refused_op(output: str) -> str | None:
+    """Name the op that a parser or a translator does not know, if it says so."""
+    found = re.search(_REFUSED_OP, output)
+    return "".join(found.groups("")) if found else None
 
 
 def lacks_feature(output: str) -> bool:

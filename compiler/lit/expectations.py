@@ -16,7 +16,6 @@ from compiler.model.trace import Outcome, Trace, Unchecked
 UNSUPPORTED, EXCLUDED = "lit calls it unsupported", "its suite excludes it"
 SWITCHED_OFF = "it passes on the base, and the head's LIT configuration leaves it out"
 MISCONFIGURED = "the head's LIT configuration does not load, or no longer takes it. Run lit to see."
-_DIAGNOSED = ("rejected", "pass-failure", "verifier", "stage-failure", "unparsable")
 
 Other = TypeVar("Other")
 
@@ -58,12 +57,12 @@ class LitRun(NamedTuple):
         if not outcome.failed or trace.flaky:
             return trace
         if self._expects(reproducer, part, outcome):
-            return as_expected(trace)
+            return trace.as_expected()
         is_unverified = arguments.turns_verifier_off(reproducer.args or ())
-        if trace.has_green_test and outcome.kind in _DIAGNOSED and not is_unverified:
+        if trace.has_green_test and outcome.is_diagnosed and not is_unverified:
             # The command succeeds under lit, so it needs something that a trace does not give it.
             why = f"apart from lit, its command fails: {outcome.message}"
-            return replace(as_expected(trace), unchecked=[_passes_unchecked(why)])
+            return replace(trace.as_expected(), unchecked=[_passes_unchecked(why)])
         return trace
 
     def in_place_of_trace(self, reproducer: Reproducer, refusal: str) -> Trace | None:
@@ -94,7 +93,7 @@ class LitRun(NamedTuple):
             return True
         if outcome.kind == "crash":
             return part.expects == "crash"
-        if outcome.kind not in _DIAGNOSED:
+        if not outcome.is_diagnosed:
             return False
         if part.expects == "failure" or reproducer.expects(outcome.message):
             return True
@@ -126,17 +125,11 @@ class LitRun(NamedTuple):
         )
 
 
-def as_expected(trace: Trace) -> Trace:
-    outcome = trace.outcome
-    expected = Outcome(kind="expected", pass_=outcome.pass_, message=outcome.message)
-    return replace(trace, outcome=expected, notes=[])
-
-
 def expected_like(other: Trace, trace: Trace) -> Trace:
     """Return the trace with its failure as an expected one, if the other has it and expects it."""
     is_same = normalize(trace.outcome.message) == normalize(other.outcome.message)
     is_alike = other.outcome.kind == "expected" and trace.outcome.failed and is_same
-    return as_expected(trace) if is_alike else trace
+    return trace.as_expected() if is_alike else trace
 
 
 def with_red_explained(parts: Sequence[Trace | Other]) -> list[Trace | Other]:

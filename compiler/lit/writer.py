@@ -46,7 +46,8 @@ def with_run_line(tool: str, stages: Invocation, ir: str, pipe: str = "") -> str
 
 def _harmless(args: Sequence[str]) -> tuple[str, ...]:
     output = arguments.find_flag(args, "o")
-    return (*arguments.without_side_effects(args), *(output.words if output else ()))
+    kept = [*arguments.without_side_effects(args), *arguments.whole_file_flags(args)]
+    return (*kept, *(output.words if output else ()))
 
 
 def _substituted(word: str) -> str:

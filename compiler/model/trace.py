@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from compiler.checks import CHECKS, traits_of
 from compiler.checks.base import Check
@@ -24,6 +25,7 @@ OutcomeKind = Literal[
     "wrong-result",
     "expected",
 ]
+Phase = Literal["parser", "verifier", "printer", "round-trip", "whole-file"]
 ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
 
 WhyNoRewrite = Literal[
@@ -125,6 +127,15 @@ class WrongResult(Struct, frozen=True, kw_only=True):
     runner: list[list[str]] = []  # the programs that finish and run a module, joined by pipes
 
 
+class Leftover(Struct, frozen=True, kw_only=True):
+    """An op that a later stage refuses, because no pass has lowered it."""
+
+    op: str
+    created_by: Pass | None  # None if the input has it
+    lowering: Pass | None  # the pass that lowered its siblings, or whose name says that it would
+    siblings: list[str] = []  # the ops of its dialect that this pass did lower
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     kind: OutcomeKind
     pass_: Pass | None = field(default=None, name="pass")
@@ -144,10 +155,18 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # Where no IR is seen, what the messages show: a type, and the names in the op's location.
     zero_sized: str | None = None
     trail: list[str] = []
+    phase: Phase | None = None  # where the compiler fails, if that is known and is no pass
+    op: str | None = None  # that the parser was reading
+    leftover: Leftover | None = None
 
     @property
     def failed(self) -> bool:
         return self.kind not in ("ok", "stopped", "expected")
+
+    @property
+    def is_diagnosed(self) -> bool:
+        """Whether the compiler fails with an error message of its own choosing."""
+        return self.kind in ("rejected", "pass-failure", "verifier", "stage-failure", "unparsable")
 
     @property
     def is_runaway(self) -> bool:
@@ -385,6 +404,11 @@ class Trace(Struct, kw_only=True):
     @property
     def has_green_test(self) -> bool:
         return self.test is not None and self.test.status == "green"
+
+    def as_expected(self) -> "Trace":
+        """Return this trace with its failure as one that its test expects."""
+        expected = Outcome(kind="expected", pass_=self.outcome.pass_, message=self.outcome.message)
+        return replace(self, outcome=expected, notes=[])
 
     def gets_further_than(self, other: "Trace") -> bool:
         """Whether its test passes, or at least passes the RUN line at which the other's fails."""

@@ -26,6 +26,7 @@ from compiler.ir.scanner import Ir
 from compiler.model.problem import Occurrence, find, problem_of
 from compiler.model.trace import Finding, Outcome, Trace
 from compiler.reduce.by_passes import ByPasses
+from compiler.reduce.by_text import ByText, count_statements
 from compiler.reduce.model import Reduction, ReductionStatus
 from compiler.reduce.narrowing import Reducible, Subject, lacks_lowering, narrower
 from compiler.reduce.shrink import Shrinker
@@ -85,6 +86,8 @@ class _Reducer:
             return Reduction(status=refusal if found.ranked else "no-problem", trace=found)
         if (target := self._target(whole, found)) is None:
             return Reduction(status="fails-on-good", trace=found)
+        if isinstance(target, Outcome) and ByText.is_needed(target):
+            return self._as_text(whole, found, target)
         wrong = target.wrong if isinstance(target, Outcome) else None
         if wrong and not wrong.runner:
             raise PassblameError(
@@ -125,6 +128,27 @@ class _Reducer:
         if (target := measure(follow, whole, self.options)) is None:
             return Reduction(status="no-problem", trace=found)
         return self._reduced(whole, found, target, self._begin(whole, found, target))
+
+    def _as_text(self, whole: Subject, found: Trace, target: Outcome) -> Reduction:
+        reproducer, by_text = whole.reproducer, ByText(whole, self.options, target)
+        is_whole = target.phase == "whole-file"
+        data = (
+            reproducer.whole_file if is_whole else reproducer.materialize(self.folder).read_bytes()
+        )
+        original, command = data.decode("latin-1"), whole.command[: None if is_whole else 1]
+        start = Reduction(status="reduced", problem=problem_of(target), command=command)
+        start = replace(start, args=list(command[0].args), ops_before=count_statements(original))
+
+        def result(text: str) -> Reduction:
+            self.progress(f"reducing: {count_statements(text)} ops")
+            ir = text.encode("latin-1").decode("utf-8", "replace")
+            status: ReductionStatus = "out-of-time" if self.shrinker.is_out_of_time else "reduced"
+            return replace(start, status=status, ir=ir, ops_after=count_statements(text))
+
+        smallest = by_text.smallest(original, self.shrinker, lambda it: self.on_better(result(it)))
+        if (shown := by_text.traced(smallest)) is None:
+            return Reduction(status="fails-on-good" if whole.good else "flaky", trace=found)
+        return replace(result(smallest), trace=shown)
 
     def _begin(self, whole: Subject, found: Trace, target: Reducible) -> str:
         """Record the reproducer's size before reduction, and return its IR in generic form."""
@@ -178,7 +202,7 @@ class _Reducer:
                 )
             given = (subject, self.options, tool, target, original, self._start.keeps_lowering)
             trials, good = Trials(*given), subject.good
-            if is_alone and not found.note("verifier-off"):
+            if is_alone and not found.note("verifier-off") and not found.outcome.phase:
                 opened = open_backend(good, subject.reproducer, self.options) if good else None
                 good_backend = stack.enter_context(opened) if opened else None
                 by_passes = ByPasses(*given, self.shrinker, good_backend)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from compiler.backends.flags import READABLE
 from compiler.backends.opt_tool import OptTool
 from compiler.backends.program import Compiler
+from compiler.commands import arguments
 from compiler.commands.options import TraceOptions
 from compiler.commands.reproducer import Reproducer
 from compiler.commands.stages import Invocation
@@ -49,7 +50,9 @@ class Trials:
 
     @property
     def command(self) -> Invocation:
-        return self.subject.command
+        """The command for a test of one part, which expects no errors."""
+        stages = self.subject.command
+        return tuple(replace(it, args=tuple(arguments.for_one_part(it.args))) for it in stages)
 
     @property
     def pipeline(self) -> str:
@@ -115,6 +118,7 @@ class Trials:
 
     def _reproducer(self, text: str) -> Reproducer:
         bare = replace(self.subject.reproducer, path=None, check_lines="", base_result=None)
+        bare = replace(bare, whole_file=b"")
         named = replace(bare, name="reduced.mlir", suffix=".mlir")
         return replace(named, args=self._args, content=text.encode("latin-1"))
 

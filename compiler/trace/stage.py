@@ -15,7 +15,7 @@ from compiler.host.process import TIMED_OUT, Finished
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.prover.plain_runs import confirm, crash_with_own_flags
 from compiler.prover.prover import Prover, SaveFile
-from compiler.questions import failure, memory
+from compiler.questions import failure, memory, outside_passes
 from compiler.questions.hang import HangFinder
 from compiler.regressions import MEASURED, TRACED
 from compiler.support.errors import (
@@ -106,6 +106,9 @@ class StageTracer:
                 outcome, note = crash_with_own_flags(backend) or (outcome, None)
         result.outcome, result.flaky = outcome, flaky
         result.notes += [note] if note else []
+        if outcome.failed and not outcome.pass_:
+            with contextlib.suppress(OutOfTime):
+                outside_passes.ask(backend, result)
         if self.tracking.checks and outcome.kind == "ok" and not run.finished.ok:
             result.partial = not run.pipeline or result.reached < len(run.pipeline)
         for kind in MEASURED.values() if outcome.kind == "ok" and not flaky else ():

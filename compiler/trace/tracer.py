@@ -31,10 +31,12 @@ from compiler.model.measured import Located
 from compiler.model.trace import Note, StageNumber, Trace
 from compiler.model.unchecked import unchecked_in
 from compiler.prover.prover import SaveFile
+from compiler.questions.leftover import find_leftover
 from compiler.questions.unreadable import blame_for_unparsable
 from compiler.regressions.kind import Compilers, MeasuredKind
 from compiler.support.errors import BadArguments, PassblameError
 from compiler.support.progress import Progress, silent
+from compiler.trace.as_given import failure_of_whole
 from compiler.trace.programs import programs_of, running_steps, without_own_runner
 from compiler.trace.set_up import refuse_fault_of_set_up
 from compiler.trace.stage import StageTracer
@@ -62,6 +64,14 @@ def trace(
         save = _renaming(save, names, reproducer)
         command = _Command(reproducer, options, folder, save, progress)
         result = command.trace(programs, source, names)
+        if reproducer.part is None and reproducer.expects_failure(result.outcome):
+            result = result.as_expected()
+        if reproducer.whole_file and not result.outcome.failed:
+            whole = folder / f"whole{reproducer.suffix}"
+            whole.write_bytes(reproducer.whole_file)
+            names[str(whole)], compiling = reproducer.file_name, programs[: _compiling(programs)]
+            if failure := failure_of_whole(reproducer, compiling, whole, command.backend):
+                result.outcome, result.output_digests = failure, {}
     result.reproducer, result.tool = reproducer.name, compiler.label
     # With `--run`, the result is checked without the command's own runner.
     is_moot = options.run is not None or result.outcome.failed
@@ -176,6 +186,9 @@ class _Command:
                 backends[-1], backend, part.outcome, self.options, self.save
             )
             append_stage(result, part, program.stage.name, found)
+            if result.outcome.failed and self.options.evidence:
+                leftover = find_leftover(backends, result.outcome, self.options)
+                result.outcome = replace(result.outcome, leftover=leftover)
             backends.append(backend)
         if (
             self.options.run

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from compiler.commands.reproducer import Reproducer
 from compiler.dumps.diagnostics import lacks_feature
-from compiler.lit.expectations import as_expected, expected_like, with_red_explained
+from compiler.lit.expectations import expected_like, with_red_explained
 from compiler.model.comparison import Result
 from compiler.model.trace import Outcome, Trace
 from compiler.regressions import judge
@@ -69,13 +69,13 @@ def _of_part(first: FirstTraces, suites: Suites) -> Sides:
     if isinstance(first.new, Refused) and old.has_green_test and now.result.lacks_feature:
         new = now.bare_trace(reproducer)  # the head has lost a pass, an option or a tool
         is_retired = now.test.role == "replaced"
-        return old, as_expected(new) if is_retired else new
+        return old, new.as_expected() if is_retired else new
     if isinstance(new, Refused):
         bare = now.bare_trace(reproducer)  # that it cannot be traced must not hide a red test
         return old, bare if bare.is_red and old.has_green_test else new
     # A change that edits or deletes a test has seen that its old input is no longer valid.
     if now.test.role == "replaced" and new.outcome.kind == "rejected" and not old.outcome.failed:
-        new = as_expected(new)
+        new = new.as_expected()
     # That a test of the change turns green is told in the table of those tests.
     if now.test.role == "changed" and new.has_green_test:
         old = replace(old, is_red=False)
