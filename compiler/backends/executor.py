@@ -31,7 +31,9 @@ _REFUSAL = (
     r"|Unknown command line argument"
 )
 _ERROR = r"\berror: |: (?:command )?not found|No such file or directory"
-_fillers = itertools.cycle([0x55, 0x13, 0xC8, 0x7E, 0x2A])
+# Odd and even in turn, since an `i1` is the lowest bit of its byte. Every other run has none,
+# since memory that is filled with one byte can hide what leftovers show.
+_fillers = itertools.cycle([0x55, None, 0xC8, None, 0x13, None, 0x7E, None])
 
 
 class CannotRun(Exception):
@@ -63,6 +65,10 @@ class Executor(ABC):
     def own_lowering(self, ir: str) -> str:
         """Return this executor's lowering command if the traced compiler runs it, or else ""."""
 
+    def as_it_is_run(self, file: Path) -> Path:
+        """Return the module that is lowered in place of this one."""
+        return file
+
     def ends_well(self, result: Printed) -> bool:
         """Whether the program ran to its end."""
         return not result.ending
@@ -86,8 +92,9 @@ class Executor(ABC):
                 raise _Flood
 
         # glibc then fills fresh memory, differently in each run, so that a read of it shows.
-        tunables = f"glibc.malloc.tcache_count=0:glibc.malloc.perturb={next(_fillers)}"
-        env = {"GLIBC_TUNABLES": tunables}
+        filler = next(_fillers)
+        tunables = f"glibc.malloc.tcache_count=0:glibc.malloc.perturb={filler}"
+        env = {"GLIBC_TUNABLES": tunables} if filler else {}
         try:
             finished = runner.run(
                 args,

@@ -9,6 +9,8 @@ from compiler.backends.program import Compiler
 from compiler.commands.stages import Stage
 
 _LIBRARY = re.compile(r"[^=,\s]+\.(?:so(?:\.\d[\w.]*+)?|dylib|dll)(?![^,\s])")
+_LOADS = re.compile(r"--?(?:shared-libs|dlopen|load)")
+_ANY_NAME = re.compile(r"(?<![^=,])[^-=,][^=,]*+")
 _ALWAYS_HARMLESS = "libmlir_c_runner_utils.so"
 
 
@@ -34,7 +36,7 @@ def with_installed_libraries(
         return found
 
     def found(named: re.Match[str]) -> str:
-        path, name = named[0], Path(named[0]).name
+        path, name = os.path.expanduser(named[0]), Path(named[0]).name  # noqa: PTH111
         is_mlirs = name.startswith(("libmlir", "mlir_"))
         # The loader looks for a bare name by itself.
         is_there = os.path.exists(path) or not (is_mlirs or "/" in path)  # noqa: PTH110
@@ -43,11 +45,15 @@ def with_installed_libraries(
         here = re.sub(r"^(?:lib)?(.*?)\.(?:so|dylib|dll).*", r"lib\1.so", name)
         if not (own := installed(here)) and not is_there:
             # Reports list libraries by habit, so the program may well run without this one.
-            missing.append(path)
+            missing.append(named[0])
             own = installed(_ALWAYS_HARMLESS)
         return str(own or path)
 
-    args = [_LIBRARY.sub(found, word) for word in stage.args]
+    def is_list(flag: str, word: str) -> bool:
+        return _LOADS.fullmatch(word.partition("=")[0] if word[:1] == "-" else flag) is not None
+
+    pairs = zip(("", *stage.args), stage.args, strict=False)
+    args = [(_ANY_NAME if is_list(*each) else _LIBRARY).sub(found, each[1]) for each in pairs]
     if stage.links:
         for name in (word[2:] for word in args if word.startswith("-lmlir")):
             installed(f"lib{name}.so")

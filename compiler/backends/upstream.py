@@ -53,7 +53,9 @@ _LOWERING = [
 def lowering(tool: Compiler, ir: str) -> list[str]:
     """Return the arguments with which the tool takes this IR to the LLVM dialect."""
     needed = ",".join(passes for sign, passes in _LOWERING if sign in ir)
-    if "tensor<*" in ir:  # no copy can be made of those, so they take the analysis
+    # No copy can be made of an unranked tensor, and without its analysis MLIR 22 crashes or hangs
+    # at random on a call that takes a tensor.
+    if re.search(r'tensor<\*|\bcall[ "].*tensor<', ir):
         needed = needed.replace(" copy-before-write", "")
     passes = parse_pipeline(f"{MODULE_OP}({needed})")
     known = [each for each in passes if each.name in tool.features.passes]

@@ -19,7 +19,8 @@ _USUAL_PROMPT = re.compile(
     r"|\u279c ++\S++(?: git:\(\S+\))?(?: \u2717)?|[%>\u276f]) |//+ *+RUN:)"
 )
 _LONGEST_PROMPT = 300
-_WORD = re.compile(r"[A-Z]:\\[^>]*+>|\S++")  # Windows puts no space after its prompt
+# Windows puts no space after its prompt, and nor do some people.
+_WORD = re.compile(r"[A-Z]:\\[^>]*+>|^[$%>]++(?=[a-z./])|\S++")
 # A prompt's last character: one of the shells' own, or a symbol beyond ASCII, such as an arrow.
 _SIGN = r"[$#%>+\u03bb]|[^\w\0-\x7f]"
 # A flag, an operator, a variable, an input or a message's colon shows that no prompt is going on.

@@ -15,6 +15,7 @@ from compiler.commands.local_files import INPUT_SUFFIXES, resolve_files
 from compiler.commands.shell import Call, calls
 from compiler.commands.stages import InputFlow, Invocation, Stage, is_helper, is_script
 from compiler.support.errors import PassblameError
+from compiler.support.text import shorten
 
 _COMPILER = re.compile(r"(?:\b|_)(?:opt|compile|translate)(?:-\d++)?(?![\w.-])")
 _LONGEST_REPORT, _MOST_LINES = 1 << 16, 200
@@ -44,6 +45,8 @@ def read_command(
     programs = [each for each in found if not is_helper(each)]
     if not programs:
         raise PassblameError("the command names no compiler.")
+    if flag := next((it.words[0] for it in programs if it.words[0].startswith("-")), None):
+        raise PassblameError(f"the command has no program before '{shorten(flag, 60)}'.")
     named = _input_of(found, programs[0], file)
     if named is None:
         programs[0].is_piped_into, programs[0].stdin = False, "\0"

@@ -26,7 +26,7 @@ OutcomeKind = Literal[
     "expected",
 ]
 Phase = Literal["parser", "verifier", "printer", "round-trip", "whole-file"]
-ExpectedFrom = Literal["input", "first-runnable", "base", "check-lines"]
+ExpectedFrom = Literal["input", "unfolded-input", "first-runnable", "base", "check-lines"]
 
 WhyNoRewrite = Literal[
     "no-pattern", "conversion", "no-flags", "no-replay", "not-one-rewrite", "unnamed"

@@ -68,7 +68,12 @@ def _lowering(
         lowers = re.search(_LOWERS, pass_name) is not None
         is_named = lowers and _ALSO_CALLED.get(dialect, dialect) in source
         is_named |= pass_name == "convert-to-llvm" and bool(siblings)
-        return name in siblings and lowers, is_named, bool(siblings) and lowers
+        return (
+            is_named and bool(siblings),
+            is_named,
+            lowers and name in siblings,
+            lowers and bool(siblings),
+        )
 
     positions = range(len(snapshots.passes), 0, -1)
     best = max(positions, key=claim, default=0)

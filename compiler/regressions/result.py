@@ -7,6 +7,7 @@ from pathlib import Path
 
 from compiler.backends.executor import CannotRun, Executor, hang_limit
 from compiler.backends.opt_tool import OptTool
+from compiler.backends.unfolded import Unfolded
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
 from compiler.model.alignment import Alignment
@@ -51,7 +52,10 @@ class ResultTrial(Trial):
             again = (self._run(files[0]) for _ in range(_RUNS_OF_THE_INPUT - 1))
             is_steady = all(self._is_alike(expected, each) for each in again)
             return is_steady and not changes_with_optimisation(
-                self._jits, files[0], self._executor[1], self.options.tolerance
+                self._jits,
+                self._executor[0].as_it_is_run(files[0]),
+                self._executor[1],
+                self.options.tolerance,
             )
         return False
 
@@ -81,9 +85,10 @@ class ResultTrial(Trial):
         """The first way to run programs that works on the input, and a time limit for it."""
         executors: Sequence[Executor] = executors_for(self.tool.runner, self.options.run, ())
         file = self.tool.compile([], ())[1]
-        replay = self.target.replay
+        replay, wrong = self.target.replay, self.target.wrong
+        is_unfolded = wrong is not None and wrong.expected_from == "unfolded-input"
         for source in [*([Path(replay.file)] if replay else []), file]:
-            for executor in executors:
+            for executor in map(Unfolded, executors) if is_unfolded else executors:
                 with contextlib.suppress(CannotRun):
                     executor.run(source, self.options.timeout)
                     limit = hang_limit(executor, self.options.timeout)

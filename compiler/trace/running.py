@@ -99,7 +99,8 @@ class ResultCheck:
 
         known = printed(installed_jits(first.runner))
         own = printed(executors_for(first.runner, None, steps)) if known else []
-        return bool(own) and own in (known, known[:-1])  # the JIT also prints what `main` returns
+        # The JIT also prints what `main` returns, before or after the program's buffered output.
+        return bool(own) and own in (known, known[1:], known[:-1])
 
 
 def _links_other_code(step: Program) -> bool:

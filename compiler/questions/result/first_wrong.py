@@ -8,7 +8,9 @@ from compiler.model.trace import Note, Pass, Printed
 from compiler.watch.snapshots import Snapshots
 
 _SECONDS_FOR_EVERY_PASS, _MOST_PROBES = 10.0, 40
-_RERUNS_OF_THE_RIGHT, _TRIES_FOR_THE_WRONG = 2, 7
+_RERUNS_OF_THE_RIGHT, _RERUNS_OF_THE_WRONG, _TRIES_FOR_THE_WRONG = 2, 3, 12
+# A result that is wrong in one run of four then passes for right once in a thousand times.
+_RERUNS_IN_DOUBT = 24
 
 
 class NoBlame(Exception):
@@ -24,6 +26,7 @@ class WrongResultSearch:
     start: int  # a position that is known to be right
     seconds: float  # that one run takes
     last_right: int = 0  # the last position that the search found to be right
+    comes_and_goes: bool = False  # IR that gave a wrong result has also given the right one
     _wrong: dict[int, list[Printed]] = field(default_factory=dict)
     _tried: set[int] = field(default_factory=set)
 
@@ -42,7 +45,7 @@ class WrongResultSearch:
             return suspects, [final]
         # A hang is not waited for again. Anything else must show twice.
         again = (self._is_right_at(bad) is False for _ in range(_TRIES_FOR_THE_WRONG))
-        if self._wrong[bad][0].ending != "hang" and not any(again):
+        if self._wrong[bad][0].ending != "hang" and not self._wrong[bad][1:] and not any(again):
             raise NoBlame("wrong-only-once")
         return suspects, self._wrong[bad]
 
@@ -58,9 +61,16 @@ class WrongResultSearch:
                 position = untried[0 if is_cheap else len(untried) // 2]
                 right += [position] if self._is_right_at(position) else []
                 continue
-            reruns = (self._is_right_at(good) for _ in range(_RERUNS_OF_THE_RIGHT))
+            count = _RERUNS_OF_THE_RIGHT if self._is_always_wrong(bad) else _RERUNS_IN_DOUBT
+            reruns = (self._is_right_at(good) for _ in range(count))
             if good == self.start or False not in reruns:
                 return good, bad
+
+    def _is_always_wrong(self, position: int) -> bool:
+        if position in self._wrong and self._wrong[position][0].ending != "hang":
+            reruns = (self._is_right_at(position) for _ in range(_RERUNS_OF_THE_WRONG))
+            self.comes_and_goes = self.comes_and_goes or any(reruns)
+        return not self.comes_and_goes
 
     def _is_right_at(self, position: int) -> bool | None:
         self._tried.add(position)

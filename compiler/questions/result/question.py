@@ -17,6 +17,7 @@ from compiler.backends.backend import Backend
 from compiler.backends.executor import SCRIPTS, CannotRun, Executor, hang_limit
 from compiler.backends.flags import FOR_ANOTHER_RUN
 from compiler.backends.opt_tool import OptTool
+from compiler.backends.unfolded import Unfolded
 from compiler.backends.upstream import name_on_path
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
@@ -37,6 +38,7 @@ from compiler.prover.prover import Prover, SaveFile, Suspect
 from compiler.questions.result.executors import with_installed_jits
 from compiler.questions.result.expectation import Expectation
 from compiler.questions.result.first_wrong import NoBlame, WrongResultSearch
+from compiler.questions.result.reference import Reference, RunProgram
 from compiler.questions.result.well_defined import (
     changes_with_optimisation,
     may_be_reordered,
@@ -48,20 +50,6 @@ from compiler.support.repeats import repeats
 from compiler.watch.snapshots import NoSnapshots, Snapshots
 
 _FEWEST_RUNS, _MOST_RUNS, _SECONDS_FOR_RUNS = 3, 8, 3.0
-
-RunProgram = Callable[[], Printed]  # may raise CannotRun
-
-
-@dataclass
-class _Reference:
-    """The earliest IR that can be run, and what it gives."""
-
-    executor: Executor
-    position: int
-    run: RunProgram
-    result: Printed
-    timeout: float
-    seconds: float  # that finishing and running it took
 
 
 @dataclass
@@ -76,6 +64,7 @@ class ResultQuestion:
     progress: Progress
     _snapshots: Snapshots | None = None
     _refusal: str = ""
+    _comes_and_goes: bool = False  # the compiled program was right in one run, and wrong in another
     _notes: list[Note] = field(default_factory=list)
 
     def ask(self, trace: Trace) -> bool:
@@ -121,6 +110,11 @@ class ResultQuestion:
             first = self.snapshots.passes[reference.position - 1]
             self._notes.append(Note("not-run-before", first))
         if actual and self._is_alike(reference.result, actual):
+            other = reference.contradicted_by(run_final, self.options.tolerance)
+            actual, self._comes_and_goes = other or actual, other is not None
+            if not (other or self.expectation or reference.position):
+                reference = reference.unfolded(source, self.options.tolerance)
+        if actual and self._is_alike(reference.result, actual):
             if self.expectation is None and (shared := self._shared(reference, trace.passes)):
                 self._notes.append(Note("shared-lowering", ", ".join(shared)))
             return None
@@ -132,7 +126,7 @@ class ResultQuestion:
         self._require_one_right_result(reference, actual or outcome.wrong.actual)
         return outcome
 
-    def _shared(self, reference: _Reference, passes: Sequence[str]) -> list[str]:
+    def _shared(self, reference: Reference, passes: Sequence[str]) -> list[str]:
         """List the traced passes that also lowered the reference run, so their bugs would hide."""
         ir = self._file_of(reference).read_bytes().decode("latin-1")
         shared = reference.executor.shares(passes, ir)
@@ -143,13 +137,14 @@ class ResultQuestion:
                     return []
         return shared
 
-    def _require_one_right_result(self, reference: _Reference, actual: Printed) -> None:
+    def _require_one_right_result(self, reference: Reference, actual: Printed) -> None:
         """Raise `NoBlame` if the input has undefined behaviour, or allows fast-math reordering."""
         if self.expectation and self.expectation.source == "check-lines":
             return
         file, like = self._file_of(reference), self.backends[0].runner
         jits = with_installed_jits([reference.executor], like)
-        if changes_with_optimisation(jits, file, reference.timeout, self.options.tolerance):
+        as_run = reference.executor.as_it_is_run(file)
+        if changes_with_optimisation(jits, as_run, reference.timeout, self.options.tolerance):
             raise NoBlame("result-undefined")
         ir = file.read_bytes().decode("latin-1")
         if may_be_reordered(ir, reference.result, actual):
@@ -157,7 +152,7 @@ class ResultQuestion:
         if may_lose_sign_of_zero(ir, reference.result, actual):
             raise NoBlame("no-signed-zeros")
 
-    def _file_of(self, reference: _Reference) -> Path:
+    def _file_of(self, reference: Reference) -> Path:
         if not reference.position:
             return self.backends[0].runner.source
         snapshots = self.snapshots
@@ -174,7 +169,7 @@ class ResultQuestion:
 
     def _reference(
         self, positions: Sequence[int], run: Callable[[Executor, int, float], Printed]
-    ) -> _Reference | None:
+    ) -> Reference | None:
         """Run the IR at these positions until one runs, and return that as the reference result."""
         found = None
         for executor in self.executors:
@@ -193,14 +188,14 @@ class ResultQuestion:
                 timeout = hang_limit(executor, timeout) if executor.ends_well(result) else timeout
                 again = partial(run, executor, position, timeout)
                 seconds = time.monotonic() - started
-                own = _Reference(executor, position, again, result, timeout, seconds)
+                own = Reference(executor, position, again, result, timeout, seconds)
                 if self._is_expected(result):
                     return own
                 found = found or own
                 break
         return found
 
-    def _final(self, reference: _Reference | None) -> tuple[RunProgram, Printed | None]:
+    def _final(self, reference: Reference | None) -> tuple[RunProgram, Printed | None]:
         executors = [reference.executor] if reference else self.executors
         timeout = reference.timeout if reference else self.options.timeout
         executors = [self.own_runner] if self.own_runner else executors
@@ -245,7 +240,7 @@ class ResultQuestion:
             return False
         return True
 
-    def _judge(self, reference: _Reference) -> Callable[[Printed], bool]:
+    def _judge(self, reference: Reference) -> Callable[[Printed], bool]:
         is_alike = partial(self._is_alike, reference.result)
         if self._stays(reference.run, reference.result, is_alike):
             return is_alike
@@ -256,7 +251,7 @@ class ResultQuestion:
         raise NoBlame("result-varies")
 
     def _unexpected(
-        self, reference: _Reference | None, run_final: RunProgram, actual: Printed | None
+        self, reference: Reference | None, run_final: RunProgram, actual: Printed | None
     ) -> Outcome:
         """Make the outcome for a wrong result where even the earliest runnable IR is wrong."""
         if actual is None or self.expectation is None:
@@ -278,21 +273,24 @@ class ResultQuestion:
         return outcome_of(wrong)
 
     def _blame(
-        self, reference: _Reference, is_right: Callable[[Printed], bool], final: Printed | None
+        self, reference: Reference, is_right: Callable[[Printed], bool], final: Printed | None
     ) -> Outcome:
         try:
             run_at = partial(self._run_at, reference.executor, timeout=reference.timeout)
             search = WrongResultSearch(
                 self.snapshots, run_at, is_right, reference.position, reference.seconds
             )
+            search.comes_and_goes = self._comes_and_goes
             suspects, results = search.first_wrong(final)
-            actual, varies = results[0], not self._is_alike(results[0], results[-1])
+            actual = results[0]
+            varies = search.comes_and_goes or not self._is_alike(actual, results[-1])
             if self._is_wrong_between_stages(search.last_right, suspects, reference, is_right):
                 suspects = []
                 self._notes.append(Note("wrong-between-stages"))
             elif not suspects:
                 self._notes.append(Note("wrong-only-in-runner"))
-            if self.expectation is None and self.options.evidence:
+            is_folded = isinstance(reference.executor, Unfolded)  # then all lowerings may disagree
+            if self.expectation is None and self.options.evidence and not is_folded:
                 self._second_opinion(reference, actual)
         except NoSnapshots:
             if final is None:
@@ -301,6 +299,7 @@ class ResultQuestion:
             suspects, actual, varies = [], final, False
         expected = reference.result
         source: ExpectedFrom = "first-runnable" if reference.position else "input"
+        source = "unfolded-input" if isinstance(reference.executor, Unfolded) else source
         wrong = wrong_result(expected, actual, source, self.options.tolerance)
         before = self.snapshots.text(suspects[0].position - 1) if suspects else ""
         candidates, runner = suspects if suspects[1:] else [], reference.executor.commands(before)
@@ -315,7 +314,7 @@ class ResultQuestion:
         self,
         last_right: int,
         suspects: Sequence[Pass],
-        reference: _Reference,
+        reference: Reference,
         is_right: Callable[[Printed], bool],
     ) -> bool:
         """Whether the result went wrong between two programs of a pipe, and so in no pass."""
@@ -327,7 +326,7 @@ class ResultQuestion:
                     return True
         return False
 
-    def _second_opinion(self, reference: _Reference, actual: Printed) -> None:
+    def _second_opinion(self, reference: Reference, actual: Printed) -> None:
         """Add a note if another MLIR release lowers the input to the supposedly wrong result."""
         for other in (each for each in self.executors if each is not reference.executor):
             with contextlib.suppress(CannotRun):
@@ -340,7 +339,7 @@ class ResultQuestion:
     def _replay(
         self,
         guilty: Pass,
-        reference: _Reference,
+        reference: Reference,
         is_right: Callable[[Printed], bool],
         wrong: WrongResult,
     ) -> Replay | None:
@@ -355,7 +354,10 @@ class ResultQuestion:
             if not finished.ok:
                 raise NotRun(finished)
             with contextlib.suppress(CannotRun, OutOfTime):
-                return not is_right(reference.executor.run(output, reference.timeout))
+                runs = range(_MOST_RUNS if wrong.varies else 1)
+                return not all(
+                    is_right(reference.executor.run(output, reference.timeout)) for _ in runs
+                )
             return False
 
         if stage.tool and snapshots.is_partial(guilty.position - 1):

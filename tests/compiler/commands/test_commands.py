@@ -39,6 +39,15 @@ def stages(text, variables=None):
         "ninja && opt a.mlir -cse > b.mlir; cp b.mlir c.mlir; translate -x c.mlir",
         "bazel run //tools:opt -- a.mlir -cse | translate -x",
         "P='a.mlir -cse'; opt $P | translate -x",
+        "$> opt a.mlir -cse | translate -x\nerror: opt has failed",
+        ">opt a.mlir -cse | translate -x",
+        "build \u27a4 opt a.mlir -cse > b.mlir\nsome output\nbuild \u27a4 translate -x b.mlir",
+        "test \u03bb time opt a.mlir -cse | translate -x",
+        "[12:03:04] (main) ~/llvm \u00bb opt a.mlir -cse | translate -x",
+        "# opt a.mlir -cse > b.mlir\n# translate -x b.mlir",
+        "# opt crashes on this\nopt a.mlir -cse | translate -x",
+        "C:\\llvm\\build>opt a.mlir -cse | translate -x",
+        "> $ opt a.mlir -cse | translate -x",
     ],
 )
 def test_a_command_reads_alike_however_it_is_pasted(text):
@@ -53,6 +62,7 @@ def test_a_command_reads_alike_however_it_is_pasted(text):
         ("opt a.mlir '-cse", "no closing quotation mark"),
         ("opt -cse <<EOF\nmodule {}\nEOF", "here-document"),
         ("cat a.mlir", "names no compiler"),
+        ("2>log -cse a.mlir", "no program before '-cse'"),
     ],
 )
 def test_what_needs_a_shell_is_refused_by_name(text, cause):
@@ -227,3 +237,37 @@ def test_pipelines_that_differ_are_told_near_the_top():
         {"change": "added", "pass": {"name": "sccp", "position": 2}, "detail": ""},
     ]
     assert "symbol-dce (1) is removed" in passblame("compare", *flags, "--", "-cse").out[:400]
+
+
+@pytest.mark.parametrize("lead", ["[me@box build] ", "1. ", "I ran this as "])
+def test_the_users_own_command_begins_at_its_first_program(lead):
+    [[stage]] = read_command(f"{lead}my-opt a.mlir -cse", {}, None, is_users=True).invocations
+    assert str(stage) == "my-opt -cse"
+
+
+def test_a_wrapper_on_path_is_no_prompt():
+    command = read_command("$> prlimit mlir-opt a.mlir -cse", {}, None, is_users=True)
+    assert command.invocations[0][0].program == "prlimit"
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["a.mlir", "--tool", "mlir-opt-22", "--", "\u2013cse"],
+        ["a.mlir", "--tool", "mlir-opt-22", "--", "--symbol\u2011dce"],
+        ["a.mlir", "\u2014tool", "mlir-opt-22"],
+        ["--command", "mlir-opt-22 a.mlir | mlir-opt-22 \u2212cse"],
+    ],
+)
+def test_a_long_dash_is_named(args):
+    Path("a.mlir").write_text(HEALTHY)
+    run = passblame("trace", *args)
+    assert (run.status, "has a long dash" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize("content", [b"", b" \r\n", b"\xef\xbb\xbf\n"])
+def test_an_empty_input_is_not_clean(content):
+    Path("a.mlir").write_bytes(content)
+    for file in ("a.mlir", "-"):
+        run = passblame("trace", file, "--tool", "mlir-opt-22", "--", "-cse", stdin=content)
+        assert (run.status, "is empty" in run.err) == (2, True)

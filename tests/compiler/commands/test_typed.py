@@ -10,12 +10,16 @@ from tests.helpers import BIN, CORPUS, ROOT, passblame, value_at
 
 CASES = [
     pytest.param(folder, id=folder.name, marks=[pytest.mark.large_download] * is_foreign)
-    for folder in sorted([*CORPUS.glob("typed/*"), *CORPUS.glob("compilers/*")])
+    for folder in sorted(
+        it for kind in ("typed", "reported", "compilers") for it in CORPUS.glob(f"{kind}/*")
+    )
     for is_foreign in [folder.parent.name == "compilers" and not folder.name.startswith("iree")]
 ]
 
 
 def bin_folder(package):
+    if package[1] == "iree-base-compiler==3.1.0":
+        return str(ROOT / ".tools/iree-3.1.0/iree/compiler/_mlir_libs")
     is_ours = package[1].startswith("iree")
     return str(BIN if is_ours else ROOT / ".tools" / package[1] / "bin")
 

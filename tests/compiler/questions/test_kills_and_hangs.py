@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import corpus_case, passblame, script
+from tests.helpers import CORPUS, corpus_case, passblame, script
 
 ZERO, PIPELINE = corpus_case("zero-canonicalize-divui")
 DUMPING = "*print-ir-after-all*"
@@ -107,3 +107,20 @@ def test_unrolls_whose_dumps_outlast_the_timeout_are_not_blamed():
     flags = ["--timeout", "3", "--json", "--", "-p", pipeline]
     outcome = passblame("trace", "loops.mlir", "--tool", "mlir-opt-22", *flags).json["outcome"]
     assert outcome["pass"] in (None, {"name": "canonicalize", "position": 3})
+
+
+CYCLES = CORPUS / "reported/inliner-eats-memory/input.mlir"
+
+
+def test_a_pass_that_meets_passblames_own_limit_of_memory_is_blamed():
+    Path("limits.toml").write_text("[limits]\nmemory-gb = 0.15")
+    args = ["--config", "limits.toml", "--json", "--", "-cse", "-inline"]
+    run = passblame("trace", CYCLES, "--tool", "mlir-opt-19", *args)
+    outcome = run.json["outcome"]
+    assert (run.status, outcome["kind"], outcome["pass"]["position"]) == (1, "out-of-memory", 2)
+
+
+def test_a_pass_that_stops_eating_memory_is_a_fix():
+    old, new = (f"prlimit --as=700000000 mlir-opt-{version}" for version in (19, 22))
+    run = passblame("compare", CYCLES, "--base-tool", old, "--head-tool", new, "--", "-inline")
+    assert (run.status, run.first_line.partition(":")[0]) == (0, "Fixed")

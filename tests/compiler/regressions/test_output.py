@@ -7,7 +7,7 @@ import pytest
 
 from compiler.ir.canonical import canonical
 from compiler.ir.diff import hunks
-from tests.helpers import BIN, FOR_THE_CPU, INPUTS, passblame, script
+from tests.helpers import BIN, CORPUS, FOR_THE_CPU, INPUTS, passblame, script
 from tests.support.compilers import (
     HOISTS,
     OTHER_OUTPUT,
@@ -309,3 +309,29 @@ def test_a_diff_shows_a_user_that_now_takes_another_op():
 def test_spaces_are_no_change_outside_strings():
     assert canonical('a %0  : f32 "x  y"') == canonical('a %0 : f32 "x  y"')
     assert canonical('a "x  y"') != canonical('a "x y"')
+
+
+def every_third_run_differs(name):
+    """A compiler whose output has another function name in one run of three."""
+    runs = Path(f"{name}.runs").absolute()
+    rename = f"[ $(($(wc -l < {runs}) % 3)) = 0 ] && to=g || to=f"
+    body = f"""case "$*" in *print-*|*help*|*version*) exec mlir-opt-22 "$@";; esac
+        echo >> {runs}; {rename}; mlir-opt-22 "$@" | sed "s/@f(/@$to(/" """
+    return script(name, body)
+
+
+@pytest.mark.parametrize("run_line", ["", "// RUN: opt %s -cse\n"])
+def test_an_output_that_varies_is_never_the_same(run_line):
+    Path("a.mlir").write_text(f"{run_line}func.func @f() {{\n  return\n}}\n")
+    sides = ["--base-tool", "mlir-opt-22", "--head-tool", every_third_run_differs("head-opt")]
+    args = [] if run_line else ["--", "-cse"]
+    run = passblame("compare", "a.mlir", *sides, "--expect-same", "--json", *args)
+    [result] = run.json["results"]
+    assert (run.status, result["output"], result["varies"]["side"]) == (2, None, "head")
+
+
+def test_comparing_a_compiler_with_itself_names_the_pass_that_is_not_deterministic():
+    file = CORPUS / "reported/output-varies-one-compiler/input.mlir"
+    sides = ["--base-tool", "mlir-opt-16", "--head-tool", "mlir-opt-16"]
+    run = passblame("compare", file, *sides, "--", "-symbol-dce", "-buffer-deallocation")
+    assert "varies from run to run on both sides, from buffer-deallocation (2)" in run.first_line

@@ -194,15 +194,14 @@ def test_a_run_line_that_cannot_be_started_is_not_checked(line):
     )
 
 
-def test_the_result_of_a_runner_that_is_not_known_is_not_checked():
+def test_a_last_step_that_prints_no_result_is_not_taken_for_a_runner():
     returns = HOISTS.replace("@main()", "@body()") + (
         "func.func @main() -> i32 {\n call @body() : () -> ()\n"
         " %zero = arith.constant 0 : i32\n return %zero : i32\n}\n"
     )
     lower = f"mlir-opt-22 {write(returns)} --affine-loop-invariant-code-motion {LOWER}"
     translate = f"{lower} | mlir-translate-22 --mlir-to-llvmir"
-    lli = "lli-22 --dlopen=/usr/lib/llvm-22/lib/libmlir_c_runner_utils.so"
-    run = passblame("trace", "--json", "--command", f"{translate} | {lli}")
+    run = passblame("trace", "--json", "--command", f"{translate} > a.ll && nl a.ll")
     assert (run.status, left_out(run)) == (2, ["the program's result"])
     assert passblame("trace", "--command", translate).status == 0
 
