@@ -2,6 +2,7 @@
 
 import copy
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -73,7 +74,13 @@ class Steps(Executor):
             needs_file = not stage.is_compiled and not runner.compiler.is_llvm_tool
             has_file = any("{input}" in word for word in stage.args)
             args = (*stage.args, *["{input}"] * (needs_file and not has_file))
-            stages.append(replace(stage, program=upstream.name_on_path(runner.compiler), args=args))
+            name = upstream.name_on_path(runner.compiler)
+            name = (
+                str(runner.compiler.path.absolute())
+                if needs_file and not shutil.which(name)
+                else name
+            )
+            stages.append(replace(stage, program=name, args=args))
         return chained(stages)
 
     def _lowered(self, file: Path) -> Path:

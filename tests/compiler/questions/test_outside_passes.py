@@ -109,9 +109,9 @@ def test_a_command_fails_if_and_only_if_it_does_as_given(ir, flags, status, phas
     assert (run.status, run.json["outcome"]["phase"]) == (status, phase)
 
 
-LOOP = """func.func @f(%m: memref<4xi32>, %a: i32, %b: i32) {
+LOOP = """func.func @f(%m: memref<4xi32>, %a: i32, %b: i32, %x: f32) {
   affine.for %i = 0 to 4 {
-    %q = arith.floordivsi %a, %b : i32
+    OP
     %s = arith.addi %q, %a : i32
     affine.store %s, %m[%i] : memref<4xi32>
   }
@@ -123,20 +123,22 @@ REST = (
 
 
 @pytest.mark.parametrize(
-    ("passes", "says"),
+    ("op", "passes", "says"),
     [
         (
+            "%small = arith.truncf %x : f32 to f8E5M2\n%q = arith.fptosi %small : f8E5M2 to i32",
             f"-lower-affine -convert-scf-to-cf -convert-arith-to-llvm {REST}",
-            "arith.floordivsi was left unlowered. It comes from the input; convert-arith-to-llvm",
+            "It comes from the input; convert-arith-to-llvm (pass 3 of 7) lowers arith.",
         ),
         (
+            "%q = arith.muli %a, %b : i32",
             f"-arith-expand -convert-arith-to-llvm -lower-affine -convert-scf-to-cf {REST}",
             "It comes from lower-affine (pass 3 of 8), which runs only after convert-arith-to-llvm",
         ),
     ],
 )
-def test_an_op_that_was_left_unlowered_is_followed_back(passes, says):
-    write(LOOP)
+def test_an_op_that_was_left_unlowered_is_followed_back(op, passes, says):
+    write(LOOP.replace("OP", op))
     lower = f"mlir-opt-22 a.mlir {passes}"
     run = passblame("trace", "--command", f"{lower} | mlir-translate-22 --mlir-to-llvmir")
     assert (run.status, says in run.first_line) == (1, True), run.first_line
