@@ -37,10 +37,9 @@ class Steps(Executor):
 
     def run(self, file: Path, timeout: float) -> Printed:
         file, signatures = self._finished(file)
-        for name in (
-            it for it, types in self.interface.items() if signatures.get(it, types) != types
-        ):
-            raise CannotRun(f"@{name} is lowered to other types than the linked code uses")
+        for name, types in self.interface.items():
+            if signatures.get(name, types) != types:
+                raise CannotRun(f"@{name} is lowered to other types than the linked code uses")
         result = self._result(self._runners[-1], self._stages[-1].args, file, timeout)
         flag = arguments.find_flag(self._stages[-1].args, "entry-function")
         entry = signatures.get(flag.value if flag and flag.value else "main")
@@ -75,11 +74,8 @@ class Steps(Executor):
             has_file = any("{input}" in word for word in stage.args)
             args = (*stage.args, *["{input}"] * (needs_file and not has_file))
             name = upstream.name_on_path(runner.compiler)
-            name = (
-                str(runner.compiler.path.absolute())
-                if needs_file and not shutil.which(name)
-                else name
-            )
+            if needs_file and not shutil.which(name):
+                name = str(runner.compiler.path.absolute())
             stages.append(replace(stage, program=name, args=args))
         return chained(stages)
 

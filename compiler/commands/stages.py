@@ -31,7 +31,7 @@ _KNOWN_TOOL = re.compile(
 )
 # Their input is a file, whose suffix and place among the libraries both matter.
 _LINKS = re.compile(r"clang(?:\+\+)?|g?cc|[gc]\+\+")
-_RUNS = re.compile(r"(?<![a-z])(?:run|jit|exec|interp|lli)")
+_RUNS = re.compile(r"(?<![a-z])(?:run(?:ner)?|jit|exec(?:ute|utor)?|interp\w*|lli)(?![a-z])")
 _TRANSLATES = re.compile(r"translate|compile|export|import|^llvm-|^clang|^llc$|opt$|cc$|as$|\+\+$")
 
 
@@ -195,7 +195,7 @@ def _stage_of(call: Call, file: str | None, is_first: bool) -> Stage:
         return replace(stage, args=("{input}", *words), is_compiled=True)
     # The words before a script are its Python's.
     if (file and is_script(file)) or (stage.links and not is_first):
-        return replace(stage, args=tuple("{input}" if it == (file or "-") else it for it in words))
+        return replace(stage, args=tuple("{input}" if it in (file, "-") else it for it in words))
     kept = [flag for flag in arguments.flags(words) if flag.name or flag.value not in (file, "-")]
     args = [word for flag in kept for word in flag.words]
     if file and file not in (call.stdin, *words):

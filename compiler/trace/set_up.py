@@ -3,6 +3,7 @@
 import re
 
 from compiler.backends.program import Program
+from compiler.commands.stages import without_version
 from compiler.model.trace import Outcome
 from compiler.support.errors import PassblameError
 
@@ -33,7 +34,7 @@ def refuse_fault_of_set_up(failure: Outcome, step: Program, tool: Program) -> No
             "libmlir_c_runner_utils.so and libmlir_runner_utils.so."
         )
     own, needed = (int(each.compiler.llvm_version or 0) for each in (step, tool))
-    if 0 < own < needed and step.stage.program == step.stage.name.rstrip("0123456789-"):
+    if 0 < own < needed and name == without_version(name):
         raise PassblameError(
             f"the {name} here is of LLVM {own}, and refuses what a compiler of LLVM {needed} "
             f"makes ({failure.message}). Install a newer one, or name it in the command."
