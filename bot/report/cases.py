@@ -87,7 +87,9 @@ def verdict_label(result: Compared, left_out: Sequence[Unchecked]) -> tuple[str,
         return "inconclusive", "warning"
     is_good = verdict in ("new", "fixed", "improved", "clean") or result.intended
     tone = _first(bad=result.is_worse, good=is_good, plain=verdict == "unchanged", warning=True)
-    is_partial = verdict == "clean" and (left_out or (result.head and result.head.unchecked))
+    is_partial = verdict == "clean" and (
+        left_out or result.varies or (result.head and result.head.unchecked)
+    )
     return "compiles" if is_partial else verdict, tone
 
 

@@ -16,6 +16,7 @@ from bot.report.styles import Style, Terminal
 from compiler.checks import CHECKS, traits_of
 from compiler.commands.reproducer import file_name
 from compiler.host.home import cache_folder
+from compiler.model.trace import NO_RESULT
 from compiler.regressions import follow_of
 from compiler.support.errors import PassblameError
 from compiler.support.text import shorten
@@ -61,6 +62,7 @@ def render(template: str, style: Style, **context: object) -> str:
     environment.globals |= {"choose": choices, "case": cases, "follow_of": follow_of}
     environment.globals["file_name"] = file_name
     environment.globals |= {"traits_of": traits_of, "checks_of_locations": of_locations}
+    environment.globals["no_result"] = NO_RESULT
     # A reader on GitHub has neither the worker's files nor its binary.
     environment.globals["remote"] = context.pop("remote", False)
     environment.globals |= {"previous": None, "site": None, "is_page": False}

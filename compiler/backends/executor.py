@@ -5,7 +5,7 @@ import itertools
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from compiler.backends import upstream
@@ -21,7 +21,7 @@ from compiler.support.errors import LimitExceeded, NoEvidence, PassblameError
 LARGEST_RESULT = 16 << 20
 SCRIPTS = "{scripts}/"  # stands for the folder of the repository's files in a runner's command
 
-_CANNOT_RUN = 125
+CANNOT_RUN = 125
 _LONGEST_SCRIPT = 1 << 16
 # A program hangs once it takes this much longer than the unoptimised input.
 _TIMES_THE_INPUT, _SHORTEST_HANG = 30, 10.0
@@ -68,6 +68,10 @@ class Executor(ABC):
     def as_it_is_run(self, file: Path) -> Path:
         """Return the module that is lowered in place of this one."""
         return file
+
+    def editing(self, edit: Callable[[str], str]) -> "Executor | None":
+        """Return a copy that edits the IR after its lowering, or None if that is out of sight."""
+        return None
 
     def ends_well(self, result: Printed) -> bool:
         """Whether the program ran to its end."""
@@ -125,7 +129,7 @@ class Executor(ABC):
         is_swallowed = finished.ok and is_silent and is_complaint(finished.output)
         if is_swallowed:
             raise CannotRun(describe(REPORTED_FAILURE, finished.output).message)
-        if finished.status == _CANNOT_RUN or is_refusal:
+        if finished.status == CANNOT_RUN or is_refusal:
             raise CannotRun(describe(finished).message or "exit status 125")
         return finished.signal or (f"exit status {finished.status}" if finished.status else "")
 

@@ -3,14 +3,14 @@
 import copy
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from compiler.backends import upstream
 from compiler.backends.companions import companion
-from compiler.backends.executor import CannotRun, Executor, is_complaint
+from compiler.backends.executor import CANNOT_RUN, CannotRun, Executor, is_complaint
 from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
 from compiler.commands import arguments
@@ -20,6 +20,8 @@ from compiler.dumps.diagnostics import describe
 from compiler.host.process import Finished
 from compiler.ir.llvm_ir import Signature, signatures_in
 from compiler.model.trace import Printed
+
+_VOID_MAIN = rb"llvm\.func @main\([^)]*+\) (?:attributes|\{)"
 
 
 class Steps(Executor):
@@ -33,7 +35,13 @@ class Steps(Executor):
         self._lowering_runner = self._runner(lowering_tool) if lowering_tool else None
         self._stages = [each.stage for each in steps]
         self._runners = [self._runner(each.compiler, each.stage.env) for each in steps]
-        self._exits_with_the_result = self._stages[-1].exits_with_the_result
+        self._exits_with_the_result = not self._stages[-1].is_mlir_runner
+        self._edit: Callable[[str], str] | None = None
+
+    def editing(self, edit: Callable[[str], str]) -> "Steps":
+        other = copy.copy(self)
+        other._edit = edit
+        return other
 
     def run(self, file: Path, timeout: float) -> Printed:
         file, signatures = self._finished(file)
@@ -83,14 +91,21 @@ class Steps(Executor):
         if (runner := self._lowering_runner) is None:
             return file
         args = upstream.lowering(runner.compiler, file.read_bytes().decode("latin-1"))
-        return _output_of(runner, args, file, ".mlir")
+        lowered = _output_of(runner, args, file, ".mlir")
+        if self._edit:
+            lowered.write_bytes(
+                self._edit(lowered.read_bytes().decode("latin-1")).encode("latin-1")
+            )
+        return lowered
 
     def _finished(self, file: Path) -> tuple[Path, dict[str, Signature]]:
         """Return what the last step runs, and the functions of the LLVM IR on the way there."""
         file, signatures = self._lowered(file), dict[str, Signature]()
+        if not self._stages[1:] and re.search(_VOID_MAIN, file.read_bytes()):  # a script does all
+            return file, {"main": Signature("void", ())}
         for at, reader in enumerate(self._stages[1:]):
             file = _output_of(self._runners[at], self._stages[at].args, file, reader.suffix)
-            signatures = signatures or signatures_in(file)
+            signatures = signatures_in(file) or signatures
         return file, signatures
 
     def _ending(self, finished: Finished, is_silent: bool) -> str:
@@ -99,10 +114,18 @@ class Steps(Executor):
         last = self._stages[-1]
         if finished.ok or finished.timed_out or is_signal or last.is_mlir_runner:
             return super()._ending(finished, is_silent)
-        # Nothing tells an unknown runner's refusal from a program's own failure.
-        if not last.exits_with_the_result or is_complaint(finished.output):
+        # Only its silence tells an unknown runner's result from its refusal.
+        is_refusal = finished.output.strip() or finished.status == CANNOT_RUN
+        if is_complaint(finished.output) or (is_refusal and not last.exits_with_the_result):
             raise CannotRun(describe(finished).message or f"exit status {finished.status}")
         return f"exit status {finished.status}"
+
+
+class Interpreter(Steps):
+    """Gives IR as it is to a runner of the user's own, which may need no lowering."""
+
+    def ends_well(self, result: Printed) -> bool:
+        return not result.ending  # another status more likely says that it does need one
 
 
 class Jit(Steps):

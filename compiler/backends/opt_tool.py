@@ -1,5 +1,6 @@
 """An `opt` tool: it tells its pipeline, and runs any passes that it is given."""
 
+import contextlib
 import os
 import shlex
 import tempfile
@@ -28,6 +29,7 @@ from compiler.dumps.events import Dump, Dumping, Listener
 from compiler.dumps.nesting import Nesting
 from compiler.host.process import Excerpt, Finished
 from compiler.ir.outline import outline
+from compiler.support.errors import OutOfMemory
 
 # Below this size the stream's cost is less than that of the extra run that files need.
 _SMALL_INPUT = 4 << 10
@@ -121,16 +123,22 @@ class OptTool(mlir.MlirCompiler):
         """Suggest a `--pass-pipeline` that nests each of the user's passes on a fitting op."""
         inner = dict.fromkeys(part.key[0] for part in outline(self.read_input() or ""))
         choices = [(MODULE_OP,), *((MODULE_OP, name) for name in inner)]
-        passes = []
+        passes, seconds = [], 0.3 + 2 * self.compile([], ())[0].seconds
         for typed in self.typed_passes():
             nestings = dict.fromkeys([typed.anchors, *choices])
             tries = (typed._replace(anchors=anchors) for anchors in nestings)
-            said = ((each, self.run_passes([each], self.runner.source).output) for each in tries)
+            said = ((each, self._start_of(each, seconds)) for each in tries)
             fitting = next((each for each, output in said if _CANNOT_SCHEDULE not in output), None)
             if fitting is None:
                 return None
             passes.append(fitting)
         return arguments.pipeline_flag(format_pipeline(passes))
+
+    def _start_of(self, one: PipelinePass, seconds: float) -> str:
+        """Return what the tool says as it starts a pass, which may go on to hang or eat memory."""
+        with contextlib.suppress(OutOfMemory):
+            return self.runner.run(self.with_passes(self.quiet_args, [one]), timeout=seconds).output
+        return ""
 
     def accepts(self, passes: Sequence[PipelinePass]) -> list[PipelinePass] | None:
         """Return these passes with every option spelled out, or None if the tool refuses one."""

@@ -5,6 +5,7 @@ the lowering sees no constants.
 """
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from compiler.backends.executor import CannotRun, Executor
@@ -47,6 +48,9 @@ class Unfolded(Executor):
         text = _BODY.sub(lambda start: start[0] + "".join(functions), text, count=1)
         generic.write_bytes(text.encode("latin-1"))
         return generic
+
+    def editing(self, edit: Callable[[str], str]) -> Executor | None:
+        return (inner := self._inner.editing(edit)) and Unfolded(inner)
 
     def ends_well(self, result: Printed) -> bool:
         return self._inner.ends_well(result)

@@ -38,6 +38,7 @@ NO_RESULT = {
     "input-fails": "even the input does not run to its end",
     "result-varies": "the input's own result varies from run to run",
     "result-undefined": "the input's own result changes with the optimisation level",
+    "poison-shift": "the input's own result rests on a shift by the bit width or more",
     "may-reassociate": "the input allows its floating-point arithmetic to be reordered",
     "no-signed-zeros": "the input allows the sign of a zero to change",
     "runner-takes-no-ir": "the steps that run the program cannot run the IR between passes",

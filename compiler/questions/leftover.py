@@ -55,6 +55,7 @@ def _lowering(
 ) -> tuple[int, list[str]]:
     """Return the position of the pass that should have lowered an op, or 0, and what it lowered."""
     dialect = name.partition(".")[0]
+    called = _ALSO_CALLED.get(dialect, dialect.replace("_", "-"))
     lowered: dict[int, list[str]] = {}
     for before, position in itertools.pairwise(counts):
         gone, made = counts[before] - counts[position], counts[position] - counts[before]
@@ -66,7 +67,7 @@ def _lowering(
         pass_name, siblings = snapshots.passes[position - 1], lowered.get(position, [])
         source = pass_name.partition("-to-")[0]
         lowers = re.search(_LOWERS, pass_name) is not None
-        is_named = lowers and _ALSO_CALLED.get(dialect, dialect) in source
+        is_named = lowers and f"-{called}-" in f"-{source}-"
         is_named |= pass_name == "convert-to-llvm" and bool(siblings)
         return (
             is_named and bool(siblings),

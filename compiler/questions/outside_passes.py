@@ -8,6 +8,7 @@ from compiler.backends.backend import Backend
 from compiler.backends.flags import FOR_ANOTHER_RUN
 from compiler.backends.opt_tool import OptTool
 from compiler.commands import arguments
+from compiler.commands.reading import LARGEST_IN_MEMORY
 from compiler.commands.recognize import is_mlir_text
 from compiler.dumps.diagnostics import describe
 from compiler.ir.statements import op_at
@@ -44,7 +45,9 @@ def _fails_round_trip(tool: OptTool) -> bool:
 
 def _in_reading(backend: Backend, crash: Outcome) -> Outcome | None:
     runner, tool = backend.runner, backend.opt_tool
-    if runner.has_large_input or not is_mlir_text(data := runner.source.read_bytes()):
+    if runner.source.stat().st_size > LARGEST_IN_MEMORY or not is_mlir_text(
+        data := runner.source.read_bytes()
+    ):
         return None
     lines = data.decode("latin-1").split("\n")
 

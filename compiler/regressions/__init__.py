@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from compiler.model.comparison import Result, Verdict
+from compiler.model.comparison import Difference, Result, Verdict
 from compiler.model.measured import output_of
 from compiler.model.problem import Occurrence, Problem
 from compiler.model.trace import Trace
@@ -62,6 +62,9 @@ def judge(base: Trace, head: Trace, reproducer: str = "") -> Result:
     """Give the verdict on two traces of one reproducer. Output and time are judged later."""
     output = output_of(base, head)
     result = Result(reproducer=reproducer, verdict="unchanged", base=base, head=head, output=output)
+    # An error message is the fix for an input that crashes the parser or the verifier.
+    if base.outcome.phase in ("parser", "verifier") and head.outcome.kind == "rejected":
+        return replace(result, verdict="fixed", differences=[Difference(how="gone")])
     for kind in TRACED:
         result = kind.detect(result, Runs())
     hows = {each.how for each in result.differences if not each.is_remark}

@@ -16,7 +16,10 @@ from compiler.model.results import is_alike, results_differ
 from compiler.model.trace import Outcome, Printed, Trace
 from compiler.prover.prover import Prover
 from compiler.questions.result.executors import executors_for, with_installed_jits
-from compiler.questions.result.well_defined import changes_with_optimisation
+from compiler.questions.result.well_defined import (
+    changes_with_optimisation,
+    rests_on_a_poison_shift,
+)
 from compiler.regressions.failure import CompileFailure
 from compiler.regressions.kind import Trial
 from compiler.support.errors import PassblameError
@@ -51,6 +54,9 @@ class ResultTrial(Trial):
                 return False
             again = (self._run(files[0]) for _ in range(_RUNS_OF_THE_INPUT - 1))
             is_steady = all(self._is_alike(expected, each) for each in again)
+            executor, timeout = self._executor
+            given = files[0], timeout, self.options.tolerance
+            is_steady = is_steady and not rests_on_a_poison_shift([executor, *self._jits], *given)
             return is_steady and not changes_with_optimisation(
                 self._jits,
                 self._executor[0].as_it_is_run(files[0]),

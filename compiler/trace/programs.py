@@ -137,10 +137,9 @@ def running_steps(programs: Sequence[Program]) -> list[Program]:
     if not last.stage.runs_the_program and last.compiler.can_dump_ir:
         return []
 
-    def finishes(program: Program) -> bool:
-        return not program.compiler.can_dump_ir and not program.stage.edits_text
-
-    return [*reversed([*itertools.takewhile(finishes, programs[-2:0:-1])]), last]
+    after = [*itertools.takewhile(lambda it: not it.compiler.can_dump_ir, programs[-2:0:-1])]
+    # An edit of MLIR is no part of finishing, and may be what is wrong.
+    return [*itertools.dropwhile(lambda it: it.stage.edits_text, reversed(after)), last]
 
 
 def without_own_runner(reproducer: Reproducer, run: RunSettings | None) -> Reproducer:

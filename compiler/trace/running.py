@@ -14,7 +14,7 @@ from compiler.commands import arguments
 from compiler.commands.options import TraceOptions
 from compiler.commands.recognize import is_mlir_text
 from compiler.commands.reproducer import Reproducer
-from compiler.model.trace import Note, Trace
+from compiler.model.trace import Note, Printed, Trace
 from compiler.prover.prover import SaveFile
 from compiler.questions.result.executors import executors_for, installed_jits
 from compiler.questions.result.expectation import expectation_of
@@ -45,8 +45,7 @@ class ResultCheck:
         with final.open("rb") as stream:
             has_ir = compilers[-1].opt_tool or is_mlir_text(stream.read(_START))
         if has_ir or last.is_mlir_runner:
-            is_named_so = last.may_run_the_program(has_passes=True)
-            is_runner = is_named_so or self._prints_the_result(backends[0], steps)
+            is_runner = last.runs_the_program or self._gives_the_result(backends[0], steps)
             return is_runner and self.ask(trace, compilers, final, steps, own)
         if not last.runs_the_program or not self._ends_well(own, final):
             return False
@@ -85,22 +84,33 @@ class ResultCheck:
             return executor.ends_well(executor.run(file, self.options.timeout))
         return False
 
-    def _prints_the_result(self, first: Backend, steps: Sequence[Program]) -> bool:
-        """Whether steps that no name gives away print what MLIR's JIT does for the input.
+    def _gives_the_result(self, first: Backend, steps: Sequence[Program]) -> bool:
+        """Whether steps that end in an unknown program give what MLIR's JIT does for the input.
 
-        Otherwise they may print code or a checksum, which every pass has a right to change.
+        Otherwise they may print code or a checksum, which every pass has a right to change. A
+        program that is named like a runner may print more, and is trusted where the JIT cannot say.
         """
 
-        def printed(executors: Sequence[Executor]) -> list[str]:
+        def result(executors: Sequence[Executor]) -> Printed:
             for executor in executors:
                 with contextlib.suppress(CannotRun):
-                    return executor.run(first.runner.source, self.options.timeout).text.split()
-            return []
+                    if executor.ends_well(found := executor.run(first.runner.source, timeout)):
+                        return found
+            return Printed("")
 
-        known = printed(installed_jits(first.runner))
-        own = printed(executors_for(first.runner, None, steps)) if known else []
+        timeout, is_named_so = self.options.timeout, steps[-1].stage.may_run_the_program(True)
+        if not (known := result(installed_jits(first.runner)).text.split()):
+            return is_named_so
+        own = result(executors_for(first.runner, None, steps))
+        words, status = own.text.split(), int(own.ending.rpartition(" ")[2] or 0)
         # The JIT also prints what `main` returns, before or after the program's buffered output.
-        return bool(own) and own in (known, known[1:], known[:-1])
+        ends = ((known[0], known[1:]), (known[-1], known[:-1]))
+        readings = [known, *(rest for end, rest in ends if rest or _as_status(end) == status)]
+        return any(it == words or (is_named_so and set(it) <= set(words)) for it in readings)
+
+
+def _as_status(word: str) -> int | None:
+    return int(word) % 256 if re.fullmatch(r"-?\d{1,20}", word) else None
 
 
 def _links_other_code(step: Program) -> bool:

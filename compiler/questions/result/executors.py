@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from compiler.backends.companions import companion
 from compiler.backends.executor import Executor, Script
-from compiler.backends.finishing import Jit, executor_of, lowering_tools
+from compiler.backends.finishing import Interpreter, Jit, executor_of, lowering_tools
 from compiler.backends.libraries import with_installed_libraries
 from compiler.backends.program import Compiler, Program
 from compiler.backends.runner import Runner
@@ -44,7 +44,7 @@ def executors_for(
     ]
     # A runner of the user's own may be an interpreter, which needs no lowering.
     is_known = steps[-1].stage.runs_the_program
-    return [*[executor_of(like, None, steps)] * (not is_known), *_newest_first(found)]
+    return [*[Interpreter(like, None, steps)] * (not is_known), *_newest_first(found)]
 
 
 def installed_jits(like: Runner) -> list[Executor]:

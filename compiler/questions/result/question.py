@@ -5,6 +5,7 @@ would not do: the guilty one may be a lowering that every run needs.
 """
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -43,6 +44,7 @@ from compiler.questions.result.well_defined import (
     changes_with_optimisation,
     may_be_reordered,
     may_lose_sign_of_zero,
+    rests_on_a_poison_shift,
 )
 from compiler.support.errors import OutOfTime
 from compiler.support.progress import Progress
@@ -146,7 +148,10 @@ class ResultQuestion:
         as_run = reference.executor.as_it_is_run(file)
         if changes_with_optimisation(jits, as_run, reference.timeout, self.options.tolerance):
             raise NoBlame("result-undefined")
-        ir = file.read_bytes().decode("latin-1")
+        executors = [reference.executor, *jits]
+        if rests_on_a_poison_shift(executors, file, reference.timeout, self.options.tolerance):
+            raise NoBlame("poison-shift")
+        ir = re.sub("//.*", "", file.read_bytes().decode("latin-1"))
         if may_be_reordered(ir, reference.result, actual):
             raise NoBlame("may-reassociate")
         if may_lose_sign_of_zero(ir, reference.result, actual):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import CORPUS, passblame
+from tests.helpers import CORPUS, passblame, script
 
 REPORTED = CORPUS / "reported"
 AROUND = """#map = affine_map<(i) -> (i)>
@@ -64,6 +64,19 @@ def test_a_verifier_crash_is_not_the_parsers():
     write(BAD_GPU)
     outcome = outcome_of("mlir-opt-15 a.mlir")
     assert (outcome["kind"], outcome["phase"]) == ("crash", "verifier")
+
+
+def test_an_error_in_place_of_a_parser_crash_is_a_fix():
+    write(AROUND.replace("CULPRIT", BAD_REDUCE))
+    mended = 'case "$*" in *a.mlir*) echo "a.mlir:1:1: error: bad" >&2; exit 1;; esac'
+    sides = [
+        "--base-tool",
+        "mlir-opt-22",
+        "--head-tool",
+        script("new-opt", f'{mended}; exec mlir-opt-22 "$@"'),
+    ]
+    run = passblame("compare", "a.mlir", *sides, "--", "-cse")
+    assert (run.status, run.first_line) == (0, "Fixed: the crash is gone.")
 
 
 def test_valid_ir_that_fails_its_round_trip_is_not_rejected_and_is_reduced():
@@ -129,6 +142,11 @@ REST = (
             "%small = arith.truncf %x : f32 to f8E5M2\n%q = arith.fptosi %small : f8E5M2 to i32",
             f"-lower-affine -convert-scf-to-cf -convert-arith-to-llvm {REST}",
             "It comes from the input; convert-arith-to-llvm (pass 3 of 7) lowers arith.",
+        ),
+        (
+            "%q = arith.subi %a, %b : i32",
+            "-lower-affine -convert-scf-to-cf -convert-arith-to-llvm -convert-func-to-llvm",
+            "It comes from convert-scf-to-cf (pass 2 of 4), and no pass lowers such ops",
         ),
         (
             "%q = arith.muli %a, %b : i32",

@@ -159,3 +159,34 @@ def test_a_result_that_is_wrong_only_in_some_runs_is_blamed_on_its_pass():
     args = ["--tool", "mlir-opt-22", "--run", runner, "--json", "--", *passes]
     outcome = passblame("trace", "a.mlir", *args).json["outcome"]
     assert (outcome["pass"]["name"], outcome["wrong"]["varies"]) == ("canonicalize", True)
+
+
+def test_a_script_may_pass_on_the_programs_exit_status():
+    script("run.sh", 'exec lli-22 "$@"')
+    steps = f"| {TRANSLATE} > a.ll && ./run.sh a.ll"
+    assert run(EXITS, steps, "--json").json["outcome"]["pass"] == FUSION
+    assert run(EXITS, steps, passes="-cse").status == 0
+
+
+def test_a_script_that_is_only_named_like_a_runner_convicts_no_pass():
+    script("run-stats.sh", 'wc -l < "$1"')
+    assert run(FUSES, f"| {TRANSLATE} > a.ll && ./run-stats.sh a.ll").status == 2
+
+
+def test_an_edit_of_llvm_ir_is_a_step_like_any_other():
+    steps = f"| {TRANSLATE} | sed s/@start/@main/ | lli --dlopen={LIBRARY}"
+    assert run(FUSES.replace("@main", "@start"), steps, "--json").json["outcome"]["pass"] == FUSION
+
+
+@pytest.mark.parametrize(("amount", "status"), [(0, 1), (32, 2)])
+def test_a_result_that_rests_on_a_poison_shift_convicts_no_pass(amount, status):
+    shift = "%shifted = arith.shli %third, %by : i32\n vector.print %shifted"
+    ir = FUSES.replace("@main()", "@start(%by: i32)").replace("vector.print %third", shift)
+    ir += f"""func.func @entry() -> i32 {{
+      %by = arith.constant {amount} : i32
+      %r = call @start(%by) : (i32) -> i32
+      return %r : i32
+    }}"""
+    # Without a `main`, no JIT can compare optimisation levels.
+    found = run(ir, f"| {TRANSLATE} | lli --entry-function=entry --dlopen={LIBRARY}")
+    assert (found.status, "a shift by the bit width" in found.out) == (status, status == 2)
