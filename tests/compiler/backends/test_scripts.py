@@ -148,7 +148,7 @@ def test_a_script_that_cannot_start_is_refused(text, words):
 
 
 def test_a_tool_that_is_no_python_is_refused():
-    Path("repro.py").write_text("")
+    Path("repro.py").write_text("x = 1")
     run = passblame("trace", "repro.py", "--tool", "mlir-opt-22")
     assert (run.status, "does not run a script as Python does" in run.err) == (2, True)
 
