@@ -19,7 +19,7 @@ runs:
     # Unlike `name`, a pattern may match nothing: a run can end before it has a report.
     - name: Download the report
       if: github.event_name == 'workflow_run'
-      uses: actions/download-artifact@v5
+      uses: actions/download-artifact@v7
       with:
         pattern: ${{ inputs.name }}
         merge-multiple: true

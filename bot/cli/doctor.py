@@ -2,7 +2,7 @@
 
 import shutil
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from github import GithubException
@@ -91,18 +91,26 @@ def _github(settings: Settings) -> str:
 
 def _app(github: GitHub) -> str:
     app = github.as_app().get_app()
-    lacking = [
-        f"{name}: {level}"
-        for name, level in PERMISSIONS.items()
-        if app.permissions.get(name) not in (level, "write")
-    ]
-    lacking += [f"the {event} event" for event in EVENTS if event not in app.events]
-    if lacking:
-        raise PassblameError(f"the App lacks {', '.join(lacking)}. Add that in its settings.")
-    installations = len(list(github.as_app().get_installations()))
+    if lacking := _lacking(app.permissions, app.events):
+        raise PassblameError(f"the App lacks {lacking}. Add that in its settings.")
+    installations = list(github.as_app().get_installations())
     if not installations:
         raise PassblameError(f"the App is not installed on any repository: see {app.html_url}.")
-    return f"the App {app.slug}, with {installations} installation(s)"
+    for each in installations:
+        if lacking := _lacking(each.permissions, each.events):
+            raise PassblameError(
+                f"the App's installation on {each.account.login} lacks {lacking}. "
+                f"An owner must accept its new permissions, at {each.html_url}."
+            )
+    return f"the App {app.slug}, with {len(installations)} installation(s)"
+
+
+def _lacking(permissions: Mapping[str, str], events: Collection[str]) -> str:
+    wanted = PERMISSIONS.items()
+    lacking = [
+        f"{it}: {level}" for it, level in wanted if permissions.get(it) not in (level, "write")
+    ]
+    return ", ".join([*lacking, *(f"the {event} event" for event in EVENTS if event not in events)])
 
 
 def _token(github: GitHub, settings: Settings) -> str:

@@ -1,6 +1,5 @@
 """GitHub's API, through PyGithub. Only the publisher has this."""
 
-import base64
 import threading
 import time
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from bot.settings import Settings
 from bot.store.budget import Priority
 from bot.store.records import Records
 from bot.store.requests import Repo
+from compiler.host.git_settings import settings_as_environment, token_setting
 from compiler.support.errors import PassblameError
 
 Closed = Literal["locked", "archived", "issues-off", "deleted"]
@@ -104,17 +104,10 @@ class GitHub:
         now, token = self.refresh(repo)[0], self._token
         if now.installation is not None:
             token = self.as_app().get_access_token(now.installation, {"contents": "read"}).token
-        secret = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-        env = {
-            "GIT_CONFIG_COUNT": "1",
-            "GIT_CONFIG_KEY_0": f"http.{url.scheme}://{url.netloc}/.extraheader",
-            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {secret}",
-        }
+        settings = [token_setting(repo.clone_url, token or "")]
         if now.clone_url != repo.clone_url:  # GitHub redirects only until the name is taken again
-            env["GIT_CONFIG_COUNT"] = "2"
-            env["GIT_CONFIG_KEY_1"] = f"url.{now.clone_url}.insteadOf"
-            env["GIT_CONFIG_VALUE_1"] = repo.clone_url
-        return env
+            settings.append((f"url.{now.clone_url}.insteadOf", repo.clone_url))
+        return settings_as_environment(settings)
 
     def deliveries(self) -> Iterator[dict[str, Any]]:
         """Yield the App's webhook deliveries, newest first. PyGithub does not wrap these."""

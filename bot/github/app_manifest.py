@@ -4,10 +4,14 @@ PERMISSIONS = {
     "checks": "write",
     "contents": "read",
     "issues": "write",
+    "merge_queues": "read",
     "metadata": "read",
     "pull_requests": "write",
 }
-EVENTS = ("check_run", "issue_comment", "issues", "pull_request")
+EVENTS = (
+    *("check_run", "check_suite", "issue_comment", "issues", "merge_group"),
+    *("pull_request", "pull_request_review", "pull_request_review_comment"),
+)
 
 
 def manifest(public_url: str, redirect_url: str) -> dict[str, object]:

@@ -7,7 +7,7 @@ import msgspec
 from github import GithubException
 
 from bot.github.context import Context
-from bot.store.requests import IssueRequest, Repo
+from bot.store.requests import IssueRequest, MergeGroupRequest, Repo
 from compiler.build.revision import Revision
 from compiler.build.snapshot import write_snapshot
 from compiler.build.store import transfer_folder
@@ -65,7 +65,9 @@ def fetch_pull(context: Context, request: IssueRequest) -> tuple[Repository, str
     assert request.pull is not None
     branch, pull_ref = f"refs/heads/{request.pull.base_branch}", f"refs/pull/{request.number}/head"
     tags = ["refs/tags/*"] if ".." in request.line else []  # the ends of a range
-    mirror = fetch(context, request.repo, branch, pull_ref, *tags)
+    # A merge group's branch goes when the group does, so its commit is asked for below.
+    pull_refs = [] if isinstance(request, MergeGroupRequest) else [pull_ref]
+    mirror = fetch(context, request.repo, branch, *pull_refs, *tags)
     head = mirror.try_resolve(request.pull.head)
     if head is None and len(request.pull.head) >= 40:
         # It may have been pushed away since, or the ref may lag behind the API.

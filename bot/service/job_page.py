@@ -14,6 +14,7 @@ from bot.store.repos import current_name
 from bot.store.requests import (
     FollowUpRequest,
     IssueRequest,
+    MergeGroupRequest,
     Repo,
     SweepRequest,
     command_of,
@@ -77,7 +78,7 @@ def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
     """Render a job's report as HTML, with a warning if the pull request's head has moved since."""
     reported = request.pull.head if request.pull else None
     current = site.records.head(site.repo.name, request.number)
-    has_moved = current not in (None, reported)
+    has_moved = current not in (None, reported) and not isinstance(request, MergeGroupRequest)
     lead = fragment(
         "job_warnings",
         has_moved=has_moved,

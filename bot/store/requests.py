@@ -11,6 +11,7 @@ from compiler.model.problem import Problem
 from workers.fleet.jobs import Job, Jobs
 
 SCRIPT_FENCE = "```python\n"  # begins a pasted block that is a script
+Place = Literal["conversation", "review", "diff"]
 WhyIgnored = Literal["no-python", "link", "no-ir", "quoted", "unfenced", "no-pipeline"]
 
 
@@ -105,13 +106,25 @@ class _OnGitHub(_Request, frozen=True, kw_only=True):
     previous: Verdicts | None = None
 
 
-class PushRequest(_OnGitHub, frozen=True, kw_only=True, tag="push"):
-    """A pull request has a new head. If that runs anything, it is a bare `/passblame compare`."""
+class _Unasked(_OnGitHub, frozen=True, kw_only=True):
+    """Nobody gave a command. If this runs anything, it is a bare `/passblame compare`."""
 
     line: ClassVar[str] = "compare"
     blocks: ClassVar[list[str]] = []
     ignored: ClassVar[list[Ignored]] = []
     pasted_command: ClassVar[str] = ""
+
+
+class MergeGroupRequest(_Unasked, frozen=True, kw_only=True, tag="merge-group"):
+    """A merge queue waits for the check of a commit. `number` is its last pull request's, or 0."""
+
+    group: Pull  # its `base` is the commit that it is built on, which may be another group's
+    is_destroyed: bool = False  # so the check is no longer needed
+
+
+class PushRequest(_Unasked, frozen=True, kw_only=True, tag="push"):
+    """A pull request has a new head."""
+
     pushed: str
     before: str = ""  # the head that it replaces
 
@@ -132,6 +145,8 @@ class CommentRequest(_OnGitHub, frozen=True, kw_only=True, tag="comment"):
     tells_of_failure: bool = False  # so a finding alone is not what it reports
     label: str | None = None  # it asks for something only if the configuration names it
     rerun_of: str | None = None  # a job
+    rerun_of_suite: tuple[int, str] | None = None  # the id and the commit of a check suite
+    place: Place = "conversation"  # where the comment stands; each has ids of its own
 
 
 class FollowUpRequest(_OnGitHub, frozen=True, kw_only=True, tag="follow-up"):
@@ -144,8 +159,8 @@ class FollowUpRequest(_OnGitHub, frozen=True, kw_only=True, tag="follow-up"):
     pasted_command: str = ""
 
 
-# Those that are answered in a comment.
-IssueRequest = CommentRequest | PushRequest | FollowUpRequest
+# Those that are answered in a comment or a check run.
+IssueRequest = CommentRequest | PushRequest | FollowUpRequest | MergeGroupRequest
 Request = IssueRequest | SweepRequest
 
 _DECODER = msgspec.json.Decoder(Request)
@@ -165,6 +180,10 @@ def job_id(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
+def merge_group_job(request: MergeGroupRequest) -> str:
+    return job_id(request.repo.name, "merge group", request.group.head)
+
+
 def request_of(job: Job) -> Request:
     request: Request = _DECODER.decode(job.request)
     return request
@@ -173,7 +192,7 @@ def request_of(job: Job) -> Request:
 def open_job(jobs: Jobs, new_id: str, request: Request) -> bool:
     """Store a new job for a request, and queue it. Returns False if that id exists already."""
     data = msgspec.json.encode(request)
-    if isinstance(request, CommentRequest | PushRequest):
+    if isinstance(request, CommentRequest | PushRequest | MergeGroupRequest):
         return jobs.create(new_id, data, "publish", "intake")
     kind = "prepare-sweep" if isinstance(request, SweepRequest) else "prepare"
     return jobs.create(new_id, data, "source", kind)

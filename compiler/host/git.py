@@ -356,14 +356,22 @@ def mirror_with(
     return mirror
 
 
+def local_copies(parent: Repository, submodule: Submodule) -> list[Repository]:
+    folders = (parent.folder / submodule.path, parent.git_dir / "modules" / submodule.name)
+    return [Repository(it) for it in folders if (it / ".git").exists() or (it / "objects").is_dir()]
+
+
+def url_of(parent: Repository, submodule: Submodule) -> str:
+    origin = parent.text("config", "--default", str(parent.folder), "remote.origin.url")
+    return absolute_url(submodule.url, origin)
+
+
 def open_local_submodule(parent: Repository, submodule: Submodule) -> Repository:
     """Open the user's own copy of a submodule if it has the commit, or else a mirror."""
-    for folder in (parent.folder / submodule.path, parent.git_dir / "modules" / submodule.name):
-        is_repository = (folder / ".git").exists() or (folder / "objects").is_dir()
-        if is_repository and Repository(folder).try_resolve(submodule.sha):
-            return Repository(folder)
-    origin = parent.text("config", "--default", str(parent.folder), "remote.origin.url")
-    url = absolute_url(submodule.url, origin)
+    for copy in local_copies(parent, submodule):
+        if copy.try_resolve(submodule.sha):
+            return copy
+    url = url_of(parent, submodule)
     try:
         return mirror_with(url, submodule.sha)
     except GitError as error:

@@ -266,7 +266,16 @@ def delete_comment(call):
 
 @operation("reactions/create-for-issue-comment", writes=["issues", "pull_requests"])
 def react(call):
-    reactions, content = call.comment.reactions, call.body["content"]
+    return add_reaction(call.comment.reactions, call.body["content"])
+
+
+@operation("reactions/create-for-pull-request-review-comment", writes=["pull_requests"])
+def react_on_a_line(call):
+    comment = by_id(call.repo.line_comments, call.parameters["comment_id"])
+    return add_reaction(comment.reactions, call.body["content"])
+
+
+def add_reaction(reactions, content):
     if content in reactions:
         return 200, {"content": content}
     reactions.append(content)

@@ -26,9 +26,12 @@ class GitHub:
         self.origin = f"http://127.0.0.1:{self.server.server_port}"
         self.url = self.origin + prefix
         self.credentials, self.webhooks = Credentials(self.APP_ID), Webhooks(self)
-        self.app_events = ["check_run", "issue_comment", "issues", "pull_request"]
-        self.app_permissions = {"metadata": "read", "contents": "read"}
+        self.app_events = ["check_run", "check_suite", "issue_comment", "issues", "merge_group"]
+        self.app_events += ["pull_request", "pull_request_review", "pull_request_review_comment"]
+        self.app_permissions = {"metadata": "read", "contents": "read", "merge_queues": "read"}
         self.app_permissions |= dict.fromkeys(["issues", "pull_requests", "checks"], "write")
+        # A permission that the App gains reaches an installation only once its owner accepts it.
+        self.unaccepted_permissions = set()
         self.repositories, self.installations, self.manifests = {}, {}, {}
         self.former_names = {}  # Each leads to its repository, until another takes the name.
         self.write_limits = {}  # seconds: writes. GitHub's are {60: 80, 3600: 500}.

@@ -44,6 +44,45 @@ class Comment:
         return repository.announce("issue_comment", payload, by or self.author)
 
 
+class Review(Comment):
+    """A review's summary. Like a comment on a line, it is no comment of the conversation."""
+
+    EVENT, KEY, CREATED, view = "pull_request_review", "review", "submitted", views.review
+
+    def announce(self, action, by=None):
+        payload = {"action": self.CREATED if action == "created" else action}
+        payload |= {self.KEY: self.view(), "pull_request": views.pull(self.issue)}
+        if action == "edited":
+            payload["changes"] = {"body": {"from": self.history[-2]}}
+        return self.issue.repository.announce(self.EVENT, payload, by or self.author)
+
+
+class LineComment(Review):
+    EVENT, KEY, CREATED = "pull_request_review_comment", "comment", "created"
+    view = views.review_comment
+
+
+@dataclass
+class MergeGroup:
+    repository: "Repository"
+    head: str
+    ref: str
+    base: str
+
+    def announce(self, action):
+        group = {"head_sha": self.head, "head_ref": self.ref, "base_sha": self.base}
+        payload = {"action": action, "merge_group": group | {"base_ref": "refs/heads/main"}}
+        return self.repository.announce("merge_group", payload, "maintainer")
+
+    def destroy(self):
+        git(self.repository.folder, "update-ref", "-d", self.ref)
+        return self.announce("destroyed")
+
+    @property
+    def check_runs(self):
+        return [run for run in self.repository.check_runs if run["head_sha"] == self.head]
+
+
 class Issue:
     is_pull = False
 
@@ -103,6 +142,20 @@ class PullRequest(Issue):
         self.merged_at = None
         self.stale_head = None  # what the API says while it lags behind the webhooks
 
+    def review(self, body, by="maintainer", on_a_line=False):
+        item = (LineComment if on_a_line else Review)(self.github.next_id(), self, by, [body])
+        self.repository.line_comments += [item] * on_a_line
+        item.delivery = item.announce("created")
+        return item
+
+    def enqueue(self, merged, behind=None):
+        """Adds it to the merge queue. `merged` is the revision that GitHub would make of it."""
+        base = behind.head if behind else self.repository.branches[self.base]
+        ref = f"refs/heads/gh-readonly-queue/{self.base}/pr-{self.number}-{base}"
+        group = MergeGroup(self.repository, self.repository.receive(merged, ref), ref, base)
+        group.announce("checks_requested")
+        return group
+
     def merge(self):
         """Fast-forwards the base branch."""
         self.merged_at = "2024-01-01T00:00:00Z"
@@ -134,7 +187,7 @@ class Repository:
         self.id, self.archived, self.has_issues = github.next_id(), False, True
         self._take_name(full_name)
         self.roles = {"maintainer": "maintain", "triager": "triage", "contributor": "read"}
-        self.issues, self.check_runs, self.branches = {}, [], {}
+        self.issues, self.check_runs, self.branches, self.line_comments = {}, [], {}, []
         self.folder = github.folder / f"{self.id}.git"
         self.folder.mkdir(parents=True)
         git(self.folder, "init", "--quiet", "--bare", "--initial-branch=main")
@@ -180,7 +233,12 @@ class Repository:
         payload = {"action": "rerequested", "check_run": views.check_run_event(self, run)}
         return self.announce("check_run", payload, by)
 
+    def rerun_all(self, sha, by="maintainer"):
+        suite = {"id": self.id, "head_sha": sha, "pull_requests": views.pulls_at(self, sha)}
+        return self.announce("check_suite", {"action": "rerequested", "check_suite": suite}, by)
+
     def announce(self, event, payload, sender):
+        assert event in self.github.app_events, "GitHub sends only the events that are asked for"
         payload = payload | {
             "repository": views.repository(self),
             "sender": views.user(self, sender),

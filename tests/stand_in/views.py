@@ -37,7 +37,12 @@ def installation(github, owner):
         "account": account(github, owner, "Organization"),
         "access_tokens_url": f"{github.url}/app/installations/{number}/access_tokens",
         "repositories_url": f"{github.url}/installation/repositories",
-        "permissions": github.app_permissions,
+        "html_url": f"{github.origin}/organizations/{owner}/settings/installations/{number}",
+        "permissions": {
+            name: level
+            for name, level in github.app_permissions.items()
+            if name not in github.unaccepted_permissions
+        },
         "events": github.app_events,
     }
 
@@ -142,11 +147,30 @@ def check_run(repo, run):
     return run | {"url": url, "app": app(repo.github), "check_suite": {"id": repo.id}}
 
 
-def check_run_event(repo, run):
+def pulls_at(repo, sha):
     """GitHub lists no pull request that comes from a fork."""
-    pulls = [
+    return [
         {"id": item.id, "number": item.number, "head": {"ref": item.branch, "sha": item.head}}
         for item in repo.issues.values()
-        if item.is_pull and not item.fork and item.head == run["head_sha"]
+        if item.is_pull and not item.fork and item.head == sha
     ]
-    return check_run(repo, run) | {"pull_requests": pulls}
+
+
+def check_run_event(repo, run):
+    return check_run(repo, run) | {"pull_requests": pulls_at(repo, run["head_sha"])}
+
+
+def review(item):
+    author = user(item.issue.repository, item.author)
+    return {
+        "id": item.id,
+        "user": author,
+        "body": item.body or None,
+        "submitted_at": item.created_at,
+    }
+
+
+def review_comment(item):
+    repo = item.issue.repository
+    own = {name: comment(item)[name] for name in ("id", "body", "user", "created_at", "updated_at")}
+    return own | {"url": f"{api_url(repo)}/pulls/comments/{item.id}", "path": "release"}

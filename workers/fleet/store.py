@@ -95,8 +95,14 @@ class S3Store:
 
     def __init__(self, bucket: str, prefix: str, capacity: int) -> None:
         import boto3
+        from botocore.config import Config
 
-        self._client = boto3.client("s3")
+        # Many stores that speak S3 refuse or mangle the checksums that boto3 adds by default.
+        checksums = Config(
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+        )
+        self._client = boto3.client("s3", config=checksums)
         self._bucket = bucket
         self._prefix = f"{prefix}/" if prefix else ""
         self.capacity = capacity

@@ -11,7 +11,7 @@ from compiler.support.errors import PassblameError
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bot.cli.actions")
-    parser.add_argument("step", choices=("check", "comment"))
+    parser.add_argument("step", choices=("fetch", "check", "comment"))
     parser.add_argument("folder", type=Path, help="of the report")
     options = parser.parse_args()
     try:

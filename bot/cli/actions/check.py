@@ -1,7 +1,5 @@
-"""The main action's step: compare a pull request, or build a branch for later pull requests."""
+"""The main action's step: compare a change, or build a branch for later pull requests."""
 
-import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -13,18 +11,21 @@ import msgspec
 from bot.cli.actions import runner
 from bot.cli.actions.annotations import annotations
 from bot.cli.actions.cache import keep_only
+from bot.cli.actions.checkout import (
+    BRANCH_EVENTS,
+    CHANGE_EVENTS,
+    ends_of_change,
+    given_arguments,
+    open_checkout,
+)
 from bot.cli.actions.runner import Annotation
 from bot.cli.building import project_at, run_flow
-from bot.cli.parser import make_parser
 from bot.report.render import render, render_report
 from bot.report.styles import Markdown, Terminal
 from compiler.host.git import Repository
 from compiler.support.errors import PassblameError
 from workers.flows.compare import CompareReport
 from workers.flows.sides import build_all
-
-# Only these write a cache that every pull request into the branch can read.
-_BRANCH_EVENTS = ("push", "schedule", "workflow_dispatch")
 
 
 def run(folder: Path) -> int:
@@ -44,21 +45,14 @@ def run(folder: Path) -> int:
 
 
 def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
-    if event not in ("pull_request", *_BRANCH_EVENTS):
+    if event not in (*CHANGE_EVENTS, *BRANCH_EVENTS):
         raise PassblameError(
-            f"this action does not run on `{event}`. Use `pull_request` to compare, "
-            "and `push` to fill the cache."
+            f"this action does not run on `{event}`. Use `pull_request` and `merge_group` to "
+            "compare, and `push` to fill the cache."
         )
-    arguments = _arguments()
-    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    try:
-        options = make_parser().parse_args(["compare", "--json", *own])
-    except SystemExit:
-        raise PassblameError(
-            "`passblame compare` does not take the input `arguments`. The job's log says why."
-        ) from None
-    repository = _checkout(options.repo)
-    if event in _BRANCH_EVENTS:
+    arguments, options = given_arguments()
+    repository = open_checkout(options.repo)
+    if event in BRANCH_EVENTS:
         return _build(repository, options)
     report = _compare(repository, arguments, folder / "report.html")
     keep_only([report.base.build, report.head.build])
@@ -68,22 +62,6 @@ def _act_on(event: str, folder: Path) -> tuple[int, list[Annotation]]:
     text = render_report(report, Markdown(), remote=True)
     (folder / runner.REPORT_FILE).write_text(text, "utf-8")
     return report.exit_status, annotations(report)
-
-
-def _arguments() -> list[str]:
-    try:
-        return shlex.split(os.environ.get("PASSBLAME_ARGUMENTS", ""))
-    except ValueError as error:
-        raise PassblameError(
-            f"cannot read the input `arguments`: {str(error).lower()}. Quote it as in a shell."
-        ) from None
-
-
-def _checkout(folder: str) -> Repository:
-    try:
-        return Repository.find(folder)
-    except PassblameError as error:
-        raise PassblameError(f"{error} Or leave the input `checkout` on.") from None
 
 
 def _build(repository: Repository, options: Namespace) -> tuple[int, list[Annotation]]:
@@ -99,13 +77,7 @@ def _build(repository: Repository, options: Namespace) -> tuple[int, list[Annota
 
 
 def _compare(repository: Repository, arguments: list[str], page: Path) -> CompareReport:
-    # On any other commit, the first parent is not the base, and the answer would be wrong.
-    base, head = repository.try_resolve("HEAD^1"), repository.resolve("HEAD")
-    if base is None or head != runner.variable("GITHUB_SHA"):
-        raise PassblameError(
-            "the checkout is not the pull request's merge commit with its parents. "
-            "Give actions/checkout `fetch-depth: 2` and no `ref`."
-        )
+    base, head = ends_of_change(repository)
     command = [str(Path(sys.executable).with_name("passblame")), "compare", "--json"]
     command += ["--base", base, "--head", head, "--html", str(page), *arguments]
     answer = page.with_suffix(".json")

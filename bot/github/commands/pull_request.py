@@ -10,7 +10,14 @@ from msgspec.structs import replace
 
 from bot.github.events.bot_command import BotCommand
 from bot.github.events.pasted import ignore
-from bot.store.requests import SCRIPT_FENCE, CommentRequest, IssueRequest, WhyIgnored, is_on_issue
+from bot.store.requests import (
+    SCRIPT_FENCE,
+    CommentRequest,
+    IssueRequest,
+    MergeGroupRequest,
+    WhyIgnored,
+    is_on_issue,
+)
 from compiler.commands.options import TraceOptions
 from compiler.commands.pasted import read_command
 from compiler.commands.reading import parse_reproducers
@@ -76,7 +83,9 @@ class PullRequest:
 
     @property
     def change(self) -> Change:
-        return Change(self.repository, self.tip, self.base, self.head)
+        # What is ahead in a merge queue will be on the base branch by then.
+        tip = self.base if isinstance(self.request, MergeGroupRequest) else self.tip
+        return Change(self.repository, tip, self.base, self.head)
 
     def selection(self) -> Selection:
         """Gather the reproducers to run: pasted, configured, and changed by the pull request."""

@@ -1,14 +1,26 @@
 """From a webhook's payload to the jobs that it asks for. No I/O."""
 
+import re
 from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from bot.github.app_manifest import EVENTS
 from bot.github.events.comments import read_comment, read_issue
 from bot.github.events.pasted import Pasted
-from bot.store.requests import CommentRequest, PushRequest, Repo, Request, job_id
+from bot.store.requests import (
+    CommentRequest,
+    MergeGroupRequest,
+    Place,
+    Pull,
+    PushRequest,
+    Repo,
+    Request,
+    job_id,
+    merge_group_job,
+)
 
 
 class _User(Struct):
@@ -33,6 +45,20 @@ class IssueComment(Struct):
     user: _User | None
     body: str = ""
     created_at: str = ""
+
+
+class _Review(Struct):
+    id: int
+    user: _User | None
+    body: str | None = None
+    submitted_at: str | None = None
+
+
+class _MergeGroup(Struct):
+    head_sha: str
+    head_ref: str
+    base_sha: str
+    base_ref: str
 
 
 class _Issue(Struct):
@@ -60,6 +86,12 @@ class _CheckRun(Struct):
     pull_requests: list[_Pull] = []
 
 
+class _CheckSuite(Struct):
+    id: int
+    head_sha: str
+    pull_requests: list[_Pull] = []
+
+
 class _Earlier(Struct):
     text: str = field(default="", name="from")
 
@@ -77,6 +109,9 @@ class _Event(Struct, kw_only=True):
     sender: _User | None = None
     label: _Label | None = None
     check_run: _CheckRun | None = None
+    check_suite: _CheckSuite | None = None
+    review: _Review | None = None
+    merge_group: _MergeGroup | None = None
     changes: _Changes | None = None
 
 
@@ -92,7 +127,7 @@ def requests_in(
 
     `identify` maps the repository to our record of it. A bad body raises `msgspec.DecodeError`.
     """
-    is_read = event_name in ("issue_comment", "pull_request", "issues", "check_run")
+    is_read = event_name in EVENTS
     try:
         about = msgspec.json.decode(body, type=_AnyEvent)
     except msgspec.DecodeError:
@@ -118,13 +153,28 @@ def requests_in(
         request = PushRequest(repo=repo, number=number, pushed=sha, before=event.before)
         return {job_id(repo.name, number, body): request}
     if event.comment and event.issue:
-        return _in_comment_event(repo, event, event.issue, event.comment)
+        issue = event.issue
+        text = None if issue.pull_request is not None else lambda: issue.body or ""
+        return _in_comment_event(repo, event, issue.number, event.comment, text)
+    if event.comment and event.pull_request:
+        return _in_comment_event(
+            repo, event, event.pull_request.number, event.comment, None, "diff"
+        )
+    if (review := event.review) and event.pull_request:
+        summary = IssueComment(review.id, review.user, review.body or "", review.submitted_at or "")
+        return _in_comment_event(repo, event, event.pull_request.number, summary, None, "review")
+    if event.merge_group and event.action in ("checks_requested", "destroyed"):
+        return _of_merge_group(repo, event.merge_group, event.action == "destroyed")
     asked = _without_a_comment(repo, event)
     return {job_id(repo.name, asked.number, body): asked} if asked else {}
 
 
 def requests_in_comment(
-    repo: Repo, number: int, comment: IssueComment, issue_text: Callable[[], str] | None
+    repo: Repo,
+    number: int,
+    comment: IssueComment,
+    issue_text: Callable[[], str] | None,
+    place: Place = "conversation",
 ) -> dict[str, CommentRequest]:
     """Parse a comment into one request per `/passblame` line, keyed by job id.
 
@@ -137,23 +187,39 @@ def requests_in_comment(
     if asked.commands and issue_text:
         pasted = pasted.or_else(read_issue(issue_text()))
     request = _request(repo, number, comment.user, pasted, is_pull=issue_text is None)
-    request = replace(request, comment=comment.id, asked_at=comment.created_at)
+    request = replace(request, comment=comment.id, asked_at=comment.created_at, place=place)
+    name = comment.id if place == "conversation" else (place, comment.id)
     lines = enumerate(asked.commands)
-    return {job_id(repo.name, comment.id, at): replace(request, line=line) for at, line in lines}
+    return {job_id(repo.name, name, at): replace(request, line=line) for at, line in lines}
 
 
 def _in_comment_event(
-    repo: Repo, event: _Event, issue: _Issue, comment: IssueComment
+    repo: Repo,
+    event: _Event,
+    number: int,
+    comment: IssueComment,
+    text: Callable[[], str] | None,
+    place: Place = "conversation",
 ) -> dict[str, Request]:
-    text = None if issue.pull_request is not None else lambda: issue.body or ""
-    if event.action == "created":
-        return {**requests_in_comment(repo, issue.number, comment, text)}
+    if event.action in ("created", "submitted"):
+        return {**requests_in_comment(repo, number, comment, text, place)}
     if event.action != "edited" or not event.changes or not event.changes.body:
         return {}
     # Whoever edits a comment answers for the commands that it gains, and only for those.
     earlier = read_comment(event.changes.body.text).commands
-    found = requests_in_comment(repo, issue.number, replace(comment, user=event.sender), text)
+    found = requests_in_comment(repo, number, replace(comment, user=event.sender), text, place)
     return {job_id(job, each.line): each for job, each in found.items() if each.line not in earlier}
+
+
+def _of_merge_group(repo: Repo, group: _MergeGroup, is_destroyed: bool) -> dict[str, Request]:
+    last = re.search(r"/pr-(\d{1,9})-[0-9a-f]+$", group.head_ref)
+    branch = group.base_ref.removeprefix("refs/heads/")
+    # Only someone with write access can queue a pull request, and so vouches for a fork's code.
+    commits = Pull(head=group.head_sha, base=group.base_sha, base_branch=branch, is_fork=False)
+    number = int(last[1]) if last else 0
+    request = MergeGroupRequest(repo=repo, number=number, group=commits, is_destroyed=is_destroyed)
+    job = merge_group_job(request)
+    return {job_id(job, "destroyed") if is_destroyed else job: request}
 
 
 def _without_a_comment(repo: Repo, event: _Event) -> CommentRequest | None:
@@ -168,6 +234,10 @@ def _without_a_comment(repo: Repo, event: _Event) -> CommentRequest | None:
         request = _request(repo, number, event.sender, Pasted(), is_pull=True)
         line = "compare" if run.name == "passblame" else ""
         return replace(request, line=line, rerun_of=run.external_id or "")
+    if event.action == "rerequested" and (suite := event.check_suite):
+        number = suite.pull_requests[0].number if suite.pull_requests else 0
+        request = _request(repo, number, event.sender, Pasted(), is_pull=True)
+        return replace(request, line="compare", rerun_of_suite=(suite.id, suite.head_sha))
     return None
 
 

@@ -10,20 +10,38 @@ from bot.github.api import rate_limit_wait
 from bot.github.commands import COMMANDS
 from bot.github.context import Context
 from bot.github.events.bot_command import BotCommand, parse_command
-from bot.github.jobs.rerun import as_first_asked
+from bot.github.jobs.rerun import as_first_asked, reruns_of_suite
 from bot.github.replies.comment import attach
-from bot.store.requests import Answer, CommentRequest, IssueRequest, Pull, PushRequest, save_request
+from bot.store.requests import (
+    Answer,
+    CommentRequest,
+    IssueRequest,
+    MergeGroupRequest,
+    Pull,
+    PushRequest,
+    job_id,
+    merge_group_job,
+    open_job,
+    save_request,
+)
 from compiler.config import nearest
 from workers.fleet.jobs import NOTIFY, Job
 
 
-def intake(context: Context, job: Job, request: CommentRequest | PushRequest) -> None:
+def intake(
+    context: Context, job: Job, request: CommentRequest | PushRequest | MergeGroupRequest
+) -> None:
     if not job.is_active:
         return None
     # An earlier attempt accepted it, and `prepare` owns the request now.
     if request.pull is not None:
         return _hand_on(context, job)
     context.records.save_repo(request.repo, job.created)
+    if isinstance(request, MergeGroupRequest):
+        if not request.is_destroyed:
+            return _accept(context, job, replace(request, pull=request.group))
+        context.jobs.cancel(merge_group_job(request), "merge-queue")
+        return context.answer(job.id, request, None)
     repository = context.github.repository(request.repo)
     if isinstance(request, PushRequest):
         pull = _read_pull(repository, request)
@@ -35,6 +53,10 @@ def intake(context: Context, job: Job, request: CommentRequest | PushRequest) ->
         return _accept(context, job, replace(request, pull=pull))
 
     may_write = _may_write(repository, request.author)
+    if request.rerun_of_suite:
+        for name, each in reruns_of_suite(repository, request).items() if may_write else ():
+            open_job(context.jobs, job_id(job.id, name), each)
+        return context.answer(job.id, request, None)
     asked = request if request.rerun_of is None else as_first_asked(context, request)
     # An issue template applies labels in its author's name.
     if asked is None or not (may_write or request.comment):
@@ -87,7 +109,14 @@ def _may_write(repository: Repository, login: str) -> bool:
 
 def _react(repository: Repository, request: CommentRequest, reaction: str) -> None:
     try:
-        repository.get_issue(request.number).get_comment(request.comment).create_reaction(reaction)
+        # GitHub's REST API has no reactions for a review's summary.
+        if request.place == "conversation":
+            repository.get_issue(request.number).get_comment(request.comment).create_reaction(
+                reaction
+            )
+        elif request.place == "diff":
+            pull = repository.get_pull(request.number)
+            pull.get_review_comment(request.comment).create_reaction(reaction)
     except GithubException as error:
         # A reaction is a courtesy, and the report must not wait for it.
         if rate_limit_wait(error) is not None:

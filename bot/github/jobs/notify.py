@@ -12,6 +12,7 @@ from bot.store.requests import (
     FollowUp,
     FollowUpRequest,
     IssueRequest,
+    MergeGroupRequest,
     Request,
     SweepRequest,
     Verdicts,
@@ -28,6 +29,11 @@ from workers.flows.triage import TriageReport
 def notify(context: Context, job: Job, request: Request) -> None:
     if isinstance(request, SweepRequest):
         return conclude_sweep(context, job, request.repo)
+    if isinstance(request, MergeGroupRequest):
+        # It has only a check run, which begins once the repository is known to use passblame.
+        if request.pull is not None and job.state != "accepted":
+            context.jobs.ledger.submit("publish", "check", job.id)
+        return None
     report = context.jobs.report(job.id)
     verdicts = None
     if isinstance(report, CompareReport) and any(result.base for result in report.results):

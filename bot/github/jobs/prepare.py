@@ -14,6 +14,7 @@ from bot.store.requests import (
     FollowUp,
     FollowUpRequest,
     IssueRequest,
+    MergeGroupRequest,
     PushRequest,
     is_on_issue,
     job_id,
@@ -46,18 +47,21 @@ def prepare(context: Context, job: Job, request: IssueRequest) -> None:
         if pull.is_fork:
             return context.answer(job.id, request, Answer("fork", head))
         context.jobs.ledger.submit("publish", NOTIFY, job.id)
+    is_queued = isinstance(request, MergeGroupRequest)
+    if config is None and is_queued:  # the App may be installed on repositories that do not use it
+        return context.answer(job.id, replace(request, pull=None), None)
     if config is None:
         raise PassblameError(
             f"the base branch has no {CONFIG_NAME}. A pull request's own is never read."
         )
     # A merged pull request is an ancestor of the branch, and is compared with where it left it.
-    base = repository.merge_base(tip, head)
+    base = repository.merge_base(pull.base if is_queued else tip, head)
     if base == head and not is_on_issue(request):
         base = repository.merge_base(pull.base, head)
     if base is None:
         raise PassblameError("the pull request shares no history with its base branch.")
 
-    previous = context.records.verdicts(request.repo.name, request.number)
+    previous = None if is_queued else context.records.verdicts(request.repo.name, request.number)
     request = replace(request, pull=replace(pull, head=head), previous=previous)
     command = parse_command(request.line)
     if isinstance(request, CommentRequest):

@@ -52,6 +52,12 @@ def test_a_projects_fetch_command_shares_a_network_with_no_other_service(tmp_pat
         assert "sesame" not in json.dumps([service["command"], service["healthcheck"]])
 
 
+def test_temporary_credentials_for_s3_reach_the_services_that_use_the_store(tmp_path):
+    found = services(tmp_path, SECRETS | {"AWS_SESSION_TOKEN": "for-an-hour"})
+    having = {name for name, service in found.items() if "for-an-hour" in json.dumps(service)}
+    assert having == {"web", "publisher", "worker"}
+
+
 @pytest.mark.parametrize("missing", SECRETS)
 def test_it_refuses_to_start_without_a_secret(tmp_path, missing):
     with pytest.raises(AssertionError, match=missing):

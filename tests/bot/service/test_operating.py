@@ -31,11 +31,15 @@ def test_doctor_checks_an_app(new_fleet, project):
     healthy = doctor(fleet)
     assert "FAILED" not in healthy and "bubblewrap works" in healthy
 
+    fleet.github.unaccepted_permissions = {"merge_queues"}
+    assert "installation on example lacks merge_queues: read" in doctor(fleet, "--role", "publish")
+
     fleet.github.app_permissions["checks"] = "read"
+    fleet.github.app_events.remove("pull_request_review")
     with redis.Redis("127.0.0.1", fleet.redis_port) as client:
         client.config_set("appendonly", "no")
     ailing = doctor(fleet, PASSBLAME_WEBHOOK_SECRET="")
-    assert "the App lacks checks: write" in ailing
+    assert "the App lacks checks: write, the pull_request_review event" in ailing
     assert "--appendonly yes" in ailing and "set PASSBLAME_WEBHOOK_SECRET" in ailing
 
 

@@ -39,6 +39,8 @@ def test_every_operation_answers_as_described(github, project):
     comment = repo.get_pull(1).create_issue_comment("One")
     comment.edit("Two"), comment.create_reaction("eyes"), comment.update()
     assert [c.body for c in repo.get_issue(1).get_comments()] == ["Hello again", "Two"]
+    on_a_line = f"{repo.url}/pulls/comments/{pull.review('Why?', on_a_line=True).id}/reactions"
+    repo.requester.requestJsonAndCheck("POST", on_a_line, input={"content": "eyes"})
     repo.get_issue(1).create_comment("Three").delete()
     assert len(list(repo.get_issues_comments())) == 2
     repo.create_issue("A title").edit(state="closed")

@@ -26,6 +26,16 @@ def test_builds_go_through_s3_and_are_evicted(new_fleet, project, tmp_path, monk
         monkeypatch.setenv(name, value)
     assert_evicts_the_least_recently_used(f"s3://{BUCKET}/small", tmp_path)
 
+    # Many stores that speak S3 refuse the checksums that boto3 sends by default.
+    store, sent = open_store(f"s3://{BUCKET}/plain", 1 << 20), []
+    store._client.meta.events.register(
+        "before-send", lambda request, **_: sent.extend(request.headers)
+    )
+    store.write("small", b"text")
+    store.put("file", project.folder / "build.sh")
+    assert store.get("file", tmp_path / "copy") and store.read("small") == b"text"
+    assert sent and [name for name in sent if "checksum" in name.lower()] == []
+
 
 def test_a_folder_evicts_the_least_recently_used(tmp_path):
     assert_evicts_the_least_recently_used(str(tmp_path / "store"), tmp_path)

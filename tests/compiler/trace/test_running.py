@@ -142,7 +142,7 @@ func.func @add_zero(%a: complex<f32>) -> complex<f32> {
 def test_a_fold_that_the_lowering_makes_too_loses_the_sign_of_a_zero(flags, tolerance, status):
     Path("a.mlir").write_text(ADDS_ZERO.replace("%a, %z", f"%a, %z{flags}"))
     args = ["--tool", "mlir-opt-22", "--run", "upstream", *tolerance, "--", "-canonicalize"]
-    found = passblame("trace", "a.mlir", *args)
+    found = passblame("trace", "a.mlir", "--html", "page.html", *args)
     assert (found.status, "canonicalize (pass 1" in found.first_line) == (status, status == 1)
 
 

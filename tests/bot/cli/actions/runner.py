@@ -1,5 +1,6 @@
 """Run an action's own steps as GitHub's runner does, and imitate the actions that it uses."""
 
+import base64
 import json
 import os
 import re
@@ -41,9 +42,13 @@ class Job:
 
 
 class Runner:
-    def __init__(self, folder, origin=None, api="", installs=False):
+    def __init__(self, folder, origin=None, api="", installs=False, in_container=False):
         self.folder, self.origin, self.api, self.installs = folder, origin, api, installs
         self.temp, self.workspace = folder / "machine/temp", folder / "machine/work"
+        # Expressions give the host's paths, which a container has elsewhere.
+        self.host_temp = "/home/runner/work/_temp" if in_container else str(self.temp)
+        self.variables = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"} if in_container else {}
+        self.token = "the-jobs-token"
         self.caches = []  # of (ref, key, folder), the newest first
         self.jobs = {}
 
@@ -57,15 +62,16 @@ class Runner:
         (self.temp / "summary").touch()
         document = read_action(ROOT / action / "action.yml")
         inputs = {name: each["default"] for name, each in document["inputs"].items()} | inputs
-        self.context = {f"inputs.{name}": value for name, value in inputs.items()} | {
-            "runner.temp": self.temp,
+        self.context = {
+            "runner.temp": self.host_temp,
             "runner.arch": "X64",
             "github.event_name": event,
             "github.run_id": self.job.id,
             "github.run_attempt": 1,
-            "github.token": "the-jobs-token",
+            "github.token": self.token,
             "github.event.workflow_run.id": (payload or {}).get("workflow_run", {}).get("id"),
         }
+        self.context |= {f"inputs.{name}": value for name, value in self._filled(inputs).items()}
         self.env = os.environ | {
             "RUNNER_TEMP": str(self.temp),
             "GITHUB_ACTION_PATH": str(ROOT / action),
@@ -76,7 +82,9 @@ class Runner:
             "GITHUB_SERVER_URL": "https://github.invalid",
             "GITHUB_SHA": git(self.origin, "rev-parse", ref) if self.origin else "",
             "GITHUB_STEP_SUMMARY": str(self.temp / "summary"),
+            "GITHUB_OUTPUT": str(self.temp / "output"),
         }
+        self.env |= self.variables
         for step in document["runs"]["steps"]:
             outcome = self._step(step) if self._applies(step.get("if")) else "skipped"
             self.context[f"steps.{step.get('id')}.outcome"] = outcome
@@ -94,7 +102,11 @@ class Runner:
         def fill(text):
             return re.sub(r"\$\{\{ (.*?) \}\}", lambda name: str(self.context[name[1]]), text)
 
-        return {key: fill(value) for key, value in values.items()}
+        def translated(value):
+            """The runner does this for a whole value, and not for each of its lines."""
+            return re.sub(rf"\A{re.escape(self.host_temp)}(?=/|$)", str(self.temp), value)
+
+        return {key: translated(fill(value)) for key, value in values.items()}
 
     def _step(self, step):
         if "uses" in step:
@@ -103,26 +115,36 @@ class Runner:
             return "success"
         assert "${{" not in step["run"], "an expression in a script would become shell code"
         env = self.env | self._filled(step["env"])
+        code = step["run"]
         if step.get("id") == "install" and not self.installs:
             (self.temp / "passblame-venv").symlink_to(BIN.parent)
-            return "success"
+            code = re.sub(r"(?m)^sh .*install.sh.*", "", code)
+        (self.temp / "output").write_text("")
         if env.get("PYTHON") == "python3":
             env["PYTHON"] = sys.executable
         done = subprocess.run(
-            [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", "-c", code],
             cwd=self.workspace,
             env=env,
             capture_output=True,
         )
         self.job.log += (done.stdout + done.stderr).decode()
+        for line in (self.temp / "output").read_text().splitlines():
+            name, _, value = line.partition("=")
+            self.context[f"steps.{step['id']}.outputs.{name}"] = value
         self.job.status = self.job.status or done.returncode
         return "failure" if done.returncode else "success"
 
     def _checkout(self, given):
         git(self.workspace, "init", "--quiet")
         depth = f"--depth={given['fetch-depth']}"
-        git(self.workspace, "fetch", depth, f"file://{self.origin}", self.ref)
+        git(self.workspace, "remote", "add", "origin", f"file://{self.origin}")
+        git(self.workspace, "fetch", depth, "origin", self.ref)
         git(self.workspace, "checkout", "--detach", "FETCH_HEAD")
+        # The token lasts only for this step.
+        secret = base64.b64encode(f"x-access-token:{given['token']}".encode()).decode()
+        update = ["submodule", "update", "--init", "--recursive", depth]
+        git(self.workspace, "-c", f"http.extraheader=Authorization: basic {secret}", *update)
 
     def _cache_restore(self, given):
         """A run sees its own ref's caches, and then the base branch's; never a sibling's."""
@@ -130,7 +152,8 @@ class Runner:
             for ref, key, folder in self.caches:
                 if ref == scope and key.startswith(given["restore-keys"]):
                     for path in map(Path, given["path"].split()):
-                        shutil.copytree(folder / path.name, path)
+                        if (folder / path.name).exists():
+                            shutil.copytree(folder / path.name, path)
                     return
 
     def _cache_save(self, given):
@@ -143,8 +166,9 @@ class Runner:
             self.caches.insert(0, (self.ref, given["key"], folder))
 
     def _upload_artifact(self, given):
-        files = Path(given["path"]).iterdir()
-        self.job.artifacts[given["name"]] = {file.name: file.read_bytes() for file in files}
+        files = Path(given["path"]).glob("*")
+        if found := {file.name: file.read_bytes() for file in files}:
+            self.job.artifacts[given["name"]] = found
 
     def _download_artifact(self, given):
         Path(given["path"]).mkdir(parents=True)

@@ -1,6 +1,7 @@
 """What the actions refuse, and what they keep as text."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,8 @@ def variables(monkeypatch, api):
         "GITHUB_SHA": SHA,
         "GITHUB_STEP_SUMMARY": "summary",
         "GITHUB_TOKEN": "the-jobs-token",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "RUNNER_TEMP": str(Path.cwd()),
         "PASSBLAME_NAME": "passblame",
         "CMAKE_C_COMPILER_LAUNCHER": "",
         "CMAKE_CXX_COMPILER_LAUNCHER": "",

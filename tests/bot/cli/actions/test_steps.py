@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.bot.cli.actions.runner import Runner
-from tests.helpers import ROOT, Project, corpus_test, doc_block
+from tests.helpers import ROOT, Project, corpus_test, doc_block, git
+from tests.stand_in import GitHub
+from tests.support.submodules import BUILD, add_llvm, llvm_history, use_lfs
 
 ODD_NAME = "tests/a,b%0A.mlir"
 
@@ -30,12 +32,13 @@ def ended(job, sha):
     return {"workflow_run": run | {"head_repository": {"id": 2, "full_name": "guest/toy"}}}
 
 
-def test_from_a_push_to_a_comment_on_a_forks_pull_request(project, tmp_path, api):
+@pytest.mark.parametrize("in_container", [False, True])
+def test_from_a_push_to_a_comment_on_a_forks_pull_request(project, tmp_path, api, in_container):
     files = {ODD_NAME: corpus_test("dedupe-function-constant")}
     files["compiler/__init__.py"] = "raise SystemExit('the project was imported')"
     files["build.sh"] = Project.BUILD + 'echo "$CMAKE_CXX_COMPILER_LAUNCHER" > "$CCACHE_DIR/used"'
     base = project.commit(22, files)
-    runner = Runner(tmp_path, project.folder, api.url)
+    runner = Runner(tmp_path, project.folder, api.url, in_container=in_container)
 
     pushed = runner.run(".", "push")
     assert (pushed.status, pushed.commands, pushed.artifacts) == (0, [], {})
@@ -75,6 +78,64 @@ def test_from_a_push_to_a_comment_on_a_forks_pull_request(project, tmp_path, api
     runner.run("comment", "workflow_run", payload=ended(broken, head))
     assert api.comments == [comment]
     assert f"`{head[:10]}` failed.\n\n**Inconclusive:**" in comment["body"]
+
+
+def test_a_merge_group_is_compared_with_its_base_however_many_commits_it_has(project, tmp_path):
+    base = project.commit(22, {"tests/dedupe.mlir": corpus_test("dedupe-function-constant")})
+    project.git("checkout", "-b", queue := "gh-readonly-queue/main/pr-7-0")
+    project.commit(19), project.commit(), project.commit()
+    payload = {"merge_group": {"base_sha": base}}
+    job = Runner(tmp_path, project.folder).run(".", "merge_group", f"refs/heads/{queue}", payload)
+
+    assert (job.status, job.summary[:14]) == (1, "**Regressed:**")
+    assert "report.html" in job.artifacts["passblame"]
+
+
+def test_the_base_gets_one_commit_of_a_private_submodule_and_no_build_sees_the_token(
+    project, tmp_path
+):
+    llvm, commits = llvm_history(tmp_path / "llvm", [(19, 1), *[(22, 1)] * 4, (19, 1)])
+    with GitHub(tmp_path / "github") as github:
+        url = github.create_repository(llvm.folder, private=True).clone_url
+        add_llvm(project, llvm, commits[1], url)
+        project.commit(files={"build.sh": f"grep -as ghp_ /proc/$PPID/environ && exit 1\n{BUILD}"})
+        git(project.folder / "llvm", "checkout", "--quiet", commits[-1])
+        runner = Runner(tmp_path, project.folder)
+        runner.variables["GITHUB_SERVER_URL"] = github.origin
+        ref = open_pull(project, 7)[0]
+        job = runner.run(".", "pull_request", ref, token=github.credentials.token)
+
+    assert (job.status, job.summary[:14]) == (1, "**Regressed:**")
+    fetched = git(runner.workspace / "llvm", "rev-list", "--all").split()
+    assert (commits[1] in fetched, commits[0] in fetched, commits[2] in fetched) == (
+        True,
+        False,
+        False,
+    )
+    assert list(runner.temp.glob("passblame/cache/mirrors/*")) == []
+
+
+def test_the_bases_files_in_lfs_are_fetched_while_there_is_a_token(project, tmp_path, monkeypatch):
+    use_lfs(project, "release")
+    project.commit(22, {"tests/dedupe.mlir": corpus_test("dedupe-function-constant")})
+    runner, ref = Runner(tmp_path, project.folder), open_pull(project, 7, 19)[0]
+    restore = runner._cache_restore
+
+    def lose_access(given):
+        shutil.rmtree(project.folder / ".git/lfs")
+        restore(given)
+
+    monkeypatch.setattr(runner, "_cache_restore", lose_access)
+    assert runner.run(".", "pull_request", ref).summary.startswith("**Regressed:**")
+
+
+def test_the_pinned_actions_run_on_node_24():
+    oldest = {"checkout": 5, "cache/restore": 5, "cache/save": 5}
+    oldest |= {"upload-artifact": 6, "download-artifact": 7}
+    text = (ROOT / "action.yml").read_text() + (ROOT / "comment/action.yml").read_text()
+    pinned = dict(re.findall(r"uses: actions/(\S+)@v(\d+)", text))
+    assert [name for name, version in oldest.items() if int(pinned.pop(name)) < version] == []
+    assert pinned == {}
 
 
 def test_a_project_that_is_not_set_up_is_told_so(project, tmp_path):
