@@ -34,8 +34,9 @@ def schema():
     text = json.dumps(msgspec.json.schema_components(reports)[1])
     text = re.sub(r'(?<=["/])\w+(?=")', lambda name: _PUBLIC_NAMES.get(name[0], name[0]), text)
     types = json.loads(text)
-    # What `to_json` does to a report: it drops a sweep's state, and flattens a reduction.
+    # What `to_json` does to a report: it drops a sweep's records, and flattens a reduction.
     del types["SweepReport"]["properties"]["state"]
+    del types["SweepReport"]["properties"]["evidence"]
     del types["ReduceReport"]["properties"]["reduction"]
     flattened = dict(types["Reduction"]["properties"])
     flattened["stages"] = flattened.pop("command")

@@ -15,5 +15,6 @@ def to_json(report: msgspec.Struct) -> str:
     if reduction := document.pop("reduction", None):
         reduction["stages"] = reduction.pop("command")  # that key names the subcommand
         document |= reduction
-    document.pop("state", None)  # a sweep's own record, for the next one
+    for field in ("state", "evidence"):  # a sweep's own records
+        document.pop(field, None)
     return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"

@@ -2,16 +2,19 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import jinja2
 import msgspec
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup
 
 import templates
+from bot.report.commits import commits_in
 from bot.report.pictures import bisections, gallery
 from bot.report.render import render, render_report
 from bot.report.strip import CHART_HEIGHT, WIDTH
@@ -42,11 +45,13 @@ def report_page(
     style = PageMarkdown({each.reproducer: each.id for each in drawn.pictures})
     text = render_report(report, style, remote=remote, site=site, is_page=True, previous=previous)
     answer, fold, evidence = text.partition("\n<details>")
+    commits = commits_in(report) if site else ()
     return page(
         "report",
         **{"title": plain(answer.partition("\n")[0]), **context},
-        answer=to_html(answer),
-        evidence=to_html(fold + evidence),
+        answer=to_html(answer, site, commits),
+        evidence=to_html(fold + evidence, site, commits),
+        remote=remote,
         gallery=drawn,
         bisections=bisections(report),
         history=report if isinstance(report, BisectReport) and report.start else None,
@@ -63,9 +68,21 @@ def fragment(template: str, **context: object) -> Markup:
     return to_html(render(template, PageMarkdown({}), **context))
 
 
-def to_html(markdown: str) -> Markup:
-    """Convert our templates' Markdown to HTML. Raw HTML passes, so give it no user's text."""
-    return Markup(MarkdownIt().enable("table").render(markdown))
+def to_html(markdown: str, site: str | None = None, commits: Iterable[str] = ()) -> Markup:
+    """Convert our templates' Markdown to HTML. Raw HTML passes, so give it no user's text.
+
+    Code that spells one of `commits` becomes a link to it on `site`.
+    """
+    known = {spelling: sha for sha in commits for spelling in (sha, sha[:10])}
+
+    def code(_renderer: object, tokens: Sequence[Token], at: int, *_: object) -> str:
+        text = Markup("<code>{}</code>").format(tokens[at].content)
+        sha = known.get(tokens[at].content)
+        return str(Markup('<a href="{}/commit/{}">{}</a>').format(site, sha, text) if sha else text)
+
+    converter = MarkdownIt().enable("table")
+    converter.add_render_rule("code_inline", code)
+    return Markup(converter.render(markdown))
 
 
 def plain(markdown: str) -> str:
@@ -86,7 +103,8 @@ def _environment() -> jinja2.Environment:
     environment.tests["holds"] = operator.contains
     environment.filters["check_class"] = _check_class
     environment.filters["shorten"] = shorten
-    environment.globals |= {"lead": None, "home": None}
+    environment.filters["date"] = lambda at: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(at))
+    environment.globals |= {"asked": None, "lead": None, "home": None}
     environment.globals |= {"WIDTH": WIDTH, "CHART": CHART_HEIGHT, "time_line": time_line}
     return environment
 

@@ -17,7 +17,7 @@ class Cell:
     position: int
     name: str
     x: float
-    state: str  # origin, failed, diverges, changed, unchanged, ran or unreached
+    state: str  # origin, failed, slow, diverges, changed, unchanged, ran or unreached
     diff: Diff | None
     findings: list[tuple[int, Finding]]  # that begin here, each with its index
 
@@ -82,6 +82,8 @@ def lay_out(
         lanes.append(_lane(label, trace, xs, WIDTH / count, peaks, position))
     if slow_at is not None:
         cell = lanes[-1].cells[slow_at]
+        if cell.state not in ("origin", "failed", "diverges"):
+            lanes[-1].cells[slow_at] = replace(cell, state="slow")
         label = f"slow: {cell.name[:60]} ({slow_at})"
         lanes[-1].markers.append(Marker("failed", None, "times", label, cell.x + WIDTH / count / 2))
     names = {cell.x: cell.name for lane in lanes for cell in lane.cells}

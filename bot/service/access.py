@@ -35,17 +35,21 @@ class Access:
         return address(self.settings, path, key)
 
 
+def is_operator(settings: Settings, key: str) -> bool:
+    token = settings.operator_token
+    return bool(token) and hmac.compare_digest(key.encode(), token.encode())
+
+
 def admit(
     settings: Settings, grants: Grants, repo: Repo, key: str, job: str | None = None
 ) -> Access | None:
     """Check a URL's key for a job's page, or for the repository's. None means no access."""
     if not repo.private:
         return Access(settings, grants, repo)
-    token = settings.operator_token
-    if token and hmac.compare_digest(key.encode(), token.encode()):
+    if is_operator(settings, key):
         # The token must not get into a page, so the links have a key that lasts until tomorrow.
         today = time.time() // _DAY
-        key = grants.issue(f"{token} {today}", Grant(repo_path(repo), (today + 2) * _DAY))
+        key = grants.issue(f"{key} {today}", Grant(repo_path(repo), (today + 2) * _DAY))
     grant = grants.find(key)
     if grant is None or grant.path not in (repo_path(repo), job and job_path(job)):
         return None

@@ -1,4 +1,4 @@
-"""What `passblame doctor` says about the service as a whole."""
+"""What `passblame doctor` and the operator's page say about the service as a whole."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -11,7 +11,7 @@ from workers.fleet.status import roles
 Severity = Literal["ok", "warning", "FAILED"]
 
 
-def findings(jobs: Jobs) -> Iterator[tuple[Severity, str, str]]:
+def worker_findings(jobs: Jobs) -> Iterator[tuple[Severity, str, str]]:
     for role in roles(jobs.ledger):
         text = f"{role.workers} alive, {role.running} running, {role.waiting} waiting"
         if role.waiting:
@@ -21,6 +21,10 @@ def findings(jobs: Jobs) -> Iterator[tuple[Severity, str, str]]:
         else:
             text += f". Start `passblame worker --role {role.name}`."
             yield "FAILED" if role.waiting else "warning", f"{role.name} workers", text
+
+
+def findings(jobs: Jobs) -> Iterator[tuple[Severity, str, str]]:
+    yield from worker_findings(jobs)
     if failures := failures_of_the_day(jobs.ledger):
         last = failures[0]
         latest = f"{last.sha[:10]} of {last.repository}: {last.error}"

@@ -1,13 +1,14 @@
 """A job's page: its progress while it runs, and then its report."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 
 import msgspec
+from markupsafe import Markup
 from msgspec.structs import replace
 
-from bot.report.page import fragment, page, report_page
+from bot.github.jobs.finished import HEADLINE
+from bot.report.page import fragment, page, report_page, to_html
 from bot.service.access import Access
 from bot.store.records import Records
 from bot.store.repos import current_name
@@ -20,11 +21,12 @@ from bot.store.requests import (
     command_of,
     request_of,
 )
+from bot.store.schedule import MOST_COUNTED
 from workers.fleet.failed_builds import shared_log
 from workers.fleet.jobs import Job, Jobs
 from workers.fleet.status import wait_of
 from workers.flows.catalog import Report
-from workers.flows.sweep.model import SweepReport
+from workers.flows.sweep.model import SweepReport, SweepState
 
 
 @dataclass(frozen=True)
@@ -42,20 +44,34 @@ class Site:
             return None
         return {"name": current_name(self.repo), "link": self.access.repo_link()}
 
+    def state(self) -> SweepState:
+        return self.records.sweeps(self.repo.name).state() or SweepState(sha="")
+
     def report_page(self, report: msgspec.Struct, **context: object) -> str:
         log_of = partial(shared_log, self.jobs)
         return report_page(report, True, log_of, self.repo.site, home=self.home, **context)
 
     def summary(self, job: Job) -> dict[str, object]:
+        request, headline = request_of(job), self.jobs.field(job.id, HEADLINE)
+        pull = None if isinstance(request, SweepRequest) else request.pull
+        missed = request.missed if isinstance(request, SweepRequest) else 0
         return {
             "job": job,
-            "request": request_of(job),
+            "request": request,
+            "head": pull and pull.head,
+            "headline": headline and to_html(headline.decode()),
             "wait": wait_of(self.jobs, job),
-            "command": command_of(request_of(job)),
+            "command": command_of(request),
             "link": self.access.job_link(job.id),
             "site": self.repo.site,
-            "started": f"{datetime.fromtimestamp(job.created, UTC):%Y-%m-%d %H:%M} UTC",
+            "is_merge_group": isinstance(request, MergeGroupRequest),
+            "missed": missed,
+            "may_have_missed_more": missed == MOST_COUNTED,
         }
+
+    def heading(self, job: Job) -> Markup:
+        """Render the line above a job's report: what was asked, where, and when."""
+        return Markup(page("asked", job=self.summary(job)))
 
 
 def job_page(site: Site, job: Job) -> str:
@@ -63,18 +79,17 @@ def job_page(site: Site, job: Job) -> str:
     if isinstance(report, SweepReport):
         return _sweep_page(site, job, report)
     if report and not isinstance(request, SweepRequest):
-        return _answer_page(site, request, report)
+        return _answer_page(site, job, request, report)
     summary, progress = site.summary(job), None
     if job.is_active:
-        pull = None if isinstance(request, SweepRequest) else request.pull
-        head, command, wait = pull and pull.head, summary["command"], summary["wait"]
+        head, command, wait = summary["head"], summary["command"], summary["wait"]
         progress = fragment("progress", job=job, head=head, command=command, wait=wait, link=None)
     elif not report and site.jobs.field(job.id, "report"):
         progress = fragment("lost_report")
     return page("job", title=f"Job {job.id}", home=site.home, job=summary, progress=progress)
 
 
-def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
+def _answer_page(site: Site, job: Job, request: IssueRequest, report: Report) -> str:
     """Render a job's report as HTML, with a warning if the pull request's head has moved since."""
     reported = request.pull.head if request.pull else None
     current = site.records.head(site.repo.name, request.number)
@@ -89,7 +104,9 @@ def _answer_page(site: Site, request: IssueRequest, report: Report) -> str:
         link=None,
     )
     title = {"title": "The head has moved"} if has_moved else {}
-    return site.report_page(report, lead=lead, previous=request.previous, **title)
+    return site.report_page(
+        report, asked=site.heading(job), lead=lead, previous=request.previous, **title
+    )
 
 
 def _sweep_page(site: Site, job: Job, report: SweepReport) -> str:
@@ -98,4 +115,4 @@ def _sweep_page(site: Site, job: Job, report: SweepReport) -> str:
     wrong = [each for each in report.events if sweeps.problem(each.id).is_wrong(job.id)]
     events = [replace(each, bisect=None) if each in wrong else each for each in report.events]
     lead = fragment("withdrawn", events=wrong)
-    return site.report_page(replace(report, events=events), lead=lead)
+    return site.report_page(replace(report, events=events), asked=site.heading(job), lead=lead)

@@ -9,7 +9,10 @@ from starlette.routing import Route
 from bot.report.page import page
 from bot.service.access import admit
 from bot.service.job_page import Site, job_page
-from bot.service.repository_pages import problem_page, repository_page, reproducer_page
+from bot.service.operator_page import operator_page
+from bot.service.problem_pages import fixed_page, problem_page
+from bot.service.repository_page import repository_page
+from bot.service.reproducer_page import reproducer_page
 from bot.settings import Settings
 from bot.store.records import Records, Unavailable
 from bot.store.requests import Repo, request_of
@@ -33,8 +36,10 @@ class Pages:
 
     def routes(self) -> list[Route]:
         return [
+            Route("/", _as_page(lambda it: operator_page(self._settings, self._jobs, _key(it)))),
             Route("/jobs/{id}", _as_page(self._job)),
             Route("/repos/{owner}/{name}", _as_page(self._repository)),
+            Route("/repos/{owner}/{name}/fixed", _as_page(self._fixed)),
             Route("/repos/{owner}/{name}/problems/{id}", _as_page(self._problem)),
             Route("/repos/{owner}/{name}/reproducer", _as_page(self._reproducer)),
         ]
@@ -47,10 +52,12 @@ class Pages:
         return job_page(site, job) if site else None
 
     def _repository(self, request: Request) -> str | None:
-        asked = request.query_params.get("page", "")
-        number = int(asked) if asked.isascii() and asked.isdecimal() and len(asked) < 7 else 1
         site = self._repository_site(request)
-        return repository_page(site, max(number, 1)) if site else None
+        return repository_page(site, _page_number(request)) if site else None
+
+    def _fixed(self, request: Request) -> str | None:
+        site = self._repository_site(request)
+        return fixed_page(site, _page_number(request)) if site else None
 
     def _problem(self, request: Request) -> str | None:
         site = self._repository_site(request)
@@ -65,8 +72,7 @@ class Pages:
         return self._site(request, self._records.identities.find(name))
 
     def _site(self, request: Request, repo: Repo | None, job: str | None = None) -> Site | None:
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        key = request.query_params.get("key", bearer)
+        key = _key(request)
         access = admit(self._settings, self._records.grants, repo, key, job) if repo else None
         return Site(access.repo, access, self._jobs, self._records) if access else None
 
@@ -78,10 +84,22 @@ def _as_page(show: Callable[[Request], str | None]) -> Callable[[Request], Respo
         except Unavailable:
             text = page("unavailable", title="Not available")
             return HTMLResponse(text, 503, _HEADERS | {"Retry-After": "10"})
-        if text:
-            return HTMLResponse(text, 200, _HEADERS)
         # A page that may not be seen looks like one that is not there.
-        text = page("missing", title="Not found", has_key="key" in request.query_params)
-        return HTMLResponse(text, 404, _HEADERS)
+        return HTMLResponse(text, 200, _HEADERS) if text else not_found(request)
 
     return respond
+
+
+def not_found(request: Request, _error: Exception | None = None) -> Response:
+    text = page("missing", title="Not found", has_key="key" in request.query_params)
+    return HTMLResponse(text, 404, _HEADERS)
+
+
+def _key(request: Request) -> str:
+    bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+    return request.query_params.get("key", bearer)
+
+
+def _page_number(request: Request) -> int:
+    asked = request.query_params.get("page", "")
+    return max(int(asked), 1) if asked.isascii() and asked.isdecimal() and len(asked) < 7 else 1

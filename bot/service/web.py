@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import hmac
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import structlog
@@ -11,10 +12,11 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bot.github.events.webhooks import requests_in
 from bot.service.metrics import Metrics
-from bot.service.pages import Pages
+from bot.service.pages import Pages, not_found
 from bot.settings import Settings
 from bot.store.records import Records, Unavailable
 from bot.store.requests import open_job
@@ -27,7 +29,7 @@ _DEADLINE = 0.9
 log = structlog.get_logger()
 
 
-def make_app(settings: Settings, jobs: Jobs) -> Starlette:
+def make_app(settings: Settings, jobs: Jobs) -> ASGIApp:
     metrics = Metrics(jobs)
 
     def record(event: str, body: bytes) -> list[str]:
@@ -81,8 +83,23 @@ def make_app(settings: Settings, jobs: Jobs) -> Starlette:
 
     routes = [Route("/webhook", webhook, methods=["POST"]), Route("/healthz", health)]
     routes += [Route("/metrics", scrape), *Pages(settings, jobs).routes()]
-    handlers = {Unavailable: lambda *_: _error(503, "Redis does not answer")}
-    return Starlette(routes=routes, exception_handlers=handlers)
+    app = Starlette(routes=routes)
+    app.add_exception_handler(404, not_found)
+    app.add_exception_handler(Unavailable, lambda *_: _error(503, "Redis does not answer"))
+    return _below(unquote(urlsplit(settings.public_url).path), app)
+
+
+def _below(prefix: str, app: ASGIApp) -> ASGIApp:
+    """Serve each path with and without the public URL's prefix, which only some proxies remove."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            # A redirect for a trailing slash would lead to the address behind the proxy.
+            below = f"{scope['path']}/".removeprefix(f"{prefix}/").strip("/")
+            scope = {**scope, "path": f"/{below}"}
+        await app(scope, receive, send)
+
+    return serve
 
 
 def _error(status: int, message: str) -> Response:

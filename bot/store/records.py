@@ -11,12 +11,13 @@ from bot.store.outages import OutageRecords
 from bot.store.replies import ReplyRecord
 from bot.store.repos import Repos
 from bot.store.requests import Repo, Verdicts
-from bot.store.sweeps import SweepRecords
+from bot.store.sweeps import Evidence, SweepRecords
 from bot.store.values import record, table, text, texts
 from workers.fleet import redis_keys as keys
-from workers.fleet.jobs import Jobs
+from workers.fleet.jobs import Job, Jobs
 
 Unavailable = redis.RedisError
+_MOST_FINISHED = 50
 
 
 class _Head(msgspec.Struct):
@@ -101,6 +102,30 @@ class Records:
     def head(self, repo: str, number: int) -> str | None:
         seen = record(self._redis.get(f"{keys.HEAD}{repo}:{number}"), _Head)
         return seen.sha if seen else None
+
+    def note_finished(self, repo: str, job: Job) -> None:
+        key = keys.FINISHED + repo
+        with self._redis.pipeline() as pipe:
+            pipe.zadd(key, {job.id: job.created})
+            pipe.zremrangebyrank(key, 0, -_MOST_FINISHED - 1)
+            pipe.expire(key, self._retention)
+            pipe.execute()
+
+    def finished(self, repo: str) -> list[str]:
+        """List the ids of a repository's last jobs that have ended, the latest first."""
+        ids = cast(list[bytes], self._redis.zrevrange(keys.FINISHED + repo, 0, -1))
+        return [each.decode() for each in ids]
+
+    def evidence(self, repo: str, problem: str) -> Evidence | None:
+        held = cast(bytes | None, self._redis.get(f"{keys.EVIDENCE}{repo}:{problem}"))
+        return record(self._large.get(held), Evidence)
+
+    def has_evidence(self, repo: str, problem: str) -> bool:
+        return bool(self._redis.exists(f"{keys.EVIDENCE}{repo}:{problem}"))
+
+    def save_evidence(self, repo: str, problem: str, evidence: Evidence) -> None:
+        data = self._large.put(msgspec.json.encode(evidence))
+        self._redis.set(f"{keys.EVIDENCE}{repo}:{problem}", data, ex=self._retention)
 
     def pause(self, installation: int | None, seconds: float) -> None:
         self._redis.set(f"{keys.PAUSED}{installation}", 1, px=int(seconds * 1000))

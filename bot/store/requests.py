@@ -96,6 +96,7 @@ class SweepRequest(_Request, frozen=True, kw_only=True, tag="sweep"):
 
     line: ClassVar[str] = "sweep"
     number: int = 0
+    missed: int = 0  # how often the schedule came due since the last sweep, before this time
 
 
 class _OnGitHub(_Request, frozen=True, kw_only=True):

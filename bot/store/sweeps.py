@@ -7,6 +7,7 @@ import redis
 
 from bot.store.values import record, table, text, texts
 from compiler.commands.reproducer import Reproducer
+from compiler.model.trace import Trace
 from workers.fleet import redis_keys as keys
 from workers.flows.sweep.model import Event, SweepState
 
@@ -22,6 +23,15 @@ class Update(msgspec.Struct, frozen=True):
     job: str
     sha: str
     event: Event
+    format: int = 1
+    began: float | None = None  # the sweep, in Unix time
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """A problem's trace with its diffs, which the sweeps' own state is too brief to hold."""
+
+    sha: str
+    trace: Trace
     format: int = 1
 
 
@@ -127,6 +137,21 @@ class ProblemRecord:
         """Return what the sweep that last reported this problem as new said about it."""
         data = self._get("cause") or self._get(f"blame:{self.opened_by()}")
         return msgspec.json.decode(data, type=Update) if data else None
+
+    def note_seen(self, sha: str, when: float) -> None:
+        """Record when a sweep first saw this problem at the commit that brought it, or back."""
+        if self.first_seen(sha) is None:
+            self._set(f"seen:{sha}", int(when))
+
+    def first_seen(self, sha: str) -> int | None:
+        return self._number(f"seen:{sha}")
+
+    def set_fix(self, update: Update) -> None:
+        self._set("fix", msgspec.json.encode(update))
+
+    def fix(self) -> Update | None:
+        """Return what the sweep that last found this problem gone said about it."""
+        return record(self._redis.hget(self._key, "fix"), Update)
 
     def blamed_pull(self, job: str) -> int | None:
         return self._number(f"blamed:{job}")

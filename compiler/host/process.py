@@ -25,6 +25,8 @@ cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", de
 _MARK = "PASSBLAME_RUN"
 _TICK = 0.025
 _CHUNK = 1 << 20
+_MOST_ROUNDS = 8
+_BUSY = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 _FATAL = (
     *(signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS),
     *(signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV, signal.SIGTERM),
@@ -118,8 +120,10 @@ def supervise(
 ) -> Finished:
     """Run `argv` with `command`'s timeout and callbacks, then kill all that it has started."""
     started, mark = time.monotonic(), os.urandom(8).hex()
-    older = set(psutil.pids())
+    older, only_in = set(psutil.pids()), None
     with contextlib.ExitStack() as stack:
+        # This comes first, since an interrupt can arrive before `Popen` has returned.
+        stack.callback(lambda: _end_strays(mark, older, only_in))
         reader, writer = os.openpty() if command.terminal else os.pipe()
         if command.terminal:
             tty.setraw(writer)
@@ -143,11 +147,12 @@ def supervise(
             raise PassblameError(f"cannot run '{argv[0]}': {reason}.") from None
         finally:
             os.close(writer)
-        stack.callback(_end_with_children, process, mark, older, command)
+        stack.callback(_end_group, process)
         with contextlib.suppress(AttributeError, OSError):
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
         output = Excerpt()
         timed_out = _follow(process, reader, command, output, started + command.timeout)
+        only_in = command.cwd if command.spares_daemons and not timed_out else None
     return Finished(process.returncode, timed_out, str(output), time.monotonic() - started)
 
 
@@ -191,17 +196,27 @@ def _follow(
             closing.poll(_TICK * 1000)
 
 
-def _end_with_children(
-    process: subprocess.Popen[bytes], mark: str, older: set[int], command: Command
-) -> None:
-    only_in = command.cwd if command.spares_daemons and process.poll() is not None else None
-    # A child may have left the process group, and its parent. It still inherits the mark.
-    for pid in set(psutil.pids()) - older:
-        with contextlib.suppress(psutil.Error):
-            other = psutil.Process(pid)
-            is_spared = only_in and not Path(other.cwd()).is_relative_to(only_in)
-            if not is_spared and other.environ().get(_MARK) == mark:
-                other.kill()
+def _end_group(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def _end_strays(mark: str, older: set[int], only_in: Path | None) -> None:
+    """Kill the children that left the process group, and their parent. They inherit the mark."""
+    for _ in range(_MOST_ROUNDS):
+        is_unsettled = False
+        for pid in set(psutil.pids()) - older:
+            with contextlib.suppress(psutil.Error):
+                other = psutil.Process(pid)
+                if only_in and not Path(other.cwd()).is_relative_to(only_in):
+                    continue
+                environment = other.environ()
+                if environment.get(_MARK) == mark:
+                    is_unsettled = True  # it may have forked since the list was made
+                    other.kill()
+                elif not environment:  # as is that of a process in the middle of `exec`
+                    is_unsettled |= other.status() in _BUSY
+        if not is_unsettled:
+            return
+        time.sleep(_TICK)

@@ -21,6 +21,7 @@ from compiler.watch.snapshots import NoSnapshots, Snapshots
 
 _RUNS = 2
 _MORE_WORK = 1.5  # times as many ops
+_ALIKE = 3  # two runs of a pass, if one has at most this many times the extra time of the other
 _MOST_PASSES_LISTED = 12
 
 
@@ -80,8 +81,10 @@ def _slowest(times: Sequence[PassTime], extra: float) -> PassTime | None:
         by_name[each.pass_.name] += round(1e6 * (each.head - each.base))
     for name, microseconds in by_name.most_common(1):
         if microseconds / 1e6 > min(extra, max(by_name.total() / 1e6, extra / 2)) / 2:
-            runs = (each for each in times if each.pass_.name == name)
-            return max(runs, key=lambda it: it.head - it.base)
+            runs = [each for each in times if each.pass_.name == name]
+            most = max(each.head - each.base for each in runs)
+            # Noise would choose between runs that are alike, so the first of those is named.
+            return next(each for each in runs if each.head - each.base >= most / _ALIKE)
     return None
 
 

@@ -1,20 +1,30 @@
-"""A real browser, and what every page must hold to."""
+"""Real browsers, and what every page must hold to."""
 
 import shutil
 from contextlib import contextmanager
+from functools import partial
 
 from playwright.sync_api import sync_playwright
 
+BROWSERS = ["chromium", "firefox-esr"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 PHONE = {"viewport": {"width": 390, "height": 844}}
 
 
 @contextmanager
-def chromium():
-    program = shutil.which("chromium")
-    assert program, "Debian's chromium is not installed"
+def launched(name, scheme="light"):
+    """Yields what opens a page in one of BROWSERS, whose user prefers that colour scheme."""
+    program = shutil.which(name)
+    assert program, f"Debian's {name} is not installed"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        if name == "chromium":
+            browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        else:  # Playwright drives an unpatched Firefox by WebDriver BiDi, which sets no scheme
+            prefs = {"layout.css.prefers-color-scheme.content-override": int(scheme == "light")}
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=prefs
+            )
+        yield partial(browser.new_page, color_scheme=scheme)
 
 
 def off_screen(page):

@@ -16,6 +16,7 @@ ROLES: dict[str, tuple[Queue, ...]] = {
 }
 # A wait for a busy worker that is shorter than this is not worth an edit of a comment.
 _NOTICEABLE_SECONDS = 30
+_KINDS_OF_OWN_WORK = ("intake", "prepare", "prepare-sweep", "advance")
 
 # An item whose time has come is waiting, even if a dead worker's name is still on it.
 _LOAD = f"""{NOW}
@@ -56,9 +57,10 @@ def roles(ledger: Ledger) -> list[Role]:
 
 def wait_of(jobs: Jobs, job: Job) -> Wait | None:
     """If a job is only waiting, return the kind of worker that it needs, and since when."""
-    if job.state != "running":
+    if not job.is_active:
         return None
-    items = [f"advance:{job.id}", *(f"step:{key}" for key in jobs.awaited(job.id))]
+    items = [f"{kind}:{job.id}" for kind in _KINDS_OF_OWN_WORK]
+    items += [f"step:{key}" for key in jobs.awaited(job.id)]
     places = [(role, queue) for role, queues in ROLES.items() for queue in queues]
     with jobs.redis.pipeline() as pipe:
         for _, queue in places:

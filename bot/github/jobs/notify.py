@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.github.context import Context
+from bot.github.jobs.finished import note_finished
 from bot.github.jobs.follow_ups import follow_ups
 from bot.github.jobs.same_signature import earlier_issue
 from bot.github.replies.comment import REPLY
@@ -27,6 +28,11 @@ from workers.flows.triage import TriageReport
 
 
 def notify(context: Context, job: Job, request: Request) -> None:
+    _pass_on(context, job, request)
+    note_finished(context, job, request)
+
+
+def _pass_on(context: Context, job: Job, request: Request) -> None:
     if isinstance(request, SweepRequest):
         return conclude_sweep(context, job, request.repo)
     if isinstance(request, MergeGroupRequest):

@@ -1,11 +1,13 @@
 """A sweep's job: its spec, and what is done with its report."""
 
+from msgspec.structs import replace
+
 from bot.github.context import Context
 from bot.github.sources import fetch_default_branch
 from bot.github.sweeps.outage import note_outcome
 from bot.github.sweeps.posting import post_again
 from bot.store.requests import Repo, SweepRequest
-from bot.store.sweeps import Update
+from bot.store.sweeps import Evidence, Update
 from compiler.config import CONFIG_NAME
 from compiler.project.files import config_at
 from compiler.project.options import options_of
@@ -37,6 +39,12 @@ def prepare_sweep(context: Context, job: Job, request: SweepRequest) -> None:
         most_new=config.sweep.max_new_issues,
         workers=context.jobs.ledger.slots("build"),
     )
+    if spec.options.diffs:
+        still_open = (
+            (bug.id for bug in previous.problems if bug.state != "gone") if previous else ()
+        )
+        kept = [id_ for id_ in still_open if context.records.has_evidence(repo.name, id_)]
+        spec = replace(spec, with_evidence=kept)
     context.jobs.start(job.id, spec)
 
 
@@ -52,10 +60,18 @@ def conclude_sweep(context: Context, job: Job, repo: Repo) -> None:
         records = context.records.sweeps(repo.name)
         for event in report.events:
             record = records.problem(event.id)
-            record.add_update(job.created, update := Update(job.id, report.state.sha, event))
+            update = Update(job.id, report.state.sha, event, began=job.created)
+            record.add_update(job.created, update)
             if event.kind in ("new", "returned"):
                 record.set_cause(update)
+            elif event.kind == "gone":
+                record.set_fix(update)
             context.jobs.ledger.submit("publish", "issue", record.subject)
+        for bug in report.state.problems:
+            if bug.bad == report.state.sha:
+                records.problem(bug.id).note_seen(bug.bad, job.created)
+        for id_, trace in report.evidence.items():
+            context.records.save_evidence(repo.name, id_, Evidence(report.state.sha, trace))
         records.note_job(job.id, report.state)
         records.save_state(report.state)
         fields |= context.jobs.report_field(without_unchanged(report))

@@ -11,6 +11,7 @@ from bot.github.api import as_repo, rate_limit_wait
 from bot.github.context import Context
 from bot.store.records import Records
 from bot.store.requests import Repo, SweepRequest, job_id, open_job
+from bot.store.schedule import slots_between
 from compiler.config import CONFIG_NAME, parse_config
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item, Ledger
@@ -91,7 +92,8 @@ def start_sweep(context: Context, item: Item) -> None:
         raise Later(delay=1)  # each sweep starts from what the last one found
     job = job_id(name, "sweep", slot)
     sweeps.set_latest_job(job)
-    open_job(context.jobs, job, SweepRequest(repo=repo))
+    missed = slots_between(sweeps.schedule(), sweeps.last_slot(), slot)
+    open_job(context.jobs, job, SweepRequest(repo=repo, missed=len(missed)))
     sweeps.set_last_slot(slot)
 
 

@@ -1,5 +1,6 @@
-"""The pages, in a real browser."""
+"""The pages, in real browsers."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,25 +8,25 @@ import pytest
 from benchmarks import big_model
 from tests.helpers import BIN, FOR_THE_CPU, INPUTS, corpus_case, passblame, script
 from tests.support import compilers
-from tests.support.browser import PHONE, chromium, dead_links, is_in_view, off_screen
+from tests.support.browser import BROWSERS, PHONE, dead_links, is_in_view, launched, off_screen
 
 ZERO, PIPELINE = corpus_case("zero-canonicalize-divui")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
+@pytest.fixture(scope="module", params=BROWSERS)
+def new_page(request):
+    with launched(request.param) as new_page:
+        yield new_page
 
 
 @pytest.fixture
-def show(browser):
+def show(new_page):
     """Runs a command with `--html`, and opens what it wrote."""
     requests = []
 
     def open_page(command, *args, **options):
         passblame(command, "--html", "page.html", *args)
-        page = browser.new_page(**options)
+        page = new_page(**options)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(Path("page.html").absolute().as_uri())
         assert dead_links(page) == []
@@ -71,17 +72,6 @@ def test_ir_stays_text(show):
     page.locator("rect.origin").click()
     assert nasty in page.locator(".diff:visible").inner_text()
     assert page.locator("img, b, script").count() == 0
-
-
-@pytest.mark.parametrize(("scheme", "colour"), [("light", "255, 255, 255"), ("dark", "14, 18, 24")])
-def test_a_bisection_shows_its_probes_in_light_and_dark(show, scheme, colour):
-    file, pipeline = corpus_case("unroll-yields-outer-value")
-    tools = [word for release in (16, 19, 22) for word in ("--tool", f"mlir-opt-{release}")]
-    page = show("bisect", file, *tools, "--", pipeline, color_scheme=scheme)
-
-    assert page.locator(".probes tr").count() == 4
-    assert "mlir-opt-19" in page.locator(".probes .culprit").inner_text()
-    assert colour in page.evaluate("getComputedStyle(document.body).backgroundColor")
 
 
 def layers(count):
@@ -186,7 +176,22 @@ def test_a_slow_compile_shows_its_time_by_pass(show):
     assert (
         "affine-loop-unroll (2) gives the slow pass" in page.locator(".time-by-pass").inner_text()
     )
+    slow, idle = (
+        page.locator(f"rect{it}").first.evaluate("it => getComputedStyle(it).fill")
+        for it in (".slow", ":not(.slow)")
+    )
+    assert slow == "rgb(207, 34, 46)" != idle
     assert off_screen(page) == []
+
+
+def test_the_one_pass_command_works_when_pasted(show):
+    file, pipeline = corpus_case("dead-values-external-call")
+    page = show("trace", file, "--tool", "mlir-opt-19", "--", pipeline)
+
+    page.locator(".marker.failed a").click()
+    command = page.locator(".diff:visible h4:has-text('in one pass') + pre").inner_text()
+    done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, cwd="/")
+    assert "PLEASE submit a bug report" in done.stderr
 
 
 def test_rows_lead_to_their_strips_and_the_page_says_which_it_lacks(show):

@@ -3,6 +3,7 @@
 import html
 import re
 
+import pytest
 import requests
 
 from tests.bot.service.conversation import (
@@ -17,7 +18,7 @@ from tests.bot.service.conversation import (
 )
 from tests.bot.service.test_sweeping import EVERY_TWO_SECONDS, issues, swept
 from tests.helpers import Project, corpus_test, wait_until
-from tests.support.browser import PHONE, chromium, dead_links, off_screen
+from tests.support.browser import BROWSERS, PHONE, dead_links, launched, off_screen
 
 # For each text of a link in the bot's comments and issues, what its page must show.
 PROMISES = {
@@ -93,7 +94,8 @@ def test_a_running_bisection_shows_its_probes_and_its_range(sweeping, project):
     assert commits[2][:10] in follow(sweeping, report_for(command, 120))
 
 
-def test_the_repositorys_page_leads_to_every_report(sweeping, project):
+@pytest.mark.parametrize("browser", BROWSERS)
+def test_the_repositorys_page_leads_to_every_report(sweeping, project, browser):
     files = {"tests/bug.mlir": BUG, "tests/old #1 & more.mlir": corpus_test("unroll-zero-step")}
     first = project.commit(FIXED, files | config(EVERY_TWO_SECONDS))
     repository = sweeping.github.create_repository(project.folder, private=True)
@@ -105,8 +107,8 @@ def test_the_repositorys_page_leads_to_every_report(sweeping, project):
 
     [(_, home)] = links_in(sweeping, ask(issue, "/passblame pages"))
     pages = crawl(sweeping, home)
-    with chromium() as browser:
-        page = browser.new_page(**PHONE)
+    with launched(browser) as new_page:
+        page = new_page(**PHONE)
         for url in pages:
             page.goto(url)
             assert (url, dead_links(page), off_screen(page)) == (url, [], [])

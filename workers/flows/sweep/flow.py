@@ -11,6 +11,7 @@ from workers.flows.bisect.model import BisectReport
 from workers.flows.observations import Observations, gather
 from workers.flows.suite import set_aside, without_non_tests
 from workers.flows.sweep.blame import with_blame
+from workers.flows.sweep.evidence import missing_evidence
 from workers.flows.sweep.follower import Follower
 from workers.flows.sweep.model import (
     SWEEPS_REMEMBERED,
@@ -79,7 +80,11 @@ def sweep(spec: SweepSpec, observed: Observations) -> SweepReport:
     is_same = spec.previous is not None and spec.previous.digest == head.build.digest
     is_same &= not any((r.has_changed or r.output == "changed") and not r.doubt for r in results)
     state = _next_state(spec, head.build.digest, results, list(updated.values()))
-    return report(results=results, events=events, state=state, same_binary=is_same)
+    key = head.build.key  # a commit that is swept again is not built
+    evidence = missing_evidence(spec, (spec.head, key), state.problems, observed) if key else {}
+    return report(
+        results=results, events=events, state=state, evidence=evidence, same_binary=is_same
+    )
 
 
 def without_unchanged(report: SweepReport) -> SweepReport:
@@ -89,7 +94,7 @@ def without_unchanged(report: SweepReport) -> SweepReport:
         for each in report.results
     ]
     state = report.state and replace(report.state, records={})
-    return replace(report, results=results, state=state)
+    return replace(report, results=results, state=state, evidence={})
 
 
 def _is_flaky(event: Event) -> bool:

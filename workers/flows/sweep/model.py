@@ -143,6 +143,7 @@ class SweepSpec(Struct, frozen=True, kw_only=True, tag="sweep"):
     descend: bool = False
     expects_same: bool = False
     compares_times: bool = False
+    with_evidence: list[str] | None = None  # problems whose page has diffs; None if none has a page
 
     @property
     def asked_for(self) -> list[str]:
@@ -228,6 +229,7 @@ class SweepReport(Struct, frozen=True, kw_only=True, tag="sweep", tag_field="com
     events: list[Event] = []
     skipped: list[Skipped] = []
     state: SweepState | None = None  # None if the head does not build, or runs nothing
+    evidence: dict[str, Trace] = {}  # for the pages of problems, by their ids
     unchecked: list[Unchecked] = []
     unsupported: list[str] = []  # the tests that lit does not run here
 
