@@ -204,3 +204,8 @@ def test_the_readme_lists_every_page():
     assert set(re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", readme)) == {
         page.name for page in DOCS.glob("*.md")
     }
+
+
+def test_the_manual_is_short_enough_to_read():
+    pages = [ROOT / "README.md", *(page for page in DOCS.glob("*.md") if page.name != "json.md")]
+    assert sum(len(page.read_text().split()) for page in pages) <= 18_000
