@@ -1,7 +1,7 @@
 """Note a job that has ended, for the list on its repository's page."""
 
 from bot.github.context import Context
-from bot.report.render import render_report
+from bot.report.render import render, render_report
 from bot.report.styles import PageMarkdown
 from bot.store.requests import Request, SweepRequest
 from workers.fleet.jobs import Job
@@ -17,16 +17,22 @@ def note_finished(context: Context, job: Job, request: Request) -> None:
     if job.is_active:
         return
     report = context.jobs.report(job.id)
-    # A sweep's first line may name a commit, and that blame can be withdrawn later.
-    if report and not isinstance(request, SweepRequest):
-        text = render_report(report, PageMarkdown({}), remote=True, previous=request.previous)
-        context.jobs.set_field(job.id, HEADLINE, text.partition("\n")[0])
-    if _is_worth_listing(job, request, report):
-        context.records.note_finished(request.repo.name, job)
+    if not _is_worth_listing(job, request, report):
+        return
+    if report:
+        context.jobs.set_field(job.id, HEADLINE, _headline(request, report))
+    context.records.note_finished(request.repo.name, job)
+
+
+def _headline(request: Request, report: Report) -> str:
+    style = PageMarkdown({})
+    if isinstance(request, SweepRequest):
+        return render("sweep_line", style, report=report)
+    return render_report(report, style, remote=True, previous=request.previous).partition("\n")[0]
 
 
 def _is_worth_listing(job: Job, request: Request, report: Report | None) -> bool:
     if isinstance(report, SweepReport):  # one that finds nothing would crowd out the rest
-        return bool(report.events) or report.base is None
+        return report.state is not None and (bool(report.events) or report.base is None)
     is_refused = request.answer is not None and request.answer.code in _LISTED_ANSWERS
     return report is not None or job.state != "done" or is_refused

@@ -70,7 +70,6 @@ def test_behind_a_proxy_the_front_page_leads_to_a_job_and_on_to_github(new_fleet
         links = page.locator("main a:not(svg a)").evaluate_all("all => all.map(it => it.href)")
         for path in (f"issues/{pull.number}", f"commit/{base}", f"commit/{head}"):
             assert any(each.endswith(f"{site}/{path}") for each in links), path
-        assert "Finished jobs" in follow(page, page.locator("header a"))
 
 
 def test_with_no_worker_the_page_says_so_and_then_refreshes_itself(new_fleet, project, page):
@@ -118,6 +117,10 @@ def test_problems_have_their_diffs_their_dates_and_their_fixes(sweeping, project
         text_at(page, url)
         row = page.locator(".fixed tr", has_text=INVALID)
         assert re.search(f"(?s){culprit[:10]}.*Fixed by.*{fix[:10]}.*Keep the", row.inner_text())
+    sweeps = page.locator(".finished tr").all_inner_texts()
+    assert [word in it for word, it in zip(("Gone:", "New:", "first"), sweeps, strict=True)] == [
+        True
+    ] * 3
     assert f"Fixed by: {fix[:10]}" in follow(page, row.get_by_role("link").first)
 
 
