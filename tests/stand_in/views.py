@@ -35,6 +35,7 @@ def installation(github, owner):
         "app_id": github.APP_ID,
         "app_slug": "passblame",
         "account": account(github, owner, "Organization"),
+        "target_type": "Organization",
         "access_tokens_url": f"{github.url}/app/installations/{number}/access_tokens",
         "repositories_url": f"{github.url}/installation/repositories",
         "html_url": f"{github.origin}/organizations/{owner}/settings/installations/{number}",
