@@ -33,8 +33,8 @@ def run(options: Namespace) -> int:
     for check, count in sample.noisy.items():
         print(f"Left out {check}: {count} of {sample.healthy} sampled tests that compile break it.")
     if found.tests and not sample.can_tell:
-        missing = f"there is no {found.tool}. Build it or give --tool, and add --force"
+        missing = f"there is no {found.tool} yet. To try them, give --tool and --force"
         why = f"too few compile with {compiler.label}" if compiler else missing
-        print(printable(f"Could not tell whether healthy tests break a check: {why}."))
+        print(printable(f"The default checks stay on, untried on your tests, because {why}."))
     print("Read it, and try it with: passblame compare --base HEAD~1 --head HEAD")
     return 0

@@ -58,6 +58,10 @@ class _OutOfReach(Struct):
     package: str
 
 
+class _ThroughShell(Struct):
+    line: int | None
+
+
 class Recording:
     """What the hook wrote in one run. The script may be a stranger's, so no link is followed."""
 
@@ -73,6 +77,7 @@ class Recording:
         self.raised = self._read(Raised, "exception.json")
         self.has_too_many = ("too-many.json",) in self._files
         self.reads_input = ("reads-input.json",) in self._files
+        self.through_shell = self._read(_ThroughShell, "through-shell.json")
         beyond = self._read(_OutOfReach, "out-of-reach.json")
         self.out_of_reach = beyond.package if beyond else None
 

@@ -16,6 +16,7 @@ import json
 import os
 import re
 import runpy
+import shlex
 import shutil
 import signal
 import site
@@ -36,6 +37,7 @@ _RECORDS = _HERE / "records"
 _AS_CHILD = "--passblame-child"
 _OF_COMPILE = "_passblame_compile"  # marks the exception of a failed pass manager
 _COMPILER = re.compile(r".*-(?:compile|opt|translate)(?:-\d+)?")
+_PLAIN_WORDS = re.compile(r"""(?:[\w \t=,./:@%+-]|'[^']*'|"[^"$`\\]*")*""")  # a shell only unquotes
 # These packages make their pass managers in C++.
 _OUT_OF_REACH = ("jaxlib", "openvino", "tensorflow")
 _OWN_MISTAKES = (AssertionError, AttributeError, LookupError, NameError, TypeError)
@@ -52,10 +54,14 @@ def _write(file: Path, **fields: object) -> None:
     file.write_text(json.dumps(fields, ensure_ascii=False), "utf-8", "replace")
 
 
+def _line_of_script() -> int | None:
+    frames = traceback.walk_stack(None)
+    return next((line for frame, line in frames if frame.f_code.co_filename == _script), None)
+
+
 def _new_record(**fields: object) -> Path | None:
     """Make the next compile's folder. Forked processes take their numbers from the same series."""
-    frames = traceback.walk_stack(None)
-    line = next((line for frame, line in frames if frame.f_code.co_filename == _script), None)
+    line = _line_of_script()
     for number in range(MOST_COMPILES):
         with contextlib.suppress(FileExistsError):
             (folder := _RECORDS / str(number)).mkdir()
@@ -192,13 +198,38 @@ def _watch_native_modules() -> None:
     loader.exec_module = load_and_watch
 
 
+def _compile_in(line: str) -> list[str]:
+    """Split a shell's command if it only starts a compiler. Record one that does more with it."""
+    if not any(_COMPILER.fullmatch(word) for word in re.findall(r"[\w.+-]+", line)):
+        return []
+    if os.name != "nt" and _PLAIN_WORDS.fullmatch(line.strip()):
+        words = shlex.split(line)
+        if _COMPILER.fullmatch(Path(words[0]).name):
+            return words
+    _write(_RECORDS / "through-shell.json", line=_line_of_script())
+    return []
+
+
+def _watch_system() -> None:
+    system = os.system
+
+    def watched_system(command: Any) -> int:
+        if not _compile_in(os.fsdecode(command)):
+            return system(command)
+        status = subprocess.call(command, shell=True)
+        return -status if status < 0 else status << 8  # as `wait` encodes it
+
+    os.system = watched_system
+
+
 def _watch_children() -> None:
     popen: Any = subprocess.Popen
     start: Callable[..., None] = popen.__init__
 
     def watched_start(self: Any, args: Any, *others: Any, **named: Any) -> None:
-        is_plain = isinstance(args, (list, tuple)) and not others and not named.get("shell")
-        words = list(map(os.fsdecode, args)) if is_plain and not named.get("executable") else []
+        words = list(map(os.fsdecode, args if isinstance(args, (list, tuple)) else [args]))
+        words = _compile_in(words[0]) if words and named.get("shell") else words
+        words = [] if others or named.get("executable") else words
         program = shutil.which(words[0]) if words else None
         folder = None
         if program and _COMPILER.fullmatch(Path(program).name):
@@ -207,6 +238,7 @@ def _watch_children() -> None:
             folder = _new_record(command=command, input=source) if source else None
         if folder is None:
             return start(self, args, *others, **named)
+        named["shell"] = False
         start(self, [sys.executable, "-I", __file__, _AS_CHILD, str(folder)], **named)
         self.args = args
         return None
@@ -341,6 +373,7 @@ def _run_script() -> None:
     if settings["watches"]:
         _watch_native_modules()
         _watch_children()
+        _watch_system()
         text = f"{sys.argv[1:2] * (sys.argv[0] == '-m')} {Path(_script).read_bytes()!r}"
         for runner, watch in (("unittest", _watch_unittest), ("pytest", _watch_pytest)):
             if runner in text and importlib.util.find_spec(runner):

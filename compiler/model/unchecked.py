@@ -17,6 +17,7 @@ _OUT_OF_SIGHT = {
     "overwritten": ("some steps of ops that share a name", "their dump files are overwritten"),
     "may-be-overwritten": ("some steps of ops that share a name", "their files may be overwritten"),
     "compile-not-seen": ("a compile in the script", "its passes could not be followed"),
+    "through-shell": ("a compile in the script", "a shell's command hides it"),
     "unprintable": ("the last pass of a pipeline", "the compiler cannot print the IR after it"),
     "too-many-compiles": ("the script's later compiles", "only the first ones are watched"),
     "out-of-reach": ("the passes that a package runs from C++", "they dump nothing"),

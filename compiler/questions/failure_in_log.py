@@ -116,10 +116,11 @@ def _pass_after_last_dump(tracker: Tracker, command: str) -> tuple[LastPass, lis
     if latest.parent is not None:
         siblings = latest.parent.latest.by_name.get(latest.key[0], ())
         are_all_there = tracker.locator.has_module and all(it.ran == latest.ran for it in siblings)
-        goes_on = (
-            position <= len(names)
-            and pipeline[position - 1].anchors == pipeline[position - 2].anchors
-        )
+        # A pass's flag does not say what it runs on. If the next one is the module's, the crash
+        # is that of an earlier pass on the next function.
+        anchors = {each.anchors for each in pipeline[position - 2 : position]}
+        is_nested_alike = len(anchors) == 1 and anchors != {(MODULE_OP,)}
+        goes_on = is_nested_alike or any(it.ran >= position for it in siblings)
         if not are_all_there and not (goes_on and arguments.runs_on_one_thread(args)):
             return None
     if position > len(names):

@@ -66,6 +66,8 @@ class ScriptTracer:
             result.outcome = result.outcome if result.outcome.failed else _own_failure(recording)
             result.notes += dict.fromkeys(map(_note_caught, caught[-_MOST_CAUGHT:]))
         result.notes += [Note("too-many-compiles", str(MOST_COMPILES))] * recording.has_too_many
+        if recording.through_shell:
+            result.notes.append(Note("through-shell", str(recording.through_shell.line or "")))
         if recording.out_of_reach and result.passes:
             result.notes.append(Note("out-of-reach", recording.out_of_reach))
         return self._confirmed(result, recording)

@@ -63,7 +63,7 @@ def test_it_leaves_out_a_check_that_healthy_tests_break_all_over(project):
     project.write({f"test/{n}.mlir": corpus_test(case) for n, case in enumerate(cases)})
     project.write({"CMakeLists.txt": CMAKE})
     init = ["init", "--repo", project.folder, "--force"]
-    assert "Could not tell" in passblame(*init).out
+    assert "untried on your tests" in passblame(*init).out
 
     (project.folder / "build/bin").mkdir(parents=True)
     script(project.folder / "build/bin/toy-opt", 'exec mlir-opt-22 "$@"')

@@ -190,3 +190,20 @@ def test_a_sweep_bisects_a_scripts_failure(project):
     culprit, _ = project.commit(2), project.commit(3)
     [event] = passblame("sweep", "--repo", project.folder, "--json").json["events"]
     assert (event["bisect"]["culprit"], event["problem"]["pass_name"]) == (culprit, None)
+
+
+@pytest.mark.parametrize(
+    "call", ["subprocess.run(line, shell=True, check=True)", "assert os.system(line) == 0"]
+)
+def test_a_compiler_is_traced_through_a_shell(call):
+    file, pipeline = corpus_case("dedupe-function-constant")
+    line = f"mlir-opt-19 {file} '{pipeline}'"
+    run = trace(f"import os, subprocess\nline = {line!r}\n{call}")
+    assert run.status == 1 and "duplicate-function-elimination" in run.out
+
+
+def test_a_shells_pipe_is_named_as_not_checked():
+    file, pipeline = corpus_case("dedupe-function-constant")
+    line = f"mlir-opt-19 {file} '{pipeline}' | cat"
+    run = trace(f"import os\nos.system({line!r})")
+    assert "a compile in the script" in run.first_line and "Line 2 of the script" in run.out

@@ -188,3 +188,27 @@ def test_weights_are_left_out_as_they_are_read():
 def test_a_bad_log_is_named(data, cause):
     run = passblame("trace", "--log", "-", stdin=data)
     assert (run.status, run.out, cause in run.err) == (2, "", True)
+
+
+LOOP = """func.func @looping(%m: memref<16xf32>, %x: f32) {
+  affine.for %i = 0 to 16 { affine.store %x, %m[%i] : memref<16xf32> }
+  return
+}
+"""
+UNROLL = "--affine-loop-unroll=unroll-factor=0"
+
+
+@pytest.mark.parametrize(
+    ("flags", "blamed"),
+    [
+        (["--cse", UNROLL, "--lower-affine"], None),
+        (["--cse", "--affine-loop-normalize", UNROLL, "--lower-affine"], "affine-loop-unroll"),
+    ],
+)
+def test_a_crash_on_a_later_function_is_not_laid_on_the_next_flag(flags, blamed):
+    dumps = ["--mlir-print-ir-after-all", "--mlir-disable-threading"]
+    source = f"func.func @first() {{ return }}\n{LOOP}"
+    command = ["mlir-opt-19", "-", *flags, *dumps]
+    done = subprocess.run(command, input=source.encode(), capture_output=True)
+    outcome = passblame("trace", "--log", "-", "--json", stdin=done.stderr).json["outcome"]
+    assert (outcome["kind"], outcome["pass"] and outcome["pass"]["name"]) == ("crash", blamed)
