@@ -29,7 +29,10 @@ class Context:
     settings: Settings
     jobs: Jobs
     github: GitHub
-    artifacts: Store
+
+    @property
+    def artifacts(self) -> Store:
+        return self.jobs.large.store
 
     @property
     def records(self) -> Records:

@@ -15,8 +15,8 @@ def operator_page(settings: Settings, jobs: Jobs, key: str) -> str:
     repositories = []
     for repo in filter(None, map(records.repo, records.repos())):
         if access := admit(settings, records.grants, repo, key if is_whole else ""):
-            state = records.outages(repo.name).current()
-            repositories.append((current_name(repo), access.repo_link(), bool(state)))
+            has_stopped = records.outages(repo.name).current() is not None
+            repositories.append((current_name(repo), access.repo_link(), has_stopped))
     return page(
         "operator",
         title="The service",

@@ -74,7 +74,7 @@ def serve_queue(
     builder = Builder(BuildCache(cache_folder("builds")), sandbox, store=store)
     is_publisher = queue in QUEUES_OF_ROLE["publish"]
     github = GitHub(settings, Records(jobs)) if is_publisher else None
-    context = Context(settings, jobs, github, store) if github else None
+    context = Context(settings, jobs, github) if github else None
     opener = partial(open_repository, context) if context else None
     pulls = partial(pull_requests_of, context) if context else None
     machine = FleetMachine(builder, store, jobs.ledger, settings.mounts, opener, pulls)

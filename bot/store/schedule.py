@@ -10,9 +10,16 @@ from croniter import croniter
 MOST_COUNTED = 100
 
 
+def slot_before(schedule: str, now: float) -> float | None:
+    try:
+        return float(_from(schedule, now).get_prev(float))
+    except ValueError:  # such as the 30th of February
+        return None
+
+
 def slots_after(schedule: str, start: float) -> Iterator[float]:
-    times = croniter(schedule, datetime.fromtimestamp(start, UTC))
-    with contextlib.suppress(ValueError):  # such as the 30th of February
+    times = _from(schedule, start)
+    with contextlib.suppress(ValueError):
         while True:
             yield float(times.get_next(float))
 
@@ -21,3 +28,7 @@ def slots_between(schedule: str | None, last: float, until: float) -> list[float
     """List the first times at which a schedule came due after its `last` sweep, if any."""
     slots = slots_after(schedule, last) if schedule and last else iter(())
     return list(islice(takewhile(lambda slot: slot < until, slots), MOST_COUNTED))
+
+
+def _from(schedule: str, start: float) -> croniter:
+    return croniter(schedule, datetime.fromtimestamp(start, UTC))

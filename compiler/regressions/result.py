@@ -58,10 +58,7 @@ class ResultTrial(Trial):
             given = files[0], timeout, self.options.tolerance
             is_steady = is_steady and not rests_on_a_poison_shift([executor, *self._jits], *given)
             return is_steady and not changes_with_optimisation(
-                self._jits,
-                self._executor[0].as_it_is_run(files[0]),
-                self._executor[1],
-                self.options.tolerance,
+                self._jits, executor.as_it_is_run(files[0]), timeout, self.options.tolerance
             )
         return False
 

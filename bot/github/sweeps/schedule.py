@@ -1,17 +1,15 @@
 """When each repository is swept."""
 
 import time
-from datetime import UTC, datetime
 
 import structlog
-from croniter import croniter
 from github import GithubException, UnknownObjectException
 
 from bot.github.api import as_repo, rate_limit_wait
 from bot.github.context import Context
 from bot.store.records import Records
 from bot.store.requests import Repo, SweepRequest, job_id, open_job
-from bot.store.schedule import slots_between
+from bot.store.schedule import slot_before, slots_between
 from compiler.config import CONFIG_NAME, parse_config
 from compiler.support.errors import PassblameError
 from workers.fleet.ledger import Item, Ledger
@@ -102,9 +100,5 @@ def _due_slot(records: Records, name: str) -> float | None:
     schedule = records.sweeps(name).schedule()
     if schedule is None:
         return None
-    now = datetime.fromtimestamp(records.now() + 0.5, UTC)
-    try:
-        slot = float(croniter(schedule, now).get_prev(float))
-    except ValueError:  # such as the 30th of February
-        return None
-    return slot if slot > records.sweeps(name).last_slot() else None
+    slot = slot_before(schedule, records.now() + 0.5)
+    return slot if slot and slot > records.sweeps(name).last_slot() else None

@@ -8,15 +8,9 @@ import pytest
 from benchmarks import big_model
 from tests.helpers import BIN, FOR_THE_CPU, INPUTS, corpus_case, passblame, script
 from tests.support import compilers
-from tests.support.browser import BROWSERS, PHONE, dead_links, is_in_view, launched, off_screen
+from tests.support.browser import PHONE, dead_links, is_in_view, off_screen
 
 ZERO, PIPELINE = corpus_case("zero-canonicalize-divui")
-
-
-@pytest.fixture(scope="module", params=BROWSERS)
-def new_page(request):
-    with launched(request.param) as new_page:
-        yield new_page
 
 
 @pytest.fixture

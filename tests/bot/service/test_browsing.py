@@ -9,18 +9,12 @@ from bot.store.records import Records
 from tests.bot.service.conversation import BUG, BUGGY, FIXED, ask, config, open_fix
 from tests.bot.service.test_sweeping import EVERY_TWO_SECONDS, issues, repository_page, swept
 from tests.helpers import Project, corpus_test, wait_until
-from tests.support.browser import BROWSERS, PHONE, launched, off_screen
+from tests.support.browser import PHONE, off_screen
 from tests.support.proxy import proxy
 from workers.fleet import redis_keys as keys
 
 DATE = r"\d{4}-\d\d-\d\d \d\d:\d\d UTC"
 INVALID = "duplicate-function-elimination"
-
-
-@pytest.fixture(scope="module", params=BROWSERS)
-def new_page(request):
-    with launched(request.param) as new_page:
-        yield new_page
 
 
 @pytest.fixture
