@@ -91,7 +91,7 @@ def _diverges_at(result: Compared | None) -> tuple[int, int] | None:
         return None
     divergence = result.divergence
     lane, trace = (0, result.base) if divergence.removed else (1, result.head)
-    if (guilty := divergence.pass_ or divergence.removed) is None:
+    if (guilty := divergence.guilty) is None:
         return (1, 0) if divergence.absent == "input" else None
     position = _position_in(trace, guilty)
     return None if position is None else (lane, position)

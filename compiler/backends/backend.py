@@ -68,11 +68,13 @@ class Backend(ABC):
         """Run the compiler with the user's own arguments, and no dumps."""
         return self.runner.run(self.args)
 
-    def result(self, with_whole_file_flags: bool = False) -> tuple[Finished, Path]:
+    def result(
+        self, with_whole_file_flags: bool = False, source: Path | None = None
+    ) -> tuple[Finished, Path]:
         """Run the compiler without dumps. Return how it ended, and the file with its output."""
         printed = self.runner.new_path()
         flags = arguments.whole_file_flags(self.typed_args) * with_whole_file_flags
-        return self.runner.run([*self.args, *flags], stdout=printed), self._output(printed)
+        return self.runner.run([*self.args, *flags], source, stdout=printed), self._output(printed)
 
     def timed(self, *flags: str) -> Finished:
         """Run the compiler without dumps, and measure its CPU time and peak memory."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiler.backends.program import Compiler
+from compiler.backends.runner import Runner
 from compiler.commands.stages import RUNNERS, without_version
 
 _SYSTEM_FOLDERS = frozenset(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin")))
@@ -48,6 +49,14 @@ def file_check() -> Path | None:
     debian = sorted(Path("/usr/lib").glob("llvm-*/bin/FileCheck"), reverse=True)
     found = shutil.which("FileCheck") or next(iter(debian), None)
     return Path(os.path.realpath(found)) if found else None
+
+
+def file_checker(like: Runner, check_lines: Path) -> Runner | None:
+    """Return a runner of FileCheck with these lines, in the sandbox and limits of `like`."""
+    if (program := file_check()) is None:
+        return None
+    checker = like.compiler.another(str(program))
+    return Runner(checker, check_lines, like.timeout, like.scratch, like.limits)
 
 
 def _companion(compiler: Compiler, name: str) -> Compiler | None:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.shell import calls
-from compiler.commands.stages import InputFlow, Invocation, Stage
+from compiler.commands.stages import InputFlow, Invocation, Stage, without_version
 from compiler.config import LitSettings
 from compiler.support.errors import PassblameError
 
@@ -42,6 +42,13 @@ class RunLine(NamedTuple):
     def files_beside(self) -> list[str]:
         """The paths that it names through `%S`, relative to the test's folder."""
         return re.findall(rf"(?!{_SOURCE}){FOLDER}/([\w./-]+)", self.command)
+
+    @property
+    def file_checks(self) -> list[list[str]]:
+        """The flags of each FileCheck in it that takes its CHECK lines from the test itself."""
+        found = (it.words for it in calls(self.command) if _SOURCE in it.words)
+        own = (words[1:] for words in found if without_version(words[0]) == "FileCheck")
+        return [[word for word in words if word != _SOURCE] for words in own]
 
 
 class RunCommand(NamedTuple):

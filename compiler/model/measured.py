@@ -38,16 +38,24 @@ class Divergence(Struct, frozen=True, kw_only=True, tag="parting"):
     pass_: Pass | None = field(default=None, name="pass")  # of the head
     removed: Pass | None = None  # or a pass of the base, for lack of which the head stays apart
     # Why no pass is named.
-    absent: Literal["input", "after-passes", "constants", "no-dumps", "out-of-time"] | None = None
+    absent: (
+        Literal["input", "after-passes", "constants", "no-dumps", "out-of-time", "unmixable"] | None
+    ) = None
     varies: Varies | None = None
     ops: tuple[int, int] | None = None  # in the final IR of the base and of the head
     op_changes: dict[str, int] = {}  # the largest, by the op's name
     diff: list[DiffLine] = []  # from the base's IR to the head's, where they part
     is_diff_cut: bool = False
+    breaks_test: bool = False  # a red test was seen to fail because of this very difference
+    # An earlier pass from which the IR differs too, in a way that the red test accepts.
+    harmless: Pass | None = None
+
+    @property
+    def guilty(self) -> Pass | None:
+        return self.pass_ or self.removed
 
     def regression_from(self, base_digests: Mapping[str, str]) -> Measured:
-        guilty = self.pass_ or self.removed
-        return replace(measured(CHANGED_OUTPUT, guilty, base_digests), pass_=self.pass_)
+        return replace(measured(CHANGED_OUTPUT, self.guilty, base_digests), pass_=self.pass_)
 
     @property
     def regression(self) -> Measured | None:

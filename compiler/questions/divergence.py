@@ -48,16 +48,19 @@ def find_divergence(base: Stages, head: Stages, options: TraceOptions) -> Diverg
     except OutOfTime:
         return replace(found, absent="out-of-time")
     if index is None:
-        return _with_diff(replace(found, absent="input"), sides, (0, 0))
+        return with_diff(replace(found, absent="input"), sides, _files_at(sides, (0, 0)))
     if index == len(sides.all) - 1:
         is_unseen = sides.head.is_partial(sides.all[-1][1]) and not sides.printed(sides.all[-1])
         return replace(found, absent="constants" if is_unseen else "after-passes")
+    return with_diff(laid_after(found, sides, index), sides, _files_at(sides, sides.all[index + 1]))
+
+
+def laid_after(found: Divergence, sides: Boundaries, index: int) -> Divergence:
+    """Name the pass that follows the boundary at `index`: the head's, or one that it has lost."""
     (_, before), (was, position) = sides.all[index : index + 2]
     if position == before:
-        found = replace(found, removed=sides.base.pass_at(was))
-    else:
-        found = replace(found, pass_=sides.head.pass_at(position))
-    return _with_diff(found, sides, (was, position))
+        return replace(found, removed=sides.base.pass_at(was))
+    return replace(found, pass_=sides.head.pass_at(position))
 
 
 def _outputs(stages: Stages, options: TraceOptions) -> set[str]:
@@ -111,9 +114,13 @@ def _with_counts(sides: Boundaries) -> Divergence:
     return Divergence(output="changed", ops=(old.total(), new.total()), op_changes=dict(largest))
 
 
-def _with_diff(found: Divergence, sides: Boundaries, boundary: PassBoundary) -> Divergence:
+def _files_at(sides: Boundaries, boundary: PassBoundary) -> tuple[Path, Path]:
     dumps = sides.base.dump(boundary[0]).file, sides.head.dump(boundary[1]).file
-    old, new = map(_lines, (sides.base, sides.head), sides.printed(boundary) or dumps)
+    return sides.printed(boundary) or dumps
+
+
+def with_diff(found: Divergence, sides: Boundaries, files: tuple[Path, Path]) -> Divergence:
+    old, new = map(_lines, (sides.base, sides.head), files)
     if not arguments.prints_locations(sides.head.stages[-1].backend.args):
         old, new = (list(map(without_locations, lines)) for lines in (old, new))
     all_hunks = hunks("\n".join(old), "\n".join(new))

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 from compiler.backends.backend import Backend
 from compiler.backends.opt_tool import OptTool
+from compiler.commands.lit_test import LitPart
 from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
 from compiler.model.comparison import Compared, Result
@@ -50,6 +51,7 @@ class Compilers(NamedTuple):
     head: Sequence[Backend]
     options: TraceOptions
     against: float | None = None  # ask only on which side of this ratio the head lies
+    part: LitPart | None = None  # with its whole test, for a kind that is of the whole test
 
 
 @dataclass

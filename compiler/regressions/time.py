@@ -37,7 +37,7 @@ class Slowdown(MeasuredKind):
             trace.seconds = round(plain.cpu_seconds, 3)
 
     def locate(self, compilers: Compilers) -> Timing:
-        base, head, options, against = compilers
+        base, head, options, against, _ = compilers
         runs = partial(usage_of, base), partial(usage_of, head)
         timing = compare_times(*runs, _TIMEOUTS_FOR_TIMING * options.timeout, against)
         is_explained = timing.verdict == "slower" and against is None

@@ -148,7 +148,7 @@ def locate(
         open_backends(base, reproducer, options) as old,
         open_backends(head, reproducer, options) as new,
     ):
-        return kind.locate(Compilers(old, new, options, against))
+        return kind.locate(Compilers(old, new, options, against, reproducer.part))
 
 
 def _compiling(programs: list[Program]) -> int:

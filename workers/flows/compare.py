@@ -281,7 +281,8 @@ def _with_definitions(
     traces = [each for result in shown for each in (result.head, result.base) if each]
     problems: list[Finding | Outcome] = [each for trace in traces for each in trace.findings]
     problems += [trace.outcome for trace in traces]
-    causes = [each.diverges for each in shown if each.turns_red] + [it.pass_ for it in problems]
+    causes = [each.divergence.pass_ for each in shown if each.turns_red and each.divergence]
+    causes += [each.pass_ for each in problems]
     guilty = dict.fromkeys(each.name for each in causes if each)
     passes = list(guilty)[:_MOST_DEFINITIONS]
     # A fold or a transform is named by its op, which has no class of that name.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from compiler.commands.options import TraceOptions
-from compiler.commands.reproducer import Reproducer, tests_in
+from compiler.commands.reproducer import Reproducer, tests_in, with_test
 from compiler.lit.expectations import LitRun
 from compiler.model.alignment import agree
 from compiler.model.comparison import Doubt, Result
@@ -184,8 +184,11 @@ def _compare_file(
         results = [each.in_doubt(flaky) if each.turns_red else each for each in results]
     for name, kind in MEASURED.items():
         detect = partial(_detect, kind, located[name], pair, observed)
-        own = zip(firsts, results, strict=True)
-        results = gather([partial(detect, first.reproducer, result) for first, result in own])
+        given = [each.reproducer for each in firsts]
+        given = (
+            [with_test(it, now.test) for it in given] if now and kind.is_of_whole_test else given
+        )
+        results = gather([partial(detect, *each) for each in zip(given, results, strict=True)])
     return [
         replace(it, verdict="regressed") if it.measured and not it.doubt and not it.is_worse else it
         for it in results

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from compiler.backends.companions import file_check
+from compiler.backends.companions import file_checker
 from compiler.backends.runner import Runner
 from compiler.commands.reproducer import Reproducer
 from compiler.model.results import ADDRESS, NUMBER, are_close, is_alike
@@ -64,13 +64,12 @@ def expectation_of(
 ) -> Expectation | None:
     """Return what the result must match: CHECK lines, the base's result, or nothing."""
     flags = reproducer.check_flags if flags is None else flags
-    if reproducer.check_lines and flags is not None and (program := file_check()):
+    if reproducer.check_lines and flags is not None:
         lines = like.new_path(".txt")
         lines.write_text(f"{reproducer.check_lines}\n", "utf-8", "replace")
-        checker = Runner(
-            like.compiler.another(str(program)), lines, like.timeout, like.scratch, like.limits
-        )
-        found = CheckLines(Printed(reproducer.check_lines), tolerance, checker, flags)
-        if found.status("nothing") != 2:  # it has no lines with its prefix, or they make no sense
+        checker = file_checker(like, lines)
+        found = checker and CheckLines(Printed(reproducer.check_lines), tolerance, checker, flags)
+        # Status 2 says that it has no lines with its prefix, or that they make no sense.
+        if found and found.status("nothing") != 2:
             return found
     return BaseResult(reproducer.base_result, tolerance) if reproducer.base_result else None

@@ -46,6 +46,45 @@ def test_tests_that_turn_red_from_one_pass_are_one_item(project):
     assert (text.count("Evidence for"), re.findall("tests/(?:red|verifies)", text)) == (1, [])
 
 
+HARMLESS = {"--symbol-dce": "--symbol-dce --symbol-privatize"}
+IN_TWO_STAGES = FOLDS.replace("--symbol-dce", "--symbol-dce --split-input-file | opt")
+WITH_PREFIX = FOLDS.replace("FileCheck %s", "FileCheck --check-prefix=OWN %s").replace(
+    "// CHECK", "// OWN"
+)
+
+
+@pytest.mark.parametrize("test", [FOLDS, IN_TWO_STAGES, WITH_PREFIX], ids=["one", "pipe", "prefix"])
+def test_a_red_test_is_not_laid_on_an_earlier_pass_whose_change_it_accepts(project, test):
+    project.commit(files=compiler() | {"tests/a.mlir": test})
+    project.commit(files=compiler(HARMLESS | STOPS_FOLDING))
+    run, text = compare_last(project, "--json"), compare_last(project).out
+
+    [worse] = [each for each in run.json["results"] if each["verdict"] == "regressed"]
+    assert worse["measured"][0]["problem"]["pass_name"] == "canonicalize"
+    assert worse["diverges"]["name"] == worse["parting"]["harmless"]["name"] == "symbol-privatize"
+    assert (
+        "on the base, because canonicalize (pass 2 of the base) no longer runs."
+        in text.partition("\n")[0]
+    )
+    assert "The IR first differs at symbol-privatize, but the test passes with that" in text
+    changed = [line[1] for line in worse["parting"]["diff"] if line[0] in "+-"]
+    assert "arith.addi" in str(changed) and "private" not in str(changed)
+
+
+def test_a_red_test_stays_on_the_first_pass_if_a_later_change_is_the_harmless_one(project):
+    test = FOLDS.replace("--symbol-dce --canonicalize", "--canonicalize --symbol-dce --sccp")
+    test = test.replace("// CHECK: arith.constant 3", "// CHECK-NOT: private")
+    test = test.replace("CHECK-LABEL: @folded", "CHECK: func.func @folded")
+    project.commit(files=compiler() | {"tests/a.mlir": test})
+    project.commit(files=compiler(HARMLESS | {"--sccp": "--sccp --convert-arith-to-llvm"}))
+    run = compare_last(project, "--json")
+
+    [worse] = [each for each in run.json["results"] if each["verdict"] == "regressed"]
+    assert worse["measured"][0]["problem"]["pass_name"] == "symbol-privatize"
+    assert (worse["parting"]["breaks_test"], worse["parting"]["harmless"]) == (True, None)
+    assert "Later passes may have changed" not in compare_last(project).out
+
+
 def test_a_change_of_nothing_gets_a_few_lines_and_two_runs_of_each_command(project, tmp_path):
     log = tmp_path / "runs"
     project.commit(files=compiler(log=log) | HEALTHY | FOLDING)
