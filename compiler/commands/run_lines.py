@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from compiler.commands import arguments
 from compiler.commands.shell import calls
-from compiler.commands.stages import InputFlow, Invocation, Stage, without_version
+from compiler.commands.stages import InputFlow, Invocation, Stage, is_called_opt, without_version
 from compiler.config import LitSettings
 from compiler.support.errors import PassblameError
 
@@ -159,6 +159,10 @@ def _filled(stages: Invocation, folder: str, flow: InputFlow, must_start: bool) 
         why = next(filter(None, map(obstacle, [*args, *stage.env.values()])), None)
         if why and must_start and not result:
             raise PassblameError(why)
+        # An `opt` tool can print its output, but a translator may insist on a file.
+        output = arguments.find_flag(stage.args, "o")
+        is_told = output is not None and (output.value or "").startswith(SCRATCH)
+        args = list(stage.args) if is_told and not is_called_opt(stage.program) else args
         env = {name: spelled(value) for name, value in stage.env.items()}
         stage = replace(stage, program=spelled(stage.program), args=tuple(map(spelled, args)))
         result.append(replace(stage, env=env, is_runnable=why is None))

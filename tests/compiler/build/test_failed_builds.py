@@ -23,6 +23,7 @@ def test_the_first_error_is_not_lost_behind_later_warnings(project):
 
     assert run.status == 2
     assert run.out.index("a.c:1:9: error:") < run.out.index("b.cpp:3000:1: warning")
+    assert (run.out.count("a.c:1:9: error:"), "the same first error" in run.out) == (1, True)
     whole = Path(re.search(r"The whole log is in\s+`?([^`\s]+\.log)", run.out)[1]).read_text()
     assert whole.count("b.cpp:1:1: warning") == 2
 

@@ -24,6 +24,11 @@ from tests.support.suites import (
 HEALTHY = {f"tests/{name}.mlir": text for name, text in EXPECTING.items()}
 FOLDING = {f"tests/folds-{n}.mlir": FOLDS for n in range(3)}
 PLAIN = f"// RUN: opt %s --cse | FileCheck %s\n// CHECK: @f\n{EMPTY}"
+TRANSLATOR = """#!/bin/sh
+while [ $# != 0 ]; do case $1 in -o) out=$2; shift;; -*) ;; *) in=$1;; esac; shift; done
+[ -n "$out" ] && [ -n "$in" ] || { echo 'usage: own-translate INPUT -o OUTPUT' >&2; exit 1; }
+cp "$in" "$out"
+"""
 DUPLICATES = "duplicate-location"
 
 
@@ -152,6 +157,19 @@ def test_a_change_may_add_a_tool_with_its_test(project, tool):
     project.commit(files=files | {"tests/a.mlir": FOLDS.replace("RUN: opt", f"RUN: {tool}")})
     run = compare_last(project)
     assert (run.status, "Not checked: tests/a.mlir" in run.first_line) == (0, True)
+
+
+def test_the_passes_before_a_translator_that_insists_on_a_file_are_traced(project):
+    files = with_second_tool() | {"second.sh": TRANSLATOR, "opt.sh": compiler()["opt.sh"]}
+    files = {name: it.replace("second-opt", "own-translate") for name, it in files.items()}
+    test = FOLDS.replace(
+        " | FileCheck %s",
+        " -o %t.mlir\n// RUN: own-translate %t.mlir -o %t.bin\n// RUN: FileCheck %s < %t.bin",
+    )
+    project.commit(files=files | {"tests/a.mlir": test})
+    project.commit(files={"opt.sh": compiler(STOPS_FOLDING)["opt.sh"]})
+    run = compare_last(project)
+    assert ("differs after cse" in run.first_line, "Not checked" in run.out) == (True, False)
 
 
 def test_a_red_test_says_which_tool_stood_in_for_one_that_is_not_kept(project):
