@@ -51,6 +51,10 @@ class LitRun(NamedTuple):
                 part.test, self.result.detail, "test", self.test.role == "configured"
             )
             trace.unchecked = [*trace.unchecked, missed]
+        # A stranger's RUN line with no expectation may be there to show a wrong result.
+        is_checked = self.test.has_expectations or self.test.role != "named"
+        if self.result.status != "not-run" and is_checked:
+            trace = _without_unknown_runner(trace)
         if outcome.kind == "ok" and arguments.expects_errors(reproducer.args or ()):
             is_expected = trace.has_green_test or reproducer.expects(outcome.message)
             return replace(trace, outcome=Outcome(kind="ok")) if is_expected else trace
@@ -137,6 +141,15 @@ def with_red_explained(parts: Sequence[Trace | Other]) -> list[Trace | Other]:
     if not any(isinstance(each, Trace) and each.outcome.failed for each in parts):
         return list(parts)
     return [replace(each, is_red=False) if isinstance(each, Trace) else each for each in parts]
+
+
+def _without_unknown_runner(trace: Trace) -> Trace:
+    """Leave to the test what its last program prints, since that may as well be a disassembler."""
+    if (note := trace.note("unknown-runner")) is None:
+        return trace
+    notes = [each for each in trace.notes if each is not note]
+    unchecked = [each for each in trace.unchecked if each.kind != "result"]
+    return replace(trace, notes=notes, unchecked=unchecked)
 
 
 def _passes_unchecked(why: str) -> Unchecked:

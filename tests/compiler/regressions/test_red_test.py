@@ -26,7 +26,7 @@ FOLDING = {f"tests/folds-{n}.mlir": FOLDS for n in range(3)}
 PLAIN = f"// RUN: opt %s --cse | FileCheck %s\n// CHECK: @f\n{EMPTY}"
 TRANSLATOR = """#!/bin/sh
 while [ $# != 0 ]; do case $1 in -o) out=$2; shift;; -*) ;; *) in=$1;; esac; shift; done
-[ -n "$out" ] && [ -n "$in" ] || { echo 'usage: own-translate INPUT -o OUTPUT' >&2; exit 1; }
+[ -n "$out" ] && [ -n "$in" ] || { echo 'usage: tool INPUT -o OUTPUT' >&2; exit 1; }
 cp "$in" "$out"
 """
 DUPLICATES = "duplicate-location"
@@ -159,14 +159,17 @@ def test_a_change_may_add_a_tool_with_its_test(project, tool):
     assert (run.status, "Not checked: tests/a.mlir" in run.first_line) == (0, True)
 
 
-def test_the_passes_before_a_translator_that_insists_on_a_file_are_traced(project):
+@pytest.mark.parametrize("tool", ["own-translate", "own-objdump"])
+def test_the_passes_before_a_tool_that_insists_on_a_file_are_traced(project, tool):
     files = with_second_tool() | {"second.sh": TRANSLATOR, "opt.sh": compiler()["opt.sh"]}
-    files = {name: it.replace("second-opt", "own-translate") for name, it in files.items()}
+    files = {name: it.replace("second-opt", tool) for name, it in files.items()}
     test = FOLDS.replace(
         " | FileCheck %s",
-        " -o %t.mlir\n// RUN: own-translate %t.mlir -o %t.bin\n// RUN: FileCheck %s < %t.bin",
+        f" -o %t.mlir\n// RUN: {tool} %t.mlir -o %t.bin\n// RUN: FileCheck %s < %t.bin",
     )
     project.commit(files=files | {"tests/a.mlir": test})
+    project.commit()
+    assert compare_last(project).status == 0
     project.commit(files={"opt.sh": compiler(STOPS_FOLDING)["opt.sh"]})
     run = compare_last(project)
     assert ("differs after cse" in run.first_line, "Not checked" in run.out) == (True, False)
