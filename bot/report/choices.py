@@ -172,6 +172,14 @@ def red_alike(result: Compared, results: Sequence[Compared]) -> int:
     return next((len(it) - 1 for it in red_groups(results) if it[0] is result), 0)
 
 
+def red_otherwise(group: Sequence[Compared]) -> list[Compared]:
+    """Pick one test for each way of failing that the row of a group's first test does not show."""
+    ways: dict[tuple[str, ...], Compared] = {}
+    for each in group:
+        ways.setdefault(tuple(it.outcome.kind for it in (each.base, each.head) if it), each)
+    return list(ways.values())[1:]
+
+
 def _red_test(result: Compared) -> Measured | None:
     return next((each for each in result.measured if is_of_whole_test(each.problem)), None)
 

@@ -51,6 +51,29 @@ def test_tests_that_turn_red_from_one_pass_are_one_item(project):
     assert (text.count("Evidence for"), re.findall("tests/(?:red|verifies)", text)) == (1, [])
 
 
+def test_a_test_that_one_pass_breaks_in_another_way_is_not_hidden_in_its_group(project):
+    def script(**bodies):
+        sequences = (
+            f"transform.named_sequence @{name}(%op: !transform.any_op) {{ {body} transform.yield }}"
+            for name, body in bodies.items()
+        )
+        return f"module attributes {{transform.with_named_sequence}} {{ {' '.join(sequences)} }}\n"
+
+    run = "// RUN: opt %s --verify-diagnostics --transform-interpreter"
+    tags = script(__transform_main='transform.annotate %op "my.tag" : !transform.any_op', other="")
+    bare = script(other="")
+    tests = {
+        "tests/a.mlir": f"{run} | FileCheck %s\n// CHECK: attributes {{my.tag\n{tags}",
+        "tests/b.mlir": f"{run}\n// expected-error @below {{{{could not find}}}}\n{bare}",
+    }
+    project.commit(files=compiler() | tests)
+    swaps = {"--transform-interpreter": "--transform-interpreter=entry-point=other"}
+    project.commit(files=compiler(swaps))
+    text = compare_last(project).out
+    assert "2 tests turn red, all from transform-interpreter" in text
+    assert re.search(r"In tests/b.mlir, .* in another way: line 2 fails", text)
+
+
 HARMLESS = {"--symbol-dce": "--symbol-dce --symbol-privatize"}
 IN_TWO_STAGES = FOLDS.replace("--symbol-dce", "--symbol-dce --split-input-file | opt")
 WITH_PREFIX = FOLDS.replace("FileCheck %s", "FileCheck --check-prefix=OWN %s").replace(
@@ -71,7 +94,7 @@ def test_a_red_test_is_not_laid_on_an_earlier_pass_whose_change_it_accepts(proje
         "on the base, because canonicalize (pass 2 of the base) no longer runs."
         in text.partition("\n")[0]
     )
-    assert "The IR first differs at symbol-privatize, but the test passes with that" in text
+    assert "The IR already differs at symbol-privatize, but the test passes with that" in text
     changed = [line[1] for line in worse["parting"]["diff"] if line[0] in "+-"]
     assert "arith.addi" in str(changed) and "private" not in str(changed)
 
