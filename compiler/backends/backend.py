@@ -96,6 +96,10 @@ class Backend(ABC):
         """Run the compiler with the user's own dump flags. Return how it ended, and those flags."""
         return None
 
+    def with_verifier(self) -> "Backend":
+        """Return this compile without a flag that turns the verifier off, if it can be dropped."""
+        return self
+
     def read_input(self) -> str | None:
         """Return the input as the compiler prints it before any pass, or None if it cannot."""
         return None

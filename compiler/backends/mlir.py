@@ -83,6 +83,9 @@ class MlirCompiler(Backend):
             nesting.on_dump(cut_off)
         return finished
 
+    def with_verifier(self) -> Backend:
+        return MlirCompiler(self.runner, arguments.with_verifier(self.typed_args))
+
     def complaint_about_arguments(self, failure: Finished) -> str | None:
         if first_error(failure.output):
             return None

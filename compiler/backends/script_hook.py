@@ -36,7 +36,7 @@ _HERE = Path(__file__).absolute().parent
 _RECORDS = _HERE / "records"
 _AS_CHILD = "--passblame-child"
 _OF_COMPILE = "_passblame_compile"  # marks the exception of a failed pass manager
-_COMPILER = re.compile(r".*-(?:compile|opt|translate)(?:-\d+)?")
+_COMPILER = re.compile(r".*-(?:compile|opt|translate)(?:-\d+)?|catalyst")
 _PLAIN_WORDS = re.compile(r"""(?:[\w \t=,./:@%+-]|'[^']*'|"[^"$`\\]*")*""")  # a shell only unquotes
 # These packages make their pass managers in C++.
 _OUT_OF_REACH = ("jaxlib", "openvino", "tensorflow")
@@ -277,6 +277,11 @@ def _use_release(folder: str) -> None:
     sys.path[:] = [*(each for each in sys.path if each not in known), *known]
     for name, own in (("PYTHONPATH", folder), ("PATH", str(Path(folder, "bin")))):
         os.environ[name] = os.pathsep.join(filter(None, [own, os.environ.get(name)]))
+    # A package may look for its own programs where pip would have put them.
+    import sysconfig
+
+    get_paths, scripts = sysconfig.get_paths, {"scripts": str(Path(folder, "bin"))}
+    sysconfig.get_paths = lambda *args, **named: {**get_paths(*args, **named), **scripts}
 
 
 def _record_exception(error: BaseException) -> None:

@@ -14,6 +14,8 @@ from compiler.commands.options import TraceOptions
 from compiler.commands.pipeline import PipelinePass
 from compiler.dumps.diagnostics import describe, is_unknown_syntax
 from compiler.dumps.events import Dumping
+from compiler.dumps.nesting import Nesting
+from compiler.host.process import REPORTED_FAILURE
 from compiler.model.trace import Note, Outcome, Pass, Trace
 from compiler.prover.prover import Prover, SaveFile
 from compiler.questions.failure import fails_alike
@@ -23,9 +25,11 @@ from compiler.watch.run import WatchedRun
 def ask(prover: Prover, result: Trace) -> None:
     """If the command turns the verifier off, find the pass that leaves invalid IR, if any."""
     tool, outcome, run = prover.run.backend.opt_tool, result.outcome, prover.run
-    if tool is None or not arguments.turns_verifier_off(tool.args):
+    if not arguments.turns_verifier_off(run.backend.args):
         return
-    if outcome.kind not in ("ok", "verifier") or outcome.pass_ or not run.pipeline:
+    if outcome.pass_ and outcome.kind in ("crash", "pass-failure"):
+        prover.notes += _invalid_before(run.backend, outcome.pass_)
+    if tool is None or outcome.kind not in ("ok", "verifier") or outcome.pass_ or not run.pipeline:
         return
 
     def read_back(tool: OptTool, passes: Sequence[PipelinePass], file: Path) -> Outcome:
@@ -46,6 +50,16 @@ def ask(prover: Prover, result: Trace) -> None:
     result.outcome = strict.blame_by_prefixes(
         found, lambda *args: read_back(*args).kind == "verifier", fails_with_verifier, [ONE_THREAD]
     )
+
+
+def _invalid_before(backend: Backend, failing: Pass) -> list[Note]:
+    """Name an earlier pass that leaves invalid IR, of which the failing one may be a victim."""
+    nesting = Nesting()
+    backend.with_verifier().follow_passes(nesting)
+    if (first := nesting.failed) is None or first.name == failing.name:
+        return []
+    message = describe(REPORTED_FAILURE, first.output).message
+    return [Note("invalid-earlier", f"{first.name}: {message}")]
 
 
 def blame_for_unparsable(

@@ -74,6 +74,12 @@ def test_a_program_of_the_package_is_compared():
     )
 
 
+def test_a_package_finds_its_program_where_pip_would_put_it():
+    own = "pathlib.Path(sysconfig.get_path('scripts'), 'toy-opt')"
+    Path("repro.py").write_text(f"import pathlib, sysconfig\nassert {own}.is_file()\n")
+    assert on_releases("trace", "toycc").status == 0
+
+
 def test_a_release_comes_before_the_users_own_and_the_cache_is_bounded(home, monkeypatch):
     Path("own").mkdir()
     Path("own/toycc.py").write_text("raise SystemExit('the own one')")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import CORPUS, passblame, script
+from tests.helpers import CORPUS, corpus_case, passblame, script
 
 REPORTED = CORPUS / "reported"
 AROUND = """#map = affine_map<(i) -> (i)>
@@ -160,3 +160,11 @@ def test_an_op_that_was_left_unlowered_is_followed_back(op, passes, says):
     lower = f"mlir-opt-22 a.mlir {passes}"
     run = passblame("trace", "--command", f"{lower} | mlir-translate-22 --mlir-to-llvmir")
     assert (run.status, says in run.first_line) == (1, True), run.first_line
+
+
+def test_a_crash_without_the_verifier_names_the_earlier_pass_that_left_invalid_ir():
+    file, _ = corpus_case("dedupe-function-constant")
+    flags = ["--verify-each=false", "--duplicate-function-elimination", "--remove-dead-values"]
+    run = passblame("trace", file, "--tool", "mlir-opt-19", "--", *flags)
+    assert run.first_line.startswith("Crash: remove-dead-values")
+    assert "the compile fails sooner, at duplicate-function-elimination" in run.out
