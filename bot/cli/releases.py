@@ -65,7 +65,9 @@ def _requirement(text: str, flag: str) -> Requirement:
     try:
         return Requirement(text)
     except InvalidRequirement:
-        raise PassblameError(f"{flag} '{text}' is no package, as `triton==3.3.0` is.") from None
+        raise PassblameError(
+            f"{flag} '{text}' is no package. Write NAME==VERSION or NAME."
+        ) from None
 
 
 def _about(tool: str) -> tuple[str, str]:

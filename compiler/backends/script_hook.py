@@ -40,6 +40,7 @@ _COMPILER = re.compile(r".*-(?:compile|opt|translate)(?:-\d+)?|catalyst")
 _PLAIN_WORDS = re.compile(r"""(?:[\w \t=,./:@%+-]|'[^']*'|"[^"$`\\]*")*""")  # a shell only unquotes
 # These packages make their pass managers in C++.
 _OUT_OF_REACH = ("jaxlib", "openvino", "tensorflow")
+_THROUGH_CTYPES = "iree.compiler.api"  # so does this module, which loads no native one
 _OWN_MISTAKES = (AssertionError, AttributeError, LookupError, NameError, TypeError)
 _FOR_CHECKS = {
     "large_elements_limit": 256,
@@ -399,6 +400,8 @@ def _run_script() -> None:
         sys.excepthook(type(error), error.with_traceback(own), own)
         sys.exit(1)
     finally:
+        if _THROUGH_CTYPES in sys.modules:
+            _write(_RECORDS / "out-of-reach.json", package=_THROUGH_CTYPES)
         _write(_RECORDS / "end.json", status=0)
 
 

@@ -17,6 +17,7 @@ from compiler.backends.script_hook import MOST_COMPILES
 from compiler.dumps.diagnostics import describe
 from compiler.dumps.events import Dumping, LostDumps
 from compiler.dumps.own_words import explained
+from compiler.host.process import Finished
 from compiler.model.joining import append_compile
 from compiler.model.trace import Note, Outcome, Trace
 from compiler.prover.plain_runs import confirm
@@ -70,7 +71,9 @@ class ScriptTracer:
             result.notes.append(Note("through-shell", str(recording.through_shell.line or "")))
         if recording.out_of_reach and result.passes:
             result.notes.append(Note("out-of-reach", recording.out_of_reach))
-        return self._confirmed(result, recording)
+        # A plain run prints the words of the failures that the script survives. The hook kept them.
+        said = "\n".join([recording.finished.output, *(each.message for each in caught)])
+        return self._confirmed(result, replace(recording.finished, output=said))
 
     def _require_a_run(self, recording: Recording) -> None:
         python, raised = self.script.runner.compiler.label, recording.raised
@@ -85,7 +88,7 @@ class ScriptTracer:
                 "the script reads its standard input, and gets none here. Have it read a file."
             )
         if raised and raised.is_unreadable:
-            raise PassblameError(f"'{python}' cannot read the script: {raised.message}.")
+            raise PassblameError(f"Python cannot read the script: {raised.message}.")
         if raised and raised.missing:
             flag = "--with" if self.script.runner.compiler.release else "--pip"
             raise PassblameError(
@@ -151,15 +154,15 @@ class ScriptTracer:
             raise LostDumps(f"{compiler.name} ends otherwise when it is run apart from the script")
         return part
 
-    def _confirmed(self, result: Trace, recording: Recording) -> Trace:
+    def _confirmed(self, result: Trace, ending: Finished) -> Trace:
         if runs := self.tracking.options.plain_runs:
             self.tracking.progress("confirming with a plain run")
-            found = confirm(self.script, result.outcome, recording.finished, runs, None)
+            found = confirm(self.script, result.outcome, ending, runs, None)
             result.outcome, result.flaky = found.outcome, found.flaky
             if found.outcome.kind == "pass-failure" and found.outcome.pass_ is None:
                 result.outcome = replace(found.outcome, kind="stage-failure")  # of a plain run
             result.notes += [found.note] if found.note else []
-            result.partial |= result.outcome.kind == "ok" and not recording.finished.ok
+            result.partial |= result.outcome.kind == "ok" and not ending.ok
         return result
 
 

@@ -59,6 +59,13 @@ def test_a_failure_that_the_script_catches(after, status, headline):
     assert "transform-interpreter" in run.out
 
 
+def test_a_compile_through_irees_own_api_is_not_called_clean():
+    healthy = f"{BINDINGS}compile('func.func @f() {{ return }}', 'cse')\n"
+    assert trace(healthy).first_line.startswith("Clean")
+    run = trace(f"{healthy}from iree.compiler.api import Session\nSession().invocation()")
+    assert "Not checked: the passes that a package runs from C++" in run.first_line
+
+
 def test_a_pass_manager_that_is_used_again_counts_each_run_once():
     text = f"""{BINDINGS}with ir.Context():
     module, manager = ir.Module.parse("func.func @f() {{ return }}"), passmanager.PassManager()

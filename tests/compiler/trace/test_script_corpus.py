@@ -9,7 +9,12 @@ from compiler.host.locks import locked
 from tests.helpers import CORPUS, ROOT, passblame, value_at
 
 WINDOWS_PYTHON = ROOT / "examples/npu/windows-python"
-_WITH_FEW_DOWNLOADS = ("llvm-opt-crash", "triton-gather-assert", "iree-unpack-fixed")
+_WITH_FEW_DOWNLOADS = (
+    "llvm-opt-crash",
+    "triton-caught-assert",
+    "triton-gather-assert",
+    "iree-unpack-fixed",
+)
 CASES = [
     pytest.param(folder, id=folder.name, marks=[pytest.mark.large_download] * is_large)
     for folder in sorted(CORPUS.glob("scripts/*"))
